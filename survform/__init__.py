@@ -1,0 +1,8 @@
+"""Survival analysis with R's formulas and R's numbers.
+
+The public names are listed in ``__init__.pyi``; each is imported at its first use.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

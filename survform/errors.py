@@ -1,0 +1,78 @@
+"""The errors and warnings that survform raises."""
+
+import sys
+import warnings
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+
+class SurvformError(Exception):
+    """The root of every error that survform raises."""
+
+
+class DataError(SurvformError, ValueError):
+    """The data or an argument cannot be used as given."""
+
+
+class FormulaError(DataError):
+    """A formula cannot be read or evaluated."""
+
+
+class UnsupportedError(DataError):
+    """A model cannot honour a term, an option or a combination of them."""
+
+
+class TooLargeError(DataError):
+    """A request is past a stated limit of size."""
+
+
+class MissingDependencyError(SurvformError, ImportError):
+    """An optional library, R or an R package is not installed."""
+
+
+class SurvformWarning(UserWarning):
+    """The root of every warning that survform gives."""
+
+
+class ConvergenceWarning(SurvformWarning):
+    """A fit stopped short of its optimum, or the optimum is at infinity."""
+
+
+def warn(message: str, category: type[SurvformWarning] = SurvformWarning) -> None:
+    """Warn, pointing at the user's line however deep in the package the cause lies."""
+    package = str(Path(__file__).parent / "_")[:-1]
+    frame, level = sys._getframe(), 1
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def listed(values: Iterable[object], most: int = 8) -> str:
+    """The first few values as a message shows them.
+
+    >>> listed(["a", 2, 3.5], most=2)
+    "'a', 2, ..."
+    """
+    head = list(islice(values, most + 1))
+    shown = [repr(str(value)) if isinstance(value, str) else str(value) for value in head[:most]]
+    return ", ".join(shown + ["..."] * (len(head) > most))
+
+
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    """Refuse an option's value unless it is one of ``choices``."""
+    if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
+        raise DataError(f"{name}={value!r} is not known. Choose from {listed(choices, most=len(choices))}.")
+
+
+@contextmanager
+def needs_extra(extra: str, feature: str) -> Iterator[None]:
+    """Turn a failed import of an optional library into the command that installs it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingDependencyError(
+            f"{feature} needs {error.name}, which is not installed. "
+            f'In survform\'s source folder, run: pip install ".[{extra}]"'
+        ) from error

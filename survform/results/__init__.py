@@ -1,0 +1,1 @@
+"""What the families' results share: prediction, inference, summaries and saving."""
