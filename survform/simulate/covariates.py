@@ -1,0 +1,119 @@
+"""The subjects' covariates, and the frame that a generator returns."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import DataError, listed
+from .arguments import Floats, numbers
+from .censoring import PILOT_SIZE, Censoring
+
+
+@dataclass(frozen=True)
+class Covariates:
+    """Named columns, held as the rows of ``values``; ``given`` is the user's frame, if they came from one."""
+
+    names: list[str]
+    values: Floats
+    given: pd.DataFrame | None
+
+    def columns(self, rows: np.ndarray | None = None) -> dict[str, Any]:
+        """The columns by name, at ``rows`` or whole, with the dtypes they were given in."""
+        arrays = self.values if self.given is None else [column.array for _, column in self.given.items()]
+        return {
+            name: array if rows is None else array[rows]
+            for name, array in zip(self.names, arrays, strict=True)
+        }
+
+    def pilot(self, stream: np.random.Generator, coef: Floats) -> Floats:
+        """``coef @ x``, a row per row of ``coef``, for a pilot sample from the same population."""
+        if self.given is not None:
+            return coef @ self.values[:, stream.integers(len(self.given), size=PILOT_SIZE)]
+        # With coef' = QR, R'z has the law of coef @ x and needs no more normals than coef has rows.
+        root = np.linalg.qr(coef.T, mode="r")
+        return root.T @ stream.standard_normal((len(root), PILOT_SIZE))
+
+
+def read_covariates(covariates: Any, rows: Collection[int], taken: Collection[str]) -> pd.DataFrame | None:
+    """A private copy of the user's frame, which has one of the lengths in ``rows``."""
+    if covariates is None:
+        return None
+    if hasattr(covariates, "to_pandas"):
+        covariates = covariates.to_pandas()
+    try:
+        frame = pd.DataFrame(covariates).copy()
+    except (TypeError, ValueError):
+        raise DataError(f"covariates is a {type(covariates).__name__}. Give a data frame.") from None
+    unnamed = isinstance(frame.columns, pd.RangeIndex)
+    frame.columns = pd.Index(_numbered(frame.shape[1]) if unnamed else [str(name) for name in frame.columns])
+    clashes = frame.columns[frame.columns.duplicated() | frame.columns.isin(taken)]
+    if len(clashes):
+        raise DataError(f"The result would have two columns named {listed(clashes)}. Rename in covariates.")
+    if len(frame) not in rows:
+        raise DataError(f"covariates has {len(frame)} rows. Give {' or '.join(map(str, rows))}, to match n.")
+    return frame
+
+
+def numeric_values(frame: pd.DataFrame) -> Floats:
+    """The frame's columns as the rows of an array."""
+    values = np.empty(frame.shape[::-1])
+    for row, (name, column) in zip(values, frame.items(), strict=True):
+        if not pd.api.types.is_numeric_dtype(column):
+            raise DataError(
+                f"Covariate {name!r} holds {listed(column.unique(), most=3)}. "
+                "Code it as numbers, for instance with pandas.get_dummies."
+            )
+        row[:] = numbers(f"Covariate {name!r}", column.to_numpy(float, na_value=np.nan))
+    return values
+
+
+def read_coefficients(coef: Any, given: pd.DataFrame | None) -> Floats:
+    """One coefficient per covariate; labelled ones are matched by name."""
+    if isinstance(coef, Mapping) or (isinstance(coef, pd.Series) and coef.index.inferred_type == "string"):
+        labelled = dict(coef)
+        names = _numbered(len(labelled)) if given is None else list(given.columns)
+        if set(labelled) != set(names):
+            raise DataError(f"coef names {listed(labelled)}, but the covariates are {listed(names)}.")
+        coef = [labelled[name] for name in names]
+    values = np.atleast_1d(numbers("coef", coef))
+    if values.ndim != 1:
+        raise DataError(f"coef has shape {values.shape}. Give one number per covariate.")
+    if given is not None and len(values) != given.shape[1]:
+        raise DataError(
+            f"coef has {len(values)} numbers for the {given.shape[1]} covariates {listed(given.columns)}. "
+            "Give one for each."
+        )
+    return values
+
+
+def read_coefficient_rows(rows: Any, given: pd.DataFrame | None) -> Floats:
+    """A matrix with a row of coefficients per cause or transition."""
+    return numbers("coef", [read_coefficients(row, given) for row in rows])
+
+
+def make_covariates(
+    stream: np.random.Generator, n: int, width: int, given: pd.DataFrame | None
+) -> Covariates:
+    """The user's covariates, or ``width`` standard normal ones."""
+    if given is None:
+        return Covariates(_numbered(width), stream.standard_normal((width, n)), None)
+    return Covariates(list(given.columns), numeric_values(given), given)
+
+
+def with_truth(
+    columns: dict[str, Any], model: str, censoring: Censoring, *, index: pd.Index | None = None, **truth: Any
+) -> pd.DataFrame:
+    """The finished frame. Its truth is plain lists and numbers, which pandas can compare and save."""
+    frame = pd.DataFrame(columns, index=index, copy=False)
+    plain = {
+        name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in truth.items()
+    }
+    frame.attrs["truth"] = {"model": model, **plain, **asdict(censoring)}
+    return frame
+
+
+def _numbered(width: int) -> list[str]:
+    return [f"x{position + 1}" for position in range(width)]

@@ -1,0 +1,244 @@
+"""The generators with one row per subject: Cox, accelerated failure time and competing risks."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ..errors import DataError, check_choice
+from .arguments import Floats, Seed, count, numbers, positive, positives, random_stream
+from .censoring import PILOT_SIZE, choose_censoring
+from .covariates import (
+    Covariates,
+    make_covariates,
+    read_coefficient_rows,
+    read_coefficients,
+    read_covariates,
+    with_truth,
+)
+
+RiskFunction = Callable[[pd.DataFrame], ArrayLike]
+
+RISKS: dict[str, Callable[[Floats], Floats]] = {
+    "linear": lambda u: u,
+    "square": np.square,
+    "gaussian": lambda u: 3 * np.exp(-np.square(u)),
+}
+
+ERRORS: dict[str, Callable[[np.random.Generator, int], Floats]] = {
+    "lognormal": lambda stream, n: stream.standard_normal(n),
+    "weibull": lambda stream, n: np.log(stream.standard_exponential(n)),
+    "loglogistic": lambda stream, n: stream.logistic(size=n),
+}
+
+
+def cox(
+    n: int,
+    *,
+    coef: Any,
+    lam: float = 1.0,
+    rho: float = 1.0,
+    risk: str | RiskFunction = "linear",
+    covariates: Any = None,
+    censoring: str | None = "uniform",
+    cens_par: float | None = None,
+    censored_fraction: float | None = None,
+    seed: Seed = None,
+) -> pd.DataFrame:
+    """Draw from a proportional hazards model with a Weibull baseline: S(t | x) = exp(−λ t^ρ e^g(x)).
+
+    Parameters
+    ----------
+    n
+        The number of subjects.
+    coef
+        β: one number per covariate, in order or by name.
+    lam, rho
+        The baseline hazard is λρt^(ρ−1).
+    risk
+        The log-risk g. With u = xβ it is u for ``"linear"``, u² for ``"square"`` and 3·exp(−u²) for
+        ``"gaussian"``. A function takes the frame of covariates and returns g; ``coef`` then only sets
+        their number.
+    covariates
+        A numeric frame of ``n`` rows. By default ``x1``, ``x2``, … are standard normal.
+    censoring
+        ``"uniform"`` on (0, ``cens_par``), ``"exponential"`` with mean ``cens_par``, or None.
+    cens_par, censored_fraction
+        Give one. ``censored_fraction`` is the expected share of censored subjects, 0.3 by default.
+    seed
+        A number or a NumPy ``Generator``. Global random state is neither read nor changed.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The covariates, ``time`` and ``event``, with the parameters in ``attrs["truth"]``.
+
+    Examples
+    --------
+    >>> frame = cox(100, coef=[0.7, -0.3], seed=1)
+    >>> list(frame.columns), frame.attrs["truth"]["coef"]
+    (['x1', 'x2', 'time', 'event'], [0.7, -0.3])
+    """
+    n, lam, rho, stream = count("n", n), positive("lam", lam), positive("rho", rho), random_stream(seed)
+    if not callable(risk):
+        check_choice("risk", risk, RISKS)
+    given = read_covariates(covariates, [n], ("time", "event"))
+    beta = read_coefficients(coef, given)
+    x = make_covariates(stream, n, len(beta), given)
+    log_risk = call_risk(risk, _as_frame(x)) if callable(risk) else RISKS[risk](beta @ x.values)
+
+    def pilot(stream: np.random.Generator) -> Floats:
+        if given is not None:
+            sample = stream.choice(log_risk, PILOT_SIZE)
+        elif callable(risk):
+            sample = call_risk(risk, _as_frame(make_covariates(stream, PILOT_SIZE, len(beta), None)))
+        else:
+            sample = RISKS[risk](x.pilot(stream, beta[None])[0])
+        return _weibull_times(stream, sample, lam, rho)
+
+    law = choose_censoring(censoring, cens_par, censored_fraction, pilot)
+    time, event = law.apply(stream, _weibull_times(stream, log_risk, lam, rho))
+    truth: dict[str, Any] = {"lam": lam, "rho": rho, "risk": "function" if callable(risk) else risk}
+    columns = {**x.columns(), "time": time, "event": event.astype(np.int64)}
+    return with_truth(columns, "cox", law, index=_index(x), covariates=x.names, coef=beta, **truth)
+
+
+def aft(
+    n: int,
+    *,
+    coef: Any,
+    sigma: float = 1.0,
+    dist: str = "lognormal",
+    covariates: Any = None,
+    censoring: str | None = "uniform",
+    cens_par: float | None = None,
+    censored_fraction: float | None = None,
+    seed: Seed = None,
+) -> pd.DataFrame:
+    """Draw from an accelerated failure time model: log T = xβ + σε.
+
+    Parameters
+    ----------
+    sigma
+        σ, the scale that ``survreg`` estimates. The true intercept is 0.
+    dist
+        The law of T: ``"lognormal"``, ``"weibull"`` or ``"loglogistic"``, for a standard normal, smallest
+        extreme value or logistic ε, as in R's ``survreg``.
+    n, coef, covariates, censoring, cens_par, censored_fraction, seed
+        As in :func:`cox`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The covariates, ``time`` and ``event``, with the parameters in ``attrs["truth"]``.
+
+    Examples
+    --------
+    >>> aft(100, coef=[0.5], sigma=0.8, dist="weibull", seed=1).shape
+    (100, 3)
+    """
+    n, sigma, stream = count("n", n), positive("sigma", sigma), random_stream(seed)
+    check_choice("dist", dist, ERRORS)
+    given = read_covariates(covariates, [n], ("time", "event"))
+    beta = read_coefficients(coef, given)
+    x = make_covariates(stream, n, len(beta), given)
+
+    def times(stream: np.random.Generator, location: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.exp(location + sigma * ERRORS[dist](stream, len(location)))
+
+    law = choose_censoring(
+        censoring, cens_par, censored_fraction, lambda pilot: times(pilot, x.pilot(pilot, beta[None])[0])
+    )
+    time, event = law.apply(stream, times(stream, beta @ x.values))
+    columns = {**x.columns(), "time": time, "event": event.astype(np.int64)}
+    return with_truth(
+        columns, "aft", law, index=_index(x), covariates=x.names, coef=beta, sigma=sigma, dist=dist
+    )
+
+
+def competing_risks(
+    n: int,
+    *,
+    coef: Any,
+    lam: ArrayLike = 1.0,
+    rho: ArrayLike = 1.0,
+    covariates: Any = None,
+    censoring: str | None = "uniform",
+    cens_par: float | None = None,
+    censored_fraction: float | None = None,
+    seed: Seed = None,
+) -> pd.DataFrame:
+    """Draw competing risks, with the hazard λₖρₖt^(ρₖ−1) e^(xβₖ) for cause k.
+
+    Parameters
+    ----------
+    coef
+        A row of coefficients per cause.
+    lam, rho
+        One number for all causes, or one for each.
+    n, covariates, censoring, cens_par, censored_fraction, seed
+        As in :func:`cox`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The covariates, ``time`` and ``cause``: 0 for censored, then 1, 2, …. It is categorical, which
+        ``survfit`` and ``crr`` read as multi-state. The parameters are in ``attrs["truth"]``.
+
+    Examples
+    --------
+    >>> frame = competing_risks(100, coef=[[0.5, 0.0], [-0.3, 0.4]], lam=[0.2, 0.1], seed=1)
+    >>> frame["cause"].cat.categories.tolist()
+    [0, 1, 2]
+    """
+    n, stream = count("n", n), random_stream(seed)
+    given = read_covariates(covariates, [n], ("time", "cause"))
+    rows = [row for _, row in coef.iterrows()] if isinstance(coef, pd.DataFrame) else coef
+    if not np.iterable(rows) or not len(rows) or any(np.isscalar(row) for row in rows):
+        raise DataError(f"coef={coef!r} needs a row of coefficients per cause, as in [[0.5], [-0.2]].")
+    beta = read_coefficient_rows(rows, given)
+    rates, shapes = positives("lam", lam, len(beta)), positives("rho", rho, len(beta))
+    x = make_covariates(stream, n, beta.shape[1], given)
+
+    def times(stream: np.random.Generator, log_risk: Floats) -> Floats:
+        return _weibull_times(stream, log_risk, rates[:, None], shapes[:, None])
+
+    law = choose_censoring(
+        censoring, cens_par, censored_fraction, lambda pilot: times(pilot, x.pilot(pilot, beta)).min(axis=0)
+    )
+    latent = times(stream, beta @ x.values)
+    time, event = law.apply(stream, latent.min(axis=0))
+    codes = (latent.argmin(axis=0) + 1) * event
+    cause = pd.Categorical.from_codes(codes, pd.Index(np.arange(len(beta) + 1)), ordered=True)
+    truth: dict[str, Any] = {"covariates": x.names, "coef": beta, "lam": rates, "rho": shapes}
+    columns = {**x.columns(), "time": time, "cause": cause}
+    return with_truth(columns, "competing_risks", law, index=_index(x), **truth)
+
+
+def call_risk(risk: RiskFunction, frame: pd.DataFrame) -> Floats:
+    """The log-risks that the user's function gives."""
+    values = numbers("The result of risk", risk(frame))
+    if values.shape != (len(frame),):
+        raise DataError(
+            f"risk returned shape {values.shape} for {len(frame)} rows. Return one number per row."
+        )
+    return values
+
+
+def _weibull_times(
+    stream: np.random.Generator, log_risk: Floats, lam: float | Floats, rho: float | Floats
+) -> Floats:
+    """Invert the cumulative hazard, which is a unit exponential at the event."""
+    with np.errstate(over="ignore"):
+        return np.exp((np.log(stream.standard_exponential(log_risk.shape)) - np.log(lam) - log_risk) / rho)
+
+
+def _as_frame(x: Covariates) -> pd.DataFrame:
+    return pd.DataFrame(x.columns(), index=_index(x), copy=True)
+
+
+def _index(x: Covariates) -> pd.Index | None:
+    return None if x.given is None else x.given.index
