@@ -1,0 +1,135 @@
+"""Work on large arrays: cache-sized blocks of rows, threads, progress and the memory limit."""
+
+import contextvars
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from ..errors import DataError, TooLargeError
+
+Block = TypeVar("Block")
+Value = TypeVar("Value")
+
+#: Numbers in one block: a block and its temporaries stay in a core's cache.
+BLOCK_SIZE = 2**17
+#: Seconds of work before a progress bar appears.
+PATIENCE = 3.0
+
+_in_worker = contextvars.ContextVar("in_worker", default=False)
+
+
+def threads() -> int:
+    """How many threads to use: ``SURVFORM_THREADS``, or one per core up to eight."""
+    setting = os.environ.get("SURVFORM_THREADS")
+    if setting is None:
+        return min(os.cpu_count() or 1, 8)
+    if not setting.isdecimal() or int(setting) < 1:
+        raise DataError(f"SURVFORM_THREADS is {setting!r}. Set it to a whole number from 1, or unset it.")
+    return int(setting)
+
+
+def row_blocks(n_rows: int, width: int = 1) -> list[slice]:
+    """Slices that cover ``n_rows`` rows of ``width`` numbers in cache-sized blocks; at least one."""
+    step = max(BLOCK_SIZE // max(width, 1), 1)
+    return [slice(first, min(first + step, n_rows)) for first in range(0, max(n_rows, 1), step)]
+
+
+def map_blocks(
+    work: Callable[[Block], Value], blocks: Sequence[Block], label: str | None = None
+) -> list[Value]:
+    """``work`` on every block, in threads if there are several; the results keep the blocks' order.
+
+    A ``label`` shows a progress bar when the work turns out to be long.
+    """
+    if len(blocks) == 1:
+        return [work(blocks[0])]
+    return list(progress(_results(work, blocks), label, len(blocks)))
+
+
+def sum_blocks(work: Callable[[Block], Sequence[Any]], blocks: Sequence[Block]) -> list[Any]:
+    """Sum, over the blocks, each of the several numbers or arrays that ``work`` returns.
+
+    The order of summation is the blocks', so the number of threads does not change a digit.
+    """
+    if len(blocks) == 1:
+        return list(work(blocks[0]))
+    results = _results(work, blocks)
+    totals = list(next(results))
+    for parts in results:
+        totals = [total + part for total, part in zip(totals, parts, strict=True)]
+    return totals
+
+
+def _results(work: Callable[[Block], Value], blocks: Sequence[Block]) -> Iterator[Value]:
+    count = min(threads(), len(blocks))
+    if count <= 1 or _in_worker.get():
+        yield from map(work, blocks)
+        return
+    # The caller's context carries NumPy's error state into the workers.
+    context = contextvars.copy_context()
+    context.run(_in_worker.set, True)
+    # Neighbouring blocks share a task, as each hand-over between threads costs tens of microseconds.
+    size = min(-(-len(blocks) // (4 * count)), 16)
+    batches = [blocks[first : first + size] for first in range(0, len(blocks), size)]
+    with single_blas_thread(), ThreadPoolExecutor(count) as pool:
+        # Leaving this loop early, as on Ctrl-C, cancels the batches that have not begun.
+        for results in pool.map(lambda batch: context.copy().run(list, map(work, batch)), batches):
+            yield from results
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+_limits: list[Any] = []
+_limits_lock = threading.Lock()
+
+
+@contextmanager
+def single_blas_thread() -> Iterator[None]:
+    """Hold BLAS to one thread, so that its idle workers do not spin against ours.
+
+    The setting belongs to the process: the first fit to enter records it and the last to leave restores it.
+    """
+    with _limits_lock:
+        _limits.append(_limits[0] if _limits else _blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _limits_lock:
+            limit = _limits.pop()
+            if not _limits:
+                limit.restore_original_limits()
+
+
+def progress(steps: Iterable[Value], label: str | None, total: int | None = None) -> Iterator[Value]:
+    """Pass ``steps`` on, with a progress bar once they have taken ``PATIENCE`` seconds."""
+    began, remaining = time.monotonic(), iter(steps)
+    for done, step in enumerate(remaining, 1):
+        yield step
+        if label and time.monotonic() - began > PATIENCE:
+            from tqdm import tqdm
+
+            yield from tqdm(remaining, desc=label, total=total, initial=done, leave=False)
+
+
+def check_memory(n_bytes: float, request: str, remedy: str) -> None:
+    """Refuse at once a request that needs more than half of the memory that is free."""
+    if n_bytes < 2**27:
+        return
+    import psutil
+
+    allowed = psutil.virtual_memory().available / 2
+    if n_bytes > allowed:
+        raise TooLargeError(
+            f"{request} would take {n_bytes / 1e9:,.1f} GB, and the limit is {allowed / 1e9:,.1f} GB "
+            f"(half of the free memory). {remedy}"
+        )

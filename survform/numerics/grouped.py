@@ -1,0 +1,135 @@
+"""Ranks, sums and running sums by group, without a loop over the groups."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .arrays import Floats, Ints
+
+_EPSILON = float(np.finfo(float).eps)
+
+
+def order(codes: Ints) -> Ints:
+    """The stable order of non-negative integer codes, like ``argsort`` and several times as fast.
+
+    >>> order(np.array([2, 0, 2, 1]))
+    array([1, 3, 0, 2])
+    """
+    bits = len(codes).bit_length()
+    if len(codes) < 512 or int(codes.max()).bit_length() + bits > 63:
+        return codes.argsort(kind="stable")
+    # Sorting values is vectorised and sorting positions is not, so the position rides in the low bits.
+    packed = np.left_shift(codes, bits, dtype=np.int64)
+    packed |= np.arange(len(codes))
+    packed.sort()
+    packed &= (1 << bits) - 1
+    return packed
+
+
+def ranks(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
+    """The distinct finite ``values`` in order, and each value's position among them.
+
+    >>> ranks(np.array([2.5, 0.5, 2.5]))
+    (array([0.5, 2.5]), array([1, 0, 1]))
+    """
+    if len(values) > 2048:
+        low, high = values.min(), values.max()
+        if high - low < 4 * len(values) and (values[:64] % 1 == 0).all() and max(-low, high) < 2**53:
+            whole = values.astype(np.intp)
+            if (whole == values).all():
+                whole -= int(low)
+                present = np.zeros(int(high - low) + 1, dtype=bool)
+                present[whole] = True
+                return (np.flatnonzero(present) + low).astype(values.dtype), (present.cumsum() - 1)[whole]
+    by_value = values.argsort()
+    ordered = values[by_value]
+    is_new = np.ones(len(values), dtype=bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
+    codes = np.empty(len(values), dtype=np.intp)
+    codes[by_value] = is_new.cumsum() - 1
+    return ordered[is_new], codes
+
+
+def group_sums(codes: Ints, values: Floats, n_groups: int = 0) -> Floats:
+    """Sums of ``values`` (n,) or (n, p) by group, for at least ``n_groups`` groups.
+
+    >>> group_sums(np.array([1, 0, 1]), np.array([[1.0, 2], [3, 4], [5, 6]]))
+    array([[3., 4.],
+           [6., 8.]])
+    """
+    if values.ndim == 1:
+        return np.bincount(codes, values, n_groups).astype(float, copy=False)
+    from scipy.sparse import csc_array
+
+    n = len(codes)
+    shape = (max(n_groups, int(codes.max(initial=-1)) + 1), n)
+    return csc_array((np.ones(n), codes, np.arange(n + 1)), shape=shape) @ values
+
+
+def without_cancellation(add_up: Callable[[Floats], Floats], values: Floats) -> Floats:
+    """``add_up(values)`` with an error far below the smallest value, for a map that adds and subtracts.
+
+    A running sum from which large terms have been taken out again holds only their round-off. So the values
+    are cut into slices of binary digits, each on a grid so coarse that all its sums are exact, until what
+    remains is too small to harm (Rump's error-free extraction). Ordinary data need no slice, or one.
+
+    >>> without_cancellation(lambda v: v.cumsum() - v[0], np.array([1e30, 1.0, 2.0]))
+    array([0., 1., 3.])
+    """
+    sizes = np.abs(values)
+    mass, smallest = sizes.sum(), sizes.min(initial=np.inf)
+    if smallest == 0:
+        smallest = sizes.min(initial=np.inf, where=sizes > 0)
+    exact: Any = 0.0
+    while mass < 1e300 and mass * _EPSILON > 1e-10 * smallest:
+        anchor = np.ldexp(4.0, np.frexp(mass)[1])
+        head = values + anchor
+        head -= anchor
+        exact += add_up(head)
+        values = values - head
+        mass = np.abs(values, out=sizes).sum()
+    return exact + add_up(values)
+
+
+def group_cumsum(values: Floats, groups: Ints) -> Floats:
+    """Running sums down the rows that start afresh in each group; ``groups`` is sorted.
+
+    >>> group_cumsum(np.array([1e30, 1.0, 2.0, 3.0]), np.array([0, 1, 1, 1]))[1:]
+    array([1., 3., 6.])
+    """
+    if not len(groups) or groups[0] == groups[-1]:
+        return values.cumsum(axis=0)
+    sizes = np.bincount(groups)
+    first = (sizes.cumsum() - sizes)[groups]
+
+    def restarted(part: Floats) -> Floats:
+        running = padded_cumsum(part)
+        return running[1:] - running[first]
+
+    return without_cancellation(restarted, values)
+
+
+def padded_cumsum(values: Floats) -> Floats:
+    """Running sums down the rows after a row of zeros, so that entry k sums the first k rows."""
+    running = np.zeros((len(values) + 1, *values.shape[1:]))
+    np.add.accumulate(values, axis=0, out=running[1:])
+    return running
+
+
+def group_search(
+    values: Floats, low: Ints | int, high: Ints | int, targets: Floats, *, right: bool = False
+) -> Ints:
+    """``searchsorted`` of each target within its own sorted stretch ``values[low:high]``.
+
+    ``low``, ``high`` and ``targets`` broadcast together; the positions refer to all of ``values``.
+    """
+    if np.ndim(low) == 0:
+        return values[low:high].searchsorted(targets, side="right" if right else "left") + low
+    position, end, targets = (array.copy() for array in np.broadcast_arrays(low, high, targets))
+    for bit in reversed(range(int((end - position).max(initial=0)).bit_length())):
+        ahead = position + (1 << bit)
+        passed = values.take(ahead - 1, mode="clip")
+        np.copyto(position, ahead, where=(ahead <= end) & (passed <= targets if right else passed < targets))
+    return position
