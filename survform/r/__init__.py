@@ -1,0 +1,1 @@
+"""The bridge to R. It alone imports rpy2, and only when R is called."""

@@ -1,0 +1,1 @@
+"""Checks against R, simulation studies and benchmarks."""

@@ -1,0 +1,20 @@
+"""The one table of tolerances: a number agrees when |ours - R| <= relative * |R| + absolute."""
+
+from typing import NamedTuple
+
+
+class Tolerance(NamedTuple):
+    relative: float
+    absolute: float
+    reason: str
+
+
+TOLERANCES = {
+    "exact": Tolerance(0, 0, "Counts, codes and labels."),
+    "round_off": Tolerance(1e-10, 1e-12, "Closed forms and model matrices: only the order of sums differs."),
+    "cox_fit": Tolerance(1e-7, 1e-12, "Cox estimates, errors and likelihoods, with R run to a tight `eps`."),
+    "derived": Tolerance(
+        1e-6, 1e-9, "What is computed from a fit; residuals and the like pass through zero."
+    ),
+    "mtlr_weights": Tolerance(0, 1e-4, "R's MTLR stops within about 1e-5 of its optimum at best."),
+}
