@@ -77,7 +77,8 @@ def versions(packages: Iterable[str]) -> dict[str, str]:
     names = list(packages)
     found = call(
         """function(names) c(as.character(getRversion()), vapply(names, function(name)
-             if (nzchar(system.file(package = name))) utils::packageDescription(name)$Version else "", ""))""",
+             if (system.file(package = name) == "") ""
+             else utils::packageDescription(name)$Version, ""))""",
         names,
     )
     return {name: version for name, version in zip(["R", *names], found, strict=True) if version}
