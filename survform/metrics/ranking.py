@@ -1,0 +1,183 @@
+"""Harrell's and Uno's concordance."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..errors import DataError, UnsupportedError, check_choice, warn
+from ..numerics.arrays import Floats, Ints
+from ..numerics.concordance import Pairs, count_pairs, row_pairs, simultaneous_pairs, time_weights
+from ..surv import Surv
+from .inputs import case_weights, codes, numbers, response
+from .uncertainty import normal_quantile, standard_error
+
+_EVERY_KIND = ("right", "counting", "left", "interval")
+_KINDS_BY_TIMEWT = {
+    "n": _EVERY_KIND,
+    "S": ("right", "counting"),
+    "S/G": ("right",),
+    "n/G2": ("right",),
+    "I": ("right", "counting"),
+}
+
+
+@dataclass(frozen=True)
+class _Rows:
+    pairs: Pairs
+    risk: Floats
+    cluster: Ints | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Concordance:
+    """A C-index, with the weighted counts of pairs behind it.
+
+    Attributes
+    ----------
+    concordant, discordant, tied_risk
+        The comparable pairs in which the row that failed first has the higher, the lower and the same risk.
+    """
+
+    concordant: float
+    discordant: float
+    tied_risk: float
+    _rows: _Rows | None = field(default=None)
+
+    @property
+    def comparable(self) -> float:
+        """The pairs whose order of failure is known."""
+        return self.concordant + self.discordant + self.tied_risk
+
+    @property
+    def estimate(self) -> float:
+        """(concordant + tied_risk / 2) / comparable; NaN if no pair is comparable."""
+        return (self.concordant + self.tied_risk / 2) / self.comparable if self.comparable > 0 else np.nan
+
+    @cached_property
+    def se(self) -> float:
+        """The infinitesimal-jackknife standard error, computed when first asked for."""
+        return standard_error(self.influence, self._scored().cluster)
+
+    @cached_property
+    def influence(self) -> Floats:
+        """Each row's first-order effect on the estimate: R's ``dfbeta``."""
+        rows = self._scored()
+        score, total = row_pairs(rows.pairs, rows.risk)
+        influence = (score - self.estimate * total) / self.comparable
+        influence.flags.writeable = False
+        return influence
+
+    @property
+    def tied_time(self) -> float:
+        """The pairs of events at one time whose risks differ. They are not compared."""
+        return self._simultaneous[0]
+
+    @property
+    def tied_both(self) -> float:
+        """The pairs of events at one time with the same risk. They are not compared."""
+        return self._simultaneous[1]
+
+    def conf_int(self, alpha: float = 0.05) -> tuple[float, float]:
+        """The normal interval of level 1 − ``alpha``, kept within [0, 1]."""
+        margin = normal_quantile(alpha) * self.se
+        return max(self.estimate - margin, 0.0), min(self.estimate + margin, 1.0)
+
+    def state(self) -> dict[str, float]:
+        """The numbers alone, without the scored rows, for saving."""
+        names = ("concordant", "discordant", "tied_risk", "tied_time", "tied_both", "se")
+        return {name: getattr(self, name) for name in names}
+
+    @classmethod
+    def from_state(cls, state: dict[str, float]) -> "Concordance":
+        """Rebuild a result from :meth:`state`. It has everything but ``influence``."""
+        result = cls(state["concordant"], state["discordant"], state["tied_risk"])
+        vars(result).update(se=state["se"], _simultaneous=(state["tied_time"], state["tied_both"]))
+        return result
+
+    def __float__(self) -> float:
+        return self.estimate
+
+    def __repr__(self) -> str:
+        return f"Concordance(estimate={self.estimate:.4f}, se={self.se:.4f})"
+
+    @cached_property
+    def _simultaneous(self) -> tuple[float, float]:
+        rows = self._scored()
+        return simultaneous_pairs(rows.pairs, rows.risk)
+
+    def _scored(self) -> _Rows:
+        if self._rows is None:
+            raise UnsupportedError(
+                "A saved concordance has no rows. Score the data again for their influence."
+            )
+        return self._rows
+
+
+def concordance(
+    y: Surv,
+    risk: Any,
+    *,
+    weights: Any = None,
+    strata: Any = None,
+    cluster: Any = None,
+    timewt: str = "n",
+    ymax: float | None = None,
+) -> Concordance:
+    """The C-index: how often, of two rows, the one with the higher risk fails first.
+
+    C = (concordant + tied / 2) / comparable, over the pairs whose order of failure is certain. An event
+    precedes a censoring at its own time; two events at one time are not compared. It takes O(n log n).
+    R's equivalent is ``survival::concordance(y ~ risk, reverse=TRUE)``.
+
+    Parameters
+    ----------
+    y
+        The response: right-censored, start-stop, left- or interval-censored.
+    risk
+        A score for each row of ``y``, matched by position. Higher means earlier.
+    weights
+        Case weights. A pair counts with the product of its two.
+    strata
+        A label for each row. Only rows of one stratum are compared.
+    cluster
+        A label for each row, for a standard error that allows for dependence within a label.
+        Give the subject here when a subject has several rows.
+    timewt
+        The weight of each event time: "n" (Harrell), "n/G2" or "S/G" (Uno), "S" (Peto) or "I".
+    ymax
+        Count only the events up to this time.
+
+    Examples
+    --------
+    >>> y = Surv([2, 4, 5, 7], [1, 1, 0, 1])
+    >>> concordance(y, [3.0, 1.0, 2.0, 0.5]).estimate
+    0.8
+    """
+    check_choice("timewt", timewt, _KINDS_BY_TIMEWT)
+    y = response(y, f"Concordance with timewt={timewt!r}", _KINDS_BY_TIMEWT[timewt])
+    pairs = pairs_of(y, case_weights(weights, len(y)), codes("strata", strata, len(y)))
+    if timewt != "n":
+        pairs = replace(pairs, emphasis=time_weights(timewt, pairs))
+    if ymax is not None:
+        if not isinstance(ymax, int | float | np.number) or np.isnan(ymax):
+            raise DataError(f"ymax={ymax!r} must be a time.")
+        pairs = replace(pairs, event=pairs.event & (pairs.time <= ymax))
+    result = score_pairs(pairs, numbers("risk", risk, len(y)), codes("cluster", cluster, len(y)))
+    if not result.comparable > 0:
+        warn("The concordance is NaN: no row is known to outlast another row's event.")
+    return result
+
+
+def score_pairs(pairs: Pairs, risk: Floats, cluster: Ints | None = None) -> Concordance:
+    """The concordance of arrays that are already checked, as in a fit. It keeps them, and does not warn."""
+    return Concordance(*count_pairs(pairs, risk), _Rows(pairs, risk, cluster))
+
+
+def pairs_of(y: Surv, weights: Floats | None = None, strata: Ints | None = None) -> Pairs:
+    """The pairs of a response whose order of failure is certain."""
+    if y.kind in ("right", "counting"):
+        return Pairs(y.time, y.event, start=y.start, weights=weights, strata=strata)
+    lower, upper = y.bounds()
+    return Pairs(upper, np.isfinite(upper), lower=lower, weights=weights, strata=strata)

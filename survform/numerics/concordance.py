@@ -1,0 +1,237 @@
+"""Concordant, discordant and tied pairs of rows, and each row's influence on the C-index."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .arrays import Bools, Floats, Ints
+from .grouped import order, ranks
+from .kaplan_meier import ratio, tabulate, time_grid
+from .sorting import sort_floats
+from .wavelet import potential
+
+# Up to this many pairs, comparing them all is quicker than sorting.
+_FEW_PAIRS = 200_000
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """The pairs (i, j) of one stratum in which row i is known to fail while row j is still at risk.
+
+    A row marked by ``event`` has failed by its ``time``. Any row survives up to its ``lower`` bound
+    (its ``time``, if None), and past it unless that is the exact time of its event.
+    A pair counts ``weights[i] * emphasis[i] * weights[j]``, where None stands for ones.
+    """
+
+    time: Floats
+    event: Bools
+    start: Floats | None = None
+    lower: Floats | None = None
+    weights: Floats | None = None
+    emphasis: Floats | None = None
+    strata: Ints | None = None
+
+    @cached_property
+    def exact(self) -> Bools:
+        """The rows whose time of failure is known exactly."""
+        return self.event if self.lower is None else self.event & (self.lower == self.time)
+
+    @cached_property
+    def event_weights(self) -> Floats | None:
+        """The weight of each row as the earlier of a pair."""
+        if self.weights is None or self.emphasis is None:
+            return self.emphasis if self.weights is None else self.weights
+        return self.weights * self.emphasis
+
+    @cached_property
+    def steps(self) -> "_Steps":
+        """The times as places among the distinct event times, which is all that pairs depend on."""
+        distinct, rank = ranks(self.time)
+        fails = np.zeros(len(distinct), bool)
+        fails[rank[self.event]] = True
+        event_times = distinct[fails]
+        kind = np.min_scalar_type(len(event_times))
+
+        def reached(values: Floats) -> Ints:
+            levels, codes = ranks(values)
+            return np.searchsorted(event_times, levels, "right").astype(kind).take(codes)
+
+        own = np.cumsum(fails, dtype=kind).take(rank)
+        exit = (own if self.lower is None else reached(self.lower)) - self.exact
+        entry = None if self.start is None else reached(self.start)
+        return _Steps(own * self.event, exit, entry, len(event_times))
+
+
+@dataclass(frozen=True)
+class _Steps:
+    """Row j outlasts the event of row i if ``entry[j] < failure[i] <= exit[j]``; no event is 0."""
+
+    failure: Ints
+    exit: Ints
+    entry: Ints | None
+    last: int
+
+
+def count_pairs(pairs: Pairs, risk: Floats) -> tuple[float, float, float]:
+    """The weight of the pairs whose earlier row has the higher, the lower and the same risk.
+
+    >>> count_pairs(Pairs(np.array([1.0, 2, 3]), np.ones(3, bool)), np.array([5.0, 1, 1]))
+    (2.0, 0.0, 1.0)
+    """
+    if len(risk) * np.count_nonzero(pairs.event) <= _FEW_PAIRS:
+        return _compare_all(pairs, risk)
+    rows, outlasting = _as_earlier(pairs, _Ranking(risk, pairs.strata))
+    weights = pairs.event_weights
+    lower, tied, higher = (part.sum() if weights is None else part @ weights[rows] for part in outlasting)
+    return float(lower), float(higher), float(tied)
+
+
+def row_pairs(pairs: Pairs, risk: Floats) -> tuple[Floats, Floats]:
+    """For each row, the score (1 if concordant, 1/2 if tied) and the weight of the pairs that it is in.
+
+    Each pair is counted at both of its rows, so these are w ∂/∂w of the C-index's two totals.
+    """
+    ranking = _Ranking(risk, pairs.strata)
+    lower, tied, higher = _as_later(pairs, ranking)
+    score, total = np.empty(len(risk)), np.empty(len(risk))
+    score[ranking.order], total[ranking.order] = higher + tied / 2, lower + tied + higher
+    if pairs.weights is not None:
+        score, total = score * pairs.weights, total * pairs.weights
+    rows, (lower, tied, higher) = _as_earlier(pairs, ranking)
+    weights = 1.0 if pairs.event_weights is None else pairs.event_weights[rows]
+    score[rows] += weights * (lower + tied / 2)
+    total[rows] += weights * (lower + tied + higher)
+    return score, total
+
+
+def simultaneous_pairs(pairs: Pairs, risk: Floats) -> tuple[float, float]:
+    """The weight of the pairs of events at one time, with different risks and with the same risk."""
+    rows = np.flatnonzero(pairs.exact)
+    weights = np.ones(len(rows)) if pairs.weights is None else pairs.weights[rows]
+    emphasis = 1.0 if pairs.emphasis is None else pairs.emphasis[rows]
+
+    def within(cells: Ints) -> float:
+        return float((np.bincount(cells, weights).take(cells) - weights) @ (weights * emphasis) / 2)
+
+    moments = time_grid(pairs.time[rows], groups=None if pairs.strata is None else pairs.strata[rows]).exit
+    both = within(time_grid(risk[rows], groups=moments).exit)
+    return within(moments) - both, both
+
+
+def time_weights(kind: str, pairs: Pairs) -> Floats:
+    """The emphasis on each row's event under R's ``timewt``: "S", "S/G", "n/G2" or "I"."""
+    grid = time_grid(pairs.time, pairs.start, pairs.strata)
+    table = tabulate(grid, pairs.event, pairs.weights)
+    if kind == "I":
+        top, bottom = np.ones(1), table.n_risk
+    elif kind == "S":
+        codes = table.segments.codes
+        sizes = np.bincount(codes, table.n_event + table.n_censor).take(codes)
+        top, bottom = sizes * table.segments.shifted(table.survival, 1.0), table.n_risk
+    else:
+        top, bottom = np.ones(1), table.segments.shifted(table.censoring, 1.0) ** 2
+    return ratio(top, bottom).take(grid.exit)
+
+
+def _compare_all(pairs: Pairs, risk: Floats) -> tuple[float, float, float]:
+    rows = np.flatnonzero(pairs.event)
+    survived = pairs.time if pairs.lower is None else pairs.lower
+    survived = np.where(pairs.exact, survived, np.nextafter(survived, np.inf))
+    failure, own = pairs.time.take(rows)[:, None], risk.take(rows)[:, None]
+    outlasts = survived > failure
+    if pairs.start is not None:
+        outlasts &= pairs.start < failure
+    if pairs.strata is not None:
+        outlasts &= pairs.strata == pairs.strata.take(rows)[:, None]
+    lower, higher = (risk < own) & outlasts, (risk > own) & outlasts
+    if pairs.event_weights is None:
+        concordant, discordant = np.count_nonzero(lower), np.count_nonzero(higher)
+        return (
+            float(concordant),
+            float(discordant),
+            float(np.count_nonzero(outlasts) - concordant - discordant),
+        )
+    first = pairs.event_weights.take(rows)
+    second = np.ones(len(risk)) if pairs.weights is None else pairs.weights
+    return (
+        float(first @ lower @ second),
+        float(first @ higher @ second),
+        float(first @ (outlasts ^ lower ^ higher) @ second),
+    )
+
+
+class _Ranking:
+    """The rows in order of stratum and risk, with the runs of each."""
+
+    def __init__(self, risk: Floats, strata: Ints | None) -> None:
+        self.order, ordered = sort_floats(risk)
+        self.strata = None
+        if strata is not None:
+            within = order(strata.take(self.order))
+            self.order, ordered = self.order.take(within), ordered.take(within)
+            sizes = np.bincount(strata)
+            self.strata = np.concatenate([[0], np.cumsum(sizes)])
+            self.stratum = np.repeat(np.arange(len(sizes)), sizes)
+        begins = np.ones(len(risk) + 1, bool)
+        np.not_equal(ordered[1:], ordered[:-1], out=begins[1:-1])
+        if self.strata is not None:
+            begins[self.strata] = True
+        self.runs = None if begins.all() else (np.flatnonzero(begins), np.cumsum(begins) - 1)
+
+    def split(self, values: Ints, weights: Floats | None, places: Ints, limits: Ints) -> list[Floats | Ints]:
+        """The weight of the rows with a value below the limit, and a lower, the same and a higher risk.
+
+        Everything is in ranked order. Risks are compared with those at ``places``, within their strata,
+        and the row at a place must not itself be below its limit.
+        """
+        tied = np.empty(0, np.intp)
+        low, high = places, tied
+        if self.runs is not None:
+            bounds, run = self.runs[0], self.runs[1].take(places)
+            low, high = bounds.take(run), bounds.take(run + 1)
+            tied = np.flatnonzero(high - low > 1)
+            high = high.take(tied)
+        if self.strata is None:
+            # The ends of the one stratum are the same for all rows, so each limit is looked up once.
+            edge_limits = np.arange(int(limits.max(initial=0)) + 1, dtype=limits.dtype)
+            edges = [np.zeros(len(edge_limits), np.intp), np.full(len(edge_limits), len(values))]
+        else:
+            edge_limits, stratum = limits, self.stratum.take(places)
+            edges = [self.strata.take(stratum), self.strata.take(stratum + 1)]
+        positions = np.concatenate([low, high, *edges])
+        all_limits = np.concatenate([limits, limits.take(tied), edge_limits, edge_limits])
+        found = potential(values, weights, positions, all_limits)
+        at_low, at_high, first, last = np.split(found, np.cumsum([len(low), len(high), len(edge_limits)]))
+        if self.strata is None:
+            first, last = first.take(limits), last.take(limits)
+        same = np.zeros_like(at_low)
+        same[tied] = at_high - at_low.take(tied)
+        return [at_low - first, same, last - at_low - same]
+
+
+def _as_earlier(pairs: Pairs, ranking: _Ranking) -> tuple[Ints, list[Floats | Ints]]:
+    """The event rows, and the weight that outlasts each with a lower, the same and a higher risk."""
+    steps, ranked = pairs.steps, ranking.order
+    failure = steps.failure.take(ranked)
+    places = np.flatnonzero(failure > 0)
+    limits = steps.last - (failure.take(places) - 1)
+    weights = None if pairs.weights is None else pairs.weights.take(ranked)
+    found = ranking.split(steps.last - steps.exit.take(ranked), weights, places, limits)
+    if steps.entry is not None:
+        waiting = ranking.split(steps.last - steps.entry.take(ranked), weights, places, limits)
+        found = [all_ - late for all_, late in zip(found, waiting, strict=True)]
+    return ranked.take(places), found
+
+
+def _as_later(pairs: Pairs, ranking: _Ranking) -> list[Floats | Ints]:
+    """In ranked order, the weight of events that each row outlasts with a lower, the same and a higher risk."""
+    steps, ranked = pairs.steps, ranking.order
+    values = np.where(pairs.event, steps.failure - 1, steps.last).astype(steps.exit.dtype).take(ranked)
+    weights = None if pairs.event_weights is None else pairs.event_weights.take(ranked)
+    places = np.arange(len(ranked))
+    found = ranking.split(values, weights, places, steps.exit.take(ranked))
+    if steps.entry is not None:
+        missed = ranking.split(values, weights, places, steps.entry.take(ranked))
+        found = [all_ - early for all_, early in zip(found, missed, strict=True)]
+    return found
