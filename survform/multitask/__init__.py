@@ -1,0 +1,1 @@
+"""Multi-task logistic regression, and what it shares with its neural version."""

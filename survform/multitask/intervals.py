@@ -1,0 +1,141 @@
+"""The time points, and how each interval's probability is shared out between them."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import DataError, TooLargeError, listed
+from ..numerics.arrays import Floats, Ints
+from .counts import ResponseCounts
+
+#: The default number of intervals grows as √n up to here.
+DEFAULT_LIMIT = 100
+#: The solver factorises a matrix with a row and a column per time point.
+MAX_TIME_POINTS = 2000
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """The m + 1 intervals [0, τ1), [τ1, τ2), …, [τm, ∞), numbered from 0.
+
+    The *position* of a time t is k + s when t is in interval k and a share s of that interval's probability
+    falls at or before t. It takes the values ``positions`` at ``knots``, and between them is flat if
+    ``stepwise`` and linear if not. It is unknown past ``end``, the end of follow-up.
+    """
+
+    time_points: Floats
+    knots: Floats
+    positions: Floats
+    stepwise: bool
+    end: float
+
+    def __len__(self) -> int:
+        return len(self.time_points) + 1
+
+    def index(self, times: Floats) -> Ints:
+        """The interval that holds each time."""
+        return self.time_points.searchsorted(times, "right")
+
+    def position(self, times: Floats) -> Floats:
+        """The position of each time."""
+        if self.stepwise:
+            return np.where(times < 0, 0.0, self.positions[self.knots.searchsorted(times, "right") - 1])
+        return np.interp(times, self.knots, self.positions)
+
+
+def quantile_points(times: Floats, weights: Floats, count: int) -> Floats:
+    """``count`` evenly spaced inner quantiles (R's type 7) without duplicates; a weight counts as rows.
+
+    ``times`` are in order.
+
+    >>> quantile_points(np.array([1.0, 2, 3, 10]), np.array([1.0, 1, 2, 1]), 3)
+    array([2., 3.])
+    """
+    times, reached = times[weights > 0], weights[weights > 0].cumsum()
+    rank = 1 + (reached[-1] - 1) * (np.arange(1, count + 1) * (1 / (count + 1)))
+    whole = np.floor(rank)
+    low, high = (times.take(reached.searchsorted(at - 1e-6), mode="clip") for at in (whole, whole + 1))
+    share = rank - whole
+    return np.unique(np.where(low == high, low, (1 - share) * low + share * high))
+
+
+def choose_time_points(
+    counts: ResponseCounts, time_points: ArrayLike | None, nintervals: int | None
+) -> Floats:
+    """The user's ``time_points``, checked, or ``nintervals`` + 1 quantiles of the response, as in R."""
+    if time_points is not None:
+        if nintervals is not None:
+            raise DataError("time_points and nintervals were both given. Give one of them.")
+        return checked_time_points(time_points)
+    if nintervals is None:
+        nintervals = min(math.ceil(math.sqrt(round(counts.recorded.sum()))), DEFAULT_LIMIT)
+    return quantile_points(counts.times, counts.recorded, checked_nintervals(nintervals) + 1)
+
+
+def checked_nintervals(nintervals: int) -> int:
+    """``nintervals`` if it is a whole number within the limit."""
+    if isinstance(nintervals, bool) or not isinstance(nintervals, Integral) or nintervals < 1:
+        raise DataError(f"nintervals={nintervals!r} cannot be used. Give a whole number from 1.")
+    _check_size(nintervals + 1, f"nintervals={nintervals}")
+    return int(nintervals)
+
+
+def checked_time_points(time_points: ArrayLike) -> Floats:
+    """A sorted copy of the user's time points, without duplicates."""
+    given = np.atleast_1d(time_points)
+    _check_size(given.size, "time_points")
+    numeric = given.dtype.kind in "iuf" and given.ndim == 1 and given.size > 0
+    if not numeric or not np.isfinite(given).all() or given.min() < 0:
+        raise DataError(
+            f"time_points=[{listed(given.ravel())}] cannot be used. Give one or more finite numbers from 0, "
+            "in the unit of the response."
+        )
+    return np.unique(given.astype(float))
+
+
+def _check_size(count: int, argument: str) -> None:
+    if count > MAX_TIME_POINTS:
+        raise TooLargeError(
+            f"{argument} asks for {count:,} time points, and the limit is {MAX_TIME_POINTS:,}. Use fewer: "
+            "curves already follow Kaplan-Meier between time points."
+        )
+
+
+def make_intervals(time_points: Floats, counts: ResponseCounts) -> Intervals:
+    """Share out each interval along Kaplan-Meier, or linearly for left- or interval-censored data.
+
+    The interval in which follow-up ends is open: only as much of it is spent as Kaplan-Meier has fallen.
+    """
+    last = int(time_points.searchsorted(counts.end, "right"))
+    starts = np.concatenate([[0.0], time_points[:last]])
+    times, interval, fallen = _falls(time_points, counts)
+    totals = np.zeros(last + 1)
+    np.maximum.at(totals, interval, fallen)
+    if counts.bounded:
+        knots, positions = np.append(starts, counts.end), np.append(np.arange(last + 1), last + totals[last])
+        return Intervals(time_points, knots, positions, False, counts.end)
+    totals[last] = 1
+    # A closed interval without events has next to no probability, which is spent at its middle.
+    empty = np.flatnonzero(totals == 0)
+    knots = np.concatenate([[0.0], times, (starts[empty] + starts[empty + 1]) / 2])
+    positions = np.concatenate([[0.0], interval + fallen / totals[interval], empty + 1.0])
+    return Intervals(time_points, np.sort(knots), np.sort(positions), True, counts.end)
+
+
+def kaplan_meier_probabilities(time_points: Floats, counts: ResponseCounts) -> Floats:
+    """The probability of each interval under Kaplan-Meier; what is left at the end goes to the last."""
+    survival = np.concatenate([[1.0], (1 - counts.hazard()).cumprod()])
+    return -np.diff(survival[counts.times.searchsorted(time_points)], prepend=1, append=0)
+
+
+def _falls(time_points: Floats, counts: ResponseCounts) -> tuple[Floats, Ints, Floats]:
+    """Each event time, its interval, and the chance of failing by then given the interval's start."""
+    failing = counts.events > 0
+    times = counts.times[failing]
+    interval = time_points.searchsorted(times, "right")
+    with np.errstate(divide="ignore"):
+        log_survival = np.concatenate([[0.0], np.log1p(-counts.hazard()[failing]).cumsum()])
+    return times, interval, -np.expm1(log_survival[1:] - log_survival[interval.searchsorted(interval)])
