@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import DataError, check_choice
-from .arguments import Floats, number, positive
+from ..numerics.arguments import number, positive
+from ..numerics.arrays import Floats
 
 PILOT_SIZE = 2**15
 DEFAULT_FRACTION = 0.3

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, listed
-from .arguments import Floats, numbers
+from ..numerics.arguments import numbers
+from ..numerics.arrays import Floats
+from ..numerics.blocks import check_memory
 from .censoring import PILOT_SIZE, Censoring
 
 
@@ -91,6 +93,8 @@ def read_coefficients(coef: Any, given: pd.DataFrame | None) -> Floats:
 
 def read_coefficient_rows(rows: Any, given: pd.DataFrame | None) -> Floats:
     """A matrix with a row of coefficients per cause or transition."""
+    if isinstance(rows, pd.DataFrame):
+        rows = [row for _, row in rows.iterrows()]
     return numbers("coef", [read_coefficients(row, given) for row in rows])
 
 
@@ -98,9 +102,15 @@ def make_covariates(
     stream: np.random.Generator, n: int, width: int, given: pd.DataFrame | None
 ) -> Covariates:
     """The user's covariates, or ``width`` standard normal ones."""
+    check_rows(n, width)
     if given is None:
         return Covariates(_numbered(width), stream.standard_normal((width, n)), None)
     return Covariates(list(given.columns), numeric_values(given), given)
+
+
+def check_rows(rows: float, width: int) -> None:
+    """Refuse a frame that would not fit in memory, counting the arrays it is made from."""
+    check_memory(8.0 * rows * (width + 8), f"Simulating {rows:,.0f} rows", "Lower n, or shorten follow-up.")
 
 
 def with_truth(

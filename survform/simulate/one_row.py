@@ -8,7 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..errors import DataError, check_choice
-from .arguments import Floats, Seed, count, numbers, positive, positives, random_stream
+from ..numerics.arguments import Seed, count, numbers, positive, positives, random_stream
+from ..numerics.arrays import Floats
 from .censoring import PILOT_SIZE, choose_censoring
 from .covariates import (
     Covariates,
@@ -196,10 +197,10 @@ def competing_risks(
     """
     n, stream = count("n", n), random_stream(seed)
     given = read_covariates(covariates, [n], ("time", "cause"))
-    rows = [row for _, row in coef.iterrows()] if isinstance(coef, pd.DataFrame) else coef
+    rows = coef.to_numpy() if isinstance(coef, pd.DataFrame) else coef
     if not np.iterable(rows) or not len(rows) or any(np.isscalar(row) for row in rows):
         raise DataError(f"coef={coef!r} needs a row of coefficients per cause, as in [[0.5], [-0.2]].")
-    beta = read_coefficient_rows(rows, given)
+    beta = read_coefficient_rows(coef, given)
     rates, shapes = positives("lam", lam, len(beta)), positives("rho", rho, len(beta))
     x = make_covariates(stream, n, beta.shape[1], given)
 

@@ -1,14 +1,14 @@
-"""Checks on the generators' arguments."""
+"""Checks on numeric arguments: counts, finite and positive numbers, schedules of times, seeds."""
 
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from ..errors import DataError, listed
+from .arrays import Floats
 
-Floats = NDArray[np.float64]
 Seed = int | np.random.SeedSequence | np.random.Generator | None
 
 
@@ -66,7 +66,7 @@ def schedule(name: str, value: ArrayLike) -> Floats:
 
 
 def random_stream(seed: Seed) -> np.random.Generator:
-    """The generator's own stream of random numbers."""
+    """A private stream of random numbers."""
     try:
         return np.random.default_rng(seed)
     except (TypeError, ValueError):
