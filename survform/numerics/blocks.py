@@ -4,8 +4,9 @@ import contextvars
 import os
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -48,7 +49,7 @@ def map_blocks(
     """
     if len(blocks) == 1:
         return [work(blocks[0])]
-    return list(progress(_results(work, blocks), label, len(blocks)))
+    return list(progress(each_block(work, blocks), label, len(blocks)))
 
 
 def sum_blocks(work: Callable[[Block], Sequence[Any]], blocks: Sequence[Block]) -> list[Any]:
@@ -58,14 +59,15 @@ def sum_blocks(work: Callable[[Block], Sequence[Any]], blocks: Sequence[Block]) 
     """
     if len(blocks) == 1:
         return list(work(blocks[0]))
-    results = _results(work, blocks)
+    results = each_block(work, blocks)
     totals = list(next(results))
     for parts in results:
         totals = [total + part for total, part in zip(totals, parts, strict=True)]
     return totals
 
 
-def _results(work: Callable[[Block], Value], blocks: Sequence[Block]) -> Iterator[Value]:
+def each_block(work: Callable[[Block], Value], blocks: Sequence[Block]) -> Iterator[Value]:
+    """``work`` on every block in turn, with threads working a bounded way ahead of the caller."""
     count = min(threads(), len(blocks))
     if count <= 1 or _in_worker.get():
         yield from map(work, blocks)
@@ -74,12 +76,15 @@ def _results(work: Callable[[Block], Value], blocks: Sequence[Block]) -> Iterato
     context = contextvars.copy_context()
     context.run(_in_worker.set, True)
     # Neighbouring blocks share a task, as each hand-over between threads costs tens of microseconds.
-    size = min(-(-len(blocks) // (4 * count)), 16)
-    batches = [blocks[first : first + size] for first in range(0, len(blocks), size)]
+    size = min(-(-len(blocks) // (4 * count)), 4)
+    pending: deque[Future[list[Value]]] = deque()
     with single_blas_thread(), ThreadPoolExecutor(count) as pool:
-        # Leaving this loop early, as on Ctrl-C, cancels the batches that have not begun.
-        for results in pool.map(lambda batch: context.copy().run(list, map(work, batch)), batches):
-            yield from results
+        for first in range(0, len(blocks), size):
+            pending.append(pool.submit(context.copy().run, list, map(work, blocks[first : first + size])))
+            if len(pending) > 2 * count:
+                yield from pending.popleft().result()
+        while pending:
+            yield from pending.popleft().result()
 
 
 @cache

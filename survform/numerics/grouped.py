@@ -1,4 +1,4 @@
-"""Ranks, sums and running sums by group, without a loop over the groups."""
+"""Ranks, sums by group and exact running sums, without a loop over the groups."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from .arrays import Floats, Ints
 
+#: From this many numbers on, a sparse product repays the cost of setting it up.
+SPARSE_FROM = 2**14
 _EPSILON = float(np.finfo(float).eps)
 
 
@@ -61,9 +63,12 @@ def group_sums(codes: Ints, values: Floats, n_groups: int = 0) -> Floats:
     """
     if values.ndim == 1:
         return np.bincount(codes, values, n_groups).astype(float, copy=False)
+    n, width = values.shape
+    if 0 < values.size < SPARSE_FROM:
+        cells = (codes * width)[:, None] + np.arange(width)
+        return np.bincount(cells.ravel(), values.ravel(), n_groups * width).reshape(-1, width)
     from scipy.sparse import csc_array
 
-    n = len(codes)
     shape = (max(n_groups, int(codes.max(initial=-1)) + 1), n)
     return csc_array((np.ones(n), codes, np.arange(n + 1)), shape=shape) @ values
 
@@ -93,24 +98,6 @@ def without_cancellation(add_up: Callable[[Floats], Floats], values: Floats) -> 
     return exact + add_up(values)
 
 
-def group_cumsum(values: Floats, groups: Ints) -> Floats:
-    """Running sums down the rows that start afresh in each group; ``groups`` is sorted.
-
-    >>> group_cumsum(np.array([1e30, 1.0, 2.0, 3.0]), np.array([0, 1, 1, 1]))[1:]
-    array([1., 3., 6.])
-    """
-    if not len(groups) or groups[0] == groups[-1]:
-        return values.cumsum(axis=0)
-    sizes = np.bincount(groups)
-    first = (sizes.cumsum() - sizes)[groups]
-
-    def restarted(part: Floats) -> Floats:
-        running = padded_cumsum(part)
-        return running[1:] - running[first]
-
-    return without_cancellation(restarted, values)
-
-
 def padded_cumsum(values: Floats) -> Floats:
     """Running sums down the rows after a row of zeros, so that entry k sums the first k rows."""
     running = np.zeros((len(values) + 1, *values.shape[1:]))
@@ -118,18 +105,12 @@ def padded_cumsum(values: Floats) -> Floats:
     return running
 
 
-def group_search(
-    values: Floats, low: Ints | int, high: Ints | int, targets: Floats, *, right: bool = False
-) -> Ints:
-    """``searchsorted`` of each target within its own sorted stretch ``values[low:high]``.
+def spans(first: Ints, end: Ints) -> tuple[Ints, Ints]:
+    """The ranges ``first[i]:end[i]`` end to end: for each entry, its i and its position.
 
-    ``low``, ``high`` and ``targets`` broadcast together; the positions refer to all of ``values``.
+    >>> spans(np.array([5, 0, 2]), np.array([7, 0, 3]))
+    (array([0, 0, 2]), array([5, 6, 2]))
     """
-    if np.ndim(low) == 0:
-        return values[low:high].searchsorted(targets, side="right" if right else "left") + low
-    position, end, targets = (array.copy() for array in np.broadcast_arrays(low, high, targets))
-    for bit in reversed(range(int((end - position).max(initial=0)).bit_length())):
-        ahead = position + (1 << bit)
-        passed = values.take(ahead - 1, mode="clip")
-        np.copyto(position, ahead, where=(ahead <= end) & (passed <= targets if right else passed < targets))
-    return position
+    sizes = end - first
+    owner = np.repeat(np.arange(len(sizes)), sizes)
+    return owner, np.arange(len(owner)) + (end - sizes.cumsum()).take(owner)

@@ -1,0 +1,21 @@
+"""Products of a tall matrix."""
+
+import numpy as np
+
+from .arrays import Floats
+
+
+def linear_predictor(exog: Floats, coefficients: Floats) -> Floats:
+    """Xβ, with equal rows giving equal bits, so that a concordance sees their tie. BLAS does not promise that."""
+    return np.einsum("ij,j->i", exog, coefficients)
+
+
+def weighted_gram(rows: Floats, weights: Floats) -> Floats:
+    """X′ diag(w) X for weights that are not negative."""
+    scaled = np.einsum("ij,i->ij", rows, np.sqrt(weights))
+    return scaled.T @ scaled
+
+
+def row_variances(rows: Floats, covariance: Floats) -> Floats:
+    """xVx′ for each row x."""
+    return np.maximum(np.einsum("...j,...j->...", rows @ covariance, rows), 0.0)

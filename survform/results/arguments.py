@@ -1,0 +1,35 @@
+"""Checks of the numbers that a result's methods take."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import DataError, listed
+from ..numerics.arrays import Floats
+
+
+def read_numbers(values: Any, name: str) -> tuple[pd.Index, Floats]:
+    """One or several finite numbers: as column labels, just as given, and as a (1, k) array."""
+    array = np.atleast_1d(np.asarray(values))
+    if array.ndim != 1 or not array.size or array.dtype.kind not in "iuf" or not np.isfinite(array).all():
+        raise DataError(
+            f"{name} must be one or more finite numbers, but is [{listed(array.ravel())}]. "
+            "Give times as plain numbers in the unit of the fit."
+        )
+    return pd.Index(array), array.astype(float)[None, :]
+
+
+def read_given(given: Any, data: pd.DataFrame | None, n_rows: int) -> Floats:
+    """The time that each row is known to have survived, (n, 1), from a number, an array or a column's name."""
+    if data is not None:
+        if given not in data.columns:
+            raise DataError(f"given={given!r} is not a column of the new data: {listed(data.columns)}.")
+        given = data[given]
+    column = pd.Series(given if np.ndim(given) == 1 else [given])
+    if column.dtype.kind not in "iuf" or (np.ndim(given) and len(column) != n_rows):
+        raise DataError(
+            f"given must be a number, a column's name or {n_rows} numbers in the unit of the fit, "
+            f"but holds {len(column)} of type {column.dtype}: {listed(column, 3)}."
+        )
+    return np.broadcast_to(column.to_numpy(float, na_value=np.nan)[:, None], (n_rows, 1))

@@ -1,0 +1,187 @@
+"""The predictions that every regression makes from its survival curves."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..curves import Curves
+from ..errors import DataError, listed, warn
+from ..formula import Covariates, Design, as_frame
+from ..numerics.arrays import Floats
+from ..numerics.blocks import check_memory, map_blocks, row_blocks
+from .arguments import read_given, read_numbers
+from .summary import Summarised
+
+#: From the curves of a block and the time each row is known to have survived (n, 1), or None:
+#: the values (n, k), and the time that each value needs the curve to reach.
+Reading = Callable[[Curves, Floats | None], tuple[Floats, Floats | float]]
+
+
+class Predictor(Summarised):
+    """Turns a family's ``_curves`` and ``_risk`` into labelled predictions.
+
+    Every prediction has one row per row of ``newdata``, in its order and with its index. A row with a
+    missing covariate is NaN. The methods share these parameters:
+
+    given : number, column name or array, optional
+        Condition on survival to this time. Times still count from the origin, not from ``given``.
+    extend : bool
+        Past the end of follow-up a Cox or MTLR curve is unknown and the result is NaN, with a warning.
+        ``extend=True`` carries its last value on instead.
+    **options
+        The family's own, such as MTLR's ``interpolation``.
+    """
+
+    design: Design
+
+    #: Numbers that the curves hold for each row, which sizes the blocks.
+    _curve_width: int = 1
+
+    def _curves(self, covariates: Covariates) -> Curves:
+        """The curves of a block of complete rows. Keywords that a subclass adds reach it from every method."""
+        raise NotImplementedError
+
+    def _risk(self, covariates: Covariates) -> Floats:
+        """For a block of complete rows, a score that is higher where the event comes earlier."""
+        raise NotImplementedError
+
+    def predict_survival(
+        self, newdata: Any, times: Any, given: Any = None, extend: bool = False, **options: Any
+    ) -> pd.DataFrame:
+        """S(t), the probability that the event comes after t; a column per time."""
+        labels, at = read_numbers(times, "times")
+
+        def survival(curves: Curves, since: Floats | None) -> tuple[Floats, Floats]:
+            cumhaz = _cumhaz(curves, at, since)
+            return np.exp(np.negative(cumhaz, out=cumhaz), out=cumhaz), at
+
+        return self._predict(newdata, labels, survival, given, extend, options)
+
+    def predict_cumhaz(
+        self, newdata: Any, times: Any, given: Any = None, extend: bool = False, **options: Any
+    ) -> pd.DataFrame:
+        """The cumulative hazard H(t) = −log S(t); a column per time."""
+        labels, at = read_numbers(times, "times")
+        return self._predict(
+            newdata, labels, lambda curves, since: (_cumhaz(curves, at, since), at), given, extend, options
+        )
+
+    def predict_hazard(
+        self, newdata: Any, times: Any, given: Any = None, extend: bool = False, **options: Any
+    ) -> pd.DataFrame:
+        """The hazard per interval: the probability of the event by each time, given survival to the one before.
+
+        That is 1 − S(t[k]) / S(t[k−1]). The first interval begins at the origin, and ``times`` must increase.
+        """
+        labels, at = read_numbers(times, "times")
+        if (np.diff(at) <= 0).any():
+            raise DataError(f"times must increase to bound intervals, but are {listed(labels)}. Sort them.")
+
+        def hazard(curves: Curves, since: Floats | None) -> tuple[Floats, Floats]:
+            return -np.expm1(-np.diff(_cumhaz(curves, at, since), prepend=0.0)), at
+
+        return self._predict(newdata, labels, hazard, given, extend, options)
+
+    def predict_quantile(self, newdata: Any, q: Any, given: Any = None, **options: Any) -> Any:
+        """The time by which a share ``q`` have had the event; NaN where the curve never falls that far.
+
+        One number gives a Series, and several give a frame with a column each.
+        """
+        labels, shares = read_numbers(q, "q")
+        if not ((shares > 0) & (shares < 1)).all():
+            raise DataError(f"q must lie between 0 and 1, but is {listed(labels)}. For the median give 0.5.")
+        level = -np.log1p(-shares)
+
+        def quantile(curves: Curves, since: Floats | None) -> tuple[Floats, float]:
+            return curves.time_at(level if since is None else level + curves.cumhaz(since)), -np.inf
+
+        frame = self._predict(newdata, labels, quantile, given, True, options)
+        return frame if np.ndim(q) else frame[labels[0]]
+
+    def predict_median(self, newdata: Any, given: Any = None, **options: Any) -> pd.Series:
+        """The median survival time; NaN where the curve never falls to one half."""
+        return self.predict_quantile(newdata, 0.5, given, **options).rename("median")
+
+    def predict_rmst(
+        self, newdata: Any, horizon: float, given: Any = None, extend: bool = False, **options: Any
+    ) -> pd.Series:
+        """The restricted mean survival time, E min(T, horizon): the area under the curve."""
+        _, limits = read_numbers(horizon, "horizon")
+        if limits.size != 1 or not limits[0, 0] > 0:
+            raise DataError(f"horizon must be one positive time, but is {horizon!r}.")
+        stop = float(limits[0, 0])
+
+        def mean(curves: Curves, since: Floats | None) -> tuple[Floats, float]:
+            if since is None:
+                return curves.area(np.array([-np.inf]), stop)[:, None], stop
+            start = np.minimum(since, stop)
+            return start + curves.area(start[:, 0], stop)[:, None], stop
+
+        return self._predict(newdata, pd.Index(["rmst"]), mean, given, extend, options)["rmst"]
+
+    def predict_risk(self, newdata: Any) -> pd.Series:
+        """A score that ranks the rows: higher means an earlier event."""
+        return self._by_row(newdata, pd.Index(["risk"]), lambda part, _: self._risk(part)[:, None])["risk"]
+
+    def _predict(
+        self, newdata: Any, labels: pd.Index, read: Reading, given: Any, extend: bool, options: dict[str, Any]
+    ) -> pd.DataFrame:
+        passed: list[float] = []
+
+        def block(covariates: Covariates, since: Floats | None) -> Floats:
+            curves = self._curves(covariates, **options)
+            values, needed = read(curves, since)
+            unknown = np.greater(needed if since is None else np.maximum(needed, since), curves.end)
+            if extend or not unknown.any():
+                return values
+            passed.append(float(np.broadcast_to(curves.end, unknown.shape)[unknown].min()))
+            return np.where(unknown, np.nan, values)
+
+        frame = self._by_row(newdata, labels, block, given)
+        if passed:
+            warn(
+                f"Follow-up ends at {min(passed):g}{' in a stratum' * bool(self.design.strata_names)}, so later "
+                "predictions are unknown and NaN. Pass extend=True to carry the curve's last value on."
+            )
+        return frame
+
+    def _by_row(
+        self,
+        newdata: Any,
+        labels: pd.Index,
+        compute: Callable[[Covariates, Floats | None], Floats],
+        given: Any = None,
+    ) -> pd.DataFrame:
+        """A frame with the index of ``newdata``, computed block by block on its complete rows."""
+        covariates = self.design.transform(newdata)
+        n_rows, usable = len(covariates.index), covariates.complete
+        check_memory(
+            8.0 * n_rows * len(labels),
+            f"A prediction of {n_rows:,} rows at {len(labels):,} times",
+            "Ask for fewer times, or pass the rows in parts.",
+        )
+        since = None
+        if given is not None:
+            since = read_given(given, as_frame(newdata) if isinstance(given, str) else None, n_rows)
+            usable = usable & ~np.isnan(since[:, 0])
+        values = np.empty((n_rows, len(labels)))
+
+        def fill(block: slice) -> None:
+            rows: Any = block
+            if not usable[block].all():
+                values[block], rows = np.nan, block.start + np.flatnonzero(usable[block])
+            if usable[block].any():
+                # Extreme covariates overflow to a hazard of infinity, which is the right limit.
+                with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
+                    values[rows] = compute(covariates[rows], None if since is None else since[rows])
+
+        map_blocks(fill, row_blocks(n_rows, max(self._curve_width, len(labels))), "Predicting")
+        return pd.DataFrame(values, covariates.index, labels, copy=False)
+
+
+def _cumhaz(curves: Curves, times: Floats, since: Floats | None) -> Floats:
+    if since is None:
+        return curves.cumhaz(times)
+    return np.where(times > since, curves.cumhaz(times) - curves.cumhaz(since), 0.0)

@@ -1,0 +1,138 @@
+"""The result that every regression shares."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+from ..errors import UnsupportedError
+from ..formula import ModelFrame
+from ..metrics.ranking import Concordance, pairs_of, score_pairs
+from ..numerics.arrays import Floats
+from .model import Model
+from .prediction import Predictor
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What a summary says of the rows that were fitted."""
+
+    nobs: int
+    nevents: int
+    n_dropped: int
+    event_label: str
+    unit: str | None
+    total_weight: float | None
+
+    @classmethod
+    def of(cls, frame: ModelFrame) -> "Sample":
+        response, weights = frame.response, frame.weights
+        return cls(
+            len(response),
+            int((response.status > 0).sum()),
+            frame.n_dropped,
+            response.event_label,
+            response.unit,
+            None if weights is None else float(weights.sum()),
+        )
+
+
+class RegressionResults(Predictor):
+    """A fitted regression: labels on a frozen record of arrays.
+
+    Attributes
+    ----------
+    record : dataclass
+        What the fit found, with at least ``llf`` and ``converged``. It holds no training rows.
+    design : Design
+        The coding of the covariates, which is replayed on new data.
+    """
+
+    #: Names the class in a saved file.
+    kind: ClassVar[str]
+    #: The attributes that ``save`` writes beside the design, with their types: dataclasses of arrays and
+    #: plain values, or classes with ``state`` and ``from_state``. A subclass adds ``record``.
+    saved: ClassVar[dict[str, Any]] = {"sample": Sample, "concordance": Concordance}
+
+    record: Any
+    _model: Any = None
+
+    def __init__(self, model: Model, record: Any) -> None:
+        vars(self).update(_model=model, design=model.frame.design, record=record)
+
+    def _training_risk(self) -> Floats:
+        """``_risk`` of the rows that were fitted, in the order of ``model.frame``."""
+        raise NotImplementedError
+
+    @property
+    def model(self) -> Any:
+        """The model with its training rows, which a loaded result does not have."""
+        if self._model is None:
+            raise UnsupportedError(
+                "This needs the training rows, and a saved model holds none. Fit the model to its data again."
+            )
+        return self._model
+
+    @cached_property
+    def sample(self) -> Sample:
+        """Counts of the rows that were fitted."""
+        return Sample.of(self.model.frame)
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used."""
+        return self.sample.nobs
+
+    @property
+    def nevents(self) -> int:
+        """The number of rows whose event was seen or bounded: all but the right-censored."""
+        return self.sample.nevents
+
+    @property
+    def converged(self) -> bool:
+        """Whether the fit reached a finite optimum."""
+        return bool(self.record.converged)
+
+    @property
+    def llf(self) -> float:
+        """The log-likelihood at the estimate."""
+        return float(self.record.llf)
+
+    @cached_property
+    def concordance(self) -> Concordance:
+        """Harrell's C on the training rows, with ``estimate`` and ``se``."""
+        frame = self.model.frame
+        pairs = pairs_of(frame.response, frame.weights, frame.strata)
+        return score_pairs(pairs, self._training_risk(), frame.cluster)
+
+    def evaluate(self, test: Any, times: Any = None, **options: Any) -> Any:
+        """Score the predictions on ``test``, which holds the response too; see `results.evaluation.evaluate`."""
+        from .evaluation import evaluate
+
+        return evaluate(self, test, times, **options)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the result to one file, without training rows or pickle; ``sf.load`` reads it."""
+        from .saving import write
+
+        write(path, self.kind, {name: getattr(self, name) for name in ("design", *self.saved)})
+
+    def _facts(self) -> list[tuple[str, str]]:
+        """The lines that open every summary."""
+        sample = self.sample
+        dropped = f"{sample.n_dropped:,} dropped as incomplete" if sample.n_dropped else "none dropped"
+        facts = [
+            ("Formula:", self.design.formula),
+            ("Rows:", f"{sample.nobs:,} used, {dropped}"),
+            ("Events:", f"{sample.nevents:,} ({sample.event_label})"),
+        ]
+        if sample.unit is not None:
+            facts.append(("Time unit:", sample.unit))
+        if sample.total_weight is not None:
+            facts.append(("Weights:", f"total {sample.total_weight:,.6g}"))
+        if self.design.strata_names:
+            facts.append(("Strata:", f"{len(self.design.strata_names):,}"))
+        return facts
+
+    def _concordance_line(self) -> tuple[str, str]:
+        return "Concordance:", f"{self.concordance.estimate:.3f} (se {self.concordance.se:.3f})"
