@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from .arrays import Bools, Floats, Ints
+from .grouped import ranks, without_cancellation
 from .segments import Segments
 
 
@@ -28,40 +29,32 @@ class TimeGrid:
 
     def at_risk(self, values: Floats | Bools | None) -> Floats:
         """At each position, the sum of ``values`` (the count, if None) over the rows at risk."""
-        change = self.leaving(values)
         if self.entry is None:
-            return self.segments.accumulate(change, reverse=True)
-        entering = np.bincount(self.entry, values, len(self.time))
-        return self.segments.accumulate(change - entering, reverse=True) + entering
+            return self.segments.accumulate(self.leaving(values), reverse=True)
+        entry = self.entry
 
+        def present(part: Floats | Bools | None) -> Floats:
+            entering = np.bincount(entry, part, len(self.time))
+            return self.segments.accumulate(self.leaving(part) - entering, reverse=True) + entering
 
-def rank_values(values: Floats | Ints) -> tuple[Floats, Ints]:
-    """The sorted distinct values, and the position of each value among them."""
-    if len(values):
-        low, head = values.min(), values[:64]
-        # Whole days or codes in a short range are counted, which is several times quicker than sorting.
-        if values.max() - low < 4 * len(values) and (head == np.rint(head)).all() and abs(low) < 2**52:
-            whole = values.astype(np.intp)
-            if (whole == values).all():
-                whole -= int(low)
-                present = np.bincount(whole) > 0
-                return np.flatnonzero(present) + low, (np.cumsum(present) - 1).take(whole)
-    return np.unique(values, return_inverse=True)
+        if values is None or values.dtype == bool:
+            return present(values)
+        return without_cancellation(present, np.asarray(values, dtype=float))
 
 
 def time_grid(time: Floats, start: Floats | None = None, groups: Ints | None = None) -> TimeGrid:
     """Place rows, at risk on (start, time], on their groups' distinct times. Group codes start at 0."""
-    distinct, exit = rank_values(time)
+    distinct, exit = ranks(time)
     entry = None
     if start is not None:
-        starts, start_rank = rank_values(start)
+        starts, start_rank = ranks(start)
         entry = np.searchsorted(distinct, starts, side="right").take(start_rank)
     if groups is None:
         return TimeGrid(distinct, Segments(np.array([0, len(distinct)])), exit, entry)
     shift = groups.astype(np.int64) * len(distinct)
-    cells, exit = rank_values(shift + exit)
+    cells, exit = ranks(shift + exit)
     if entry is not None:
-        entry_cells, entry_rank = rank_values(shift + entry)
+        entry_cells, entry_rank = ranks(shift + entry)
         entry = np.searchsorted(cells, entry_cells).take(entry_rank)
     bounds = np.searchsorted(cells, np.arange(int(groups.max()) + 2) * len(distinct))
     return TimeGrid(distinct.take(cells % len(distinct)), Segments(bounds), exit, entry)
@@ -113,8 +106,11 @@ def tabulate(grid: TimeGrid, event: Bools, weights: Floats | None = None) -> Ris
     size = len(grid.time)
     both = np.bincount(2 * grid.exit + event, weights, 2 * size).astype(np.float64, copy=False)
     n_censor, n_event = both[::2].copy(), both[1::2].copy()
+    if grid.entry is None:
+        n_risk = grid.segments.accumulate(n_event + n_censor, reverse=True)
+        return RiskTable(grid.time, grid.segments, n_risk, n_event, n_censor)
     n_risk = grid.at_risk(weights)
-    if weights is not None and grid.entry is not None:
+    if weights is not None:
         # Subtracting entries leaves round-off, but a curve must reach exactly 0 when all at risk fail.
         staying = grid.at_risk(weights > 0) - grid.leaving(weights > 0)
         n_risk = np.where(staying > 0, np.maximum(n_risk, n_event + n_censor), n_event + n_censor)

@@ -31,7 +31,7 @@ class Segments:
         return np.repeat(np.arange(len(self)), self.sizes)
 
     def accumulate(self, values: Floats, operation: np.ufunc = np.add, *, reverse: bool = False) -> Floats:
-        """Accumulate along the first axis, starting afresh in each segment, so that none costs another digits."""
+        """Accumulate down the rows, afresh in each segment, so that none loses digits to another."""
         result = np.empty_like(values)
         step = -1 if reverse else 1
         alone = self.sizes >= (LONG if len(self) > 16 else 1)
@@ -62,7 +62,7 @@ class Segments:
     ) -> Ints:
         """``searchsorted`` of each target in its own sorted segment, as a position in ``values``."""
         if len(self) == 1:
-            return np.searchsorted(values, targets, side)
+            return np.searchsorted(values, targets, side) + np.zeros_like(codes)
         low, high, targets = np.broadcast_arrays(self.bounds[codes], self.bounds[codes + 1], targets)
         precedes = np.less if side == "left" else np.less_equal
         for _ in range(int(self.sizes.max()).bit_length()):

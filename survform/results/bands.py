@@ -1,0 +1,54 @@
+"""Pointwise confidence limits for estimated probabilities."""
+
+from numbers import Real
+from statistics import NormalDist
+
+import numpy as np
+
+from ..errors import DataError, check_choice
+from ..numerics.arrays import Floats
+
+CONF_TYPES = ("log", "log-log", "plain", "logit", "arcsin", "none")
+
+
+def check_band(conf_type: str, conf_int: float) -> None:
+    """Refuse an unknown scale, or a level that is not a probability."""
+    check_choice("conf_type", conf_type, CONF_TYPES)
+    level: object = conf_int
+    if not isinstance(level, Real) or not 0 < conf_int < 1:
+        raise DataError(f"conf_int={conf_int!r} is not a level between 0 and 1. For 95% give 0.95.")
+
+
+def normal_point(conf_int: float) -> float:
+    """How many standard errors a two-sided interval spans on each side."""
+    return NormalDist().inv_cdf((1 + conf_int) / 2)
+
+
+def band(estimate: Floats, std_err: Floats, conf_type: str, conf_int: float) -> tuple[Floats, Floats]:
+    """Lower and upper limits: a normal interval on the scale ``conf_type``, carried back into [0, 1].
+
+    >>> np.round(band(np.array([0.8]), np.array([0.1]), "log-log", 0.95), 4).ravel()
+    array([0.512 , 0.9283])
+    """
+    reach = normal_point(conf_int) * std_err
+    with np.errstate(all="ignore"):
+        if conf_type == "plain":
+            lower, upper = np.maximum(estimate - reach, 0), np.minimum(estimate + reach, 1)
+        elif conf_type == "log":
+            factor = np.exp(reach / estimate)
+            lower, upper = estimate / factor, np.minimum(estimate * factor, 1)
+        elif conf_type == "log-log":
+            factor = np.exp(-reach / (estimate * np.log(estimate)))
+            lower, upper = estimate**factor, estimate ** (1 / factor)
+        elif conf_type == "logit":
+            odds, factor = (1 - estimate) / estimate, np.exp(reach / (estimate * (1 - estimate)))
+            lower, upper = 1 / (1 + odds * factor), 1 / (1 + odds / factor)
+        elif conf_type == "arcsin":
+            angle, turn = np.arcsin(np.sqrt(estimate)), reach / (2 * np.sqrt(estimate * (1 - estimate)))
+            return np.sin(np.maximum(angle - turn, 0)) ** 2, np.sin(np.minimum(angle + turn, np.pi / 2)) ** 2
+        else:
+            return np.full_like(estimate, np.nan), np.full_like(estimate, np.nan)
+    certain = std_err == 0
+    np.copyto(lower, estimate, where=certain)
+    np.copyto(upper, estimate, where=certain)
+    return lower, upper

@@ -1,0 +1,136 @@
+"""Estimated survival curves with bands, quantiles and restricted means."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import DataError, listed
+from ..numerics.arrays import Bools, Floats
+from ..numerics.kaplan_meier import ratio
+from .steps import Steps, finite_number, finite_numbers
+
+# A product of many fractions misses a level such as 0.5 by round-off. This is R's allowance.
+_FLAT = float(np.sqrt(np.finfo(float).eps))
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class StepCurves(Steps):
+    """One or more survival curves: R's ``survfit`` object.
+
+    The arrays hold the curves end to end, as in R; :meth:`to_frame` and :meth:`table` label them.
+
+    Attributes
+    ----------
+    survival, std_err, lower, upper : ndarray
+        S(t), its standard error and its pointwise limits.
+    cumhaz, cumhaz_se : ndarray
+        The cumulative hazard and its standard error.
+    time, n_risk, n_event, n_censor : ndarray
+    labels : pandas.Index
+    bounds : ndarray
+        Curve ``g`` is rows ``bounds[g]:bounds[g + 1]``.
+    """
+
+    survival: Floats
+    cumhaz: Floats
+    cumhaz_se: Floats
+
+    @property
+    def _estimate(self) -> Floats:
+        return self.survival
+
+    def _columns(self) -> dict[str, tuple[Floats, Floats | float]]:
+        limit = np.nan if self.conf_type == "none" else 1.0
+        return {
+            "survival": (self.survival, 1.0),
+            "std_err": (self.std_err, 0.0),
+            "lower": (self.lower, limit),
+            "upper": (self.upper, limit),
+            "cumhaz": (self.cumhaz, 0.0),
+            "cumhaz_se": (self.cumhaz_se, 0.0),
+        }
+
+    def _settled(self) -> Bools:
+        return self.survival[self.bounds[1:] - 1] == 0
+
+    def _overview(self) -> pd.DataFrame:
+        median = self.median().rename(columns={"lower": "median lower", "upper": "median upper"})
+        median.insert(0, "events", np.add.reduceat(self.n_event, self.bounds[:-1]))
+        median.insert(0, "n", self.n)
+        return median
+
+    def survival_at(self, times: Any, *, extend: bool = False) -> pd.DataFrame:
+        """S(t) with a row for each curve and a column for each time, as given.
+
+        Past the end of follow-up it is NaN, with a warning, or its last value under ``extend=True``.
+        """
+        when, curves = finite_numbers("times", times), np.arange(len(self.labels))[:, None]
+        self._check_size(when, 6)
+        values = self._read(self.survival, 1.0, self._last_step(when, curves), curves)
+        values[self._unknown(when, extend)] = np.nan
+        return pd.DataFrame(values, self.labels, pd.Index(np.atleast_1d(times), name="time"))
+
+    def median(self) -> pd.DataFrame:
+        """The median of each curve with its confidence limits; NaN where one is never reached."""
+        columns = self._quantiles(np.array([0.5]))
+        return pd.DataFrame(dict(zip(("median", "lower", "upper"), columns, strict=True)), self.labels)
+
+    def quantile(self, probs: Any = (0.25, 0.5, 0.75)) -> pd.DataFrame:
+        """The times by which the shares ``probs`` have failed: R's ``quantile.survfit``.
+
+        A quantile is where the curve first reaches 1 − p, or the midpoint of a stretch that lies at
+        that level. Its limits are where the bands do so.
+
+        Returns
+        -------
+        DataFrame
+            A row for each curve and probability: ``curve``, ``prob``, ``quantile``, ``lower``, ``upper``.
+        """
+        probs = finite_numbers("probs", probs)
+        if (outside := (probs < 0) | (probs > 1)).any():
+            raise DataError(f"probs must lie in [0, 1], but has {listed(probs[outside])}. For 25% give 0.25.")
+        columns = dict(zip(("quantile", "lower", "upper"), self._quantiles(probs), strict=True))
+        curves = np.arange(len(self.labels)).repeat(len(probs))
+        return self._frame(curves, {"prob": np.tile(probs, len(self.labels)), **columns})
+
+    def _quantiles(self, probs: Floats) -> list[Floats]:
+        return [self._crossing(curve, probs).ravel() for curve in (self.survival, self.lower, self.upper)]
+
+    def _crossing(self, curve: Floats, probs: Floats) -> Floats:
+        # A band can rise again, and is NaN where it is undefined: search the furthest it has fallen.
+        fallen = self.segments.accumulate(np.fmax(1 - curve, -1), np.maximum)
+        curves, ends = np.arange(len(self.labels))[:, None], self.bounds[1:, None]
+        reached = self.segments.search(fallen, probs - _FLAT, curves, "left")
+        passed = np.minimum(self.segments.search(fallen, probs + _FLAT, curves, "left"), ends - 1)
+        middle = (self.time.take(reached, mode="clip") + self.time[passed]) / 2
+        return np.where(reached < ends, np.where(probs == 0, self.origin[:, None], middle), np.nan)
+
+    def rmst(self, horizon: float, *, extend: bool = False) -> pd.DataFrame:
+        """The restricted mean: the area under each curve up to ``horizon``. R's ``print(fit, rmean=)``.
+
+        Parameters
+        ----------
+        horizon : float
+        extend : bool
+            Carry a curve's last value on to a horizon past its follow-up, as R does. Otherwise the
+            answer is then NaN, with a warning.
+
+        Returns
+        -------
+        DataFrame
+            A row for each curve: ``rmst``, ``std_err``, and the normal limits ``lower`` and ``upper``.
+        """
+        horizon = finite_number("horizon", horizon)
+        widths, lead = self._widths(horizon)
+        beyond = self.segments.accumulate(self.survival * widths, reverse=True)
+        mean = lead + beyond[self.bounds[:-1]]
+        return pd.DataFrame(
+            self._mean_columns(mean, self._area_variance(beyond), horizon, extend), self.labels
+        )
+
+    def _area_variance(self, beyond: Floats) -> Floats:
+        """Σ A² d / (n (n − d)) for each curve, where ``beyond`` is A, the area from each time on."""
+        greenwood = ratio(self.n_event, self.n_risk * (self.n_risk - self.n_event))
+        return np.add.reduceat(beyond**2 * greenwood, self.bounds[:-1])
