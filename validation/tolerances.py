@@ -16,5 +16,8 @@ TOLERANCES = {
     "derived": Tolerance(
         1e-6, 1e-9, "What is computed from a fit; residuals and the like pass through zero."
     ),
+    "censoring_influence": Tolerance(
+        1e-3, 0, "riskRegression linearises the censoring curve's influence; ours is its exact derivative."
+    ),
     "mtlr_weights": Tolerance(0, 1e-4, "R's MTLR stops within about 1e-5 of its optimum at best."),
 }

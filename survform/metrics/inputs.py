@@ -6,26 +6,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, UnsupportedError
+from ..errors import DataError, UnsupportedError, listed
 from ..numerics.arrays import Floats, Ints
 from ..numerics.grouped import ranks
 from ..surv import Surv
 
+EVERY_KIND = ("right", "counting", "left", "interval")
 _KINDS = {"counting": "start-stop", "left": "left-censored", "interval": "interval-censored"}
 
 
 def response(y: Surv, metric: str, kinds: Collection[str]) -> Surv:
-    """``y`` with round-off ties merged. It must be complete, and of a kind for which ``metric`` is defined."""
+    """``y`` with round-off ties merged. It must be complete, and of a kind that ``metric`` takes."""
     if not isinstance(y, Surv):
         raise DataError(f"y is a {type(y).__name__}. Give the response as sf.Surv(time, event).")
     if y.states is not None:
         raise UnsupportedError(
-            f"{metric} takes one kind of event, but y has several. Choose one, as in Surv(time, cause == 'a')."
+            f"{metric} takes one kind of event, but y has several. Choose one: Surv(time, cause == 'a')."
         )
     if y.kind not in kinds:
         raise UnsupportedError(
-            f"{metric} is not defined for {_KINDS[y.kind]} data, which give no censoring curve to weight by. "
-            "Use Harrell's concordance."
+            f"{metric} is not defined for {_KINDS[y.kind]} data. Use Harrell's concordance."
         )
     if len(y) == 0:
         raise DataError("y has no rows to score.")
@@ -57,7 +57,7 @@ def case_weights(weights: Any, rows: int) -> Floats | None:
     array = numbers("weights", weights, rows)
     if array.min() < 0 or not 0 < array.max() < np.inf:
         raise DataError(
-            f"weights run from {array.min():g} to {array.max():g}. They must be finite, not negative and not all 0."
+            f"weights run from {array.min():g} to {array.max():g}. Give finite ones from 0, not all 0."
         )
     return array
 
@@ -76,9 +76,91 @@ def codes(name: str, labels: Any, rows: int) -> Ints | None:
     return found
 
 
-def _incomplete(name: str, missing: Any) -> DataError:
+def count(name: str, value: Any, least: int, most: int) -> int:
+    """A whole number within limits."""
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not least <= value <= most:
+        raise DataError(f"{name}={value!r} must be a whole number from {least} to {most}.")
+    return int(value)
+
+
+def read_times(times: Any, name: str = "times") -> Floats:
+    """One or more finite times."""
+    given = np.atleast_1d(times)
+    if given.dtype.kind == "O":
+        given = np.array(given.tolist())
+    if given.dtype.kind not in "iuf" or given.ndim != 1 or not len(given) or not np.isfinite(given).all():
+        raise DataError(
+            f"{name} must be one or more finite numbers in the response's unit, not [{listed(given.ravel())}]."
+        )
+    return given.astype(np.float64)
+
+
+def curves(survival: Any, times: Any, rows: int) -> tuple[Floats, Floats]:
+    """Survival probabilities as a matrix, which may be a view of the user's, and the time of each column."""
+    if isinstance(survival, pd.DataFrame):
+        if len(survival) != rows:
+            raise _misshapen(survival.shape, f"{rows} rows")
+        survival, times = _labelled(survival, times)
+    if times is None:
+        raise DataError(
+            "survival does not say its times. Give them too, or a frame with times as its columns."
+        )
+    times = read_times(times)
+    try:
+        matrix = np.asarray(survival, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"survival must hold numbers, with none missing: {error}.") from error
+    matrix = matrix[:, None] if matrix.ndim == 1 else matrix
+    if matrix.shape != (rows, len(times)):
+        raise _misshapen(matrix.shape, f"({rows}, {len(times)})")
+    matrix = probabilities(matrix)
+    first, last = matrix[:, times.argmin()].mean(), matrix[:, times.argmax()].mean()
+    if last > first + 1e-6:
+        raise DataError(
+            f"survival rises with time, from {first:.3g} to {last:.3g} on average. "
+            "If these are probabilities of the event, give one minus them."
+        )
+    return matrix, times
+
+
+def probabilities(survival: Floats) -> Floats:
+    """Refuse survival probabilities that are missing, or outside [0, 1] by more than single precision."""
+    least, most = survival.min(), survival.max()
+    if np.isnan(least):
+        missing = np.isnan(survival).reshape(len(survival), -1).any(axis=1)
+        raise _incomplete("survival", missing, " Past the end of follow-up, predict with extend=True.")
+    if least < -1e-6 or most > 1 + 1e-6:
+        raise DataError(f"survival runs from {least:g} to {most:g}. Give probabilities, from 0 to 1.")
+    return survival if least >= 0 and most <= 1 else survival.clip(0, 1)
+
+
+def _labelled(survival: pd.DataFrame, times: Any) -> tuple[pd.DataFrame, Any]:
+    """The columns for ``times``. Labels that are text, or 0, 1, 2, ... from pandas, are not times."""
+    labels = survival.columns
+    unlabelled = isinstance(labels, pd.RangeIndex) and labels.start == 0 and labels.step == 1
+    if labels.inferred_type == "string" or (unlabelled and (times is None or len(labels) == np.size(times))):
+        return survival, times
+    if times is None:
+        return survival, labels
+    places = labels.get_indexer_for(read_times(times))
+    if (places < 0).any():
+        raise DataError(
+            f"survival has no column for time {listed(read_times(times)[places < 0])}; it has {listed(labels)}. "
+            "Predict at the times to be scored."
+        )
+    return survival.iloc[:, places], labels[places]
+
+
+def _misshapen(shape: tuple[int, ...], wanted: str) -> DataError:
+    return DataError(
+        f"survival has shape {shape}, not {wanted}: a row for each row of y and a column for each time. "
+        "Transpose a table that has a row for each time."
+    )
+
+
+def _incomplete(name: str, missing: Any, hint: str = "") -> DataError:
     rows = np.flatnonzero(missing)
     return DataError(
         f"{name} is missing in {len(rows)} of {len(missing)} rows, first at position {rows[0]}. "
-        "Leave those rows out of both the response and the predictions."
+        f"Leave those rows out of both the response and the predictions.{hint}"
     )

@@ -1,8 +1,9 @@
 """Harrell's and Uno's concordance."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,12 +11,11 @@ from ..errors import DataError, UnsupportedError, check_choice, warn
 from ..numerics.arrays import Floats, Ints
 from ..numerics.concordance import Pairs, count_pairs, row_pairs, simultaneous_pairs, time_weights
 from ..surv import Surv
-from .inputs import case_weights, codes, numbers, response
+from .inputs import EVERY_KIND, case_weights, codes, numbers, response
 from .uncertainty import normal_quantile, standard_error
 
-_EVERY_KIND = ("right", "counting", "left", "interval")
 _KINDS_BY_TIMEWT = {
-    "n": _EVERY_KIND,
+    "n": EVERY_KIND,
     "S": ("right", "counting"),
     "S/G": ("right",),
     "n/G2": ("right",),
@@ -23,11 +23,12 @@ _KINDS_BY_TIMEWT = {
 }
 
 
-@dataclass(frozen=True)
-class _Rows:
+class Part(NamedTuple):
+    """Pairs among some of the rows, and the risks that rank them."""
+
+    rows: slice | Ints
     pairs: Pairs
     risk: Floats
-    cluster: Ints | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,7 +44,9 @@ class Concordance:
     concordant: float
     discordant: float
     tied_risk: float
-    _rows: _Rows | None = field(default=None)
+    _parts: Iterable[Part] | None = None
+    _n_rows: int = 0
+    _cluster: Ints | None = None
 
     @property
     def comparable(self) -> float:
@@ -58,14 +61,15 @@ class Concordance:
     @cached_property
     def se(self) -> float:
         """The infinitesimal-jackknife standard error, computed when first asked for."""
-        return standard_error(self.influence, self._scored().cluster)
+        return standard_error(self.influence, self._cluster)
 
     @cached_property
     def influence(self) -> Floats:
         """Each row's first-order effect on the estimate: R's ``dfbeta``."""
-        rows = self._scored()
-        score, total = row_pairs(rows.pairs, rows.risk)
-        influence = (score - self.estimate * total) / self.comparable
+        influence = np.full(self._n_rows, 0 * self.estimate)
+        for rows, pairs, risk in self._scored():
+            score, total = row_pairs(pairs, risk)
+            influence[rows] += (score - self.estimate * total) / self.comparable
         influence.flags.writeable = False
         return influence
 
@@ -103,16 +107,14 @@ class Concordance:
         return f"Concordance(estimate={self.estimate:.4f}, se={self.se:.4f})"
 
     @cached_property
-    def _simultaneous(self) -> tuple[float, float]:
-        rows = self._scored()
-        return simultaneous_pairs(rows.pairs, rows.risk)
+    def _simultaneous(self) -> list[float]:
+        counts = (np.array(simultaneous_pairs(part.pairs, part.risk)) for part in self._scored())
+        return sum(counts, np.zeros(2)).tolist()
 
-    def _scored(self) -> _Rows:
-        if self._rows is None:
-            raise UnsupportedError(
-                "A saved concordance has no rows. Score the data again for their influence."
-            )
-        return self._rows
+    def _scored(self) -> Iterable[Part]:
+        if self._parts is None:
+            raise UnsupportedError("A saved concordance has no rows. Score data again for their influence.")
+        return self._parts
 
 
 def concordance(
@@ -164,7 +166,12 @@ def concordance(
         if not isinstance(ymax, int | float | np.number) or np.isnan(ymax):
             raise DataError(f"ymax={ymax!r} must be a time.")
         pairs = replace(pairs, event=pairs.event & (pairs.time <= ymax))
-    result = score_pairs(pairs, numbers("risk", risk, len(y)), codes("cluster", cluster, len(y)))
+    risk, cluster = numbers("risk", risk, len(y)), codes("cluster", cluster, len(y))
+    return warn_if_undefined(score_pairs(pairs, risk, cluster))
+
+
+def warn_if_undefined(result: Concordance) -> Concordance:
+    """Say why the estimate is NaN, if it is."""
     if not result.comparable > 0:
         warn("The concordance is NaN: no row is known to outlast another row's event.")
     return result
@@ -172,7 +179,7 @@ def concordance(
 
 def score_pairs(pairs: Pairs, risk: Floats, cluster: Ints | None = None) -> Concordance:
     """The concordance of arrays that are already checked, as in a fit. It keeps them, and does not warn."""
-    return Concordance(*count_pairs(pairs, risk), _Rows(pairs, risk, cluster))
+    return Concordance(*count_pairs(pairs, risk), [Part(slice(None), pairs, risk)], len(risk), cluster)
 
 
 def pairs_of(y: Surv, weights: Floats | None = None, strata: Ints | None = None) -> Pairs:

@@ -1,11 +1,27 @@
 """Standard errors from each row's influence, and normal intervals."""
 
+from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
 
 from ..errors import DataError
 from ..numerics.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Score:
+    """An estimate, and each row's first-order effect on it."""
+
+    estimate: float
+    influence: Floats
+
+    @classmethod
+    def undefined(cls, rows: int) -> "Score":
+        return cls(np.nan, np.full(rows, np.nan))
+
+    def __sub__(self, other: "Score") -> "Score":
+        return Score(self.estimate - other.estimate, self.influence - other.influence)
 
 
 def standard_error(influence: Floats, cluster: Ints | None) -> float:

@@ -225,7 +225,7 @@ def _as_earlier(pairs: Pairs, ranking: _Ranking) -> tuple[Ints, list[Floats | In
 
 
 def _as_later(pairs: Pairs, ranking: _Ranking) -> list[Floats | Ints]:
-    """In ranked order, the weight of events that each row outlasts with a lower, the same and a higher risk."""
+    """In ranked order, the events that each row outlasts with a lower, the same and a higher risk."""
     steps, ranked = pairs.steps, ranking.order
     values = np.where(pairs.event, steps.failure - 1, steps.last).astype(steps.exit.dtype).take(ranked)
     weights = None if pairs.event_weights is None else pairs.event_weights.take(ranked)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from .arrays import Floats, Ints
+from .grouped import spans
 
 
 def sort_floats(values: Floats) -> tuple[Ints, Floats]:
@@ -24,8 +25,7 @@ def sort_floats(values: Floats) -> tuple[Ints, Floats]:
     # The position displaced the last digits, so values that differ only there are sorted again.
     shared = np.unique(keys[:-1][ordered[1:] < ordered[:-1]] & ~low_bits)
     first = np.searchsorted(keys, shared)
-    sizes = np.searchsorted(keys, shared | low_bits, "right") - first
-    places = np.repeat(first - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+    places = spans(first, np.searchsorted(keys, shared | low_bits, "right"))[1]
     right = places.take(np.argsort(ordered.take(places)))
     order[places], ordered[places] = order.take(right), ordered.take(right)
     return order, ordered

@@ -1,0 +1,133 @@
+"""Who is known to have failed or survived by given times, and the weights that stand in for the rest."""
+
+import copy
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..errors import listed
+from ..numerics.arrays import Bools, Floats, Ints
+from ..numerics.grouped import padded_cumsum
+from ..numerics.kaplan_meier import ratio, tabulate, time_grid
+from ..numerics.ties import merge_round_off
+from ..surv import Surv
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The terms of a censoring-weighted sum: by row as a case, by row as a control, and controls by time."""
+
+    cases: Floats
+    controls: Floats
+    controls_by_time: Floats
+
+
+class Outcomes:
+    """The cases and controls at each of ``times``, weighted so that together they sum to one.
+
+    A case has failed by t. A control is under observation at t and has not failed; a row censored exactly at
+    t is one. A row seen at time u has its case weight times S(u−) / Y(u), the Kaplan-Meier curve over the
+    weight at risk. Without late entry that is 1 / (n G(u−)), the inverse probability of being uncensored.
+    """
+
+    def __init__(self, y: Surv, times: Floats, weights: Floats | None) -> None:
+        n, k = len(y), len(times)
+        self.times, self.event = times, y.event
+        self.weights = np.ones(n) if weights is None else weights
+        # The times join the grid as rows of no weight.
+        merged = merge_round_off(np.concatenate([y.time, times] + ([] if y.start is None else [y.start])))
+        start = None if y.start is None else np.concatenate([merged[n + k :], np.full(k, y.start.min())])
+        grid = time_grid(merged[: n + k], start)
+        self.table = tabulate(grid, np.pad(y.event, (0, k)), np.pad(self.weights, (0, k)))
+        self.exit, self.place = grid.exit[:n], grid.exit[n:].astype(np.min_scalar_type(len(grid.time)))
+        self.entry = None if grid.entry is None else grid.entry[:n]
+        #: The first position of the grid at which a row is no longer a control.
+        self.leaves = (self.exit + ~y.event).astype(np.min_scalar_type(len(grid.time)))
+        before = self.table.segments.shifted(self.table.survival, 1.0)
+        share = ratio(before, self.table.n_risk)
+        self.case_weights = share.take(self.exit) * self.weights * y.event
+        self.control_share = share.take(self.place)
+        self.survival = self.table.survival.take(self.place)
+        # With late entry a lone early failure can end the curve, which would take all weight from later rows.
+        self.cut_short = bool(self.table.n_risk[before == 0].any())
+        self.defined = np.where(self.survival > 0, self.table.n_risk.take(self.place) > 0, not self.cut_short)
+        self.two_sided = self.defined & (self.survival > 0) & (self.survival < 1)
+
+    def __len__(self) -> int:
+        return len(self.exit)
+
+    def reasons(self, two_sided: str | None = None) -> list[str]:
+        """Why scores are NaN at some times; ``two_sided`` names those that need both cases and controls."""
+        found = []
+        if self.cut_short and not self.defined.all():
+            found.append(
+                f"All rows under observation fail at time {self.table.time[self.table.survival == 0][0]:g}, "
+                "before others enter, so later scores are NaN. Leave out the rows that end so early."
+            )
+        if len(unseen := self.times[~self.defined & (self.survival > 0)]):
+            found.append(
+                f"No row is under observation at time {listed(unseen, 4)} (follow-up ends at "
+                f"{self.table.time[self.table.n_risk > 0].max():g}), so scores that need that time are NaN."
+            )
+        if two_sided and len(lacking := self.times[self.defined & ~self.two_sided]):
+            found.append(
+                f"By time {listed(lacking, 4)} no row has failed, or all have: NaN for the {two_sided}."
+            )
+        return found
+
+    def alive(self, rows: slice | Ints, like: Floats) -> Floats:
+        """1 where a row has not yet failed or left at a time, and 0 elsewhere, laid out as ``like``."""
+        return np.greater(self.leaves[rows, None], self.place, out=np.empty_like(like))
+
+    def reordered(self, order: Ints) -> "Outcomes":
+        """A copy whose :meth:`at` lists the rows in ``order``."""
+        other = copy.copy(self)
+        for name in ("leaves", "entry", "weights", "case_weights"):
+            if (values := getattr(self, name)) is not None:
+                setattr(other, name, values.take(order))
+        return other
+
+    def at(self, column: int) -> tuple[Floats, Floats]:
+        """Each row's weight as a case and as a control at one of the times."""
+        place = self.place[column]
+        alive = self.leaves > place
+        watched = alive if self.entry is None else alive & (self.entry <= place)
+        return self.case_weights * ~alive, self.weights * watched * self.control_share[column]
+
+    def terms_at(self, column: int, cases: Floats, controls: Floats) -> Terms:
+        """The terms of a sum that concerns one time only."""
+        by_time = np.zeros(len(self.times))
+        by_time[column] = controls.sum()
+        return Terms(cases, controls, by_time)
+
+    def constant_terms(self, case_loss: Floats, control_loss: Floats) -> Terms:
+        """The terms of a sum over all the times in which every row has the same losses."""
+        size = len(self.table.time)
+        per_control = control_loss * self.control_share
+        later = np.cumsum(np.bincount(self.place, case_loss, size)[::-1])[::-1]
+        controls = self._while_observed(np.bincount(self.place, per_control, size), self.leaves)
+        return Terms(
+            self.case_weights * later.take(self.exit), self.weights * controls, control_loss * self.survival
+        )
+
+    def influence(self, terms: Terms) -> Floats:
+        """Each row's w ∂/∂w of a weighted sum: its own terms, and its effect on everyone's weight."""
+        size = len(self.table.time)
+        mass = np.bincount(self.exit, terms.cases, size) + np.bincount(
+            self.place, terms.controls_by_time, size
+        )
+        later = np.append(np.cumsum(mass[:0:-1])[::-1], 0.0) * self._per_survivor
+        at_risk = ratio(mass, self.table.n_risk) - later * self.table.hazard
+        through_weights = self._while_observed(at_risk, self.exit + 1) + self.event * later.take(self.exit)
+        return terms.cases + terms.controls - self.weights * through_weights
+
+    @cached_property
+    def _per_survivor(self) -> Floats:
+        staying: Bools = self.table.survival > 0
+        return ratio(staying * 1.0, self.table.n_risk - self.table.n_event)
+
+    def _while_observed(self, values: Floats, until: Ints) -> Floats:
+        """For each row, the sum of ``values`` over the positions from its entry to just before ``until``."""
+        running = padded_cumsum(values)
+        return running.take(until) if self.entry is None else running.take(until) - running.take(self.entry)

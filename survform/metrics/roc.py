@@ -1,0 +1,99 @@
+"""The time-dependent area under the ROC curve."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import DataError, warn
+from ..numerics.arrays import Floats
+from ..numerics.blocks import map_blocks
+from ..numerics.sorting import sort_floats
+from ..surv import Surv
+from .brier import by_time
+from .inputs import case_weights, curves, numbers, read_times, response
+from .outcomes import Outcomes
+from .uncertainty import Score
+
+
+def auc(y: Surv, predictions: Any, times: Any = None, *, weights: Any = None) -> pd.Series:
+    """The chance that a row which fails by t is ranked above one which survives t, for each time t.
+
+    This is the cumulative/dynamic AUC, with the censoring weights of :func:`brier_score`; tied predictions
+    count half. It takes O(n log n) for each time. R's equivalent is ``riskRegression::Score``.
+
+    Parameters
+    ----------
+    y
+        A right-censored response, or a start-stop one with one row for each subject (late entry).
+    predictions
+        Either a vector of **risk scores** (higher means earlier), or a table of **survival probabilities**
+        with a column for each time, as :func:`brier_score` takes.
+    times
+        The times to score. A frame's column labels are the default.
+    weights
+        Case weights.
+
+    Returns
+    -------
+    Series
+        The AUC by time. It is NaN, with a warning, where there is no case or no control.
+
+    Examples
+    --------
+    >>> y = Surv([2, 4, 5, 7], [1, 1, 0, 1])
+    >>> auc(y, [3.0, 1.0, 2.0, 0.5], times=[3, 4.5]).tolist()
+    [1.0, 0.75]
+    """
+    y = response(y, "The AUC", ("right", "counting"))
+    if np.ndim(predictions) == 2:
+        matrix, times = curves(predictions, times, len(y))
+        shared = None
+    elif times is None:
+        raise DataError("The AUC of risk scores needs times=, the times by which a row counts as a case.")
+    else:
+        shared, times = _Ranked(numbers("predictions", predictions, len(y))), read_times(times)
+    outcomes = Outcomes(y, times, case_weights(weights, len(y)))
+    for reason in outcomes.reasons("AUC"):
+        warn(reason)
+    ordered = None if shared is None else outcomes.reordered(shared.order)
+
+    def area(column: int) -> float:
+        if not outcomes.two_sided[column]:
+            return np.nan
+        ranked = shared or _Ranked(-matrix[:, column])
+        cases, controls = (ordered or outcomes.reordered(ranked.order)).at(column)
+        return float(cases @ ranked.below(controls) / (cases.sum() * controls.sum()))
+
+    return by_time(np.array(map_blocks(area, range(len(times)))), times, "auc")
+
+
+def auc_at(outcomes: Outcomes, column: int, risk: Floats) -> Score:
+    """The AUC at one of the times, with its influence."""
+    if not outcomes.two_sided[column]:
+        return Score.undefined(len(outcomes))
+    ranked = _Ranked(risk)
+    cases, controls = outcomes.at(column)
+    cases, controls = cases / cases.sum(), controls / controls.sum()
+    beaten, losing = np.empty((2, len(risk)))
+    beaten[ranked.order] = ranked.below(controls.take(ranked.order))
+    losing[ranked.order] = 1 - ranked.below(cases.take(ranked.order))
+    area = float(cases @ beaten)
+    terms = outcomes.terms_at(column, cases * (beaten - area), controls * (losing - area))
+    return Score(area, outcomes.influence(terms))
+
+
+class _Ranked:
+    """The order of some risks, and their runs of ties."""
+
+    def __init__(self, risk: Floats) -> None:
+        self.order, ordered = sort_floats(risk)
+        changes = ordered[1:] != ordered[:-1]
+        self.bounds = None if changes.all() else np.flatnonzero(np.concatenate([[True], changes, [True]]))
+
+    def below(self, weights: Floats) -> Floats:
+        """In ranked order, the weight below each row, with half of what ties with it, itself included."""
+        if self.bounds is None:
+            return np.cumsum(weights) - weights / 2
+        runs = np.add.reduceat(weights, self.bounds[:-1])
+        return np.repeat(np.cumsum(runs) - runs / 2, np.diff(self.bounds))

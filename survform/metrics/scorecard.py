@@ -1,0 +1,148 @@
+"""All the scores of one model's predictions, with intervals, from blocks of rows."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import warn
+from ..numerics.arrays import Floats, Ints
+from ..numerics.blocks import map_blocks, row_blocks
+from ..numerics.concordance import time_weights
+from ..surv import Surv
+from .brier import BrierSums, brier_at, trapezoid_weights
+from .inputs import case_weights, codes, curves, response
+from .outcomes import Outcomes
+from .ranking import pairs_of, score_pairs
+from .roc import auc_at
+from .uncertainty import Score, normal_quantile, standard_error
+
+# The columns of survival that are held at once, for the scores that need all rows at one time.
+_COLUMNS = 8
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Survival curves that are made when asked for.
+
+    ``survival(block, times)`` gives, for each of ``blocks(len(times))``, its rows and their probabilities.
+    """
+
+    blocks: Callable[[int], Sequence[Any]]
+    survival: Callable[[Any, Floats], tuple[slice | Ints, Floats]]
+
+    def columns(self, times: Floats, rows: int) -> Floats:
+        """The survival of all rows, with a row for each of a few times."""
+        result = np.empty((len(times), rows))
+
+        def fill(block: Any) -> None:
+            where, survival = self.survival(block, times)
+            result[:, where] = survival.T
+
+        map_blocks(fill, self.blocks(len(times)))
+        return result
+
+    def brier(self, outcomes: Outcomes) -> BrierSums:
+        """The Brier score at the outcomes' times, and its mean if there are several."""
+        times = outcomes.times
+        sums = BrierSums(outcomes, trapezoid_weights(times) if np.ptp(times) > 0 else None)
+        sums.run(lambda block: self.survival(block, times), self.blocks(len(times)))
+        return sums
+
+
+def concordances(
+    y: Surv, risk: Floats, weights: Floats | None, strata: Ints | None, until: float | None
+) -> dict[str, Score]:
+    """Harrell's C; and, for right-censored data, Uno's over the events up to ``until``."""
+    kinds = {"concordance": pairs_of(y, weights, strata)}
+    if y.kind == "right" and until is not None:
+        # One censoring curve serves all strata: a small stratum's own would give wild weights.
+        emphasis = time_weights("n/G2", pairs_of(y, weights))
+        kinds["uno"] = replace(kinds["concordance"], event=y.event & (y.time <= until), emphasis=emphasis)
+    found = {name: score_pairs(pairs, risk) for name, pairs in kinds.items()}
+    return {name: Score(result.estimate, result.influence) for name, result in found.items()}
+
+
+def integrated_scores(sums: BrierSums) -> dict[str, Score]:
+    """The integrated Brier score and its gain over Kaplan-Meier; nothing for a single time."""
+    if sums.mean_weights is None:
+        return {}
+    return dict(zip(("integrated_brier", "integrated_gain"), sums.mean(), strict=True))
+
+
+def scores_by_time(outcomes: Outcomes, forecast: Forecast) -> Iterator[tuple[str, Score]]:
+    """The Brier score, its gain and the AUC at each of the outcomes' times."""
+    for first in range(0, len(outcomes.times), _COLUMNS):
+        times = outcomes.times[first : first + _COLUMNS]
+        for column, survival in enumerate(forecast.columns(times, len(outcomes)), first):
+            scores = (*brier_at(outcomes, column, survival), auc_at(outcomes, column, -survival))
+            for name, score in zip(("brier", "brier_gain", "auc"), scores, strict=True):
+                yield f"{name}({outcomes.times[column]:.15g})", score
+
+
+def score_row(
+    name: str, score: Score, cluster: Ints | None, alpha: float, inflation: float = 1.0
+) -> list[float]:
+    """The estimate, its standard error and its normal limits, kept within the range of the score."""
+    se = inflation * standard_error(score.influence, cluster)
+    margin = normal_quantile(alpha) * se
+    least, most = (-np.inf, np.inf) if not name else (-np.inf if "gain" in name else 0.0, 1.0)
+    return [score.estimate, se, *np.clip([score.estimate - margin, score.estimate + margin], least, most)]
+
+
+def as_table(rows: Mapping[str, list[float]]) -> pd.DataFrame:
+    """Rows from :func:`score_row` under their names."""
+    index = pd.Index(list(rows), name="metric")
+    return pd.DataFrame(list(rows.values()), index, ["estimate", "se", "lower", "upper"])
+
+
+def score_table(
+    y: Surv,
+    survival: Any,
+    times: Any = None,
+    *,
+    weights: Any = None,
+    cluster: Any = None,
+    alpha: float = 0.05,
+) -> pd.DataFrame:
+    """The integrated Brier score, and the Brier score, its gain and the AUC at each time, with intervals.
+
+    Standard errors are the infinitesimal jackknife, and allow for the estimated censoring curve, as those of
+    ``riskRegression::Score`` do. They describe the sampling of these rows, for fixed predictions.
+
+    Parameters
+    ----------
+    y, survival, times, weights
+        As in :func:`brier_score`.
+    cluster
+        A label for each row, for standard errors that allow for dependence within a label.
+    alpha
+        The limits have the level 1 − ``alpha``.
+
+    Returns
+    -------
+    DataFrame
+        ``estimate``, ``se``, ``lower`` and ``upper``, in rows named like ``"auc(365)"``.
+
+    Examples
+    --------
+    >>> y = Surv([2, 4, 5, 7], [1, 1, 0, 1])
+    >>> score_table(y, [0.2, 0.6, 0.8, 0.9], times=3).estimate.round(4).to_dict()
+    {'brier(3)': 0.0625, 'brier_gain(3)': 0.6667, 'auc(3)': 1.0}
+    """
+    y = response(y, "The Brier score", ("right", "counting"))
+    matrix, times = curves(survival, times, len(y))
+    outcomes, groups = Outcomes(y, times, case_weights(weights, len(y))), codes("cluster", cluster, len(y))
+    order = np.argsort(times)
+    forecast = Forecast(
+        lambda width: row_blocks(len(y), 2 * width),
+        lambda rows, at: (rows, matrix[rows].take(order[np.searchsorted(times, at, sorter=order)], axis=1)),
+    )
+    scores = chain(integrated_scores(forecast.brier(outcomes)).items(), scores_by_time(outcomes, forecast))
+    table = as_table({name: score_row(name, score, groups, alpha) for name, score in scores})
+    for reason in outcomes.reasons("AUC and the gain"):
+        warn(reason)
+    return table
