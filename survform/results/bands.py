@@ -28,7 +28,7 @@ def band(estimate: Floats, std_err: Floats, conf_type: str, conf_int: float) -> 
     """Lower and upper limits: a normal interval on the scale ``conf_type``, carried back into [0, 1].
 
     >>> np.round(band(np.array([0.8]), np.array([0.1]), "log-log", 0.95), 4).ravel()
-    array([0.512 , 0.9283])
+    array([0.5122, 0.9283])
     """
     reach = normal_point(conf_int) * std_err
     with np.errstate(all="ignore"):
