@@ -90,8 +90,7 @@ def calibration(
     predicted, mass = matrix[:, 0], case_weights(weights, len(y))
     if mass is not None and not mass.all():
         y, predicted, mass = y[mass > 0], predicted[mass > 0], mass[mass > 0]
-    cuts = np.quantile(predicted, np.linspace(0, 1, count("groups", groups, 1, len(y)) + 1)[1:-1])
-    group = ranks(np.searchsorted(cuts, predicted))[1]
+    group = _quantile_groups(predicted, count("groups", groups, 1, 1000))
     mass = np.ones(len(y)) if mass is None else mass
     expected = np.bincount(group, mass * predicted) / np.bincount(group, mass)
     observed, size = _kaplan_meier(y, float(times[0]), group, mass)
@@ -116,6 +115,14 @@ def calibration(
             observed == expected, 0, size * (observed - expected) ** 2 / (expected - expected**2)
         )
     return Calibration(table, float(squares[known].sum()), int(known.sum()), float(times[0]))
+
+
+def _quantile_groups(values: Floats, groups: int) -> Ints:
+    ordered = np.sort(values)
+    cuts = ordered[1:][ordered[1:] > ordered[:-1]]
+    if len(cuts) >= groups:
+        cuts = np.quantile(ordered, np.linspace(0, 1, groups + 1)[1:-1])
+    return ranks(np.searchsorted(cuts, values, "right"))[1]
 
 
 def _kaplan_meier(y: Surv, time: float, group: Ints, weights: Floats) -> tuple[Floats, Floats]:

@@ -43,7 +43,7 @@ def _count(values: Ints, positions: Ints, limits: Ints, bits: int) -> Ints:
         marks, before = marks.ravel(), before.ravel()
         for at in range(0, len(positions), _CHUNK):
             part = slice(at, at + _CHUNK)
-            digit = limits[part] >> shift & last
+            digit = (limits[part] >> shift & last).astype(np.intp)
             cell = digit * words + (positions[part] >> _WORD)
             earlier = (1 << (positions[part] & 63).view(np.uint64)) - 1
             below = before.take(cell) + np.bitwise_count(marks.take(cell) & earlier)

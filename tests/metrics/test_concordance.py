@@ -66,9 +66,28 @@ def test_wavelet_counts_ranges(seed, n, bits, weighted):
     rng = np.random.default_rng(seed)
     values, weights = rng.integers(0, 2**bits, n), rng.random(n) if weighted else np.ones(n)
     ends, limits = np.sort(rng.integers(0, n + 1, (2, 8)), axis=0), rng.integers(0, 2**bits + 1, 8)
-    found = potential(values, weights if weighted else None, ends.ravel(), np.tile(limits, 2))
+    found = potential(
+        values,
+        weights if weighted else None,
+        ends.ravel(),
+        np.tile(limits, 2).astype(np.min_scalar_type(2**bits)),
+    )
     expected = [weights[a:b] @ (values[a:b] < limit) for a, b, limit in zip(*ends, limits, strict=True)]
     assert found[8:] - found[:8] == pytest.approx(expected, abs=1e-8)
+
+
+@pytest.mark.parametrize("n_times", [2, 30, 255, 256, 3000, 65_536])
+def test_large_tied_input_equals_the_contingency_table(n_times):
+    rng = np.random.default_rng(n_times)
+    time = np.r_[np.arange(n_times), rng.integers(0, n_times, 80_000)]
+    risk = rng.integers(0, 5, len(time))
+    table = np.bincount(5 * time + risk, minlength=5 * n_times).reshape(-1, 5)
+    pairs = table.T @ (table.sum(axis=0) - table.cumsum(axis=0))
+    expected = [np.tril(pairs, -1).sum(), np.triu(pairs, 1).sum(), np.trace(pairs)]
+    plain = concordance(sf.Surv(time), risk)
+    weighted = concordance(sf.Surv(time), risk, weights=np.ones(len(time)))
+    assert [plain.concordant, plain.discordant, plain.tied_risk] == expected
+    assert plain.state() == pytest.approx(weighted.state(), rel=1e-12)
 
 
 def test_large_input_equals_kendalls_tau():
