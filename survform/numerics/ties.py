@@ -1,0 +1,64 @@
+"""Make times that differ only by round-off equal."""
+
+import numpy as np
+
+from .arrays import Floats
+
+# Subtracting two ages or two decimal years loses up to five digits of the difference.
+_CANCELLATION = 1e-11
+_LAST_DIGITS = 2 * np.finfo(float).eps
+
+
+def merge_round_off(times: Floats) -> Floats:
+    """Replace each run of times that agree to round-off by its smallest.
+
+    Neighbours tie when their gap is within the last two bits of their size, or within 1e-11 of their
+    size or of the whole range, whichever is less. Every bound scales with the times, so the unit does not
+    matter; the range keeps a distant origin, such as epoch seconds, from widening the tolerance.
+
+    Parameters
+    ----------
+    times : ndarray of float64, shape (n,)
+        Finite times.
+
+    Returns
+    -------
+    ndarray
+        ``times`` itself if nothing ties, and otherwise a new array.
+
+    Examples
+    --------
+    >>> merge_round_off(np.array([0.1 + 0.2, 0.3, 1e-20, 2e-20])).tolist()
+    [0.3, 0.3, 1e-20, 2e-20]
+    """
+    if _whole(times[:16]) and _whole(times):
+        return times
+    ordered = np.sort(times)
+    gaps = ordered[1:] - ordered[:-1]
+    span = ordered[-1] - ordered[0]
+    widest = max(_CANCELLATION * span, _LAST_DIGITS * max(-ordered[0], ordered[-1]))
+    near = np.flatnonzero((gaps <= widest) & (gaps > 0))
+    size = np.abs(ordered[near])
+    near = near[gaps[near] <= np.maximum(_CANCELLATION * np.minimum(size, span), _LAST_DIGITS * size)]
+    if not len(near):
+        return times
+    below, above = ordered[near], ordered[near + 1]
+    opens_run = np.append(True, below[1:] != above[:-1])
+    return _replace(times, above, below[opens_run][np.cumsum(opens_run) - 1])
+
+
+def _whole(times: Floats) -> bool:
+    return bool((np.rint(times) == times).all())
+
+
+def _replace(times: Floats, old: Floats, new: Floats) -> Floats:
+    """Swap the sorted values ``old`` for ``new``."""
+    merged = times.copy()
+    # A table of the last 16 bits rules out most rows far faster than a search would.
+    suspect = np.zeros(1 << 16, dtype=bool)
+    suspect[old.view(np.uint64).astype(np.uint16)] = True
+    rows = np.flatnonzero(suspect.take(merged.view(np.uint64).astype(np.uint16)))
+    place = np.minimum(np.searchsorted(old, merged[rows]), len(old) - 1)
+    found = old[place] == merged[rows]
+    merged[rows[found]] = new[place[found]]
+    return merged

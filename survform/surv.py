@@ -1,0 +1,308 @@
+"""The survival response, checked once."""
+
+import copy
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .columns import Column, read_column, unit_length
+from .errors import DataError, check_choice, listed, warn
+from .numerics.arrays import Bools, Floats
+from .numerics.ties import merge_round_off
+
+_TYPES = ("right", "left", "interval", "counting", "interval2", "mstate")
+_ARRAYS = ("start", "time", "upper", "status", "event", "state", "missing")
+
+
+class Surv:
+    """Times and what was seen at them: R's ``Surv``.
+
+    Parameters
+    ----------
+    time : array-like
+        The follow-up time, as numbers or durations; or the start of the interval if ``time2`` is its end.
+    time2 : array-like, optional
+        The end of the interval. With two arguments and no ``type`` the second is the event, as in R.
+    event : array-like, optional
+        True/False, 1/0 or 2/1 for event/censored. A categorical gives states, the first level meaning
+        censored. For ``type="interval"``: 0 right-censored, 1 event, 2 left-censored, 3 in the interval.
+    type : {"right", "left", "counting", "interval", "interval2", "mstate"}, optional
+        By default right-censored, or start-stop ("counting") given three arguments. "interval2" takes
+        two bounds, of which a missing or infinite one is open.
+    time_unit : {"days", "seconds", "minutes", "hours", "weeks", "months", "years"}
+        The unit that durations, and start and stop dates, are turned into.
+
+    Attributes
+    ----------
+    kind : {"right", "counting", "left", "interval"}
+    start : ndarray or None
+        The entry time of start-stop rows.
+    time : ndarray
+        The time of the event or censoring, or the left end of an interval. NaN where ``missing``.
+    upper : ndarray or None
+        For interval data, the right end where ``status`` is 3, and ``time`` elsewhere.
+    status : ndarray of int8
+        0 right-censored, 1 event, 2 left-censored at ``time``, 3 in (``time``, ``upper``].
+    event, missing : ndarray of bool
+    states : tuple of str or None
+        The states that a multi-state row can enter.
+    state : ndarray or None
+        0 for censored, and k for ``states[k - 1]``.
+    unit : str or None
+        ``time_unit``, if the times came from dates or durations.
+    event_label : str
+        What counted as an event, in words.
+    event_code : int or None
+        The number that meant an event, if the status was given as numbers.
+
+    Examples
+    --------
+    >>> Surv([5, 8, 12], [1, 0, 1])
+    Surv([5, 8+, 12])
+    >>> Surv([1, None, 4], [3, 2, None], type="interval2")
+    Surv([(1, 3], 2-, 4+])
+    """
+
+    def __init__(
+        self,
+        time: Any,
+        time2: Any = None,
+        event: Any = None,
+        type: str | None = None,
+        *,
+        time_unit: str = "days",
+    ) -> None:
+        unit_length(time_unit)
+        form = response_form(time2 is not None, event is not None, type)
+        if form in ("right", "left") and event is None:
+            time2, event = None, time2
+        first, second, outcome = _read_arguments(time=time, time2=time2, event=event)
+        assert first is not None
+        self.kind: str = form.removesuffix("2")
+        self.start: Floats | None = None
+        self.upper: Floats | None = None
+        self.states: tuple[str, ...] | None = None
+        self.state: NDArray[np.intp] | None = None
+        self.event_code: int | None = None
+        self.unit = time_unit if first.kind in ("date", "duration") else None
+        _check_time_kinds(first, second, form)
+        self.time: Floats = np.array(first.in_unit(time_unit))
+        if second is None:
+            _check_times(self.time, first.name, signed=False)
+            status = self._read_status(outcome, type == "mstate")
+            status = 2 - status if form == "left" else status
+        elif form == "counting":
+            self.start, self.time = self.time, np.array(second.in_unit(time_unit))
+            _check_times(self.start, first.name, signed=True)
+            _check_times(self.time, second.name, signed=True)
+            status = np.where(np.isnan(self.start), np.nan, self._read_status(outcome, type == "mstate"))
+        else:
+            status = self._read_intervals(second.in_unit(time_unit), outcome, first.name, second.name)
+        self.missing: Bools = np.isnan(self.time)
+        if status.dtype.kind == "f":
+            self.missing |= np.isnan(status)
+        self._seal(status)
+
+    def _read_status(self, outcome: Column | None, as_states: bool) -> NDArray[Any]:
+        """1 for an event, 0 for a censoring and NaN for unknown."""
+        if outcome is None:
+            self.event_label = "every row"
+            return np.ones(len(self.time), dtype=np.int8)
+        if outcome.kind == "factor" or (as_states and outcome.kind == "number"):
+            return self._read_states(outcome)
+        if outcome.kind == "logical":
+            self.event_label = f"{outcome.name} is true" if outcome.name.isidentifier() else outcome.name
+            return outcome.values
+        self.event_code = event_code(outcome)
+        self.event_label = f"{outcome.name} == {self.event_code}"
+        return outcome.values if self.event_code == 1 else outcome.values - 1
+
+    def _read_states(self, outcome: Column) -> Floats:
+        codes, levels = (
+            (outcome.values, outcome.levels) if outcome.is_coded else pd.factorize(outcome.values, sort=True)
+        )
+        names = [f"{level:.15g}" if isinstance(level, float) else str(level) for level in levels.tolist()]
+        self.states, self.state = tuple(names[1:]), np.maximum(codes, 0).astype(np.intp)
+        self.event_label = f"{outcome.name} is not {listed(names[:1])}"
+        return np.where(codes < 0, np.nan, codes > 0)
+
+    def _read_intervals(self, upper: Floats, outcome: Column | None, name: str, upper_name: str) -> Floats:
+        self.event_label = "an exact time, or a time with an upper bound"
+        if outcome is None:
+            no_lower, no_upper = ~(self.time > -np.inf), ~(upper < np.inf)
+            cases = [no_lower & no_upper, no_lower, no_upper, self.time == upper]
+            status = np.select(cases, [np.nan, 2, 0, 1], 3)
+            self.time = np.where(no_lower, np.where(no_upper, np.nan, upper), self.time)
+        else:
+            status = outcome.numbers()
+            if not np.isin(status[~np.isnan(status)], (0, 1, 2, 3)).all():
+                raise DataError(
+                    f"The status {outcome.name!r} has the values {listed(outcome.distinct())}. Interval data "
+                    "take 0 (right-censored), 1 (event), 2 (left-censored) and 3 (in the interval)."
+                )
+            status = np.where((status == 3) & (upper == np.inf), 0, status)
+            status = np.where((status == 3) & np.isnan(upper), np.nan, status)
+        self.upper = np.where(status == 3, upper, self.time)
+        _check_times(self.time, name, signed=False)
+        _check_times(self.upper, upper_name, signed=False)
+        return status
+
+    def _seal(self, status: NDArray[Any]) -> None:
+        """Set aside rows that end before they begin, blank the missing ones and lock the arrays."""
+        if self.start is not None:
+            self._set_aside((self.start >= self.time) & ~self.missing, "start is not before stop")
+        if self.upper is not None:
+            self._set_aside((self.time > self.upper) & ~self.missing, "the lower bound is above the upper")
+            status = np.where((status == 3) & (self.time == self.upper), 1, status)
+        if self.missing.any():
+            status, self.time = np.where(self.missing, 0, status), np.where(self.missing, np.nan, self.time)
+        self.status: NDArray[np.int8] = status.astype(np.int8)
+        self.event: Bools = self.status == 1
+        self._lock()
+
+    def _set_aside(self, rows: Bools, reason: str) -> None:
+        if rows.any():
+            places = np.flatnonzero(rows)
+            warn(f"{len(places)} row(s) are left out because {reason}: at position {listed(places, 5)}.")
+            self.missing = self.missing | rows
+
+    def _lock(self) -> None:
+        for name in _ARRAYS:
+            if (array := getattr(self, name)) is not None:
+                array.setflags(write=False)
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, rows: Any) -> "Surv":
+        """The response at some positions, a slice or a mask."""
+        if not isinstance(rows, slice):
+            rows = np.atleast_1d(rows) if np.size(rows) else slice(0)
+        part = object.__new__(Surv)
+        part.__dict__.update(self.__dict__)
+        for name in _ARRAYS:
+            if (array := getattr(self, name)) is not None:
+                setattr(part, name, array[rows])
+        part._lock()
+        return part
+
+    def __repr__(self) -> str:
+        shown = [self._row_text(row) for row in range(min(len(self), 10))]
+        return f"Surv([{', '.join(shown + [f'... {len(self)} rows'] * (len(self) > 10))}])"
+
+    def _row_text(self, row: int) -> str:
+        if self.missing[row]:
+            return "NA"
+        text = f"{self.time[row]:g}{('+', '', '-', '')[self.status[row]]}"
+        if self.states is not None and self.state is not None and self.event[row]:
+            text += f":{self.states[self.state[row] - 1]}"
+        if self.upper is not None and self.status[row] == 3:
+            return f"({text}, {self.upper[row]:g}]"
+        return text if self.start is None else f"({self.start[row]:g}, {text}]"
+
+    def bounds(self) -> tuple[Floats, Floats]:
+        """The interval known to hold each event time: equal ends if exact, an infinite end if open."""
+        upper = self.time if self.upper is None else self.upper
+        lower = np.where(self.status == 2, -np.inf, self.time)
+        return lower, np.where((self.status == 0) & ~self.missing, np.inf, upper)
+
+    def with_merged_ties(self) -> "Surv":
+        """The response with times that differ only by round-off made equal. No row may be missing.
+
+        A start-stop row that this leaves with no length becomes missing, with a warning.
+        """
+        other = self.upper if self.start is None else self.start
+        times = self.time if other is None else np.concatenate([self.time, other])
+        merged = merge_round_off(times)
+        if merged is times:
+            return self
+        result = copy.copy(self)
+        result.time = merged[: len(self)]
+        if other is not None:
+            setattr(result, "upper" if self.start is None else "start", merged[len(self) :])
+        result._seal(self.status)
+        return result
+
+
+def response_form(has_time2: bool, has_event: bool, type: str | None) -> str:
+    """The type that these arguments of `Surv` make, by R's rules."""
+    count = 1 + has_time2 + has_event
+    if type is not None:
+        check_choice("type", type, _TYPES)
+    if type is None or type == "mstate":
+        return "counting" if count == 3 else "right"
+    needs = {"counting": "start, stop, event", "interval": "time, time2, event", "interval2": "lower, upper"}
+    wanted = needs.get(type, "time, event")
+    if (count != wanted.count(",") + 1 and (type, count) != ("right", 1)) or (
+        type == "interval2" and has_event
+    ):
+        hint = ' For two bounds use type="interval2".' * (type == "interval")
+        raise DataError(f"type={type!r} takes Surv({wanted}), but got {count} of them.{hint}")
+    return type
+
+
+def event_code(outcome: Column) -> int:
+    """The number that means an event in a status coded 0/1 or 1/2; refuses any other coding."""
+    if outcome.kind == "number":
+        values = outcome.values
+        code = 2 if (values == 2).any() else 1
+        if ((values == code) | (values == code - 1) | (values != values)).all():
+            return code
+    found = outcome.distinct()
+    example = listed([2] if 2 in found else found[-1:])
+    raise DataError(
+        f"The status {outcome.name!r} has the values {listed(found)}, but must be 0/1, 1/2 or true/false. "
+        f"Say which value is the event, as in Surv(time, {outcome.name} == {example}). For competing "
+        "events, make it categorical with the censored level first."
+    )
+
+
+def _read_arguments(**arguments: Any) -> list[Column | None]:
+    columns = [
+        None if value is None else read_column(value, _name_of(value, name))
+        for name, value in arguments.items()
+    ]
+    given = [column for column in columns if column is not None]
+    if columns[0] is None:
+        raise DataError("Surv needs a time, but got None.")
+    if any(len(column) != len(given[0]) or column.values.ndim != 1 for column in given):
+        sizes = ", ".join(f"{column.name!r} has {column.values.size}" for column in given)
+        raise DataError(f"The arguments of Surv must have one value per row, but {sizes}.")
+    return columns
+
+
+def _name_of(value: Any, default: str) -> str:
+    name = getattr(value, "name", None)
+    return name if isinstance(name, str) and name else default
+
+
+def _check_time_kinds(first: Column, second: Column | None, form: str) -> None:
+    if first.kind == "date" and form != "counting":
+        raise DataError(
+            f"The time {first.name!r} holds dates ({listed(first.distinct(), 2)}), not durations. "
+            "Subtract the date on which follow-up began, as in Surv(ended - began, event)."
+        )
+    kinds = set() if second is None else {first.kind, second.kind}
+    if second is not None and len(kinds) == 2 and kinds & {"date", "duration"} and "text" not in kinds:
+        raise DataError(
+            f"{first.name!r} is a {first.kind} but {second.name!r} is a {second.kind}. "
+            "Give both ends of the interval in the same way."
+        )
+
+
+def _check_times(times: Floats, name: str, *, signed: bool) -> None:
+    least, most = np.fmin.reduce(times, initial=0.0), np.fmax.reduce(times, initial=0.0)
+    if most == np.inf or least == -np.inf:
+        places = listed(np.flatnonzero(np.isinf(times)), 5)
+        raise DataError(
+            f"The time {name!r} is infinite (inf) at position {places}. "
+            "Give a censored row the time at which it was last seen."
+        )
+    if least < 0 and not signed:
+        rows = np.flatnonzero(times < 0)
+        raise DataError(
+            f"The time {name!r} is negative in {len(rows)} row(s): {listed(times[rows], 5)} at position "
+            f"{listed(rows, 5)}. A duration cannot be negative; correct those rows or leave them out."
+        )
