@@ -87,9 +87,8 @@ class _Ranked:
     """The order of some risks, and their runs of ties."""
 
     def __init__(self, risk: Floats) -> None:
-        self.order, ordered = sort_floats(risk)
-        changes = ordered[1:] != ordered[:-1]
-        self.bounds = None if changes.all() else np.flatnonzero(np.concatenate([[True], changes, [True]]))
+        self.order, begins = sort_floats(risk)
+        self.bounds = None if begins.all() else np.append(np.flatnonzero(begins), len(risk))
 
     def below(self, weights: Floats) -> Floats:
         """In ranked order, the weight below each row, with half of what ties with it, itself included."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -9,10 +10,10 @@ from .arrays import Bools, Floats, Ints
 from .grouped import order, ranks
 from .kaplan_meier import ratio, tabulate, time_grid
 from .sorting import sort_floats
-from .wavelet import potential
+from .wavelet import weight_below
 
 # Up to this many pairs, comparing them all is quicker than sorting.
-_FEW_PAIRS = 200_000
+_FEW_PAIRS = 500_000
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,8 @@ class Pairs:
         """The times as places among the distinct event times, which is all that pairs depend on."""
         distinct, rank = ranks(self.time)
         fails = np.zeros(len(distinct), bool)
-        fails[rank[self.event]] = True
-        event_times = distinct[fails]
+        fails[rank.compress(self.event)] = True
+        event_times = distinct.compress(fails)
         kind = np.min_scalar_type(len(event_times))
 
         def reached(values: Floats) -> Ints:
@@ -79,8 +80,19 @@ def count_pairs(pairs: Pairs, risk: Floats) -> tuple[float, float, float]:
     >>> count_pairs(Pairs(np.array([1.0, 2, 3]), np.ones(3, bool)), np.array([5.0, 1, 1]))
     (2.0, 0.0, 1.0)
     """
-    if len(risk) * np.count_nonzero(pairs.event) <= _FEW_PAIRS:
-        return _compare_all(pairs, risk)
+    if _few(pairs):
+        rows, outlasts, below, above = _all_pairs(pairs, risk)
+        if pairs.event_weights is None:
+            every, concordant, discordant = (
+                float(np.count_nonzero(cells)) for cells in (outlasts, below, above)
+            )
+            return concordant, discordant, every - concordant - discordant
+        first, second = _weights(pairs, rows)
+        return (
+            float(first @ below @ second),
+            float(first @ above @ second),
+            float(first @ (outlasts ^ below ^ above) @ second),
+        )
     rows, outlasting = _as_earlier(pairs, _Ranking(risk, pairs.strata))
     weights = pairs.event_weights
     lower, tied, higher = (part.sum() if weights is None else part @ weights[rows] for part in outlasting)
@@ -92,6 +104,17 @@ def row_pairs(pairs: Pairs, risk: Floats) -> tuple[Floats, Floats]:
 
     Each pair is counted at both of its rows, so these are w ∂/∂w of the C-index's two totals.
     """
+    if _few(pairs):
+        rows, outlasts, below, above = _all_pairs(pairs, risk)
+        first, second = _weights(pairs, rows)
+
+        def at_both_rows(cells: Any) -> Floats:
+            sums = (first @ cells) * second
+            sums[rows] += first * (cells @ second)
+            return sums
+
+        total = at_both_rows(outlasts)
+        return (total + at_both_rows(below.view(np.int8) - above)) / 2, total
     ranking = _Ranking(risk, pairs.strata)
     lower, tied, higher = _as_later(pairs, ranking)
     score, total = np.empty(len(risk)), np.empty(len(risk))
@@ -134,50 +157,54 @@ def time_weights(kind: str, pairs: Pairs) -> Floats:
     return ratio(top, bottom).take(grid.exit)
 
 
-def _compare_all(pairs: Pairs, risk: Floats) -> tuple[float, float, float]:
-    rows = np.flatnonzero(pairs.event)
+def _few(pairs: Pairs) -> bool:
+    return len(pairs.time) * int(np.count_nonzero(pairs.event)) <= _FEW_PAIRS and len(pairs.time) < 2**15
+
+
+def _all_pairs(pairs: Pairs, risk: Floats) -> tuple[Ints, Bools, Bools, Bools]:
+    """The event rows, and for each the rows that outlast it: all, and those of lower and of higher risk."""
+    rows = pairs.event.nonzero()[0]
     survived = pairs.time if pairs.lower is None else pairs.lower
     survived = np.where(pairs.exact, survived, np.nextafter(survived, np.inf))
-    failure, own = pairs.time.take(rows)[:, None], risk.take(rows)[:, None]
-    outlasts = survived > failure
+    # Comparing two-byte ranks is several times quicker than comparing floats.
+    failure = pairs.time.take(rows)
+    event_times = np.sort(failure)
+    step = event_times.searchsorted(failure).astype(np.int16)[:, None]
+    outlasts = event_times.searchsorted(survived).astype(np.int16) > step
     if pairs.start is not None:
-        outlasts &= pairs.start < failure
+        outlasts &= event_times.searchsorted(pairs.start, "right").astype(np.int16) <= step
     if pairs.strata is not None:
         outlasts &= pairs.strata == pairs.strata.take(rows)[:, None]
-    lower, higher = (risk < own) & outlasts, (risk > own) & outlasts
-    if pairs.event_weights is None:
-        concordant, discordant = np.count_nonzero(lower), np.count_nonzero(higher)
-        return (
-            float(concordant),
-            float(discordant),
-            float(np.count_nonzero(outlasts) - concordant - discordant),
-        )
-    first = pairs.event_weights.take(rows)
-    second = np.ones(len(risk)) if pairs.weights is None else pairs.weights
-    return (
-        float(first @ lower @ second),
-        float(first @ higher @ second),
-        float(first @ (outlasts ^ lower ^ higher) @ second),
-    )
+    rank = np.sort(risk).searchsorted(risk).astype(np.int16)
+    own = rank.take(rows)[:, None]
+    return rows, outlasts, (rank < own) & outlasts, (rank > own) & outlasts
+
+
+def _weights(pairs: Pairs, rows: Ints) -> tuple[Floats, Floats]:
+    """The weights of ``rows`` as the earlier of a pair, and of all rows as the later."""
+    ones = np.ones(len(pairs.time))
+    first = ones if pairs.event_weights is None else pairs.event_weights
+    return first.take(rows), ones if pairs.weights is None else pairs.weights
 
 
 class _Ranking:
     """The rows in order of stratum and risk, with the runs of each."""
 
     def __init__(self, risk: Floats, strata: Ints | None) -> None:
-        self.order, ordered = sort_floats(risk)
+        self.order, begins = sort_floats(risk)
         self.strata = None
         if strata is not None:
             within = order(strata.take(self.order))
-            self.order, ordered = self.order.take(within), ordered.take(within)
+            self.order = self.order.take(within)
             sizes = np.bincount(strata)
-            self.strata = np.concatenate([[0], np.cumsum(sizes)])
-            self.stratum = np.repeat(np.arange(len(sizes)), sizes)
-        begins = np.ones(len(risk) + 1, bool)
-        np.not_equal(ordered[1:], ordered[:-1], out=begins[1:-1])
-        if self.strata is not None:
-            begins[self.strata] = True
-        self.runs = None if begins.all() else (np.flatnonzero(begins), np.cumsum(begins) - 1)
+            self.strata, self.stratum = np.append(0, sizes.cumsum()), np.repeat(np.arange(len(sizes)), sizes)
+            if not begins.all():
+                begins = (
+                    np.diff(begins.cumsum().take(within), prepend=0) | np.diff(self.stratum, prepend=0)
+                ) != 0
+        self.runs = (
+            None if begins.all() else (np.append(np.flatnonzero(begins), len(risk)), begins.cumsum() - 1)
+        )
 
     def split(self, values: Ints, weights: Floats | None, places: Ints, limits: Ints) -> list[Floats | Ints]:
         """The weight of the rows with a value below the limit, and a lower, the same and a higher risk.
@@ -185,29 +212,22 @@ class _Ranking:
         Everything is in ranked order. Risks are compared with those at ``places``, within their strata,
         and the row at a place must not itself be below its limit.
         """
-        tied = np.empty(0, np.intp)
-        low, high = places, tied
+        low, high, tied = places, places[:0], places[:0]
         if self.runs is not None:
             bounds, run = self.runs[0], self.runs[1].take(places)
             low, high = bounds.take(run), bounds.take(run + 1)
             tied = np.flatnonzero(high - low > 1)
             high = high.take(tied)
-        if self.strata is None:
-            # The ends of the one stratum are the same for all rows, so each limit is looked up once.
-            edge_limits = np.arange(int(limits.max(initial=0)) + 1, dtype=limits.dtype)
-            edges = [np.zeros(len(edge_limits), np.intp), np.full(len(edge_limits), len(values))]
-        else:
-            edge_limits, stratum = limits, self.stratum.take(places)
-            edges = [self.strata.take(stratum), self.strata.take(stratum + 1)]
-        positions = np.concatenate([low, high, *edges])
-        all_limits = np.concatenate([limits, limits.take(tied), edge_limits, edge_limits])
-        found = potential(values, weights, positions, all_limits)
-        at_low, at_high, first, last = np.split(found, np.cumsum([len(low), len(high), len(edge_limits)]))
-        if self.strata is None:
-            first, last = first.take(limits), last.take(limits)
-        same = np.zeros_like(at_low)
-        same[tied] = at_high - at_low.take(tied)
-        return [at_low - first, same, last - at_low - same]
+        questions = [(low, limits), (high, limits.take(tied))]
+        if self.strata is not None:
+            stratum = self.stratum.take(places)
+            questions += [(self.strata.take(stratum), limits), (self.strata.take(stratum + 1), limits)]
+        (lower, through, *edges), whole = weight_below(values, weights, questions)
+        same = np.zeros(len(lower), lower.dtype)
+        same[tied] = through - lower.take(tied)
+        higher = (edges[1] if edges else whole.take(limits)) - lower
+        higher[tied] -= same.take(tied)
+        return [lower - edges[0] if edges else lower, same, higher]
 
 
 def _as_earlier(pairs: Pairs, ranking: _Ranking) -> tuple[Ints, list[Floats | Ints]]:

@@ -9,7 +9,7 @@ import survform as sf
 from survform.metrics import Concordance, concordance
 from survform.numerics import concordance as kernel
 from survform.numerics.sorting import sort_floats
-from survform.numerics.wavelet import potential
+from survform.numerics.wavelet import weight_below
 
 
 @pytest.fixture(params=["all pairs", "sorted"])
@@ -61,19 +61,21 @@ def test_equals_the_sum_over_all_pairs(either_route, kind, weighted, n_strata):
         assert found.influence == pytest.approx(influence, abs=1e-12)
 
 
-@given(st.integers(0, 2**32 - 1), st.integers(1, 40_000), st.integers(1, 22), st.booleans())
-def test_wavelet_counts_ranges(seed, n, bits, weighted):
+@given(
+    st.integers(0, 10**6),
+    st.sampled_from([1, 63, 64, 999, 65_536, 140_000]),
+    st.integers(1, 17),
+    st.booleans(),
+)
+def test_wavelet_weighs_prefixes(seed, n, bits, weighted):
     rng = np.random.default_rng(seed)
     values, weights = rng.integers(0, 2**bits, n), rng.random(n) if weighted else np.ones(n)
-    ends, limits = np.sort(rng.integers(0, n + 1, (2, 8)), axis=0), rng.integers(0, 2**bits + 1, 8)
-    found = potential(
-        values,
-        weights if weighted else None,
-        ends.ravel(),
-        np.tile(limits, 2).astype(np.min_scalar_type(2**bits)),
-    )
-    expected = [weights[a:b] @ (values[a:b] < limit) for a, b, limit in zip(*ends, limits, strict=True)]
-    assert found[8:] - found[:8] == pytest.approx(expected, abs=1e-8)
+    ends = np.sort(np.r_[0, n, min(n, 65_536), rng.integers(0, n + 1, 5)])
+    limits = rng.integers(0, 2**bits + 1, 8).astype(np.min_scalar_type(2**bits))
+    (found,), whole = weight_below(values, weights if weighted else None, [(ends, limits)])
+    expected = [weights[:end] @ (values[:end] < limit) for end, limit in zip(ends, limits, strict=True)]
+    assert found == pytest.approx(expected, abs=1e-7)
+    assert whole[limits[-1]] == pytest.approx(expected[-1])
 
 
 @pytest.mark.parametrize("n_times", [2, 30, 255, 256, 3000, 65_536])
@@ -161,6 +163,7 @@ def test_bad_input_is_named(options, message):
 def test_floats_that_differ_in_the_last_digits_are_sorted(values, seed):
     rng = np.random.default_rng(seed)
     values = np.array(values * 5) * (1 - rng.integers(0, 40, 5 * len(values)) * 2.0**-53)
-    order, ordered = sort_floats(values)
+    order, begins = sort_floats(values)
     assert sorted(order) == list(range(len(values)))
-    assert list(ordered) == list(values[order]) == sorted(values)
+    assert list(values[order]) == sorted(values)
+    assert list(values[order][begins]) == sorted(set(values))

@@ -90,7 +90,7 @@ def brier_case(name, d, formula, times, weights=None):
     )
 
 
-def scores(d, times, survival):
+def scores(d, times, survival, *, tied):
     y = sf.Surv(d.time, d.event)
     table = sf.metrics.score_table(y, survival, times)
     # riskRegression takes the standard deviation of the influence with n − 1.
@@ -99,11 +99,12 @@ def scores(d, times, survival):
         name: [table.estimate[f"{name}({time:g})"] for time in times]
         for name in ("brier", "brier_gain", "auc")
     }
-    return found | {
+    found |= {
         "auc_of_risk": sf.metrics.auc(y, d.risk, times),
         "brier_se": [errors[f"brier({time:g})"] for time in times],
         "auc_se": [errors[f"auc({time:g})"] for time in times],
     }
+    return {name: value for name, value in found.items() if not (tied and name == "brier_se")}
 
 
 def score_case(n, tied):
@@ -115,8 +116,10 @@ def score_case(n, tied):
              brier <- subset(as.data.frame(found$Brier$score), model == "m")
              auc <- found$AUC$score
              list(brier = brier$Brier, brier_gain = brier$IPA, auc = auc$AUC, auc_of_risk = auc$AUC,
-                  brier_se = brier$se, auc_se = auc$se)""",
-        python=scores,
+                  brier_se = brier$se, auc_se = auc$se)"""
+        # On tied times R's error of the Brier score differs from the jackknife, which the tests hold ours to.
+        + "[-5]" * tied,
+        python=partial(scores, tied=tied),
         tolerance="round_off",
         tolerances={"brier_se": "censoring_influence", "auc_se": "censoring_influence"},
         packages=("riskRegression",),
