@@ -20,4 +20,11 @@ TOLERANCES = {
         1e-3, 0, "riskRegression linearises the censoring curve's influence; ours is its exact derivative."
     ),
     "mtlr_weights": Tolerance(0, 1e-4, "R's MTLR stops within about 1e-5 of its optimum at best."),
+    "recovery": Tolerance(0, 4, "R's estimate against a simulation's truth, in standard errors."),
+    "recovered_curve": Tolerance(
+        0, 0.03, "R's MTLR curves against a simulation's truth: four standard errors at 5,000 rows an arm."
+    ),
+    "msm": Tolerance(
+        1e-4, 1e-5, "R's msm stops on the change in its likelihood, and takes its Hessian by differences."
+    ),
 }
