@@ -1,6 +1,7 @@
 """Work on large arrays: cache-sized blocks of rows, threads, progress and the memory limit."""
 
 import contextvars
+import math
 import os
 import threading
 import time
@@ -9,9 +10,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from itertools import pairwise
 from typing import Any, TypeVar
 
+import numpy as np
+
 from ..errors import DataError, TooLargeError
+from .arrays import Ints
 
 Block = TypeVar("Block")
 Value = TypeVar("Value")
@@ -38,6 +43,15 @@ def row_blocks(n_rows: int, width: int = 1) -> list[slice]:
     """Slices that cover ``n_rows`` rows of ``width`` numbers in cache-sized blocks; at least one."""
     step = max(BLOCK_SIZE // max(width, 1), 1)
     return [slice(first, min(first + step, n_rows)) for first in range(0, max(n_rows, 1), step)]
+
+
+def costed_blocks(bounds: Ints, width: int = 1) -> list[slice]:
+    """Like :func:`row_blocks` for items of unequal size: item k has the rows ``bounds[k]:bounds[k + 1]``."""
+    step, count = max(BLOCK_SIZE // max(width, 1), 1), len(bounds) - 1
+    if bounds[-1] <= step:
+        return [slice(0, count)]
+    cuts = np.union1d(bounds.searchsorted(np.arange(0, bounds[-1], step)), [count])
+    return [slice(*pair) for pair in pairwise(cuts.tolist())]
 
 
 def map_blocks(
@@ -99,11 +113,15 @@ _limits_lock = threading.Lock()
 
 
 @contextmanager
-def single_blas_thread() -> Iterator[None]:
+def single_blas_thread(size: float = math.inf) -> Iterator[None]:
     """Hold BLAS to one thread, so that its idle workers do not spin against ours.
 
     The setting belongs to the process: the first fit to enter records it and the last to leave restores it.
+    Work on a ``size`` that fits one block starts no threads, and is left alone.
     """
+    if size <= BLOCK_SIZE:
+        yield
+        return
     with _limits_lock:
         _limits.append(_limits[0] if _limits else _blas().limit(limits=1))
     try:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .arrays import Floats, Ints
+from .sorting import sort_floats
 
 #: From this many numbers on, a sparse product repays the cost of setting it up.
 SPARSE_FROM = 2**14
@@ -22,6 +23,8 @@ def order(codes: Ints) -> Ints:
     bits = len(codes).bit_length()
     if len(codes) < 512 or int(codes.max()).bit_length() + bits > 63:
         return codes.argsort(kind="stable")
+    if (codes[1:] >= codes[:-1]).all():
+        return np.arange(len(codes))
     # Sorting values is vectorised and sorting positions is not, so the position rides in the low bits.
     packed = np.left_shift(codes, bits, dtype=np.int64)
     packed |= np.arange(len(codes))
@@ -45,13 +48,17 @@ def ranks(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
                 present = np.zeros(int(high - low) + 1, dtype=bool)
                 present[whole] = True
                 return (np.flatnonzero(present) + low).astype(values.dtype), (present.cumsum() - 1)[whole]
-    by_value = values.argsort()
-    ordered = values[by_value]
-    is_new = np.ones(len(values), dtype=bool)
-    np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
+    if len(values) > 2048 and values.dtype == np.float64:
+        by_value, is_new = sort_floats(values)
+    else:
+        by_value = (
+            order(values) if values.dtype.kind == "i" and values.min(initial=0) >= 0 else values.argsort()
+        )
+        ordered, is_new = values.take(by_value), np.ones(len(values), dtype=bool)
+        np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
     codes = np.empty(len(values), dtype=np.intp)
     codes[by_value] = is_new.cumsum() - 1
-    return ordered[is_new], codes
+    return values.take(by_value.compress(is_new)), codes
 
 
 def group_sums(codes: Ints, values: Floats, n_groups: int = 0) -> Floats:

@@ -37,6 +37,8 @@ class Optimum:
     params: Floats
     covariance: Floats
     first: Evaluation
+    #: The score statistic at the start.
+    score: float
     last: Evaluation
     aliased: Bools
     runaway: Bools
@@ -87,6 +89,7 @@ def newton(
         first = first._replace(detail=None)
         step = covariance @ last.gradient
         gain, settled = float(step @ last.gradient), bool(aliased.all())
+        score = gain
         for _ in progress(range(0 if settled else max_iter), "Newton steps"):
             moved = _advance(evaluate, params, step, last.loglik)
             if moved is None:
@@ -104,7 +107,7 @@ def newton(
     if exhausted.any():
         covariance[exhausted, exhausted] = np.inf
     return Optimum(
-        params, covariance, first, last, aliased, moving & settled | exhausted, iterations, settled
+        params, covariance, first, score, last, aliased, moving & settled | exhausted, iterations, settled
     )
 
 

@@ -1,16 +1,14 @@
 """The risk sets at the event times, as two linear maps: from rows to times, and back."""
 
-import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
-from . import blocks
 from .arrays import Bools, Floats, Ints
+from .blocks import costed_blocks, each_block
 from .grouped import SPARSE_FROM, group_sums, order, ranks, without_cancellation
 from .segments import Segments
 
@@ -51,6 +49,11 @@ class RiskSets:
         reached = number.take(place)
         entry = None if start is None or not reached[n:].any() else reached[n:]
         return cls(moments.compress(has_event), Segments(bounds), entry, reached[:n], event)
+
+    def take(self, rows: Ints) -> Self:
+        """The same risk sets with the rows in another order."""
+        entry = None if self.entry is None else self.entry.take(rows)
+        return replace(self, entry=entry, exit=self.exit.take(rows), event=self.event.take(rows))
 
     @cached_property
     def event_slot(self) -> Ints:
@@ -119,7 +122,7 @@ class RiskSets:
             return local.accumulate(change, reverse=True), failed
 
         carry, parts = np.zeros(exog.shape[1]), self._time_blocks(exog.shape[1])[::-1]
-        for times, (sums, failed) in zip(parts, blocks.each_block(block_sums, parts), strict=True):
+        for times, (sums, failed) in zip(parts, each_block(block_sums, parts), strict=True):
             # The stratum that runs on into the later block takes the sum that it had reached there.
             bounds = self.segments.bounds
             sums[max(bounds[bounds.searchsorted(times.stop, "right") - 1] - times.start, 0) :] += carry
@@ -131,7 +134,7 @@ class RiskSets:
         if self.entry is None:
             return True
         passed = self.segments.accumulate(np.bincount(self.exit, risk, len(self.time) + 1)[1:], reverse=True)
-        return math.fabs((passed / total).mean()) < 1e5
+        return bool(np.abs(passed / total).mean() < 1e5)
 
     @cached_property
     def _tallies(self) -> tuple["_Tally", "_Tally", "_Tally | None"]:
@@ -144,8 +147,7 @@ class RiskSets:
     def _time_blocks(self, width: int) -> list[slice]:
         """Stretches of event times whose sums fit the cache, and that share out the rows between threads."""
         cost = sum(tally.bounds for tally in self._tallies if tally) // 8 + np.arange(len(self.time) + 1)
-        cuts = cost.searchsorted(np.arange(0, cost[-1], max(blocks.BLOCK_SIZE // width, 1)))
-        return [slice(*pair) for pair in pairwise(np.union1d(cuts, [len(self.time)]).tolist())]
+        return costed_blocks(cost, width)
 
 
 @dataclass(frozen=True)
