@@ -91,6 +91,10 @@ class RiskSets:
 
         return add_up(values) if self.entry is None else without_cancellation(add_up, values)
 
+    def stratum(self) -> Ints:
+        """The stratum of each row that is ever at risk."""
+        return self.segments.codes.take(self.exit - 1)
+
     def first_time(self) -> Ints:
         """For each row, the position in ``time`` at which it is first at risk; it stays so before ``exit``."""
         origin = _padded(self.segments.bounds.take(self.segments.codes)).take(self.exit)

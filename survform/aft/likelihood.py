@@ -1,0 +1,116 @@
+"""The log-likelihood of y = xβ + σε over blocks of rows, as a function of (β, log σ)."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..numerics.arrays import Floats, Ints
+from ..numerics.blocks import map_blocks, row_blocks, sum_blocks
+from ..numerics.covariance import invert
+from ..numerics.grouped import group_sums
+from ..numerics.newton import Evaluation
+from .contributions import Contributions, Outcomes, contributions
+from .laws import Law
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """Rows of a location-scale model.
+
+    ``columns`` is the design matrix transposed, (p, n). ``lower`` and ``upper`` bound each response on the
+    scale of xβ. There are ``n_scales`` free scales, one for each stratum; with none, σ is ``fixed_scale``.
+    """
+
+    law: Law
+    columns: Floats
+    lower: Floats
+    upper: Floats
+    weights: Floats | None
+    strata: Ints | None
+    n_scales: int
+    fixed_scale: float
+
+    @cached_property
+    def _blocks(self) -> list[tuple[slice, Outcomes]]:
+        # A row's terms need about as much room as eight columns.
+        blocks = row_blocks(len(self.lower), max(len(self.columns), 8))
+        return [(rows, Outcomes.from_bounds(self.lower[rows], self.upper[rows])) for rows in blocks]
+
+    def sample(self, rows: Ints) -> "Likelihood":
+        """The likelihood of some of the rows."""
+        vectors = {name: getattr(self, name) for name in ("lower", "upper", "weights", "strata")}
+        taken = {name: vector[rows] for name, vector in vectors.items() if vector is not None}
+        return replace(self, columns=self.columns.take(rows, axis=1), **taken)
+
+    def log_scales(self, params: Floats, rows: slice = slice(None)) -> Floats:
+        """log σ of each row, or one value for all."""
+        free = params[len(self.columns) :]
+        if not self.n_scales:
+            return np.log([self.fixed_scale])
+        return free if self.strata is None else free[self.strata[rows]]
+
+    def _terms(self, params: Floats, rows: slice, outcomes: Outcomes) -> Contributions:
+        location = params[: len(self.columns)] @ self.columns[:, rows]
+        return contributions(self.law, outcomes, location, self.log_scales(params, rows))
+
+    def row_terms(self, params: Floats) -> Contributions:
+        """Every row's log-likelihood and its derivatives, without the weights."""
+        parts = map_blocks(lambda block: self._terms(params, *block), self._blocks)
+        return Contributions(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def by_parameter(self, by_location: Floats, by_scale: Floats) -> Floats:
+        """The rows' derivatives by the parameters, (n, p + scales), from those by xβ and by log σ."""
+        width, n_rows = self.columns.shape
+        result = np.zeros((width + self.n_scales, n_rows))
+        np.multiply(self.columns, by_location, out=result[:width])
+        if self.strata is None:
+            result[width:] = by_scale
+        else:
+            result[width + self.strata, np.arange(n_rows)] = by_scale
+        return result.T
+
+    def evaluate(self, params: Floats) -> Evaluation:
+        """The log-likelihood, its gradient, and a positive information that is the observed one at the optimum.
+
+        In (β/σ, 1/σ) the log-likelihood of one stratum is concave (Olsen 1978). Carried over to (β, log σ),
+        that information is the observed one less terms in the stratum's score, which is what is used here.
+        """
+        loglik, products, by_scale, mixed = sum_blocks(lambda block: self._sums(params, *block), self._blocks)
+        scores, cross = mixed
+        scale_score, scale_twice = by_scale
+        if not self.n_scales:
+            return Evaluation(float(loglik), scores[0], products)
+        own = np.diag(-scale_twice - scale_score)
+        # Several strata share β, so their scores do not vanish singly. They come back in once it is safe.
+        if self.n_scales == 1 or not _is_positive(products, cross, own):
+            cross = cross + scores
+        information = np.empty((len(params), len(params)))
+        width = len(products)
+        information[:width, :width], information[width:, width:] = products, own
+        information[width:, :width], information[:width, width:] = -cross, -cross.T
+        return Evaluation(float(loglik), np.concatenate([scores.sum(axis=0), scale_score]), information)
+
+    def _sums(self, params: Floats, rows: slice, outcomes: Outcomes) -> tuple[Any, Floats, Floats, Floats]:
+        terms, columns = self._terms(params, rows, outcomes), self.columns[:, rows]
+        if self.weights is not None:
+            terms = Contributions(*(term * self.weights[rows] for term in terms))
+        # A matrix times its own transpose takes half the work of a general product.
+        rooted = columns * np.sqrt(np.abs(terms.by_location_twice))
+        scale_terms, mixed_terms = (terms.by_scale, terms.by_scale_twice), (terms.by_location, terms.by_both)
+        if self.strata is None:
+            by_scale = [term.sum(keepdims=True) for term in scale_terms]
+            mixed = [(columns @ term)[None] for term in mixed_terms]
+        else:
+            strata = self.strata[rows]
+            by_scale = [group_sums(strata, term, self.n_scales) for term in scale_terms]
+            mixed = [group_sums(strata, (columns * term).T, self.n_scales) for term in mixed_terms]
+        return terms.loglik.sum(), rooted @ rooted.T, np.array(by_scale), np.array(mixed)
+
+
+def _is_positive(products: Floats, cross: Floats, own: Floats) -> bool:
+    """Whether the scales keep positive information once the coefficients have taken theirs."""
+    if not np.isfinite(products.sum() + cross.sum() + own.sum()):
+        return False
+    return bool(np.linalg.eigvalsh(own - cross @ invert(products)[0] @ cross.T)[0] > 0)

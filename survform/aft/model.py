@@ -1,0 +1,258 @@
+"""The accelerated failure time model: checked input, and the fit."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..errors import DataError, UnsupportedError, check_choice, listed
+from ..formula import Covariates, ModelFrame
+from ..numerics.arguments import positive
+from ..numerics.arrays import Floats
+from ..numerics.blocks import check_memory, single_blas_thread
+from ..numerics.covariance import score_variance
+from ..numerics.newton import MAX_ITER, TOL, Optimum
+from ..results.model import Model
+from ..surv import Surv
+from . import solver
+from .distributions import DISTRIBUTIONS
+from .likelihood import Likelihood
+from .results import AFTRecord, AFTResults, has_intercept, parameter_names
+
+
+class AFT(Model):
+    """The model log T = xβ + σε (or T = xβ + σε), before it is fitted.
+
+    Build it with ``AFT.from_formula(formula, data, ...)`` or from a matrix, to which an intercept is added.
+
+    Parameters
+    ----------
+    endog : Surv
+        Right-, left- or interval-censored times.
+    exog : frame or array, shape (n, p)
+    dist, scale, robust
+        As in :func:`survreg`.
+    **data
+        ``weights``, ``strata``, ``offset``, ``id`` and ``cluster`` as arrays, and ``missing``.
+
+    Examples
+    --------
+    >>> import survform as sf
+    >>> data = sf.datasets.load("lung")
+    >>> sf.AFT(sf.Surv(data.time, data.status), data[["sex"]]).fit().params.round(4).to_dict()
+    {'(Intercept)': 5.4886, 'sex': 0.3956, 'Log(scale)': -0.2809}
+    """
+
+    name = "survreg"
+    supports = frozenset({"right", "left", "interval", "strata", "cluster", "offset"})
+    intercept = True
+
+    def __init__(
+        self,
+        endog: Surv | ModelFrame,
+        exog: Any = None,
+        *,
+        dist: str = "weibull",
+        scale: float | None = None,
+        robust: bool | None = None,
+        **data: Any,
+    ) -> None:
+        check_choice("dist", dist, DISTRIBUTIONS)
+        check_choice("robust", robust, (None, True, False))
+        frame = self._read(endog, exog, **data)
+        self.dist, self.distribution = dist, DISTRIBUTIONS[dist]
+        self.scale = self._fixed_scale(scale)
+        self.cluster = frame.id if frame.cluster is None else frame.cluster
+        self.robust = self.cluster is not None if robust is None else robust
+        n_scales = 0 if self.scale else max(len(frame.design.strata_names), 1)
+        columns = _working_columns(frame, n_scales)
+        self.has_intercept = has_intercept(frame.design)
+        lower, upper = self._bounds()
+        #: What was subtracted from each column, and from the response, to keep the sums of squares small.
+        self.center, self.origin = np.zeros(len(columns)), 0.0
+        if self.has_intercept:
+            self.center[1:] = [_move_to_zero(column) for column in columns[1:]]
+            self.origin = float(upper[np.isfinite(upper).argmax()]) * (not self.distribution.logged)
+        # Convergence is judged on the log-likelihood, so the weights' unit must not scale it.
+        self.weight_unit = 1.0 if frame.weights is None else float(frame.weights.mean())
+        weights = None if frame.weights is None else frame.weights / self.weight_unit
+        shift = self.origin if frame.offset is None else self.origin + frame.offset
+        self.likelihood = Likelihood(
+            self.distribution.law,
+            columns,
+            lower - shift,
+            upper - shift,
+            weights,
+            frame.strata,
+            n_scales,
+            self.scale or 1.0,
+        )
+        exact = frame.response.event
+        stretch = lower[exact] if frame.weights is None else lower[exact] * frame.weights[exact]
+        #: A density of T is that of log T divided by t.
+        self._jacobian = float(stretch.sum()) * self.distribution.logged
+
+    def _fixed_scale(self, scale: float | None) -> float | None:
+        if self.distribution.fixed_scale:
+            if scale not in (None, 1):
+                raise DataError(f'dist="exponential" has a scale of 1, not {scale!r}. Use dist="weibull".')
+            scale = 1.0
+        if scale is not None and self.frame.strata is not None:
+            raise UnsupportedError(
+                f"strata() gives each stratum its own scale, but here the scale is fixed at {scale!r}. "
+                'Leave strata() out, or estimate the scale, as dist="weibull" does by default.'
+            )
+        return None if scale is None else positive("scale", scale)
+
+    def _bounds(self) -> tuple[Floats, Floats]:
+        """The bounds of each event time on the scale of xβ, if they can identify the model."""
+        frame = self.frame
+        lower, upper = map(self.distribution.transform, frame.response.bounds())
+        if (impossible := upper == -np.inf).any():
+            raise DataError(
+                f"{impossible.sum():,} row(s) have their event at time 0 ({listed(frame.index[impossible], 5)}), "
+                f"which dist={self.dist!r} gives no chance. If it means before the first visit, censor them "
+                'to (0, that visit] with type="interval2"; or leave them out with subset=.'
+            )
+        if not np.isfinite(lower).any():
+            raise DataError(
+                "Every row is left-censored, so the times have no lower bound to estimate from. "
+                f"Check the status in {self.endog_names}."
+            )
+        if self.scale is None and np.ptp(frame.response.time) == 0 and (frame.response.status < 3).all():
+            raise DataError(
+                f"Every time is {frame.response.time[0]:g}, so the scale cannot be estimated. Fix it with scale=."
+            )
+        return lower, upper
+
+    @property
+    def exog_names(self) -> list[str]:
+        """The names of the coefficients, then of the log scales."""
+        return parameter_names(self.frame.design, self.likelihood.n_scales)
+
+    def covariates(self) -> Covariates:
+        """The training rows as new data would be coded."""
+        frame, exog = self.frame, np.add(self.likelihood.columns.T, self.center, order="C")
+        complete = np.ones(len(exog), dtype=bool)
+        return Covariates(
+            exog=exog, offset=frame.offset, strata=frame.strata, complete=complete, index=frame.index
+        )
+
+    def fit(self, max_iter: int = MAX_ITER, tol: float = TOL) -> AFTResults:
+        """Maximise the likelihood by Newton's method; the arguments are as in :func:`survreg`."""
+        likelihood = self.likelihood
+        with single_blas_thread(likelihood.columns.size):
+            null = solver.intercept_only(likelihood)
+            start = solver.starting_values(likelihood, null, self.has_intercept)
+            optimum = solver.maximise(likelihood, start, max_iter, tol)
+            optimum.report(self.exog_names)
+            inverse = np.nan_to_num(optimum.covariance, posinf=0.0)
+            sandwich = inverse @ self._score_variance(optimum.params) @ inverse if self.robust else None
+        naive = self._covariance(inverse / self.weight_unit, optimum)
+        params = self.uncentring @ optimum.params
+        params[0] += self.origin
+        clusters = len(likelihood.lower) if self.cluster is None else int(self.cluster.max()) + 1
+        record = AFTRecord(
+            dist=self.dist,
+            params=np.where(optimum.aliased, np.nan, params),
+            covariance=naive if sandwich is None else self._covariance(sandwich, optimum),
+            model_covariance=naive,
+            fixed_scale=self.scale,
+            llf=self._loglik(optimum),
+            llnull=self._loglik(null),
+            converged=optimum.converged,
+            iterations=optimum.iterations,
+            runaway=optimum.runaway,
+            robust=self.robust,
+            n_clusters=clusters,
+            means=self.center + likelihood.columns.mean(axis=1) * self.has_intercept,
+            status_counts=np.bincount(self.frame.response.status, minlength=4),
+        )
+        return AFTResults(self, record, optimum)
+
+    @property
+    def uncentring(self) -> Floats:
+        """The matrix that turns the likelihood's parameters into those of the columns as given."""
+        matrix = np.eye(len(self.center) + self.likelihood.n_scales)
+        matrix[0, : len(self.center)] -= self.center
+        return matrix
+
+    def _covariance(self, centred: Floats, optimum: Optimum) -> Floats:
+        covariance = self.uncentring @ centred @ self.uncentring.T
+        return np.where(np.isfinite(optimum.covariance), (covariance + covariance.T) / 2, np.inf)
+
+    def _loglik(self, optimum: Optimum) -> float:
+        return optimum.last.loglik * self.weight_unit - self._jacobian
+
+    def _score_variance(self, params: Floats) -> Floats:
+        likelihood = self.likelihood
+        terms, weights = (
+            likelihood.row_terms(params),
+            1.0 if likelihood.weights is None else likelihood.weights,
+        )
+        scores = likelihood.by_parameter(terms.by_location * weights, terms.by_scale * weights)
+        return score_variance(scores, self.cluster)
+
+    def refit(self, columns: list[int]) -> tuple[float, int]:
+        """The greatest log-likelihood, and the parameters estimated, with only some of the columns."""
+        likelihood = replace(self.likelihood, columns=self.likelihood.columns[columns])
+        start = solver.starting_values(likelihood, solver.intercept_only(likelihood), self.has_intercept)
+        optimum = solver.maximise(likelihood, start)
+        return self._loglik(optimum), int((~optimum.aliased).sum())
+
+
+def survreg(
+    formula: str, data: Any, *, max_iter: int = MAX_ITER, tol: float = TOL, **options: Any
+) -> AFTResults:
+    """Fit an accelerated failure time model, log T = xβ + σε: R's ``survival::survreg``.
+
+    A positive coefficient lengthens survival, by the time ratio exp(β).
+
+    Parameters
+    ----------
+    formula : str
+        A right-, left- or interval-censored ``Surv()``, then ``~`` and the terms, which may include
+        ``offset()``, ``cluster()`` and ``strata()``. Each stratum has its own scale σ.
+    data : pandas or polars frame, Arrow table or dict of arrays
+    max_iter : int
+        The most Newton steps.
+    tol : float
+        The fit stops after a step that raises twice the log-likelihood by less than this.
+    **options
+        ``dist`` is "weibull" (the default), "exponential", "lognormal" or "loglogistic"; or "gaussian" or
+        "logistic", which model T itself. ``scale`` fixes σ. ``robust`` chooses the sandwich variance, which
+        is the default given a ``cluster`` or an ``id``. ``weights``, ``subset``, ``id``, ``cluster``,
+        ``missing``, ``engine``, ``context`` and ``time_unit`` are as in ``AFT.from_formula``.
+
+    Examples
+    --------
+    >>> import survform as sf
+    >>> fit = sf.survreg("Surv(time, status) ~ age + sex", sf.datasets.load("lung"))
+    >>> fit.time_ratios.round(4).to_dict()
+    {'age': 0.9878, 'sex': 1.4653}
+    """
+    return AFT.from_formula(formula, data, **options).fit(max_iter, tol)
+
+
+def _working_columns(frame: ModelFrame, n_scales: int) -> Floats:
+    """The model's own copy of the covariates, transposed."""
+    n, p = frame.exog.shape
+    if not p:
+        raise DataError("The formula has neither an intercept nor a covariate. Leave out its '- 1'.")
+    check_memory(
+        8.0 * (n * p + 12 * (p + n_scales) ** 2),
+        f"A survreg model with {n:,} rows, {p:,} columns and {n_scales:,} scale(s)",
+        "Use fewer columns or strata.",
+    )
+    columns = np.empty((p, n))
+    for j in range(p):
+        columns[j] = frame.exog.column(j)
+    return columns
+
+
+def _move_to_zero(column: Floats) -> float:
+    """Shift a column in place until its range holds zero. Indicators stay as they are, and a constant is zero."""
+    shift = float(np.clip(0, column.min(), column.max()))
+    if shift:
+        column -= shift
+    return shift

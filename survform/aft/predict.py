@@ -1,0 +1,51 @@
+"""R's ``predict.survreg``: linear predictors, terms and quantiles, with standard errors."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..errors import DataError, check_choice, listed
+from ..formula import Covariates
+from ..numerics.arrays import Floats
+from ..numerics.linear import row_variances
+from ..results.arguments import read_numbers
+from ..results.terms import labelled_prediction, term_effects
+
+if TYPE_CHECKING:
+    from .results import AFTResults
+
+
+def predict(fit: "AFTResults", newdata: Any, type: str, se_fit: bool, p: Any) -> Any:
+    """See `AFTResults.predict`."""
+    check_choice("type", type, ("response", "lp", "link", "linear", "terms", "quantile", "uquantile"))
+    rows = fit.model.covariates() if newdata is None else fit.design.transform(newdata)
+    covariance, width = np.nan_to_num(fit.record.covariance, posinf=0.0), rows.exog.shape[1]
+    if type == "terms":
+        values, error = term_effects(fit.design, rows.exog - fit.record.means, fit.coefficients, covariance)
+        return labelled_prediction(rows, values, error if se_fit else None, list(fit.design.terms))
+    labels: Any = type
+    values = fit.location(rows)
+    variance = row_variances(rows.exog, covariance[:width, :width]) if se_fit else np.zeros(len(values))
+    if type.endswith("quantile"):
+        labels, shares = read_numbers(p, "p")
+        if not ((shares > 0) & (shares < 1)).all():
+            raise DataError(f"p must lie between 0 and 1, but is {listed(labels)}. For the median give 0.5.")
+        spread = fit.row_scales(rows)[:, None] * fit.distribution.law.inverse_cumhaz(-np.log1p(-shares))
+        values, variance = values[:, None] + spread, variance[:, None] + _scale_part(rows, spread, covariance)
+        if not np.ndim(p):
+            values, variance, labels = values[:, 0], variance[:, 0], type
+    error = np.sqrt(variance)
+    if type in ("response", "quantile") and fit.distribution.logged:
+        values = fit.distribution.restore(values)
+        error = error * values
+    return labelled_prediction(rows, values, error if se_fit else None, labels)
+
+
+def _scale_part(rows: Covariates, spread: Floats, covariance: Floats) -> Floats:
+    """What an estimated scale adds to the variance of xβ + ``spread``, whose derivative by log σ is ``spread``."""
+    n, width = rows.exog.shape
+    if len(covariance) == width:
+        return np.zeros_like(spread)
+    own = width + (np.zeros(n, dtype=int) if rows.strata is None else rows.strata)
+    cross = np.einsum("ij,ij->i", rows.exog, covariance[own, :width])
+    return spread * (2 * cross[:, None] + spread * covariance[own, own][:, None])

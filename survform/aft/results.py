@@ -1,0 +1,210 @@
+"""The fitted accelerated failure time model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import UnsupportedError, check_choice
+from ..formula import Covariates, Design
+from ..numerics.arrays import Bools, Floats, Ints
+from ..numerics.linear import linear_predictor
+from ..numerics.newton import Optimum
+from ..results.coefficients import CoefficientResults
+from ..results.hypotheses import ChiSquared
+from ..results.summary import Summary, Table, number
+from . import predict, residuals
+from .distributions import DISTRIBUTIONS, Distribution, ParametricCurves
+
+if TYPE_CHECKING:
+    from .model import AFT
+
+
+@dataclass(frozen=True)
+class AFTRecord:
+    """What the fit found. ``params`` are the coefficients, then the log scales unless the scale is fixed."""
+
+    dist: str
+    params: Floats
+    covariance: Floats
+    model_covariance: Floats
+    fixed_scale: float | None
+    llf: float
+    llnull: float
+    converged: bool
+    iterations: int
+    runaway: Bools
+    robust: bool
+    n_clusters: int
+    #: What the terms of a prediction are measured from: the columns' means, or zero without an intercept.
+    means: Floats
+    #: The rows of each `Surv.status`.
+    status_counts: Ints
+
+
+def has_intercept(design: Design) -> bool:
+    """Whether the first column is the intercept, which belongs to no term."""
+    return not any(0 in columns for columns in design.terms.values())
+
+
+def parameter_names(design: Design, n_scales: int) -> list[str]:
+    """The design's columns, then the log scales, as R's ``vcov`` names them."""
+    scales = [f"Log(scale[{name}])" for name in design.strata_names] if n_scales > 1 else ["Log(scale)"]
+    return [*design.column_names, *scales[:n_scales]]
+
+
+class AFTResults(CoefficientResults):
+    """A fitted accelerated failure time model; see :func:`survform.survreg`."""
+
+    kind = "survreg"
+    saved = CoefficientResults.saved | {"record": AFTRecord}
+
+    record: AFTRecord
+    _optimum: Optimum
+
+    def __init__(self, model: "AFT", record: AFTRecord, optimum: Optimum) -> None:
+        super().__init__(model, record)
+        vars(self)["_optimum"] = optimum
+
+    @property
+    def distribution(self) -> Distribution:
+        """The error law and the time scale that ``dist`` names."""
+        return DISTRIBUTIONS[self.record.dist]
+
+    @property
+    def _width(self) -> int:
+        return len(self.design.column_names)
+
+    @property
+    def _names(self) -> Sequence[str]:
+        return parameter_names(self.design, len(self.record.params) - self._width)
+
+    @property
+    def _ratio(self) -> str | None:
+        return "time ratio" if self.distribution.logged else None
+
+    @property
+    def _scales(self) -> Floats:
+        fixed = self.record.fixed_scale
+        return np.exp(self.record.params[self._width :]) if fixed is None else np.array([fixed])
+
+    @property
+    def scale(self) -> Any:
+        """σ: a number, or with ``strata()`` a Series. A Weibull's shape is 1 / σ."""
+        if not self.design.strata_names:
+            return float(self._scales[0])
+        return pd.Series(self._scales, pd.Index(self.design.strata_names), name="scale")
+
+    @property
+    def time_ratios(self) -> pd.Series:
+        """exp(β): the factor by which a unit of each covariate stretches every quantile of the time."""
+        if not self.distribution.logged:
+            raise UnsupportedError(
+                f"dist={self.record.dist!r} models the time itself, so its params are differences in time, "
+                'not ratios. For time ratios use dist="lognormal" or "loglogistic".'
+            )
+        with np.errstate(over="ignore"):
+            return np.exp(self.params.iloc[has_intercept(self.design) : self._width]).rename(self._ratio)
+
+    def summary(self, alpha: float = 0.05) -> Summary:
+        """The coefficients with intervals at level 1 − ``alpha``, and the fit's statistics."""
+        record, facts, notes = self.record, self._facts(), self._notes()
+        if record.status_counts[2:].any():
+            right, exact, left, interval = (f"{count:,}" for count in record.status_counts)
+            facts.append(
+                ("Times:", f"{exact} exact; censored: {right} right, {left} left, {interval} interval")
+            )
+        statistics = [
+            self._concordance_line(),
+            ("Log-likelihood:", f"{self.llf:.2f} (null {self.llnull:.2f})"),
+        ]
+        if record.fixed_scale is not None:
+            facts.append(("Scale:", f"fixed at {record.fixed_scale:g}"))
+        elif len(self._scales) == 1:
+            statistics.insert(0, ("Scale:", number(self._scales[0])))
+        slopes = range(1, self._width)
+        if has_intercept(self.design) and (df := int(self._estimated[slopes].sum())):
+            statistics.append(("Likelihood ratio test:", str(ChiSquared(2 * (self.llf - self.llnull), df))))
+            statistics.append(("Wald test:", str(self._wald(slopes))))
+        statistics.append(("AIC:", f"{self.aic:.2f}"))
+        if record.robust:
+            facts.append(("Variance:", f"robust, over {record.n_clusters:,} clusters"))
+            notes.append("The likelihood-ratio test and the AIC assume independent rows.")
+        family = (
+            "accelerated failure time model" if self.distribution.logged else "regression of censored times"
+        )
+        return Summary(f"{self.distribution.title} {family}", facts, self._tables(alpha), statistics, notes)
+
+    def _tables(self, alpha: float) -> list[Table]:
+        """The covariates' effects; then the intercept and the log scales, whose exponentials are no ratios."""
+        effects, others = self._coefficient_table(alpha, self._ratio), self._coefficient_table(alpha, None)
+        if self._ratio is None:
+            return [others]
+        first = int(has_intercept(self.design))
+        return [
+            replace(effects, rows=effects.rows[first : self._width]),
+            replace(others, rows=[*others.rows[:first], *others.rows[self._width :]]),
+        ]
+
+    def residuals(self, kind: str = "response", *, weighted: bool = False) -> Any:
+        """Residuals, labelled by the data's index: R's ``residuals.survreg``.
+
+        Parameters
+        ----------
+        kind : str
+            "response", "deviance" and "working" give a Series. "dfbeta" and "dfbetas" give the change in each
+            parameter that a row brings. "ldcase", "ldresp" and "ldshape" give the likelihood displacement
+            from perturbing a row's weight, response and scale. "matrix" gives the row's log-likelihood ``g``
+            with its derivatives by xβ (``dg``, ``ddg``), by log σ (``ds``, ``dds``) and by both (``dsg``).
+        weighted : bool
+            Multiply by the case weights.
+        """
+        check_choice("kind", kind, residuals.KINDS)
+        frame = self.model.frame
+        values = residuals.of_kind(self.model, self._optimum, kind)
+        if weighted and frame.weights is not None:
+            values = (values.T * frame.weights).T
+        if values.ndim == 1:
+            return pd.Series(values, frame.index, name=kind, copy=False)
+        names = residuals.MATRIX_COLUMNS if kind == "matrix" else self._names
+        return pd.DataFrame(values, frame.index, pd.Index(names), copy=False)
+
+    def predict(
+        self, newdata: Any = None, type: str = "response", *, se_fit: bool = False, p: Any = (0.1, 0.9)
+    ) -> Any:
+        """R's ``predict.survreg``, for ``newdata`` or else the rows that were fitted.
+
+        Parameters
+        ----------
+        type : {"response", "lp", "link", "linear", "terms", "quantile", "uquantile"}
+            "lp", "link" and "linear" are xβ + offset, and "response" is that as a time. It is not the mean
+            time, nor a Weibull's median: see `predict_median`. "terms" is each term's part of xβ, measured
+            from its mean. "quantile" is a quantile of the time, and "uquantile" one on the scale of xβ.
+        se_fit : bool
+            Return a frame with ``fit`` and ``se``; where there are several columns, each is under both.
+        p : number or list
+            The quantiles' probabilities.
+        """
+        return predict.predict(self, newdata, type, se_fit, p)
+
+    def location(self, covariates: Covariates) -> Floats:
+        """xβ + offset."""
+        values = linear_predictor(covariates.exog, self.coefficients[: self._width])
+        return values if covariates.offset is None else values + covariates.offset
+
+    def row_scales(self, covariates: Covariates) -> Floats:
+        """Each row's σ."""
+        strata = np.zeros(len(covariates.exog), dtype=int) if covariates.strata is None else covariates.strata
+        return self._scales[strata]
+
+    def _risk(self, covariates: Covariates) -> Floats:
+        return -self.location(covariates)
+
+    def _training_risk(self) -> Floats:
+        return self._risk(self.model.covariates())
+
+    def _curves(self, covariates: Covariates) -> ParametricCurves:
+        location, scale = self.location(covariates), self.row_scales(covariates)
+        return ParametricCurves(self.distribution, location[:, None], scale[:, None])

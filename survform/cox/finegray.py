@@ -1,0 +1,213 @@
+"""Fine and Gray's regression of one cause's cumulative incidence."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import DataError, UnsupportedError, check_choice, listed
+from ..formula import ModelFrame
+from ..metrics.ranking import Concordance, score_pairs
+from ..numerics.concordance import Pairs
+from ..numerics.newton import MAX_ITER, TOL
+from ..results.prediction import Reading
+from ..surv import Surv
+from .model import CoxPH
+from .results import CoxResults
+from .subdistribution import SubdistributionSets
+
+
+@dataclass(frozen=True)
+class Causes:
+    """The cause that was modelled, and the number of events of each of the others."""
+
+    name: str
+    competing: dict[str, int]
+
+
+class FineGrayResults(CoxResults):
+    """A fitted Fine-Gray model; see :func:`survform.crr`.
+
+    It is a Cox model of the subdistribution hazard. So ``predict_survival`` and ``survfit`` give one minus
+    the cumulative incidence, which is not the chance of being free of all events.
+    """
+
+    kind = "crr"
+    saved = CoxResults.saved | {"causes": Causes}
+    _title, _ratio = "Fine-Gray model of the subdistribution hazard", "subdistribution hazard ratio"
+
+    @cached_property
+    def causes(self) -> Causes:
+        """The modelled cause and its competitors."""
+        return self.model.causes
+
+    def predict_incidence(self, newdata: Any, times: Any, extend: bool = False) -> pd.DataFrame:
+        """The cumulative incidence: the probability of an event of this cause by each time, a column each.
+
+        Past the end of follow-up it is NaN, with a warning, or its last value under ``extend=True``.
+        """
+        return -np.expm1(-self.predict_cumhaz(newdata, times, extend=extend))
+
+    def evaluate(self, test: Any, times: Any = None, **options: Any) -> Any:
+        """Not available: the scores would take a competing event for a censoring."""
+        raise UnsupportedError(
+            "evaluate scores survival curves, and crr predicts a cumulative incidence among competing events. "
+            "Compare predict_incidence with the Aalen-Johansen curves of sf.survfit instead."
+        )
+
+    @cached_property
+    def concordance(self) -> Concordance:
+        """The C-index over the weighted risk sets, in which a competing event outlasts the later events."""
+        model, sets = self.model, self.model.likelihood.sets
+        n, events = len(sets.exit), np.flatnonzero(sets.event)
+        # Pairs with a lingering row are counted in strata of their own, where each event stands alone at its
+        # time and carries K(t). Times are the event times' numbers.
+        rows = np.concatenate([np.arange(n), events, sets.lingering])
+        entry = np.zeros(n) if sets.entry is None else sets.entry
+        start = np.concatenate([entry, sets.exit[events] - 1, sets.resume]) + 0.25
+        stop = np.concatenate(
+            [sets.exit + 0.5 * ~sets.event, sets.exit[events], np.full(len(sets.resume), n + 1)]
+        )
+        weights = np.concatenate([np.ones(n), sets.observable[sets.exit[events] - 1], sets.discount])
+        if model.frame.weights is not None:
+            weights *= model.frame.weights[rows]
+        place = np.arange(len(rows))
+        strata = (place >= n) + (0 if model.frame.strata is None else 2 * model.frame.strata[rows])
+        event = sets.event[rows]
+        pairs = Pairs(stop, event, start=start, weights=weights, strata=strata)
+        return score_pairs(
+            pairs, self._training_risk()[rows], rows if model.cluster is None else model.cluster[rows]
+        )
+
+    def _facts(self) -> list[tuple[str, str]]:
+        facts = super()._facts()
+        others = ", ".join(f"{count:,} ({name})" for name, count in self.causes.competing.items())
+        return [*facts[:3], ("Competing:", others or "none"), *facts[3:]]
+
+    def _predict(
+        self, newdata: Any, labels: pd.Index, read: Reading, given: Any, extend: bool, options: dict[str, Any]
+    ) -> pd.DataFrame:
+        if given is not None:
+            raise UnsupportedError(
+                "given= needs the chance of being free of every event, which a Fine-Gray model does not give. "
+                "Fit the model to those who are event-free at that time, with subset=."
+            )
+        return super()._predict(newdata, labels, read, given, extend, options)
+
+
+class FineGray(CoxPH):
+    """The model F(t | x) = 1 − exp(−H₀(t) exp(xβ)) of one cause's cumulative incidence, before it is fitted.
+
+    Parameters
+    ----------
+    endog : Surv
+        Times with a categorical status, whose first level means censored.
+    exog : frame or array, shape (n, p)
+    cause, ties
+        As in :func:`crr`.
+    **data
+        ``weights``, ``strata``, ``offset``, ``id`` and ``cluster`` as arrays, and ``missing``.
+    """
+
+    name = "crr"
+    supports = frozenset({"right", "counting", "multistate", "strata", "cluster", "offset"})
+    results = FineGrayResults
+
+    def __init__(
+        self,
+        endog: Surv | ModelFrame,
+        exog: Any = None,
+        *,
+        cause: Any = None,
+        ties: str = "efron",
+        **data: Any,
+    ) -> None:
+        check_choice("ties", ties, ("efron", "breslow"))
+        frame = self._read(endog, exog, **data)
+        #: The response with all its causes; ``frame.response`` has only the modelled one as its event.
+        self.outcome = outcome = frame.response
+        self.causes, event = _read_cause(outcome, cause)
+        _check_subjects(frame)
+        response = (
+            Surv(outcome.time, event) if outcome.start is None else Surv(outcome.start, outcome.time, event)
+        )
+        response.unit, response.event_label = outcome.unit, self.causes.name
+        super().__init__(replace(frame, response=response), ties=ties, robust=True)
+
+    def _risk_sets(self, frame: ModelFrame) -> SubdistributionSets:
+        return SubdistributionSets.of_cause(self.outcome, frame.response.event, frame.strata)
+
+
+def crr(
+    formula: str, data: Any, *, init: Any = None, max_iter: int = MAX_ITER, tol: float = TOL, **options: Any
+) -> FineGrayResults:
+    """Fit Fine and Gray's model of the cumulative incidence of one cause among competing ones.
+
+    F(t | x) = 1 − exp(−H₀(t) exp(xβ)), and exp(β) is a ratio of subdistribution hazards. This is R's
+    ``finegray`` followed by ``coxph`` with the variance clustered on the subject, without the expanded data.
+
+    Parameters
+    ----------
+    formula : str
+        ``Surv(time, status)`` or ``Surv(start, stop, status)`` with a categorical status whose first level
+        means censored, then ``~`` and the terms. ``strata()`` gives each stratum its own baseline and its
+        own censoring curve; ``cluster()`` and ``offset()`` are as in :func:`coxph`.
+    data : pandas or polars frame, Arrow table or dict of arrays
+    init, max_iter, tol
+        As in :func:`coxph`.
+    **options
+        ``cause`` is the level of the status to model; by default, the first after the censored one.
+        ``ties`` is "efron" (the default) or "breslow". Start-stop rows need ``id``. ``weights``, ``subset``,
+        ``cluster``, ``missing``, ``engine``, ``context`` and ``time_unit`` are as in ``CoxPH.from_formula``.
+
+    Examples
+    --------
+    >>> import survform as sf
+    >>> fit = sf.crr("Surv(time, factor(status)) ~ age + log(bili)", sf.datasets.load("pbc"), cause=2)
+    >>> fit.hazard_ratios.round(3).to_dict()
+    {'age': 1.051, 'log(bili)': 2.637}
+    """
+    fit = FineGray.from_formula(formula, data, **options).fit(init, max_iter, tol)
+    assert isinstance(fit, FineGrayResults)
+    return fit
+
+
+def _read_cause(outcome: Surv, cause: Any) -> tuple[Causes, Any]:
+    """The causes, and which rows end in the modelled one."""
+    if outcome.states is None or outcome.state is None:
+        raise DataError(
+            f"crr needs a status that tells the causes apart, but the event is just: {outcome.event_label}. "
+            "Make it categorical with the censored level first, as in Surv(time, factor(status))."
+        )
+    counts = dict(
+        zip(
+            outcome.states,
+            np.bincount(outcome.state, minlength=len(outcome.states) + 1)[1:].tolist(),
+            strict=True,
+        )
+    )
+    name = outcome.states[0] if cause is None else f"{cause:.15g}" if isinstance(cause, float) else str(cause)
+    if not counts.pop(name, 0):
+        raise DataError(
+            f"No row has the cause {name!r}. An event is where {outcome.event_label}, which is read as censored, "
+            f"and the causes seen are {listed(other for other in counts if counts[other])}. Give one as cause=."
+        )
+    return Causes(name, counts), outcome.state == outcome.states.index(name) + 1
+
+
+def _check_subjects(frame: ModelFrame) -> None:
+    """Each subject has one outcome, which ends its follow-up."""
+    response = frame.response
+    if frame.id is None:
+        if response.start is not None:
+            raise DataError("crr on start-stop rows must know which rows are one subject's. Pass id=.")
+        return
+    last = np.full(frame.id.max() + 1, -np.inf)
+    np.maximum.at(last, frame.id, response.time)
+    if (early := response.event & (response.time < last[frame.id])).any():
+        raise DataError(
+            f"The row(s) {listed(frame.index[early], 5)} have an event, but their id is followed further. "
+            "In a Fine-Gray model the first event ends follow-up: leave out the rows after it."
+        )
