@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..numerics.arrays import Floats
+from ..numerics.arrays import Floats, Ints
 from .intervals import Intervals
 
 #: A curve this close to a level, in proportion, lies on it.
@@ -45,12 +45,12 @@ class IntervalCurves:
         """The integral of S(t) / S(start) from ``start`` to ``stop``."""
         # Weighting each interval's own time alive subtracts nothing that is large beside S(start).
         begin = np.maximum(start if (start != start[:1]).any() else start[:1], 0)
-        alive = self._time_alive(np.array([stop]), stop) - self._time_alive(begin, stop)
+        alive = time_alive(self.intervals, np.array([stop]), stop) - time_alive(self.intervals, begin, stop)
         area = (-np.diff(self.tails) * alive).sum(axis=1)
         with np.errstate(invalid="ignore", divide="ignore"):
             return area / self.survival(start[:, None])[:, 0]
 
-    def _tails_at(self, interval: np.ndarray) -> Floats:
+    def _tails_at(self, interval: Ints) -> Floats:
         if len(interval) == 1:
             return self.tails[:, interval[0]]
         return np.take_along_axis(self.tails, interval, axis=1)
@@ -65,20 +65,21 @@ class IntervalCurves:
             return np.append(grid.knots, np.nan)[grid.positions.searchsorted(position)]
         return np.interp(position, grid.positions, grid.knots, right=np.nan)
 
-    def _time_alive(self, times: Floats, stop: float) -> Floats:
-        """The expected time alive up to each of ``times``, given each interval: times × intervals."""
-        points = self.intervals.time_points
-        edges = np.concatenate([[0], np.where(points <= min(self.end, stop), points, stop), [stop]])
-        integral = self._integral(edges)
-        spent = np.clip(self._integral(times)[:, None], integral[:-1], integral[1:]) - integral[:-1]
-        inside = np.clip(times[:, None], edges[:-1], edges[1:]) - edges[:-1]
-        return np.minimum(times[:, None], edges[:-1]) + inside * np.arange(1, len(edges)) - spent
 
-    def _integral(self, times: Floats) -> Floats:
-        """The integral of the position from 0 to each time."""
-        grid = self.intervals
-        height = grid.positions[:-1] if grid.stepwise else (grid.positions[:-1] + grid.positions[1:]) / 2
-        at_knots = np.concatenate([[0], (height * np.diff(grid.knots)).cumsum()])
-        knot = grid.knots.searchsorted(times, "right") - 1
-        rise = (grid.position(times) - grid.positions[knot]) / 2
-        return at_knots[knot] + (grid.positions[knot] + rise) * (times - grid.knots[knot])
+def time_alive(grid: Intervals, times: Floats, stop: float) -> Floats:
+    """The expected time alive up to each of ``times`` (none past ``stop``), given each interval."""
+    points = grid.time_points
+    edges = np.concatenate([[0], np.where(points <= min(grid.end, stop), points, stop), [stop]])
+    integral = _integral(grid, edges)
+    spent = np.clip(_integral(grid, times)[:, None], integral[:-1], integral[1:]) - integral[:-1]
+    inside = np.clip(times[:, None], edges[:-1], edges[1:]) - edges[:-1]
+    return np.minimum(times[:, None], edges[:-1]) + inside * np.arange(1, len(edges)) - spent
+
+
+def _integral(grid: Intervals, times: Floats) -> Floats:
+    """The integral of the position from 0 to each time."""
+    height = grid.positions[:-1] if grid.stepwise else (grid.positions[:-1] + grid.positions[1:]) / 2
+    at_knots = np.concatenate([[0], (height * np.diff(grid.knots)).cumsum()])
+    knot = grid.knots.searchsorted(times, "right") - 1
+    rise = (grid.position(times) - grid.positions[knot]) / 2
+    return at_knots[knot] + (grid.positions[knot] + rise) * (times - grid.knots[knot])

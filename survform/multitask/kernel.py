@@ -1,0 +1,92 @@
+"""The linear model's loss and gradient on one block of rows. A fit needs only their sums over blocks."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..numerics.arrays import Floats, Ints
+from ..numerics.blocks import row_blocks
+from .coding import Coding, Span
+from .likelihood import conditional
+
+#: Sums of exponentials between this and its inverse have lost nothing, even in single precision.
+_SAFE = 1e-18
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows whose outcome is one interval, then those whose outcome is ``wide``.
+
+    ``x`` is (1 + columns) × rows, with ones on top; ``cells`` are the flat positions of the former rows'
+    intervals in an array of intervals × rows; ``rows`` are all the rows' positions in the data.
+    """
+
+    rows: Ints
+    x: Floats
+    weights: Floats
+    coding: Coding
+    cells: Ints
+    wide: Span
+
+
+#: Applies a kernel to every block, wherever the blocks live, and sums each of the things that it returns.
+BlockSum = Callable[[Callable[[Block], Sequence[Any]]], list[Any]]
+
+
+def make_blocks(
+    columns: Floats, centre: Floats, scale: Floats, coding: Coding, weights: Floats, n_intervals: int
+) -> list[Block]:
+    """Cut ``columns`` (columns × rows) into blocks of (x − centre) / scale."""
+    is_wide = coding.outcome.last > coding.outcome.first
+    order = np.concatenate([np.flatnonzero(~is_wide), np.flatnonzero(is_wide)])
+    blocks = []
+    for part in row_blocks(len(order), max(n_intervals, min(len(columns), 256))):
+        rows = order[part]
+        coded, narrow = coding[rows], len(rows) - int(is_wide[rows].sum())
+        cells = coded.outcome.first[:narrow] * len(rows) + np.arange(narrow)
+        x = with_ones(columns.take(rows, axis=1), centre, scale)
+        blocks.append(Block(rows, x, weights[rows], coded, cells, coded.outcome[narrow:]))
+    return blocks
+
+
+def with_ones(columns: Floats, centre: Floats, scale: Floats) -> Floats:
+    """A row of ones on top of the standardised ``columns`` (columns × rows)."""
+    x = np.ones((len(columns) + 1, columns.shape[1]))
+    np.subtract(columns, centre[:, None], out=x[1:])
+    x[1:] /= scale[:, None]
+    return x
+
+
+def loss_and_gradient(coefficients: Floats, precision: DTypeLike, block: Block) -> tuple[float, Floats]:
+    """The weighted negative log-likelihood and its gradient, for log-weights ``coefficients @ x``.
+
+    Single precision is about three times as fast, and serves until the optimum is near. The exponentials
+    are not shifted row by row, which is exact while their sums are in range; else log-sum-exp takes over.
+    """
+    x, narrow = block.x.astype(precision, copy=False), len(block.cells)
+    mass = coefficients.astype(precision) @ x
+    size, ones = len(mass), np.ones(len(mass), precision)
+    loss = -block.weights[:narrow] @ mass.take(block.cells)
+    np.exp(mass, out=mass)
+    credited = block.wide.credit(size, precision)
+    credited *= mass[:, narrow:]
+    if block.coding.entry is not None:
+        mass *= block.coding.entry.credit(size, precision)
+    total, observed = ones @ mass, ones @ credited
+    if not (total.min() > _SAFE and total.max() < 1 / _SAFE and observed.min(initial=1) > _SAFE):
+        return _by_log_sum_exp(coefficients, block)
+    loss += block.weights @ np.log(total) - block.weights[narrow:] @ np.log(observed)
+    credited *= total[narrow:] / observed
+    mass[:, narrow:] -= credited
+    mass.ravel()[block.cells] -= total[:narrow]
+    return float(loss), (mass @ (x * (block.weights.astype(precision) / total)).T).astype(float)
+
+
+def _by_log_sum_exp(coefficients: Floats, block: Block) -> tuple[float, Floats]:
+    logits = coefficients @ block.x
+    total, expected = conditional(logits, block.coding.entry)
+    mass, observed = conditional(logits, block.coding.outcome)
+    return float(block.weights @ (total - mass)), (expected - observed) @ (block.x * block.weights).T
