@@ -1,6 +1,7 @@
 """The Cox proportional hazards model."""
 
+from .finegray import FineGray, FineGrayResults, crr
 from .model import CoxPH, coxph
 from .results import CoxResults
 
-__all__ = ["CoxPH", "CoxResults", "coxph"]
+__all__ = ["CoxPH", "CoxResults", "FineGray", "FineGrayResults", "coxph", "crr"]

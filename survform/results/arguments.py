@@ -20,8 +20,14 @@ def read_numbers(values: Any, name: str) -> tuple[pd.Index, Floats]:
     return pd.Index(array), array.astype(float)[None, :]
 
 
-def read_given(given: Any, data: pd.DataFrame | None, n_rows: int) -> Floats:
+def read_given(given: Any, data: pd.DataFrame | None, index: pd.Index) -> Floats:
     """The time that each row is known to have survived, (n, 1), from a number, an array or a column's name."""
+    n_rows = len(index)
+    if isinstance(given, pd.Series) and len(given) == n_rows and not given.index.equals(index):
+        raise DataError(
+            "given is a Series whose index is not that of the new data. Make it a column of the new data and "
+            "pass its name, or pass its values to match them by position."
+        )
     if data is not None:
         if given not in data.columns:
             raise DataError(f"given={given!r} is not a column of the new data: {listed(data.columns)}.")

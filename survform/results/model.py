@@ -109,3 +109,7 @@ class Model:
     def refit(self, columns: list[int]) -> tuple[float, int]:
         """The greatest log-likelihood, and the parameters estimated, with only some of the design's columns."""
         raise NotImplementedError
+
+    def not_nested_in(self, other: Self) -> str | None:
+        """Why this model is no special case of ``other``, which has the same rows; None if it is one."""
+        raise NotImplementedError

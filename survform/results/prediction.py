@@ -142,7 +142,7 @@ class Predictor(Summarised):
         frame = self._by_row(newdata, labels, block, given)
         if passed:
             warn(
-                f"Follow-up ends at {min(passed):g}{' in a stratum' * bool(self.design.strata_names)}, so later "
+                f"Follow-up ends at {min(passed):g}{' in a stratum' * bool(self.design.n_strata)}, so later "
                 "predictions are unknown and NaN. Pass extend=True to carry the curve's last value on."
             )
         return frame
@@ -164,7 +164,7 @@ class Predictor(Summarised):
         )
         since = None
         if given is not None:
-            since = read_given(given, as_frame(newdata) if isinstance(given, str) else None, n_rows)
+            since = read_given(given, as_frame(newdata) if isinstance(given, str) else None, covariates.index)
             usable = usable & ~np.isnan(since[:, 0])
         values = np.empty((n_rows, len(labels)))
 

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
+import numpy as np
+import pandas as pd
+
 from ..errors import UnsupportedError
-from ..formula import ModelFrame
+from ..formula import Covariates, ModelFrame
 from ..metrics.ranking import Concordance, pairs_of, score_pairs
 from ..numerics.arrays import Floats
 from .model import Model
@@ -117,6 +120,21 @@ class RegressionResults(Predictor):
 
         write(path, self.kind, {name: getattr(self, name) for name in ("design", *self.saved)})
 
+    def check_whole(self) -> None:
+        """Raise if the parts of a loaded result do not fit together, by using them all once."""
+        self.summary().as_text()
+        row = Covariates(
+            exog=np.zeros((1, len(self.design.column_names))),
+            offset=None,
+            strata=np.array([self.design.n_strata - 1]) if self.design.n_strata else None,
+            complete=np.ones(1, dtype=bool),
+            index=pd.RangeIndex(1),
+        )
+        if not self.design.time_terms:
+            with np.errstate(all="ignore"):
+                self._risk(row)
+                self._curves(row).time_at(np.ones((1, 1)))
+
     def _facts(self) -> list[tuple[str, str]]:
         """The lines that open every summary."""
         sample = self.sample
@@ -130,8 +148,8 @@ class RegressionResults(Predictor):
             facts.append(("Time unit:", sample.unit))
         if sample.total_weight is not None:
             facts.append(("Weights:", f"total {sample.total_weight:,.6g}"))
-        if self.design.strata_names:
-            facts.append(("Strata:", f"{len(self.design.strata_names):,}"))
+        if self.design.n_strata:
+            facts.append(("Strata:", f"{self.design.n_strata:,}"))
         return facts
 
     def _concordance_line(self) -> tuple[str, str]:

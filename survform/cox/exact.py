@@ -1,0 +1,142 @@
+"""The exact partial likelihood for tied events, which is that of conditional logistic regression.
+
+With d events among the first j rows of a risk set, the denominator B(d, j) sums the product of the risks over
+every choice of d rows. It obeys B(k, j) = B(k, j − 1) + r_j B(k − 1, j − 1) (Gail, Lubin and Rubinstein 1981),
+so each k is one running sum over all risk sets at once. A backward pass gives the probability that row j is the
+k-th chosen, and from it the derivatives as matrix products.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..errors import TooLargeError
+from ..numerics.arrays import Floats, Ints
+from ..numerics.blocks import check_memory
+from ..numerics.grouped import group_sums, order, spans
+from ..numerics.linear import weighted_gram
+from ..numerics.newton import Evaluation
+from ..numerics.segments import Segments
+from .likelihood import PartialLikelihood
+
+#: Beyond this many tied events, the terms of one running sum span more than a float can hold.
+MOST_TIED = 1200
+_REMEDY = 'Use ties="efron".'
+
+
+@dataclass(frozen=True)
+class ExactLikelihood:
+    """Risk sets as leading stretches of lists of rows.
+
+    ``rows`` holds the ``lists`` end to end, those with the most tied events first. The risk set of an event
+    time runs from the start of its list to the position ``last``. ``depth`` is each list's greatest tie.
+    """
+
+    base: PartialLikelihood
+    rows: Ints
+    lists: Segments
+    depth: Ints
+    last: Ints
+
+    @classmethod
+    def of(cls, base: PartialLikelihood) -> Self:
+        """Arrange the risk sets of ``base``: one list a stratum where they nest, and one a time otherwise."""
+        from scipy.special import betaln
+
+        sets, count = base.sets, base.ties.count
+        if count.max() > MOST_TIED:
+            raise TooLargeError(
+                f'{count.max():,} events share one time, and ties="exact" takes at most {MOST_TIED:,}. {_REMEDY}'
+            )
+        size = np.rint(sets.totals(np.ones(len(sets.exit)))).astype(np.intp)
+        # Small risk sets can share a list with large ones only while the number of choices stays in range.
+        nested = sets.entry is None and -betaln(count.max() + 1, size.max() - count.max() + 1) < 400
+        owner = sets.segments.codes if nested else np.arange(len(count))
+        depth, length = np.zeros((2, owner[-1] + 1), dtype=np.intp)
+        np.maximum.at(depth, owner, count)
+        np.maximum.at(length, owner, size)
+        check_memory(
+            8.0 * (length @ (depth + 6.0 * base.exog.shape[1])),
+            f'ties="exact" with up to {count.max():,} tied events among {size.max():,} at risk',
+            _REMEDY,
+        )
+        if nested:
+            rows = order(sets.exit)[::-1][: np.count_nonzero(sets.exit)]
+            member = owner.take(sets.exit.take(rows) - 1)
+        else:
+            rows, member = spans(sets.first_time(), sets.exit)
+        deepest = np.argsort(-depth, kind="stable")
+        place = deepest.argsort()
+        bounds = np.concatenate([[0], length.take(deepest).cumsum()])
+        lists = Segments(bounds[: np.count_nonzero(depth) + 1])
+        last = bounds.take(place.take(owner)) + size - 1
+        return cls(base, rows.take(order(place.take(member))), lists, depth.take(deepest), last)
+
+    def evaluate(self, beta: Floats) -> Evaluation:
+        """The log-likelihood, gradient and information at ``beta``."""
+        base, count = self.base, self.base.ties.count
+        log_risk = base.log_risk(beta)
+        listed = log_risk.take(self.rows)
+        top = np.maximum.reduceat(listed, self.lists.bounds[:-1])
+        owner = self.lists.codes.take(self.last)
+        risk, exog = np.exp(listed - top.take(self.lists.codes)), base.exog.take(self.rows, axis=0)
+        levels = [
+            Segments(self.lists.bounds[: np.count_nonzero(self.depth > k) + 1]) for k in range(self.depth[0])
+        ]
+        totals, scales = _forward(levels, risk)
+        # Each event time reads its denominator off the level of its own number of events.
+        log_total, log_scale = float(top.take(owner) @ count), np.zeros(len(self.lists))
+        for k, (total, scale) in enumerate(zip(totals, scales, strict=True), 1):
+            log_scale = log_scale[: len(scale)] + np.log(scale)
+            log_total += np.log(total.take(self.last[count == k])).sum() + log_scale[owner[count == k]].sum()
+        expected, products, means = self._moments(levels, risk, exog, totals, scales)
+        gradient = base.observed @ base.exog - expected @ exog
+        loglik = float(base.observed @ log_risk - log_total)
+        return Evaluation(loglik, gradient, products - means.T @ means, np.abs(products.diagonal()))
+
+    def _moments(
+        self, levels: list[Segments], risk: Floats, exog: Floats, totals: list[Floats], scales: list[Floats]
+    ) -> tuple[Floats, Floats, Floats]:
+        """Each listed row's expected events, Σ E(ss′) and each time's E(s), for s the chosen rows' sum of x."""
+        count = self.base.ties.count
+        pulls: list[Floats] = []
+        for k in reversed(range(len(levels))):
+            lists, seeds = levels[k], self.last[count == k + 1]
+            demand = group_sums(seeds, 1 / totals[k].take(seeds), len(totals[k]))
+            if pulls:
+                passed = pulls[-1].copy()
+                passed[levels[k + 1].bounds[:-1]] = 0
+                demand[: len(passed) - 1] += passed[1:]
+            pulls.append(lists.accumulate(demand, reverse=True) * _rate(lists, risk, scales[k]))
+        expected, means = np.zeros(len(risk)), np.empty((len(count), exog.shape[1]))
+        cross, sums = np.zeros((exog.shape[1],) * 2), exog
+        for k, (lists, pull) in enumerate(zip(levels, reversed(pulls), strict=True)):
+            rows, seeds = exog[: len(pull)], self.last[count == k + 1]
+            if k:
+                before, earlier = lists.shifted(totals[k - 1][: len(pull)], 0.0), sums[: len(pull)]
+                earlier = lists.shifted(earlier, 0.0)
+                cross += (rows * pull[:, None]).T @ earlier
+                rows, chance = rows * before[:, None] + earlier, pull * before
+            expected[: len(pull)] += chance if k else pull
+            sums = lists.accumulate(rows * _rate(lists, risk, scales[k])[:, None])
+            means[count == k + 1] = sums[seeds] / totals[k][seeds, None]
+        return expected, weighted_gram(exog, expected) + cross + cross.T, means
+
+
+def _rate(lists: Segments, risk: Floats, scale: Floats) -> Floats:
+    return risk[: lists.bounds[-1]] / scale.repeat(lists.sizes)
+
+
+def _forward(levels: list[Segments], risk: Floats) -> tuple[list[Floats], list[Floats]]:
+    """B(k, j) for every level, scaled to end at 1 in each list, and the factors taken out at each level."""
+    totals: list[Floats] = []
+    scales = []
+    for lists in levels:
+        terms = risk[: lists.bounds[-1]]
+        if totals:
+            terms = terms * lists.shifted(totals[-1][: len(terms)], 0.0)
+        total = lists.accumulate(terms)
+        scales.append(total.take(lists.bounds[1:] - 1))
+        totals.append(total / scales[-1].repeat(lists.sizes))
+    return totals, scales

@@ -1,0 +1,109 @@
+"""R's ``predict.coxph``: linear predictors, terms and expected events, with standard errors."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import check_choice, warn
+from ..formula import Covariates
+from ..numerics.arrays import Floats
+from ..numerics.linear import linear_predictor, row_variances
+from .residuals import expected_events
+
+if TYPE_CHECKING:
+    from .results import CoxResults
+
+
+def predict(fit: "CoxResults", newdata: Any, type: str, se_fit: bool, reference: str | None) -> Any:
+    """See `CoxResults.predict`."""
+    check_choice("type", type, ("lp", "risk", "terms", "expected", "survival"))
+    check_choice("reference", reference, (None, "strata", "sample", "zero"))
+    rows = _training_rows(fit) if newdata is None else fit.design.transform(newdata)
+    with np.errstate(over="ignore", invalid="ignore"):
+        if type in ("expected", "survival"):
+            values, error = _expected(fit, rows, newdata, se_fit)
+        else:
+            values, error = _linear(fit, rows, type == "terms", se_fit, reference)
+        if type in ("risk", "survival"):
+            values = np.exp(values if type == "risk" else -values)
+            # For the risk, R scales by its square root where the delta method would scale by the risk.
+            error = error * (np.sqrt(values) if type == "risk" else values)
+
+    def labelled(array: Floats) -> Any:
+        array = np.where(rows.complete, array.T, np.nan).T
+        if type == "terms":
+            return pd.DataFrame(array, rows.index, pd.Index(list(fit.design.terms)))
+        return pd.Series(array, rows.index, name=type)
+
+    return pd.concat({"fit": labelled(values), "se": labelled(error)}, axis=1) if se_fit else labelled(values)
+
+
+def _training_rows(fit: "CoxResults") -> Covariates:
+    model, frame = fit.model, fit.model.frame
+    exog = model.to_rows(model.likelihood.exog) + model.center
+    complete = np.ones(len(exog), dtype=bool)
+    return Covariates(
+        exog=exog, offset=frame.offset, strata=frame.strata, complete=complete, index=frame.index
+    )
+
+
+def _linear(
+    fit: "CoxResults", rows: Covariates, by_term: bool, se_fit: bool, reference: str | None
+) -> tuple[Floats, Any]:
+    beta, covariance = fit.coefficients, np.nan_to_num(fit.record.covariance, posinf=0.0)
+    within = rows.strata is not None and (reference or ("sample" if by_term else "strata")) == "strata"
+    origin = fit.reference.means * (reference != "zero")
+    if not by_term:
+        strata = fit.reference.strata
+        values = fit.log_risk(rows) - (
+            strata[rows.strata] if within and strata is not None else origin @ beta
+        )
+        if not se_fit:
+            return values, 0.0
+    exog = rows.exog - (fit.strata_means[rows.strata] if within else origin)
+    if not by_term:
+        return values, np.sqrt(row_variances(exog, covariance))
+    values, variance = np.zeros((2, len(exog), len(fit.design.terms)))
+    for k, columns in enumerate(map(list, fit.design.terms.values())):
+        values[:, k] = linear_predictor(exog[:, columns], beta[columns])
+        if se_fit:
+            variance[:, k] = row_variances(exog[:, columns], covariance[np.ix_(columns, columns)])
+    return values, np.sqrt(variance)
+
+
+def _expected(fit: "CoxResults", rows: Covariates, newdata: Any, se_fit: bool) -> tuple[Floats, Any]:
+    """The cumulative hazard over each row's own follow-up."""
+    assert fit.steps is not None
+    if newdata is None:
+        start, stop = fit.model.frame.response.start, fit.model.frame.response.time
+    else:
+        start, stop = fit.design.follow_up(newdata)
+    strata = None if rows.strata is None else np.maximum(rows.strata, 0)
+    curves = fit.steps.curves(fit.log_risk(rows), strata)
+    ends = [curves.passed(time[:, None]) for time in (stop, start) if time is not None]
+    risk = np.where(np.isnan(stop if start is None else stop + start), np.nan, curves.risk[:, 0])
+    if (late := stop[:, None] > curves.end).any():
+        warn(
+            f"{late.sum():,} row(s) go on past the end of the fitted follow-up; no events are expected there."
+        )
+
+    def over_follow_up(increments: Floats) -> Floats:
+        running = curves.baseline.segments.accumulate(increments)
+        at_stop, *at_start = (curves.read(running, position)[:, 0] for position in ends)
+        return at_stop - at_start[0] if at_start else at_stop
+
+    hazard = over_follow_up(fit.steps.hazard)
+    # A fitted row that failed among ties was at risk for only part of that time's hazard.
+    values = (
+        fit.model.to_rows(expected_events(fit.model.likelihood, fit.state))
+        if newdata is None
+        else risk * hazard
+    )
+    if not se_fit:
+        return values, 0.0
+    timeline = fit.timeline
+    slope = (rows.exog - fit.model.center) * hazard[:, None] - over_follow_up(timeline.drift)
+    return values, risk * np.sqrt(
+        over_follow_up(timeline.variance) + row_variances(slope, timeline.covariance)
+    )

@@ -1,0 +1,109 @@
+"""Residuals of a Cox model, as running sums. Under Efron's rule they are Efron's, as in R."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ..numerics.arrays import Floats, Ints
+from ..numerics.blocks import map_blocks
+from ..numerics.grouped import order
+from .likelihood import PartialLikelihood, State
+
+if TYPE_CHECKING:
+    from .results import CoxResults
+
+
+class Means(NamedTuple):
+    """Per event time, (T, p): the risk set's mean x̄, and x̄ summed against the ``hazard`` and the ``relief``."""
+
+    mean: Floats
+    hazard: Floats
+    relief: Floats | None
+
+
+def risk_set_means(likelihood: PartialLikelihood, state: State, exog: Floats | None = None) -> Means:
+    """The means of the covariates, or of other columns ``exog``, at each event time."""
+    terms, ties = state.terms, likelihood.ties
+    exog = likelihood.exog if exog is None else exog
+    shape = (len(terms.total), exog.shape[1])
+    means = Means(np.empty(shape), np.empty(shape), np.empty(shape) if ties.efron else None)
+    for times, sums, failed in likelihood.sets.sweep(exog, state.weighted_risk, terms.total, ties.efron):
+        total, hazard, relief, square, cross, inner = terms.at(times)
+        whole = sums / total
+        if failed is None or means.relief is None:
+            means.mean[times], means.hazard[times] = whole, whole * hazard
+            continue
+        part = failed / total
+        means.mean[times] = (whole * hazard - part * relief) * (total / ties.weight[times, None])
+        means.hazard[times] = (whole * square - part * cross) / total
+        means.relief[times] = (whole * cross - part * inner) / total
+    return means
+
+
+def expected_events(likelihood: PartialLikelihood, state: State) -> Floats:
+    """Each row's cumulative hazard over its time at risk."""
+    return state.risk * likelihood.exposure(state.terms.hazard, state.terms.relief)
+
+
+def deviance(event: Floats, martingale: Floats) -> Floats:
+    """sign(m) √(−2 (m + δ log(δ − m)))."""
+    logarithm = np.log(event - martingale, out=np.zeros(len(event)), where=event > 0)
+    return np.sign(martingale) * np.sqrt(np.maximum(-2 * (martingale + logarithm), 0))
+
+
+def schoenfeld(likelihood: PartialLikelihood, state: State) -> tuple[Ints, Floats]:
+    """The rows that are events, by stratum and time, and x − x̄ for each."""
+    slot = likelihood.sets.event_slot
+    rows = np.flatnonzero(slot)
+    rows = rows.take(order(slot.take(rows)))
+    values = likelihood.exog.take(rows, axis=0)
+    values -= risk_set_means(likelihood, state).mean.repeat(likelihood.ties.count, axis=0)
+    return rows, values
+
+
+def score(likelihood: PartialLikelihood, state: State) -> Floats:
+    """∫ (x − x̄(t)) dM(t) for each row, unweighted, (n, p)."""
+    sets, exog = likelihood.sets, likelihood.exog
+    martingale = sets.event - expected_events(likelihood, state)
+    means = risk_set_means(likelihood, state)
+    values = np.empty(exog.shape[::-1])
+
+    def column(j: int) -> None:
+        met = likelihood.exposure(means.hazard[:, j], None if means.relief is None else means.relief[:, j])
+        met *= state.risk
+        np.multiply(exog[:, j], martingale, out=values[j])
+        values[j] += np.subtract(met, sets.at_event(means.mean[:, j]), out=met)
+
+    if len(exog) < 10_000:
+        for j in range(exog.shape[1]):
+            column(j)
+    else:
+        map_blocks(column, range(exog.shape[1]))
+    return values.T
+
+
+def of_kind(fit: "CoxResults", kind: str, weighted: bool) -> tuple[Ints | slice, Floats]:
+    """The rows of the model's frame that have residuals of this kind, and the residuals."""
+    likelihood, source = fit.model.likelihood, fit.model.source
+    weights = fit.model.frame.weights if weighted else None
+    covariance = np.nan_to_num(fit.record.model_covariance, posinf=0.0)
+    rows: Ints | slice = slice(None)
+    if kind in ("schoenfeld", "scaledsch"):
+        events, values = schoenfeld(likelihood, fit.state)
+        rows = events if source is None else source.take(events)
+    else:
+        if kind in ("martingale", "deviance"):
+            values = likelihood.sets.event - expected_events(likelihood, fit.state)
+        else:
+            values = score(likelihood, fit.state)
+        values = fit.model.to_rows(values)
+    if kind == "deviance":
+        values = deviance(fit.model.frame.response.event, values)
+    if weights is not None:
+        values = (values.T * weights[rows]).T
+    if kind == "scaledsch":
+        return rows, values @ (covariance * len(values)) + fit.record.params
+    if kind == "dfbetas":
+        with np.errstate(invalid="ignore"):
+            covariance = covariance / np.sqrt(covariance.diagonal())
+    return rows, values @ covariance if kind.startswith("dfbeta") else values

@@ -1,0 +1,288 @@
+"""The fitted Cox model."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import UnsupportedError, check_choice, listed
+from ..formula import Covariates
+from ..metrics.ranking import Concordance, pairs_of, score_pairs
+from ..numerics.arrays import Floats
+from ..numerics.blocks import map_blocks, row_blocks
+from ..numerics.covariance import quadratic_test
+from ..numerics.grouped import group_sums
+from ..numerics.linear import linear_predictor
+from ..results.coefficients import CoefficientResults
+from ..results.hypotheses import ChiSquared, chi_squared_table
+from ..results.step_curves import StepCurves
+from ..results.summary import Summary
+from ..surv import Surv
+from . import bands, predict, residuals
+from .baseline import Baseline, ProportionalCurves
+from .likelihood import State
+from .record import CoxRecord, Reference
+from .zph import ProportionalHazardsTest, Transform, zph
+
+_RESIDUALS = ("martingale", "deviance", "score", "schoenfeld", "scaledsch", "dfbeta", "dfbetas")
+
+
+class CoxResults(CoefficientResults):
+    """A fitted Cox model; see :func:`survform.coxph`."""
+
+    kind = "coxph"
+    saved = CoefficientResults.saved | {
+        "record": CoxRecord,
+        "steps": Baseline | None,
+        "reference": Reference,
+        "robust_score": float | None,
+    }
+    _title, _ratio = "Cox proportional hazards model", "hazard ratio"
+
+    record: CoxRecord
+
+    @property
+    def hazard_ratios(self) -> pd.Series:
+        """exp(β). For their intervals take ``np.exp(fit.conf_int())``."""
+        with np.errstate(over="ignore"):
+            return np.exp(self.params).rename(self._ratio)
+
+    @property
+    def tests(self) -> pd.DataFrame:
+        """The global likelihood-ratio, Wald and score tests: ``chisq``, ``df`` and ``p``."""
+        return chi_squared_table(self._global_tests())
+
+    def _global_tests(self) -> dict[str, ChiSquared]:
+        record = self.record
+        finite = np.flatnonzero(np.isfinite(record.params + record.covariance.diagonal()))
+        wald = quadratic_test(
+            (record.params - record.init)[finite], record.covariance[np.ix_(finite, finite)]
+        )
+        statistics = {
+            "Likelihood ratio": 2 * (record.llf - record.llinit),
+            "Wald": wald[0],
+            "Score": record.score,
+            "Robust score": self.robust_score,
+        }
+        return {
+            name: ChiSquared(value, self.df_model) for name, value in statistics.items() if value is not None
+        }
+
+    @cached_property
+    def robust_score(self) -> float | None:
+        """The score statistic with a robust variance, if the fit has one."""
+        return self.model.robust_score(self.record.init) if self.record.robust else None
+
+    @cached_property
+    def concordance(self) -> Concordance:
+        """Harrell's C on the training rows, within strata, with ``estimate`` and ``se``."""
+        model, frame = self.model, self.model.frame
+        likelihood, beta = model.likelihood, self.coefficients
+        blocks = row_blocks(*likelihood.exog.shape)
+        risk = np.concatenate(map_blocks(lambda rows: linear_predictor(likelihood.exog[rows], beta), blocks))
+        if likelihood.offset is not None:
+            risk += likelihood.offset
+        if not self.design.time_terms:
+            pairs = pairs_of(frame.response, frame.weights, frame.strata)
+            return score_pairs(pairs, model.to_rows(risk), model.cluster)
+        # With tt() a row's risk changes, so each risk set is compared within itself.
+        pairs = pairs_of(
+            Surv(np.ones(len(risk)), likelihood.sets.event), likelihood.weights, likelihood.sets.exit - 1
+        )
+        return score_pairs(pairs, risk, model.from_rows(model.cluster))
+
+    def summary(self, alpha: float = 0.05) -> Summary:
+        """The coefficients with intervals at level 1 − ``alpha``, and the fit's statistics."""
+        record, notes = self.record, self._notes()
+        facts = [*self._facts(), ("Ties:", record.ties.capitalize())]
+        statistics = [
+            self._concordance_line(),
+            ("Log-likelihood:", f"{self.llf:.2f} (null {self.llnull:.2f})"),
+        ]
+        if self.df_model:
+            statistics += [(f"{name} test:", str(test)) for name, test in self._global_tests().items()]
+        if record.robust:
+            facts.append(("Variance:", f"robust, over {record.n_clusters:,} clusters"))
+            notes.append("The likelihood-ratio and plain score tests assume independent rows.")
+        if record.init.any():
+            notes.append("The global tests are against the coefficients given as init.")
+        return Summary(self._title, facts, [self._coefficient_table(alpha, self._ratio)], statistics, notes)
+
+    def residuals(self, kind: str = "martingale", *, weighted: bool | None = None) -> Any:
+        """Residuals, labelled by the data's index: R's ``residuals.coxph``.
+
+        Parameters
+        ----------
+        kind : {"martingale", "deviance", "score", "schoenfeld", "scaledsch", "dfbeta", "dfbetas"}
+            The first two give a Series, and the others a frame with a column per coefficient. Schoenfeld
+            residuals, plain or scaled (also "scaled_schoenfeld"), have a row per event, by stratum and time.
+        weighted : bool, optional
+            Multiply by the case weights. By default only dfbeta and dfbetas are.
+        """
+        kind = "scaledsch" if kind == "scaled_schoenfeld" else kind
+        check_choice("kind", kind, _RESIDUALS)
+        if self.record.ties == "exact" and kind not in _RESIDUALS[:2]:
+            raise UnsupportedError(f'ties="exact" has no {kind} residuals. Fit with ties="efron" for them.')
+        rows, values = residuals.of_kind(
+            self, kind, kind.startswith("dfbeta") if weighted is None else weighted
+        )
+        index = self.model.frame.index[rows]
+        if values.ndim == 1:
+            return pd.Series(values, index, name=kind, copy=False)
+        return pd.DataFrame(values, index, pd.Index(self._names), copy=False)
+
+    def zph(self, transform: Transform = "km", terms: bool = True) -> ProportionalHazardsTest:
+        """Test proportional hazards: R's ``cox.zph``. The tests are in the result's ``table``.
+
+        Parameters
+        ----------
+        transform : {"km", "rank", "identity", "log"} or function
+            The scale g(t) on which an effect may drift.
+        terms : bool
+            Test each term; False tests each column.
+        """
+        self._refuse_tt("zph")
+        return zph(self, transform, terms)
+
+    def baseline(self, centered: bool = True) -> pd.DataFrame:
+        """The cumulative baseline hazard at every stop time: R's ``basehaz``.
+
+        The columns are ``time``, ``cumhaz``, ``survival`` and, if there are any, ``strata``. As in R the
+        curve is that of ``reference.means``; ``centered=False`` gives the curve at x = 0.
+        """
+        steps, reference = self._baseline("baseline"), self.reference
+        level = reference.offset + (reference.means @ self.coefficients if centered else 0.0)
+        with np.errstate(over="ignore", divide="ignore"):
+            cumhaz = np.exp(np.log(steps.cumulative) + (level - steps.anchor).take(steps.segments.codes))
+        frame = pd.DataFrame({"time": steps.time, "cumhaz": cumhaz, "survival": np.exp(-cumhaz)})
+        if self.design.n_strata:
+            frame["strata"] = pd.Categorical.from_codes(steps.segments.codes, list(self.design.strata_names))
+        return frame
+
+    def predict(
+        self, newdata: Any = None, type: str = "lp", *, se_fit: bool = False, reference: str | None = None
+    ) -> Any:
+        """R's ``predict.coxph``, for ``newdata`` or else the rows that were fitted.
+
+        Parameters
+        ----------
+        type : {"lp", "risk", "terms", "expected", "survival"}
+            xβ, its exponential, or each term's part of it; or the expected events in each row's own
+            follow-up and exp(−expected), for which ``newdata`` needs the time columns.
+        se_fit : bool
+            Return a frame with the columns ``fit`` and ``se``; for "terms", a column per term under each.
+        reference : {"strata", "sample", "zero"}, optional
+            The x that xβ is measured from: the stratum's mean (the default), ``reference.means`` (the default
+            for "terms"), or zero.
+        """
+        self._refuse_tt("predict")
+        return predict.predict(self, newdata, type, se_fit, reference)
+
+    def survfit(
+        self,
+        newdata: Any = None,
+        *,
+        id: Any = None,
+        given: float | None = None,
+        conf_type: str = "log",
+        conf_int: float = 0.95,
+    ) -> StepCurves:
+        """Curves with confidence bands, one for each row of ``newdata``: R's ``survfit.coxph``.
+
+        Parameters
+        ----------
+        newdata : frame, optional
+            By default ``reference.means``, once in each stratum.
+        id : column name or array, optional
+            Join the start-stop rows of each id, in their order, into one curve along its covariates' path.
+        given : float, optional
+            Condition on survival to this time.
+        conf_type, conf_int
+            The scale and level of the bands, as in ``sf.survfit``.
+        """
+        self._baseline("survfit")
+        return bands.row_curves(self, newdata, id, given, conf_type, conf_int)
+
+    def standardize(
+        self, data: Any, by: str | None = None, *, conf_type: str = "log", conf_int: float = 0.95
+    ) -> StepCurves:
+        """The mean of the curves of the population ``data``, with everyone set to each value of ``by`` in turn.
+
+        The bands carry the uncertainty of the coefficients and the baseline, and take the population as fixed.
+        """
+        from .standardize import standardize
+
+        self._baseline("standardize")
+        return standardize(self, data, by, conf_type, conf_int)
+
+    @cached_property
+    def state(self) -> State:
+        """The training rows' risks and each event time's terms, at the estimate."""
+        return self.model.likelihood.state(self.coefficients)
+
+    @cached_property
+    def timeline(self) -> bands.Timeline:
+        """The training rows' stop times, with their counts and the baseline's variance."""
+        return bands.Timeline(self)
+
+    @cached_property
+    def steps(self) -> Baseline | None:
+        """The baseline hazard as arrays; None with ``tt()`` terms."""
+        if self.design.time_terms:
+            return None
+        timeline, state = self.timeline, self.state
+        grid = timeline.grid
+        anchor = np.broadcast_to(state.shift + self.model.center @ self.coefficients, len(grid.segments))
+        return Baseline(grid.time, grid.segments.bounds, timeline.spread(state.terms.hazard), anchor)
+
+    @cached_property
+    def reference(self) -> Reference:
+        """The means that predictions are measured from."""
+        model, likelihood = self.model, self.model.likelihood
+        signs = np.array([[-1.0], [0.0], [1.0]]) - model.center
+        plain = np.flatnonzero((likelihood.exog[:50, None] == signs).any(axis=1).all(axis=0))
+        means = model.center.copy()
+        means[[j for j in plain if np.isin(likelihood.exog[:, j], signs[:, j]).all()]] = 0
+        offset, strata = likelihood.offset, None
+        if self.design.n_strata and not self.design.time_terms:
+            strata = self.strata_means @ self.coefficients + (0.0 if offset is None else offset.mean())
+        return Reference(
+            means, strata, 0.0 if offset is None else np.average(offset, weights=likelihood.weights)
+        )
+
+    @cached_property
+    def strata_means(self) -> Floats:
+        """The weighted mean of x in each stratum."""
+        exog, weights = self.model.likelihood.exog, self.model.likelihood.weights
+        strata = self.model.from_rows(self.model.frame.strata)
+        sums = group_sums(strata, exog if weights is None else exog * weights[:, None])
+        return sums / np.bincount(strata, weights)[:, None] + self.model.center
+
+    @property
+    def _bic_size(self) -> float:
+        return self.nevents
+
+    def _refuse_tt(self, feature: str) -> None:
+        if self.design.time_terms:
+            raise UnsupportedError(
+                f"{feature} is not available with {listed(self.design.time_terms)}, whose value changes over "
+                "time. Cut follow-up with sf.survsplit and use an ordinary term instead."
+            )
+
+    def _baseline(self, feature: str) -> Baseline:
+        self._refuse_tt(feature)
+        assert self.steps is not None
+        return self.steps
+
+    def log_risk(self, covariates: Covariates) -> Floats:
+        """xβ + offset, with no centring."""
+        values = linear_predictor(covariates.exog, self.coefficients)
+        return values if covariates.offset is None else values + covariates.offset
+
+    def _risk(self, covariates: Covariates) -> Floats:
+        self._refuse_tt("A prediction")
+        return self.log_risk(covariates) - self.reference.means @ self.coefficients
+
+    def _curves(self, covariates: Covariates) -> ProportionalCurves:
+        return self._baseline("A predicted curve").curves(self.log_risk(covariates), covariates.strata)

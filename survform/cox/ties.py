@@ -1,0 +1,97 @@
+"""The terms that each event time adds to the partial likelihood, under Breslow's or Efron's rule."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..numerics.arrays import Floats, Ints
+from ..numerics.blocks import costed_blocks, map_blocks
+
+
+class TimeTerms(NamedTuple):
+    """Per event time, sums over its d tied events k = 0, …, d − 1, each with their mean weight.
+
+    The k-th event sees the risk set less the fraction f = k / d of the failing rows, which leaves the share
+    u of its ``total`` risk. Under Breslow's rule f = 0, and the terms in f are None.
+    """
+
+    total: Floats
+    #: Σ log(u · total) over all times.
+    log_total: float
+    #: Σ 1 / (u · total), the baseline hazard; and Σ f / (u · total), which a failing row is spared.
+    hazard: Floats
+    relief: Floats | None
+    #: Σ 1 / u², Σ f / u² and Σ f² / u².
+    square: Floats
+    cross: Floats | None
+    inner: Floats | None
+
+    def at(self, times: slice) -> list[Any]:
+        """``total``, ``hazard``, ``relief``, ``square``, ``cross`` and ``inner`` at some times, as columns."""
+        terms = (self.total, self.hazard, self.relief, self.square, self.cross, self.inner)
+        return [None if term is None else term[times, None] for term in terms]
+
+    def mean_products(
+        self, times: slice, sums: Floats, failed: Floats | None, emphasis: Floats | None = None
+    ) -> Floats:
+        """Σ x̄ x̄′ over the events at ``times``, with x̄ = (sums − f · failed) / (u · total).
+
+        Completing the square makes two Gram matrices of it, each with one row per time.
+        """
+        scale = 1 / self.total[times] if emphasis is None else np.sqrt(emphasis[times]) / self.total[times]
+        square = self.square[times]
+        if failed is None or self.cross is None or self.inner is None:
+            return _scaled_gram(sums, np.sqrt(square) * scale)
+        slope = self.cross[times] / square
+        rest = np.sqrt(np.abs(self.inner[times] - slope * self.cross[times]))
+        centred = sums - np.einsum("ij,i->ij", failed, slope)
+        return _scaled_gram(centred, np.sqrt(square) * scale) + _scaled_gram(failed, rest * scale)
+
+
+def _scaled_gram(rows: Floats, scale: Floats) -> Floats:
+    scaled = np.einsum("ij,i->ij", rows, scale)
+    return scaled.T @ scaled
+
+
+@dataclass(frozen=True)
+class Ties:
+    """The number of events at each time, their total weight, and whether Efron's rule has ties to act on."""
+
+    count: Ints
+    weight: Floats
+    efron: bool
+
+    @cached_property
+    def _tied(self) -> list[tuple[slice, Ints, Floats]]:
+        """Blocks of times, each with where its times' events begin and every event's fraction f."""
+        bounds = np.concatenate([[0], self.count.cumsum()])
+        fraction = (np.arange(bounds[-1]) - bounds[:-1].repeat(self.count)) / self.count.repeat(self.count)
+        return [
+            (times, bounds[times] - bounds[times.start], fraction[bounds[times.start] : bounds[times.stop]])
+            for times in costed_blocks(bounds, 8)
+        ]
+
+    def terms(self, total: Floats, failing: Floats | None) -> TimeTerms:
+        """The terms, from each time's risk in all and, for Efron's rule, in the failing rows."""
+        log_total = float(self.weight @ np.log(total))
+        if failing is None:
+            return TimeTerms(total, log_total, self.weight / total, None, self.weight, None, None)
+        share, sums = failing / total, np.empty((6, len(total)))
+
+        def add_up(block: tuple[slice, Ints, Floats]) -> None:
+            times, first, fraction = block
+            work = np.empty((6, len(fraction)))
+            left = np.subtract(1, fraction * share[times].repeat(self.count[times]), out=work[0])
+            np.reciprocal(left, out=work[1])
+            np.multiply(work[1], fraction, out=work[2])
+            np.multiply(work[1], work[1:3], out=work[3:5])
+            np.square(work[2], out=work[5])
+            np.log(left, out=left)
+            np.add.reduceat(work, first, axis=1, out=sums[:, times])
+
+        map_blocks(add_up, self._tied)
+        sums *= self.weight / self.count
+        sums[1:3] /= total
+        return TimeTerms(total, log_total + float(sums[0].sum()), *sums[1:])

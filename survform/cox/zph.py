@@ -1,0 +1,141 @@
+"""The test of proportional hazards: R's ``cox.zph``."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import DataError, UnsupportedError, check_choice
+from ..numerics.arrays import Floats
+from ..numerics.covariance import invert, quadratic_test
+from ..numerics.kaplan_meier import risk_table
+from ..results.hypotheses import ChiSquared, chi_squared_table
+from ..results.summary import Summarised, Summary, Table
+from ..surv import Surv
+from . import residuals
+
+if TYPE_CHECKING:
+    from .results import CoxResults
+
+Transform = str | Callable[[Floats], Any]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ProportionalHazardsTest(Summarised):
+    """Score tests that each term's effect does not change with g(t).
+
+    Attributes
+    ----------
+    transform : str
+        The name of g.
+    """
+
+    _fit: "CoxResults"
+    _tests: dict[str, ChiSquared]
+    _groups: dict[str, list[int]]
+    _scale: Floats
+    _information: Floats
+    transform: str
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """``chisq``, ``df`` and ``p``: a row per term, then ``GLOBAL``."""
+        return chi_squared_table(self._tests)
+
+    @property
+    def time(self) -> Floats:
+        """The time of each event, by stratum and time."""
+        likelihood = self._fit.model.likelihood
+        return likelihood.sets.time.repeat(likelihood.ties.count)
+
+    @property
+    def x(self) -> Floats:
+        """g(t) at each event."""
+        return self._scale.repeat(self._fit.model.likelihood.ties.count)
+
+    @property
+    def y(self) -> pd.DataFrame:
+        """The scaled Schoenfeld residuals, which estimate β(t): a row per event and a column per term.
+
+        A term with several columns is taken through its linear predictor, whose coefficient is 1.
+        """
+        return pd.DataFrame(self._scaled[0], pd.Index(self.time, name="time"), pd.Index(list(self._groups)))
+
+    @property
+    def var(self) -> pd.DataFrame:
+        """The covariance of a row of ``y``."""
+        labels = pd.Index(list(self._groups))
+        return pd.DataFrame(self._scaled[1], labels, labels)
+
+    @cached_property
+    def _scaled(self) -> tuple[Floats, Floats]:
+        beta, likelihood = self._fit.coefficients, self._fit.model.likelihood
+        collapse, level = np.zeros((len(beta), len(self._groups))), np.ones(len(self._groups))
+        for k, columns in enumerate(self._groups.values()):
+            single = len(columns) == 1
+            collapse[columns, k], level[k] = (1, beta[columns[0]]) if single else (beta[columns], 1)
+        values = residuals.schoenfeld(likelihood, self._fit.state)[1] @ collapse
+        variance = invert(collapse.T @ self._information @ collapse)[0] * len(values)
+        return values @ variance + level, variance
+
+    def summary(self) -> Summary:
+        """The table of tests."""
+        facts = [("Formula:", self._fit.design.formula), ("Time scale:", self.transform)]
+        return Summary("Test of proportional hazards", facts, [Table.from_frame(self.table)])
+
+
+def zph(fit: "CoxResults", transform: Transform, terms: bool) -> ProportionalHazardsTest:
+    """The score test of adding x·g(t) to the fit, for each term or column and for all together."""
+    likelihood, state, design = fit.model.likelihood, fit.state, fit.design
+    usable = np.isfinite(fit.record.params + fit.record.covariance.diagonal())
+    named = design.terms if terms else {name: (j,) for j, name in enumerate(design.column_names)}
+    groups = {name: kept for name, columns in named.items() if (kept := [j for j in columns if usable[j]])}
+    if not groups:
+        raise UnsupportedError("The model has no coefficient to test. Add a covariate to the formula.")
+    scale = _time_scale(transform, fit.model.frame.response, likelihood.sets.time)
+    if not np.ptp(scale) > 0:
+        raise DataError("All events are at one time, so a change of effect over time cannot be tested.")
+    # The test does not depend on the origin or the unit of g, and the kernel wants it non-negative.
+    emphasis = (scale - scale.min()) / np.ptp(scale)
+    gradients, informations = [], []
+    for power in range(3):
+        gradient, products, mean_products = likelihood.derivatives(state, emphasis**power)
+        gradients.append(gradient)
+        informations.append(products - mean_products)
+    plain, mixed, squared = informations
+    fitted = np.flatnonzero(usable)
+    centre = np.average(emphasis, weights=likelihood.ties.count)
+    score = gradients[1] - centre * gradients[0]
+    variance = squared - mixed[:, fitted] @ invert(plain[np.ix_(fitted, fitted)])[0] @ mixed[fitted]
+    tests = {
+        name: ChiSquared(*quadratic_test(score[columns], variance[np.ix_(columns, columns)]))
+        for name, columns in {**groups, "GLOBAL": fitted.tolist()}.items()
+    }
+    label = transform if isinstance(transform, str) else getattr(transform, "__name__", "user")
+    return ProportionalHazardsTest(fit, tests, groups, scale, plain, label)
+
+
+def _time_scale(transform: Transform, response: Surv, times: Floats) -> Floats:
+    """g at the event times."""
+    if not callable(transform):
+        check_choice("transform", transform, ("km", "rank", "identity", "log"))
+    if transform == "km":
+        table = risk_table(response.time, response.event, start=response.start)
+        return 1 - table.at(table.survival, times, before=True)
+    ordered = np.sort(response.time)
+    if transform == "rank":
+        return (ordered.searchsorted(times) + ordered.searchsorted(times, "right") + 1) / 2
+    function = transform if callable(transform) else np.log if transform == "log" else np.asarray
+    # A user's function sees every row's time, as in R, since it may be a rank or a quantile.
+    with np.errstate(all="ignore"):
+        values = np.asarray(function(ordered.copy()), dtype=float)
+    scale = values.take(ordered.searchsorted(times)) if values.shape == ordered.shape else times * np.nan
+    if not np.isfinite(scale).all():
+        raise DataError(
+            f"transform={transform!r} gives no finite number at the event time "
+            f'{times[~np.isfinite(scale)][0]:g}. Use transform="km" or "rank".'
+        )
+    return scale

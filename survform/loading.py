@@ -1,0 +1,53 @@
+"""Reading a saved result."""
+
+import os
+import pkgutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from .errors import DataError, SurvformError
+from .formula import Design
+from .results import saving
+
+# Imported only when a file asks for them; a file can name no other class.
+_KINDS = {
+    "coxph": "survform.cox.results:CoxResults",
+    "crr": "survform.cox.finegray:FineGrayResults",
+    "survreg": "survform.aft.results:AFTResults",
+    "mtlr": "survform.multitask.results:MTLRResults",
+    "nmtlr": "survform.neural.results:NeuralMTLRResults",
+}
+
+
+def load(
+    path: str | os.PathLike[str], *, context: Mapping[str, Any] | None = None, trusted: bool = False
+) -> Any:
+    """Read a result that ``fit.save(path)`` wrote. No code in the file is run, and TensorFlow is not needed.
+
+    The result predicts, evaluates and prints as before. What needs the training rows says so.
+
+    Parameters
+    ----------
+    context : mapping, optional
+        The functions that the formula took from ``context=`` when it was fitted.
+    trusted : bool
+        Allow a formula of the formulaic or patsy engine, which those libraries run as Python.
+    """
+    with Path(path).expanduser().open("rb") as file:
+        try:
+            kind, contents = saving.read(file)
+            result_type = pkgutil.resolve_name(_KINDS[kind])
+            result = object.__new__(result_type)
+            vars(result)["design"] = Design.from_state(contents["design"], context=context, trusted=trusted)
+            for name, hint in result_type.saved.items():
+                vars(result)[name] = saving.restore(hint, contents[name])
+            result.check_whole()
+        except SurvformError:
+            raise
+        except Exception as error:
+            raise DataError(
+                f"{path} is damaged or is not a saved survform model ({type(error).__name__}: {error!s:.200}). "
+                "Copy it again from its source, or refit and save the model."
+            ) from error
+    return result

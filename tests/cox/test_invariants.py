@@ -1,0 +1,134 @@
+"""What must not change a Cox fit."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import survform as sf
+from survform.numerics import blocks, risk_sets
+
+FORMULA = "Surv(start, stop, event) ~ x + g + strata(s) + cluster(id)"
+seeds = st.integers(0, 10**6)
+quick = settings(max_examples=10)
+
+
+def draw(seed, n=150):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=n)
+    stop = np.ceil(rng.exponential(10 * np.exp(-x / 2))) + 2
+    columns = {"start": rng.integers(0, 3, n) * 1.0, "stop": stop, "event": rng.random(n) < 0.7, "x": x}
+    extra = {"g": rng.choice(list("abc"), n), "s": rng.integers(0, 3, n), "w": rng.integers(1, 4, n)}
+    return pd.DataFrame(columns | extra | {"id": np.arange(n)})
+
+
+def numbers(data, unit=1.0, scale=1.0, shift=0.0, **options):
+    fit = sf.coxph(FORMULA, data, weights="w", **options)
+    new = {"x": [0.3 * scale + shift], "g": ["b"], "s": [1]}
+    units = [scale, 1, 1]
+    found = [
+        fit.params * units,
+        fit.bse * units,
+        [fit.llf, fit.concordance.estimate],
+        fit.zph().table["chisq"],
+    ]
+    found += [fit.predict_survival(new, 6.5 * unit).iloc[0], fit.predict_rmst(new, 8 * unit) / unit]
+    return np.concatenate([*found, fit.survfit(new).table([6.5 * unit])["std_err"]])
+
+
+@quick
+@given(seeds)
+def test_row_order_and_index_labels_and_the_input_is_untouched(seed):
+    data = draw(seed)
+    mixed = data.sample(frac=1, random_state=seed).set_axis(["same"] * len(data))
+    before = mixed.copy()
+    assert_allclose(numbers(mixed), numbers(data), rtol=1e-8)
+    pd.testing.assert_frame_equal(mixed, before)
+
+
+@quick
+@given(seeds, st.sampled_from([1e-9, 1 / 365.25, 86400.0]), st.sampled_from([1e-8, 7.0, 1e9]))
+def test_time_unit_and_column_scale(seed, unit, scale):
+    data = draw(seed)
+    moved = data.assign(start=data.start * unit, stop=data.stop * unit, x=(data.x + 2000) * scale)
+    assert_allclose(numbers(moved, unit, scale, 2000 * scale), numbers(data), rtol=1e-7)
+
+
+@quick
+@given(seeds)
+def test_splitting_a_rows_interval(seed):
+    data = draw(seed)
+    cut = (data.start + data.stop) / 2
+    split = pd.concat([data.assign(stop=cut, event=False), data.assign(start=cut)])
+    assert_allclose(numbers(split), numbers(data), rtol=1e-8)
+
+
+@quick
+@given(seeds)
+def test_whole_weights_are_repeated_rows_under_breslow(seed):
+    data, formula = draw(seed), "Surv(stop, event) ~ x + g"
+    weighted = sf.coxph(formula, data, weights="w", ties="breslow")
+    repeated = sf.coxph(formula, data.loc[data.index.repeat(data.w)], ties="breslow")
+    assert_allclose(weighted.cov_params(), repeated.cov_params(), rtol=1e-8)
+    assert_allclose(weighted.params, repeated.params, rtol=1e-8)
+
+
+@pytest.mark.parametrize("size", [16, 200])
+def test_block_size_and_thread_count(monkeypatch, size):
+    data = draw(3)
+    expected = numbers(data)
+    monkeypatch.setattr(blocks, "BLOCK_SIZE", size)
+    monkeypatch.setattr(risk_sets, "SPARSE_FROM", 0)
+    monkeypatch.setenv("SURVFORM_THREADS", "1")
+    serial = numbers(data)
+    monkeypatch.setenv("SURVFORM_THREADS", "3")
+    assert_array_equal(numbers(data), serial)
+    assert_allclose(serial, expected, rtol=1e-9)
+
+
+def test_fits_in_threads_agree_with_serial_ones_and_leave_blas_as_it_was():
+    from threadpoolctl import threadpool_info
+
+    frames = [draw(seed, 50_000) for seed in range(3)]
+
+    def fit(data):
+        return sf.coxph(FORMULA, data).bse
+
+    serial, before = [fit(data) for data in frames], threadpool_info()
+    with ThreadPoolExecutor(3) as pool:
+        assert_array_equal(list(pool.map(fit, frames)), serial)
+    assert threadpool_info() == before
+
+
+def test_changing_the_frame_afterwards_does_not_reach_the_fit():
+    arrays = {name: column.to_numpy(copy=True) for name, column in draw(1).items()}
+    fit, untouched = sf.coxph(FORMULA, arrays), sf.coxph(FORMULA, draw(1))
+    for name in ("x", "stop", "s", "id"):
+        arrays[name][:] = 1
+    assert_array_equal(fit.residuals("dfbeta"), untouched.residuals("dfbeta"))
+
+
+def test_standardised_errors_match_a_bootstrap_of_the_training_rows():
+    data = sf.simulate.cox(300, coef=[0.7, -0.5], seed=2).assign(arm=np.arange(300) % 2)
+    formula, time = "Surv(time, event) ~ x1 + x2 + arm", data["time"].median()
+    table = sf.coxph(formula, data).standardize(data, "arm").table([time])
+    fits = (sf.coxph(formula, data.sample(frac=1, replace=True, random_state=seed)) for seed in range(300))
+    means = [fit.predict_survival(data.assign(arm=0), time)[time].mean() for fit in fits]
+    assert list(table["curve"]) == ["arm=0", "arm=1"]
+    assert_allclose(table["std_err"][0], np.std(means), rtol=0.12)
+
+
+def test_a_population_of_one_has_that_rows_curve():
+    fit, row = sf.coxph(FORMULA, draw(4)), draw(4).head(1)
+    columns, times = ["survival", "std_err"], [4, 9]
+    assert_allclose(fit.standardize(row).table(times)[columns], fit.survfit(row).table(times)[columns])
+
+
+def test_expected_events_on_start_stop_rows_have_the_conditional_curves_error():
+    fit, row = sf.coxph(FORMULA, draw(5)), draw(5).head(1).assign(start=4.5, stop=9.0)
+    curve = fit.survfit(row, given=4.5).table([9])[["cumhaz", "cumhaz_se"]]
+    assert_allclose(fit.predict(row, "expected", se_fit=True), curve)
