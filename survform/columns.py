@@ -147,9 +147,10 @@ def read_column(values: Any, name: str) -> Column:
     if isinstance(values, Column):
         return values
     if isinstance(values, pd.Series | pd.Index):
-        values = values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
-    elif type(values).__module__.partition(".")[0] in ("polars", "pyarrow"):
-        return read_column(values.to_pandas(), name)
+        if isinstance(values.dtype, np.dtype):
+            return _read_array(values.to_numpy(), name)
+        values = values.array
+    values = to_pandas(values)
     if isinstance(values, pd.Categorical):
         return _read_categorical(values, name)
     if isinstance(values, pd.api.extensions.ExtensionArray):
@@ -159,6 +160,23 @@ def read_column(values: Any, name: str) -> Column:
     if isinstance(values, list | tuple):
         values = pd.Series(values, dtype=None if values else float).to_numpy()
     return _read_array(np.atleast_1d(values), name)
+
+
+def to_pandas(values: Any) -> Any:
+    """A polars or Arrow column as an array that pandas can hold; anything else as it is."""
+    library = type(values).__module__.partition(".")[0]
+    if library == "pyarrow":
+        series = values.to_pandas()
+        return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
+    if library != "polars":
+        return values
+    import polars
+
+    # polars' own conversion needs pyarrow, and would make every Enum an ordered factor.
+    if values.dtype == polars.Enum:
+        codes = values.to_physical().cast(polars.Int64).fill_null(-1).to_numpy()
+        return pd.Categorical.from_codes(codes, values.dtype.categories.to_list())
+    return pd.Categorical(values.to_numpy()) if values.dtype == polars.Categorical else values.to_numpy()
 
 
 def _read_array(values: NDArray[Any], name: str) -> Column:

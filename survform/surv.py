@@ -33,6 +33,9 @@ class Surv:
         two bounds, of which a missing or infinite one is open.
     time_unit : {"days", "seconds", "minutes", "hours", "weeks", "months", "years"}
         The unit that durations, and start and stop dates, are turned into.
+    signed : bool
+        Allow negative values, for a response that is no duration, as in Gaussian (tobit) regression.
+        Start-stop times may always be negative.
 
     Attributes
     ----------
@@ -73,6 +76,7 @@ class Surv:
         type: str | None = None,
         *,
         time_unit: str = "days",
+        signed: bool = False,
     ) -> None:
         unit_length(time_unit)
         form = response_form(time2 is not None, event is not None, type)
@@ -90,7 +94,7 @@ class Surv:
         _check_time_kinds(first, second, form)
         self.time: Floats = np.array(first.in_unit(time_unit))
         if second is None:
-            _check_times(self.time, first.name, signed=False)
+            _check_times(self.time, first.name, signed=signed)
             status = self._read_status(outcome, type == "mstate")
             status = 2 - status if form == "left" else status
         elif form == "counting":
@@ -99,7 +103,10 @@ class Surv:
             _check_times(self.time, second.name, signed=True)
             status = np.where(np.isnan(self.start), np.nan, self._read_status(outcome, type == "mstate"))
         else:
-            status = self._read_intervals(second.in_unit(time_unit), outcome, first.name, second.name)
+            status = self._read_intervals(second.in_unit(time_unit), outcome)
+            assert self.upper is not None
+            _check_times(self.time, first.name, signed=signed)
+            _check_times(self.upper, second.name, signed=signed)
         self.missing: Bools = np.isnan(self.time)
         if status.dtype.kind == "f":
             self.missing |= np.isnan(status)
@@ -128,7 +135,7 @@ class Surv:
         self.event_label = f"{outcome.name} is not {listed(names[:1])}"
         return np.where(codes < 0, np.nan, codes > 0)
 
-    def _read_intervals(self, upper: Floats, outcome: Column | None, name: str, upper_name: str) -> Floats:
+    def _read_intervals(self, upper: Floats, outcome: Column | None) -> Floats:
         self.event_label = "an exact time, or a time with an upper bound"
         if outcome is None:
             no_lower, no_upper = ~(self.time > -np.inf), ~(upper < np.inf)
@@ -145,8 +152,6 @@ class Surv:
             status = np.where((status == 3) & (upper == np.inf), 0, status)
             status = np.where((status == 3) & np.isnan(upper), np.nan, status)
         self.upper = np.where(status == 3, upper, self.time)
-        _check_times(self.time, name, signed=False)
-        _check_times(self.upper, upper_name, signed=False)
         return status
 
     def _seal(self, status: NDArray[Any]) -> None:

@@ -1,0 +1,26 @@
+"""From a formula and data to checked rows, and a design that replays on new data."""
+
+from .coding import Exog
+from .design import Covariates, Design, RFormula
+from .fixing import fix_levels
+from .frames import ModelFrame, covariate_frame, model_frame
+from .groups import GroupFrame, group_frame
+from .matrices import matrix_frame
+from .rows import ARRAY
+from .table import as_frame
+
+__all__ = [
+    "ARRAY",
+    "Covariates",
+    "Design",
+    "Exog",
+    "GroupFrame",
+    "ModelFrame",
+    "RFormula",
+    "as_frame",
+    "covariate_frame",
+    "fix_levels",
+    "group_frame",
+    "matrix_frame",
+    "model_frame",
+]

@@ -1,0 +1,155 @@
+"""One call of a formula function: matching its arguments as R does, and remembering what it learns."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ..columns import Column
+from ..errors import FormulaError, listed
+from .levels import Levels, as_factor, match_seen
+from .tree import Node
+
+
+@dataclass
+class Memory:
+    """What the fit took from its data, so that new data is coded in the same way.
+
+    Attributes
+    ----------
+    statistics : dict
+        Knots, centres and the like, by the text of the call.
+    levels : dict
+        Levels, by the text of the expression.
+    inputs : dict
+        For each data column, an empty column of its kind.
+    constants : dict
+        The values that came from ``context``.
+    """
+
+    statistics: dict[str, Column] = field(default_factory=dict)
+    levels: dict[str, Levels] = field(default_factory=dict)
+    inputs: dict[str, Column] = field(default_factory=dict)
+    constants: dict[str, Column] = field(default_factory=dict)
+
+    def levels_of(self, node: Node) -> dict[str, Levels]:
+        """The entries of ``levels`` that one call made."""
+        keys = (level_key(node, position) for position in range(len(node.args) + 1))
+        return {key: self.levels[key] for key in keys if key in self.levels}
+
+
+def level_key(node: Node, position: int) -> str:
+    """Where `Memory.levels` holds the levels of one argument of a call."""
+    return f"argument {position + 1} of {node.text}"
+
+
+@dataclass(slots=True)
+class Site:
+    """The place in a formula where a function is called."""
+
+    node: Node
+    memory: Memory
+    time_unit: str
+
+    @property
+    def text(self) -> str:
+        return self.node.text
+
+    def error(self, problem: str) -> FormulaError:
+        return FormulaError(f"In {self.text}: {problem}")
+
+    def learn(self, what: str, compute: Callable[[], Any]) -> Any:
+        """An array computed from all rows at the fit, and recalled ever after."""
+        key = f"{what} of {self.text}"
+        if key not in self.memory.statistics:
+            self.memory.statistics[key] = Column("number", np.array(compute(), ndmin=1))
+        return self.memory.statistics[key].values
+
+    def factor(self, column: Column, position: int = 0) -> Column:
+        """An argument as a factor, with the levels that it had at the fit."""
+        key = level_key(self.node, position)
+        known = self.memory.levels.get(key)
+        if known is not None:
+            return Column("factor", match_seen(column, known), column.name, known, column.ordered)
+        factor = as_factor(column)
+        self.memory.levels[key] = factor.levels.copy()
+        return factor
+
+    def number(self, column: Column | None, name: str, default: float = np.nan) -> float:
+        """An argument that is one finite number."""
+        if column is None:
+            return default
+        if column.values.shape != (1,) or column.is_coded or not np.isfinite(column.numbers()[0]):
+            raise self.error(f"{name} must be one number, not {column.name}.")
+        return float(column.numbers()[0])
+
+    def whole(self, column: Column | None, name: str, default: int, least: int) -> int:
+        """An argument that is one whole number."""
+        number = float(self.number(column, name, default))
+        if number < least or not number.is_integer():
+            raise self.error(f"{name} must be a whole number from {least} up, not {number:g}.")
+        return int(number)
+
+    def flag(self, column: Column | None, name: str, default: bool = False) -> bool:
+        """An argument that is TRUE or FALSE."""
+        return bool(self.number(column, name, default))
+
+    def word(self, column: Column | None, name: str, default: str) -> str:
+        """An argument that is one string."""
+        if column is None:
+            return default
+        if column.kind != "text" or len(column) != 1 or column.values[0] < 0:
+            raise self.error(f"{name} must be one quoted word, not {column.name}.")
+        return str(column.levels[column.values[0]])
+
+
+def call(function: Callable[..., Any], site: Site, values: Sequence[Column | None]) -> Any:
+    """Call a function with R's rules: names first, whole or abbreviated, then positions.
+
+    A Python parameter ``na_rm`` is R's ``na.rm``. A value of None is R's NULL, which means the default.
+    """
+    positional, names, required, variadic = _parameters(function)
+    named: dict[str, Column | None] = {}
+    for tag, value in zip(site.node.tags, values, strict=True):
+        if tag:
+            name = _parameter_for(tag, names, site)
+            if name in named:
+                raise site.error(f"{tag} is given twice.")
+            named[name] = value
+    unnamed = [value for tag, value in zip(site.node.tags, values, strict=True) if not tag]
+    free = [name for name in positional if name not in named]
+    rest = [value for value in unnamed[len(free) :] if value is not None]
+    if len(unnamed) > len(free) and not variadic:
+        raise site.error(f"there are too many arguments. It takes {_spelled(names)}.")
+    named.update(zip(free, unnamed, strict=False))
+    for name in required:
+        if named.get(name) is None:
+            raise site.error(f"the argument {_spelled([name])} is missing.")
+    return function(site, *[named.pop(name, None) for name in positional], *rest, **named)
+
+
+def _parameter_for(tag: str, names: Sequence[str], site: Site) -> str:
+    wanted = tag.lower().replace(".", "_")
+    fitting = [wanted] if wanted in names else [name for name in names if name.startswith(wanted)]
+    if len(fitting) != 1:
+        raise site.error(f"there is no argument {tag!r}. It takes {_spelled(names)}.")
+    return fitting[0]
+
+
+def _spelled(names: Sequence[str]) -> str:
+    return listed((name.rstrip("_").replace("_", ".") for name in names), 12) or "no named arguments"
+
+
+@cache
+def _parameters(function: Callable[..., Any]) -> tuple[list[str], list[str], list[str], bool]:
+    every = list(inspect.signature(function).parameters.values())[1:]
+    fixed = [each for each in every if each.kind != each.VAR_POSITIONAL]
+    return (
+        [each.name for each in fixed if each.kind != each.KEYWORD_ONLY],
+        [each.name for each in fixed],
+        [each.name for each in fixed if each.default is each.empty],
+        len(fixed) < len(every),
+    )

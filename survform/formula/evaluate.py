@@ -1,0 +1,251 @@
+"""Evaluate a parsed expression on data, from a fixed table of functions. No text is ever run as code."""
+
+import difflib
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..columns import KIND_WORDS, Column, read_column
+from ..errors import DataError, FormulaError, SurvformError, UnsupportedError, listed
+from .bases import BASES
+from .calls import Memory, Site, call
+from .factors import FACTORS
+from .functions import FUNCTIONS, identity
+from .grouping import group_rows, label_styles
+from .levels import labels, match_seen, text_levels
+from .operators import binary, common_length, unary
+from .table import Table, unknown_name
+from .tree import Node
+
+_BUILT_IN = FUNCTIONS | FACTORS | BASES
+_CONSTANTS = {"T": True, "F": False, "pi": math.pi}
+_PENALISED = ("pspline", "frailty", "ridge")
+
+
+class Scope:
+    """The data, the user's extra names and the fit's memory, which fills as expressions are first met."""
+
+    def __init__(
+        self, table: Table, context: Mapping[str, Any] | None, time_unit: str, memory: Memory | None = None
+    ) -> None:
+        if context is not None and not isinstance(context, Mapping):
+            raise DataError(f"context must be a dict of names and values, not a {type(context).__name__}.")
+        self.table, self.context, self.time_unit = table, context or {}, time_unit
+        self.memory = Memory() if memory is None else memory
+        self.functions: dict[str, Callable[..., Any]] = {}
+        self._named: dict[str, Column] = {}
+
+    def aside(self) -> "Scope":
+        """A scope for what prediction will not need, such as weights."""
+        return Scope(self.table, self.context, self.time_unit)
+
+    def site(self, node: Node) -> Site:
+        return Site(node, self.memory, self.time_unit)
+
+    def variable(self, node: Node) -> Column:
+        """An expression that must give a value for each row."""
+        column = self.evaluate(node)
+        if len(column.values) != self.table.size:
+            raise FormulaError(
+                f"{node.text} has {len(column)} value(s), but the data has {self.table.size} rows."
+            )
+        return column
+
+    def vector(self, node: Node) -> Column:
+        """A variable that must be a single column."""
+        column = self.variable(node)
+        if column.values.ndim > 1:
+            raise FormulaError(f"{node.text} has several columns, where one is needed.")
+        return column
+
+    def evaluate(self, node: Node) -> Column:
+        """The value of any expression."""
+        if node.kind == "name":
+            return self._lookup(str(node.value))
+        if node.kind == "literal":
+            return _literal(node)
+        if node.kind == "group":
+            return self.evaluate(node.args[0])
+        with np.errstate(all="ignore"):
+            if node.kind == "call":
+                return replace(self._call(node), name=node.text)
+            value = self.evaluate(node.args[0])
+            if node.kind == "unary":
+                return unary(str(node.value), value, node.text, self.time_unit)
+            for operator, arg in zip(node.tags, node.args[1:], strict=True):
+                value = binary(operator, value, self.evaluate(arg), node.text, self.time_unit)
+            return value
+
+    def _lookup(self, name: str) -> Column:
+        column = self._named.get(name)
+        if column is None:
+            if name in self.memory.constants:
+                column = self.memory.constants[name]
+            elif name in self.memory.inputs:
+                column = conform(self.table.column(name), self.memory.inputs[name])
+            else:
+                column = self._first_lookup(name)
+            self._named[name] = column
+        return column
+
+    def _first_lookup(self, name: str) -> Column:
+        column = self.table.find(name)
+        if column is None:
+            if name not in self.context and name not in _CONSTANTS:
+                raise unknown_name(name, self.table.names)
+            value = self.context[name] if name in self.context else _CONSTANTS[name]
+            if callable(value):
+                raise FormulaError(f"{name!r} in context is a function. Call it, as in {name}(x).")
+            column = _from_python(value, name)
+            if len(column) != self.table.size or len(column) == 1:
+                column = self.memory.constants[name] = replace(column, values=column.values.copy())
+                return column
+            if column.values.ndim == 1:
+                column = self.table.argument(value, name)
+        self.memory.inputs[name] = template(column)
+        return column
+
+    def _call(self, node: Node) -> Column:
+        name = str(node.value)
+        if name == "strata":
+            return self._strata(node)
+        own = (
+            None
+            if name in ("tt", "offset") or not node.text.startswith((f"{name}(", "`"))
+            else self.context.get(name)
+        )
+        function = identity if name in ("tt", "offset") else _BUILT_IN.get(name)
+        if function is None and not callable(own):
+            raise _unknown_function(name)
+        values = [None if arg.text == "NULL" else self.evaluate(arg) for arg in node.args]
+        if callable(own):
+            self.functions[name] = own
+            return _call_own(own, node, values)
+        assert function is not None
+        return call(function, self.site(node), values)
+
+    def strata_arguments(self, node: Node) -> tuple[list[Column], list[tuple[str, bool]]]:
+        """The columns in a ``strata()``, and the style of each one's labels."""
+        arguments = [pair for pair in zip(node.tags, node.args, strict=True) if pair[0] != "shortlabel"]
+        if not arguments or {"na.group", "sep"} & set(node.tags):
+            raise FormulaError(f"In {node.text}: strata() takes one or more columns, and shortlabel.")
+        columns = [self.vector(arg) for _, arg in arguments]
+        short = all(column.is_coded for column in columns) and not any(tag for tag, _ in arguments)
+        if "shortlabel" in node.tags:
+            short = self.site(node).flag(
+                self.evaluate(node.args[node.tags.index("shortlabel")]), "shortlabel"
+            )
+        return columns, label_styles([tag or arg.text for tag, arg in arguments], short)
+
+    def _strata(self, node: Node) -> Column:
+        """``strata()`` as a factor, for interactions."""
+        columns, styles = self.strata_arguments(node)
+        common_length(columns, node.text)
+        factors = [self.site(node).factor(column, position) for position, column in enumerate(columns)]
+        complete = np.logical_and.reduce([factor.values >= 0 for factor in factors])
+        codes = np.full(len(complete), -1)
+        codes[complete], grouping = group_rows(factors, styles, complete)
+        return Column("factor", codes, node.text, text_levels(list(grouping.names)))
+
+
+def template(column: Column) -> Column:
+    """An empty column of the same kind; a factor keeps its levels."""
+    levels = column.levels.copy() if column.kind == "factor" else text_levels([])
+    return Column(column.kind, np.empty(0, column.values.dtype), column.name, levels, column.ordered)
+
+
+def conform(column: Column, known: Column) -> Column:
+    """A column of new data as the kind that it was at the fit, if it can be."""
+    if known.kind == "factor" and (column.is_coded or column.kind in ("number", "logical") or _empty(column)):
+        return replace(known, values=match_seen(column, known.levels))
+    if column.kind == known.kind:
+        return column
+    if _empty(column):
+        if known.is_coded:
+            return replace(known, values=np.full(len(column), -1))
+        temporal = known.kind in ("date", "duration")
+        return replace(
+            known,
+            values=np.full(
+                len(column), "NaT" if temporal else np.nan, known.values.dtype if temporal else float
+            ),
+        )
+    if column.kind == "factor" and (known.kind, column.levels.dtype.kind) in _SAME_VALUES:
+        if known.kind == "text":
+            return replace(column, kind="text", ordered=False)
+        return replace(known, values=np.append(column.levels.astype(float), np.nan)[column.values])
+    raise DataError(
+        f"{column.name!r} held {KIND_WORDS[known.kind]} at the fit, but now holds {KIND_WORDS[column.kind]}: "
+        f"{listed(column.distinct())}. Give it the same type as in the fitted data."
+    )
+
+
+_SAME_VALUES = {("text", "O"), ("number", "f"), ("number", "i"), ("number", "u"), ("logical", "b")}
+
+
+def _empty(column: Column) -> bool:
+    return bool(column.missing().all())
+
+
+def _literal(node: Node) -> Column:
+    if node.value is None:
+        raise FormulaError("NULL is not a value. For a missing value write NA.")
+    if isinstance(node.value, str):
+        return Column("text", np.zeros(1, dtype=np.intp), node.text, text_levels([node.value]))
+    return Column("logical" if isinstance(node.value, bool) else "number", np.array([node.value]), node.text)
+
+
+def _unknown_function(name: str) -> SurvformError:
+    if name.partition(".")[0] in _PENALISED:
+        return UnsupportedError(
+            f"{name}() is not supported yet. ns() gives a smooth effect, and cluster() allows for groups."
+        )
+    if name == "Surv":
+        return FormulaError("Surv() must be the whole left side of the formula.")
+    near = difflib.get_close_matches(
+        name[:100], [*_BUILT_IN, "strata", "cluster", "offset"], n=1, cutoff=0.75
+    )
+    return FormulaError(
+        f"The function {name!r} is not known.{f' Did you mean {near[0]!r}?' if near else ''} Pass your own "
+        f'as context={{{name!r}: ...}}, or use engine="formulaic" or engine="patsy" for Python code.'
+    )
+
+
+def _call_own(function: Callable[..., Any], node: Node, values: list[Column | None]) -> Column:
+    given = list(zip(node.tags, map(_to_python, values, node.args), strict=True))
+    try:
+        result = function(
+            *(value for tag, value in given if not tag), **{k: value for k, value in given if k}
+        )
+    except Exception as error:
+        raise FormulaError(f"{node.text} raised {type(error).__name__}: {error}") from error
+    return _from_python(result, node.text)
+
+
+def _to_python(column: Column | None, node: Node) -> Any:
+    """An argument for the user's function: a plain value for a constant, and otherwise a private copy."""
+    if column is None:
+        return None
+    if column.kind == "factor":
+        values: Any = pd.Categorical.from_codes(column.values.copy(), column.levels, column.ordered)
+    elif column.kind == "text":
+        values = np.append(text_levels(labels(column.levels)), None)[column.values]
+    else:
+        values = column.values.astype(float) if column.kind == "number" else column.values.copy()
+    if len(column) > 1 or node.names() or not len(column):
+        return values
+    value = values.tolist()[0]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _from_python(value: Any, name: str) -> Column:
+    if getattr(value, "ndim", 1) != 2 or value.shape[1] == 1:
+        return read_column(value, name)
+    frame = pd.DataFrame(value)
+    suffixes = value.columns if isinstance(value, pd.DataFrame) else range(1, value.shape[1] + 1)
+    columns = [read_column(series, name).numbers() for _, series in frame.items()]
+    return Column("number", np.array(columns).T, name, suffixes=tuple(map(str, suffixes)))

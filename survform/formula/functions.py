@@ -1,0 +1,232 @@
+"""R's elementwise functions, conversions and summaries. A summary is frozen at the fit."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..columns import Column, describe_number_text, read_column
+from ..errors import DataError, warn
+from ..numerics.arrays import Floats
+from .calls import Site
+from .levels import as_factor, labels, recode, text_levels
+from .limits import MAX_VECTOR, check_limit
+from .operators import amounts, as_date, common_length, logical
+
+Function = Callable[..., Column]
+
+
+def identity(site: Site, x: Column) -> Column:
+    return x
+
+
+def _elementwise(operation: Callable[[Floats], Floats]) -> Function:
+    def apply(site: Site, x: Column) -> Column:
+        values = amounts(x, site.time_unit)
+        result = operation(values)
+        undefined = np.isnan(result)
+        if undefined.any() and (count := (undefined & ~np.isnan(values)).sum()):
+            warn(f"{site.text} is undefined for {count} value(s) of {x.name}; they count as missing.")
+        return Column("number", result, suffixes=x.suffixes)
+
+    return apply
+
+
+def _log(site: Site, x: Column, base: Column | None = None) -> Column:
+    radix = site.number(base, "base", np.e)
+    exact: dict[float, Any] = {np.e: np.log, 2: np.log2, 10: np.log10}
+    return _elementwise(exact.get(radix, lambda values: np.log(values) / np.log(radix)))(site, x)
+
+
+def _round(site: Site, x: Column, digits: Column | None = None) -> Column:
+    """To the nearer of the two neighbouring decimals as doubles, and to the even one if they tie."""
+    values = amounts(x, site.time_unit)
+    scale = 10.0 ** np.clip(np.floor(site.number(digits, "digits", 0) + 0.5), -300, 300)
+    steps = np.floor(values * scale)
+    down, up = steps / scale, np.ceil(values * scale) / scale
+    goes_down = (values - down < up - values) | ((values - down == up - values) & (steps % 2 == 0))
+    rounded = np.where(np.abs(steps) < 1e15, np.where(goes_down, down, up), values)
+    return Column("number", rounded, suffixes=x.suffixes)
+
+
+def _unify(site: Site, columns: Sequence[Column]) -> list[Column]:
+    """Columns brought to one kind, and to one set of levels if they are text."""
+    kinds = {column.kind for column in columns}
+    if "date" in kinds:
+        return [as_date(column) for column in columns]
+    if "factor" in kinds:
+        raise site.error("R would use a factor's codes here. Write as.character(x) or as.numeric(x).")
+    if "text" in kinds:
+        parts = [column if column.is_coded else as_factor(column) for column in columns]
+        words = [labels(part.levels) for part in parts]
+        place = {word: k for k, word in enumerate(dict.fromkeys(word for part in words for word in part))}
+        levels = text_levels(list(place))
+        codes = (np.array([place[word] for word in part], dtype=np.intp) for part in words)
+        return [Column("text", recode(a.values, b), "", levels) for a, b in zip(parts, codes, strict=True)]
+    if kinds == {"duration"}:
+        return list(columns)
+    truths = all(column.kind == "logical" or column.name == "NA" for column in columns)
+    return [Column("logical" if truths else "number", amounts(column, site.time_unit)) for column in columns]
+
+
+def _concatenate(site: Site, first: Column, *others: Column) -> Column:
+    check_limit(sum(part.values.size for part in (first, *others)), MAX_VECTOR, "values in c()")
+    parts = _unify(site, (first, *others))
+    return replace(parts[0], values=np.concatenate([part.values.ravel() for part in parts]))
+
+
+def _seq(
+    site: Site, from_: Column, to: Column, by: Column | None = None, length_out: Column | None = None
+) -> Column:
+    first, last = site.number(from_, "from"), site.number(to, "to")
+    if length_out is not None:
+        count = site.whole(length_out, "length.out", 0, 1)
+        check_limit(count, MAX_VECTOR, "values in a sequence")
+        return Column("number", np.linspace(first, last, count))
+    step = site.number(by, "by", 1 if last >= first else -1)
+    if step == 0 or (last - first) / step < 0:
+        raise site.error(f"steps of {step:g} never get from {first:g} to {last:g}.")
+    check_limit((last - first) / step, MAX_VECTOR, "values in a sequence")
+    values = first + step * np.arange(int((last - first) / step + 1e-10) + 1)
+    return Column("number", np.clip(values, min(first, last), max(first, last)))
+
+
+def _ifelse(site: Site, test: Column, yes: Column, no: Column) -> Column:
+    if common_length([test, yes, no], site.text) != len(test):
+        raise site.error("the test must have a value for each row.")
+    yes, no = _unify(site, [yes, no])
+    values = np.where(test.numbers() != 0, yes.values, no.values)
+    values[test.missing()] = -1 if yes.is_coded else np.nan if values.dtype.kind == "f" else "NaT"
+    return replace(yes, values=values)
+
+
+def _parallel(keeping: np.ufunc, skipping: np.ufunc) -> Function:
+    def apply(site: Site, x: Column, *others: Column, na_rm: Column | None = None) -> Column:
+        common_length([x, *others], site.text)
+        parts = _unify(site, [x, *others])
+        if parts[0].is_coded:
+            raise DataError(next(each for each in (x, *others) if each.is_coded).why_not_numbers())
+        values = reduce(skipping if site.flag(na_rm, "na.rm") else keeping, [part.values for part in parts])
+        return Column("number" if parts[0].kind == "logical" else parts[0].kind, values)
+
+    return apply
+
+
+def _is_na(site: Site, x: Column) -> Column:
+    return Column("logical", x.missing())
+
+
+def _as_numeric(site: Site, x: Column) -> Column:
+    if x.kind == "factor":
+        return Column("number", np.where(x.values < 0, np.nan, x.values + 1.0))
+    if x.kind != "text":
+        common_length([x], site.text)
+        return Column("number", x.in_unit(site.time_unit))
+    numbers = pd.to_numeric(x.levels, errors="coerce").astype(float)
+    unread = [word for word in x.levels[np.isnan(numbers)] if word.strip() not in ("", "NA")]
+    if unread:
+        warn(f"{site.text} reads these as missing: {describe_number_text(unread)}")
+    return Column("number", np.append(numbers, np.nan)[x.values])
+
+
+def _as_integer(site: Site, x: Column) -> Column:
+    return Column("number", np.trunc(_as_numeric(site, x).values))
+
+
+def _as_logical(site: Site, x: Column) -> Column:
+    common_length([x], site.text)
+    return logical(x.numbers() != 0, x.missing(), site.text)
+
+
+def _as_character(site: Site, x: Column) -> Column:
+    factor = as_factor(x)
+    return Column("text", factor.values, "", text_levels(labels(factor.levels)))
+
+
+def _as_date(site: Site, x: Column) -> Column:
+    return Column("date", as_date(x).values.astype("M8[D]").astype("M8[s]"))
+
+
+def quantiles(values: Floats, probabilities: Floats) -> Floats:
+    """R's default quantiles (type 7), to the last bit: ``cut`` compares data with them."""
+    ordered = np.sort(values)
+    position = 1 + (len(ordered) - 1) * probabilities
+    share = position - np.floor(position)
+    below, above = ordered[np.floor(position).astype(int) - 1], ordered[np.ceil(position).astype(int) - 1]
+    return np.where(above == below, below, (1 - share) * below + share * above)
+
+
+def _summarise(site: Site, x: Column, na_rm: Column | None, statistic: Callable[[Any], Any]) -> Column:
+    def compute() -> Any:
+        absent = x.missing()
+        if absent.all() or (absent.any() and not site.flag(na_rm, "na.rm")):
+            raise site.error(f"{x.name} has missing values, so the result is missing. Add na.rm = TRUE.")
+        extreme = x.kind == "date" and site.node.value in ("min", "max")
+        return statistic((x.values if extreme else amounts(x, site.time_unit))[~absent].ravel())
+
+    return read_column(site.learn("value", compute), site.text)
+
+
+def _summary(statistic: Callable[[Any], Any]) -> Function:
+    def apply(site: Site, x: Column, *, na_rm: Column | None = None) -> Column:
+        return _summarise(site, x, na_rm, statistic)
+
+    return apply
+
+
+def _extreme(statistic: Callable[[Any], Any]) -> Function:
+    def apply(site: Site, x: Column, *others: Column, na_rm: Column | None = None) -> Column:
+        if others:
+            parts = _unify(site, [x, *others])
+            x = replace(parts[0], values=np.concatenate([part.values.ravel() for part in parts]), name=x.name)
+        return _summarise(site, x, na_rm, statistic)
+
+    return apply
+
+
+def _quantile(site: Site, x: Column, probs: Column | None = None, na_rm: Column | None = None) -> Column:
+    shares = np.linspace(0, 1, 5) if probs is None else probs.numbers().ravel()
+    if not ((shares >= 0) & (shares <= 1)).all():
+        raise site.error("probs must lie between 0 and 1.")
+    return _summarise(site, x, na_rm, partial(quantiles, probabilities=shares))
+
+
+def _mean(values: Floats) -> float:
+    """Summed in extended precision as in R, so that ``x > mean(x)`` splits the same rows."""
+    return float(values.mean(dtype=np.longdouble))
+
+
+def _variance(values: Floats) -> float:
+    return float(values.var(ddof=1)) if len(values) > 1 else np.nan
+
+
+_SAME_IN_NUMPY = "log2 log10 log1p exp expm1 sqrt abs floor trunc sign sin cos tan tanh"
+FUNCTIONS: dict[str, Function] = {
+    name: _elementwise(getattr(np, name)) for name in _SAME_IN_NUMPY.split()
+} | {
+    "I": identity,
+    "log": _log,
+    "ceiling": _elementwise(np.ceil),
+    "round": _round,
+    "c": _concatenate,
+    "seq": _seq,
+    "ifelse": _ifelse,
+    "pmin": _parallel(np.minimum, np.fmin),
+    "pmax": _parallel(np.maximum, np.fmax),
+    "is.na": _is_na,
+    "as.numeric": _as_numeric,
+    "as.integer": _as_integer,
+    "as.logical": _as_logical,
+    "as.character": _as_character,
+    "as.Date": _as_date,
+    "mean": _summary(_mean),
+    "median": _summary(np.median),
+    "var": _summary(_variance),
+    "sd": _summary(lambda values: np.sqrt(_variance(values))),
+    "min": _extreme(np.min),
+    "max": _extreme(np.max),
+    "quantile": _quantile,
+}

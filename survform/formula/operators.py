@@ -1,0 +1,182 @@
+"""R's operators on columns, with three-valued logic."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..columns import KIND_WORDS, Column, unit_length
+from ..errors import DataError, FormulaError, listed
+from ..numerics.arrays import Bools, Floats
+from .levels import as_factor, find_levels, labels, match
+from .limits import MAX_VECTOR, check_limit
+from .screening import check_compared_labels
+
+_ARITHMETIC = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "^": np.power,
+    "%%": np.mod,
+    "%/%": np.floor_divide,
+}
+_COMPARISONS = {
+    "==": np.equal,
+    "!=": np.not_equal,
+    "<": np.less,
+    ">": np.greater,
+    "<=": np.less_equal,
+    ">=": np.greater_equal,
+}
+
+
+def logical(truth: Bools, unknown: Bools, name: str) -> Column:
+    """True, false, or missing where ``unknown``."""
+    return Column("logical", np.where(unknown, np.nan, truth) if unknown.any() else truth, name)
+
+
+def common_length(columns: Sequence[Column], name: str) -> int:
+    """The length of a result. Only a single value is recycled: R's wider rule hides mistakes."""
+    sizes = {len(column) for column in columns} - {1}
+    if len(sizes) > 1:
+        raise FormulaError(
+            f"In {name}, the parts have different lengths ({listed(sorted(sizes))}). "
+            "To test for one of several values, use %in%."
+        )
+    for column in columns:
+        if column.values.ndim > 1:
+            raise FormulaError(
+                f"In {name}, {column.name} has several columns, so it must be a term of its own."
+            )
+    return sizes.pop() if sizes else 1
+
+
+def unary(operator: str, column: Column, name: str, time_unit: str) -> Column:
+    """``-x``, ``+x`` or ``!x``."""
+    if operator != "!":
+        return binary(operator, Column("number", np.zeros(1)), column, name, time_unit)
+    common_length([column], name)
+    return logical(column.numbers() == 0, column.missing(), name)
+
+
+def binary(operator: str, left: Column, right: Column, name: str, time_unit: str) -> Column:
+    """``left operator right``."""
+    if operator == "%in%":
+        return _is_in(left, right, name)
+    common_length([left, right], name)
+    if operator == ":":
+        return _sequence(left, right, name)
+    if operator in _ARITHMETIC:
+        return _arithmetic(operator, left, right, name, time_unit)
+    unknown = left.missing() | right.missing()
+    if operator in _COMPARISONS:
+        return logical(_COMPARISONS[operator](*_comparable(operator, left, right, time_unit)), unknown, name)
+    first, second = left.numbers(), right.numbers()
+    if operator == "&":
+        false = (first == 0) | (second == 0)
+        return logical(~false, unknown & ~false, name)
+    true = (np.abs(first) > 0) | (np.abs(second) > 0)
+    return logical(true, unknown & ~true, name)
+
+
+def amounts(column: Column, time_unit: str) -> Floats:
+    """Numbers, with a duration counted in ``time_unit``."""
+    return column.in_unit(time_unit) if column.kind == "duration" else column.numbers()
+
+
+def as_date(column: Column) -> Column:
+    """Dates from dates or from ISO text; any other spelling could be read in two ways."""
+    if column.kind == "date":
+        return column
+    if column.missing().all():
+        return Column("date", np.full(len(column), "NaT", dtype="M8[s]"), column.name)
+    if column.is_coded:
+        dates = pd.to_datetime(labels(column.levels), format="ISO8601", errors="coerce", utc=True)
+        if not dates.hasnans:
+            known = np.append(dates.tz_convert(None).to_numpy(), np.datetime64("NaT", "s"))
+            return Column("date", known[column.values], column.name)
+        column = column.take(np.append(dates.isna(), False)[column.values])
+    raise DataError(
+        f"{column.name!r} must hold dates, or text such as '2024-01-31', but has "
+        f"{listed(column.distinct(), 3)}. Convert it with pandas.to_datetime."
+    )
+
+
+def _arithmetic(operator: str, left: Column, right: Column, name: str, time_unit: str) -> Column:
+    operation, kinds = _ARITHMETIC[operator], (left.kind, right.kind)
+    if operator in ("+", "-") and {"date", "duration"} & set(kinds):
+        if kinds == ("date", "date") and operator == "-":
+            return Column("duration", left.values - right.values, name)
+        if right.kind != "date" or (operator == "+" and left.kind != "date"):
+            values = operation(_temporal(left, time_unit), _temporal(right, time_unit))
+            return Column("date" if "date" in kinds else "duration", values, name)
+    return Column("number", operation(amounts(left, time_unit), amounts(right, time_unit)), name)
+
+
+def _temporal(column: Column, time_unit: str) -> Any:
+    if column.kind in ("date", "duration"):
+        return column.values
+    return column.numbers() * unit_length(time_unit).astype("m8[us]")
+
+
+def _comparable(operator: str, left: Column, right: Column, time_unit: str) -> tuple[Any, Any]:
+    """Two arrays that compare as the columns do."""
+    if "date" in (left.kind, right.kind):
+        return as_date(left).values, as_date(right).values
+    if not left.is_coded and not right.is_coded:
+        return amounts(left, time_unit), amounts(right, time_unit)
+    if not left.is_coded or (right.is_coded and right.ordered > left.ordered):
+        return _comparable(operator, right, left, time_unit)[::-1]
+    if operator in ("==", "!="):
+        _check_like_kinds(left, right)
+        return left.values, match(right, left.levels)
+    if not left.ordered:
+        raise DataError(f"{operator} needs numbers or an ordered factor. {left.why_not_numbers()}")
+    ranks = match(right, left.levels)
+    if ((ranks < 0) & ~right.missing()).any():
+        raise DataError(
+            f"{right.name} is not among the levels of {left.name!r}: {listed(labels(left.levels))}."
+        )
+    return left.values, ranks
+
+
+def _check_like_kinds(coded: Column, other: Column) -> None:
+    """Text that should have been numbers would compare as unequal without a word."""
+    if coded.kind == "text" and not other.is_coded and not other.missing().all():
+        if len(coded) > 1 or len(other) == 1:
+            raise DataError(f"{coded.why_not_numbers()} It is compared with {other.name}.")
+        if (find_levels(coded.levels, as_factor(other).levels) < 0).all() and not coded.levels[0].isdigit():
+            raise DataError(
+                f"{other.name!r} holds {KIND_WORDS[other.kind]} ({listed(other.distinct())}), "
+                f"but is compared with the text {coded.name}."
+            )
+    if other.is_coded:
+        check_compared_labels(coded, other)
+        check_compared_labels(other, coded)
+
+
+def _is_in(left: Column, right: Column, name: str) -> Column:
+    common_length([left], name)
+    if "date" in (left.kind, right.kind):
+        left, right = as_date(left), as_date(right)
+    if left.is_coded:
+        _check_like_kinds(left, right)
+    if left.is_coded or right.is_coded:
+        wanted = as_factor(right)
+        found = match(left, wanted.levels[np.unique(wanted.values[wanted.values >= 0])]) >= 0
+    elif (left.kind == "duration") != (right.kind == "duration"):
+        raise FormulaError(f"In {name}, convert the durations with as.numeric().")
+    else:
+        found = np.isin(left.values, right.values)
+    return Column("logical", found | (left.missing() & right.missing().any()), name)
+
+
+def _sequence(left: Column, right: Column, name: str) -> Column:
+    if len(left) != 1 or len(right) != 1 or left.missing().any() or right.missing().any():
+        raise FormulaError(f"In {name}, ':' needs a number on each side. To cross factors use interaction().")
+    first, last = left.numbers()[0], right.numbers()[0]
+    count = np.nan_to_num(abs(last - first), nan=np.inf) + 1
+    check_limit(count, MAX_VECTOR, "values in a sequence")
+    return Column("number", first + np.sign(last - first) * np.arange(int(count + 1e-10)), name)

@@ -1,0 +1,202 @@
+"""Evaluate everything on all rows, then choose the rows to use with one positional mask."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..columns import Column
+from ..errors import DataError, FormulaError, UnsupportedError, check_choice, listed
+from ..numerics.arrays import Bools, Floats, Ints
+from ..surv import Surv
+from .evaluate import Scope
+from .levels import Levels, as_factor, drop_unused
+from .parser import parse_expression
+from .plan import Plan
+from .variables import find_missing
+
+#: Stands in ``ModelFrame.arguments`` for an argument that was given as values.
+ARRAY = "<array>"
+
+
+class Options(NamedTuple):
+    """What a model supports, and the arguments that go with its rows."""
+
+    model: str
+    supports: Collection[str]
+    weights: Any = None
+    subset: Any = None
+    id: Any = None
+    cluster: Any = None
+    missing: str = "drop"
+
+    def given(self) -> dict[str, str]:
+        """For each argument that was given, its text or `ARRAY`."""
+        values = {"weights": self.weights, "subset": self.subset, "id": self.id, "cluster": self.cluster}
+        return {
+            name: value if isinstance(value, str) else ARRAY
+            for name, value in values.items()
+            if value is not None
+        }
+
+
+@dataclass(slots=True)
+class Rows:
+    """The rows used. ``pick`` selects them from all rows; the other arrays hold only them."""
+
+    pick: Ints | slice
+    size: int
+    n_dropped: int
+    response: Surv | None
+    weights: Floats | None
+    offset: Floats | None
+    id: Column | None
+    cluster: Column | None
+    gaps: dict[str, Bools]
+
+
+def read_subset(subset: Any, scope: Scope) -> Bools | None:
+    """The rows asked for; where the condition is missing, a row is left out."""
+    if subset is None:
+        return None
+    column = _argument(subset, "subset", scope)
+    if column.kind != "logical":
+        raise DataError(
+            f"subset must be true or false for each row, but has the values {listed(column.distinct())}. "
+            'Give a mask, or a condition such as "age > 50".'
+        )
+    return np.asarray(column.values == 1)
+
+
+def _argument(value: Any, name: str, scope: Scope) -> Column:
+    """A column's name, an expression or an array."""
+    if not isinstance(value, str):
+        return scope.table.argument(value, name)
+    column = scope.table.find(value)
+    if column is not None:
+        return column
+    try:
+        return scope.aside().vector(parse_expression(value))
+    except FormulaError as error:
+        raise FormulaError(f"{name}={value!r} cannot be read. {error}") from error
+
+
+def choose_rows(
+    plan: Plan,
+    scope: Scope,
+    options: Options,
+    response: Surv | None,
+    columns: Sequence[Column],
+    wanted: Bools | None,
+    *,
+    merge_ties: bool = True,
+) -> Rows:
+    """Find the complete rows among those ``wanted``, and copy the response and arguments at them."""
+    check_choice("missing", options.missing, ("drop", "raise"))
+    table = scope.table
+    weights = None if options.weights is None else _argument(options.weights, "weights", scope)
+    subjects = None if options.id is None else _argument(options.id, "id", scope)
+    cluster = _read_cluster(plan, scope, options)
+    offsets = [scope.vector(node) for node in plan.offsets]
+    removed = [scope.aside().variable(node) for node in plan.removed if not node.calls("cluster")]
+    gaps = {column.name: column.missing() for column in removed}
+    for column in (*columns, *offsets, weights, subjects, cluster):
+        if column is not None and (absent := find_missing(column, wanted, table.index)) is not None:
+            gaps[column.name] = absent | gaps[column.name] if column.name in gaps else absent
+    if response is not None and response.missing.any():
+        gaps[plan.response.text if plan.response else "the response"] = response.missing
+    pick, size = _complete_rows(gaps, wanted, table.size)
+    asked = table.size if wanted is None else int(wanted.sum())
+    if size < asked and options.missing == "raise":
+        raise DataError(
+            f"{asked - size} row(s) are incomplete, and missing='raise'. {describe_gaps(gaps, wanted, table.index)}"
+        )
+    if response is not None and size < table.size:
+        response = response[pick]
+    if response is not None and merge_ties:
+        merged = response.with_merged_ties()
+        if merged is not response and merged.missing.any():
+            pick = np.arange(table.size)[pick][~merged.missing]
+            merged, size = merged[~merged.missing], len(pick)
+        response = merged
+    return Rows(
+        pick=pick,
+        size=size,
+        n_dropped=asked - size,
+        response=response,
+        weights=None if weights is None else _checked_weights(weights.take(pick)),
+        offset=np.add.reduce([column.numbers()[pick] for column in offsets]) if offsets else None,
+        id=None if subjects is None else subjects.take(pick),
+        cluster=None if cluster is None else cluster.take(pick),
+        gaps=gaps,
+    )
+
+
+def _read_cluster(plan: Plan, scope: Scope, options: Options) -> Column | None:
+    if options.cluster is None:
+        return None if plan.cluster is None else scope.aside().vector(plan.cluster)
+    if plan.cluster is not None:
+        raise FormulaError("The cluster is given twice. Use either cluster() in the formula or cluster=.")
+    if "cluster" not in options.supports:
+        raise UnsupportedError(f"{options.model} cannot honour cluster=. Leave it out.")
+    return _argument(options.cluster, "cluster", scope)
+
+
+def _complete_rows(gaps: dict[str, Bools], wanted: Bools | None, size: int) -> tuple[Ints | slice, int]:
+    unused = None if wanted is None else ~wanted
+    for absent in gaps.values():
+        unused = absent if unused is None else unused | absent
+    if unused is None or not unused.any():
+        return slice(None), size
+    rows = (~unused).nonzero()[0]
+    return rows, len(rows)
+
+
+def describe_gaps(gaps: dict[str, Bools], wanted: Bools | None, index: pd.Index) -> str:
+    """Where the missing values are."""
+    places = {name: np.flatnonzero(rows if wanted is None else rows & wanted) for name, rows in gaps.items()}
+    worst = sorted((name for name in places if len(places[name])), key=lambda name: -len(places[name]))
+    return " ".join(
+        f"{name!r} is missing in {len(places[name])} row(s): {listed(index[places[name][:4]], 3)}."
+        for name in worst[:5]
+    )
+
+
+def _checked_weights(column: Column) -> Floats:
+    weights = np.array(column.numbers())
+    if weights.min(initial=0) < 0:
+        raise DataError(
+            f"The weights {column.name!r} must not be negative, but has {listed(weights[weights < 0], 5)}."
+        )
+    return weights
+
+
+def number_units(column: Column | None) -> tuple[Ints | None, Levels | None]:
+    """Codes from 0 for subjects or clusters, and the value behind each code."""
+    if column is None:
+        return None, None
+    factor = drop_unused(column) if column.is_coded else as_factor(column)
+    return factor.values.astype(np.intp), factor.levels.copy()
+
+
+def check_overlaps(response: Surv, subjects: Ints, names: Levels) -> None:
+    """Refuse start-stop rows of one subject that cover the same time."""
+    if response.start is None:
+        return
+    start, stop, codes = response.start, response.time, subjects
+    same = codes[1:] == codes[:-1]
+    if len(same) - same.sum() == len(names) - 1 and not (same & (start[1:] < stop[:-1])).any():
+        return
+    order = np.lexsort((start, codes))
+    start, stop, codes = start[order], stop[order], codes[order]
+    clashes = np.flatnonzero((codes[1:] == codes[:-1]) & (start[1:] < stop[:-1]))
+    if len(clashes):
+        row = clashes[0]
+        ids = Column("number" if names.dtype.kind in "fiu" else "text", names[np.unique(codes[clashes])])
+        raise DataError(
+            f"Rows of id {listed(ids.distinct() if ids.kind == 'number' else ids.values, 5)} overlap, such as "
+            f"({start[row]:g}, {stop[row]:g}] and ({start[row + 1]:g}, {stop[row + 1]:g}]. A subject is at risk "
+            "once at a time; for correlated rows that may overlap, use cluster= in place of id=."
+        )

@@ -1,0 +1,98 @@
+"""The nodes of a parsed formula. Each knows its text as R prints it, which names the coefficients."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+_SYNTACTIC = re.compile(r"([^\W\d_]|\.(?!\d))[\w.]*")
+_RESERVED = re.compile(
+    r"if|else|repeat|while|function|for|in|next|break|TRUE|FALSE|NULL|Inf|NaN|NA(_[a-z]+_)?|\.\.(\.|\d+)"
+)
+_UNSPACED = ("/", "^", ":", "%%", "%/%")
+ESCAPES = {"\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"}
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Node:
+    """One piece of an expression.
+
+    Attributes
+    ----------
+    kind : {"name", "literal", "call", "unary", "chain", "group"}
+        A chain is a run of operators of one precedence, kept flat so that a long sum does not nest.
+    text : str
+        R source for the piece, with every name and string quoted and escaped.
+    value
+        The name, the constant, the function's name or the unary operator.
+    tags : tuple of str
+        A call's argument names ("" if positional), or a chain's operators.
+    """
+
+    kind: str
+    text: str
+    value: str | float | bool | None = None
+    args: tuple["Node", ...] = ()
+    tags: tuple[str, ...] = ()
+
+    def walk(self) -> Iterator["Node"]:
+        """This node and all below it."""
+        yield self
+        for arg in self.args:
+            yield from arg.walk()
+
+    def names(self) -> list[str]:
+        """The names that the expression reads, in order."""
+        return list(dict.fromkeys(str(node.value) for node in self.walk() if node.kind == "name"))
+
+    def calls(self, function: str) -> bool:
+        """Whether this node is a call of ``function``."""
+        return self.kind == "call" and self.value == function
+
+
+def name_node(name: str) -> Node:
+    return Node("name", quote_name(name), name)
+
+
+def call_node(function: str, args: tuple[Node, ...], tags: tuple[str, ...], package: str = "") -> Node:
+    listing = ", ".join(
+        f"{quote_name(tag)} = {arg.text}" if tag else arg.text for tag, arg in zip(tags, args, strict=True)
+    )
+    prefix = f"{package}::" if package else ""
+    return Node("call", f"{prefix}{quote_name(function)}({listing})", function, args, tags)
+
+
+def chain_node(args: list[Node], operators: list[str]) -> Node:
+    pieces = [args[0].text]
+    for operator, arg in zip(operators, args[1:], strict=True):
+        pieces += [operator if operator in _UNSPACED else f" {operator} ", arg.text]
+    return Node("chain", "".join(pieces), None, tuple(args), tuple(operators))
+
+
+def quote_name(name: str) -> str:
+    """A name as R source: in backticks unless it is syntactic."""
+    return name if _SYNTACTIC.fullmatch(name) and not _RESERVED.fullmatch(name) else quote(name, "`")
+
+
+def quote(text: str, mark: str = '"') -> str:
+    """Text between quotation marks, with nothing in it that could end them."""
+    escaped = (
+        ESCAPES.get(letter)
+        or (f"\\{letter}" if letter == mark else f"\\{ord(letter):03o}" if letter < " " else letter)
+        for letter in text
+    )
+    return f"{mark}{''.join(escaped)}{mark}"
+
+
+def number_text(number: float) -> str:
+    """A number as R prints it: 15 digits, in fixed notation unless scientific is shorter.
+
+    >>> [number_text(x) for x in (2.0, 0.1 + 0.2, 100000.0, 123456.0, 0.0001)]
+    ['2', '0.3', '1e+05', '123456', '1e-04']
+    """
+    if not math.isfinite(number):
+        return "NaN" if math.isnan(number) else "Inf" if number > 0 else "-Inf"
+    digits, exponent = f"{number + 0.0:.14e}".split("e")
+    digits = digits.rstrip("0").rstrip(".")
+    decimals = max(len(digits.partition(".")[2]) - int(exponent), 0)
+    return min(f"{number + 0.0:.{decimals}f}", f"{digits}e{exponent}", key=len)

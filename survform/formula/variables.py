@@ -1,0 +1,102 @@
+"""Turn evaluated columns into the numbers and level codes that a design is built from."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ..columns import Column
+from ..errors import DataError, listed
+from ..numerics.arrays import Bools, Ints
+from .coding import Variable
+from .levels import Levels, level_counts, match_seen, sort_order, with_order
+from .screening import check_numeric_identifier, check_text_covariate
+from .tree import Node
+
+_TRUTHS = np.array([False, True])
+_NUMBER = Variable()
+
+
+def as_covariate(column: Column, node: Node, time_unit: str) -> Column:
+    """A number or a coded column: a logical is a factor of two levels, and a duration is counted."""
+    if column.kind == "logical":
+        codes = np.where(column.missing(), -1, column.values).astype(np.int8)
+        return Column("factor", codes, column.name, _TRUTHS)
+    if column.kind == "duration":
+        return Column("number", column.in_unit(time_unit), column.name)
+    if column.kind == "date":
+        raise DataError(
+            f"{column.name!r} holds dates ({listed(column.distinct(), 3)}), which are not a covariate. Subtract "
+            f"another date, or write as.numeric({node.text}) for the {time_unit} since 1970."
+        )
+    if column.is_coded and node.calls("tt"):
+        raise DataError(f"{column.why_not_numbers()} Give tt() a number, such as as.numeric(x == 'a').")
+    return column
+
+
+def find_missing(column: Column, wanted: Bools | None, index: object) -> Bools | None:
+    """The rows with no value, or None if there are none. Refuses an infinite value in a wanted row."""
+    values = column.values
+    if column.is_coded:
+        return values < 0 if values.min(initial=0) < 0 else None
+    if values.dtype.kind in "iub":
+        return None
+    if values.dtype.kind != "f":
+        return column.missing()
+    finite = np.isfinite(values)
+    if finite.all():
+        return None
+    if values.ndim > 1:
+        finite = finite.all(axis=1)
+    suspects = np.flatnonzero(~finite if wanted is None else wanted & ~finite)
+    infinite = np.isinf(values[suspects])
+    if infinite.any():
+        rows = suspects[infinite if values.ndim == 1 else infinite.any(axis=1)]
+        raise DataError(
+            f"{column.name!r} is infinite ({listed(np.unique(values[suspects][infinite]))}) in {len(rows)} "
+            f"row(s): {listed(index[rows[:6]], 5)}. Correct them, or make them missing."  # type: ignore[index]
+        )
+    return ~finite
+
+
+def learn_variable(
+    column: Column, node: Node, rows: Ints | slice, fixed: Mapping[str, Levels]
+) -> tuple[Variable, Column]:
+    """A variable's coding, and the column in it. Text takes its levels from the rows used."""
+    if column.kind == "number":
+        if node.kind == "name":
+            check_numeric_identifier(column)
+        return (Variable(suffixes=column.suffixes) if column.suffixes else _NUMBER), column
+    if node.text in fixed and (column.kind == "text" or node.calls("strata")):
+        variable = Variable(fixed[node.text])
+        used = np.zeros(len(column), dtype=bool)
+        used[rows] = True
+        return variable, apply_variable(variable, column, used)
+    if column.kind == "text":
+        seen = (
+            screen_text(column, rows) if node.kind == "name" else level_counts(column.take(rows)).nonzero()[0]
+        )
+        column = with_order(column, seen[sort_order(column.levels[seen])])
+    return Variable(column.levels.copy(), column.ordered), column
+
+
+def screen_text(column: Column, rows: Ints | slice) -> Ints:
+    """Check that a text column holds true categories at these rows; returns the levels that occur."""
+    counts = level_counts(column.take(rows))
+    seen = np.flatnonzero(counts)
+    check_text_covariate(column.name, column.levels[seen].tolist(), counts[seen])
+    return seen
+
+
+def apply_variable(variable: Variable, column: Column, complete: Bools) -> Column:
+    """A column of new data in the coding of the fit. An unseen level in a complete row is refused."""
+    if variable.levels is not None:
+        return replace(
+            column,
+            kind="factor",
+            values=match_seen(column, variable.levels, complete),
+            levels=variable.levels,
+        )
+    if column.is_coded or column.suffixes != variable.suffixes:
+        raise DataError(f"{column.name} does not give the same kind of columns as it did at the fit.")
+    return column
