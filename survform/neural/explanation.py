@@ -1,0 +1,165 @@
+"""What a network has learned, by formula term: permutation importance and partial dependence."""
+
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import DataError, TooLargeError, listed
+from ..formula import as_frame
+from ..formula.parser import parse_formula
+from ..metrics.ranking import pairs_of, score_pairs
+from ..metrics.uncertainty import standard_error
+from ..multitask.coding import code_response
+from ..multitask.likelihood import log_likelihood
+from ..numerics.arguments import count, random_stream
+from ..numerics.arrays import Floats, Ints
+from ..numerics.blocks import map_blocks, progress, row_blocks
+from ..results.evaluation import read_test
+from .scoring import risk_score
+
+if TYPE_CHECKING:
+    from .results import NeuralMTLRResults
+
+#: Values on a numeric column's default grid.
+_GRID = 19
+MAX_GRID_POINTS = 10_000
+
+
+def permutation_importance(
+    fit: "NeuralMTLRResults",
+    data: Any,
+    *,
+    repeats: int = 5,
+    seed: int = 0,
+    weights: Any = None,
+    cluster: Any = None,
+) -> pd.DataFrame:
+    """How much worse the model predicts when one term's columns are shuffled between the rows.
+
+    Terms that share a variable (``age`` and ``age:sex``), or are strongly correlated, share their importance.
+
+    Parameters
+    ----------
+    data : frame
+        Covariates and response. Use rows that were not fitted: on those, noise looks important too.
+    repeats, seed : int
+        The shuffles of each term, and their seed.
+    weights, cluster : column name or array, optional
+        Case weights, and groups of correlated rows for the standard errors.
+
+    Returns
+    -------
+    DataFrame
+        A row per term, the most important first. ``loss`` is the rise in the mean negative log-likelihood and
+        ``concordance`` the fall in Harrell's C; ``loss_se`` and ``concordance_se`` describe the sampling of
+        the rows, for this one fit.
+    """
+    repeats, random, record = count("repeats", repeats), random_stream(seed), fit.record
+    holdout, (predictions,), _ = read_test([fit], data, None, None, weights, None, cluster)
+    exog, pairs = predictions.pieces[0].covariates.exog, pairs_of(holdout.y, holdout.weights)
+    coding = code_response(holdout.y, record.intervals, record.options.partial_credit)
+    share = np.ones(len(exog)) if holdout.weights is None else holdout.weights
+    share = share / share.sum()
+
+    def scores(columns: list[int], donors: Ints) -> Floats:
+        """The loss and minus the concordance: each one's value, followed by every row's influence on it."""
+
+        def block(rows: slice) -> Floats:
+            shuffled = exog[rows].copy()
+            shuffled[:, columns] = exog[np.ix_(donors[rows], columns)]
+            logits = record.logits(shuffled)
+            return np.array([-log_likelihood(logits, coding[rows]), risk_score(logits)])
+
+        losses, risk = np.concatenate(map_blocks(block, row_blocks(len(exog), record.network.width)), axis=1)
+        loss, ranking = losses @ share, score_pairs(pairs, risk)
+        return np.array(
+            [np.append(loss, share * (losses - loss)), -np.append(ranking.estimate, ranking.influence)]
+        )
+
+    intact, table = scores([], np.arange(len(exog))), {}
+    for term, columns in progress(fit.design.terms.items(), "Shuffling", len(fit.design.terms)):
+        changes = (
+            sum(scores(list(columns), random.permutation(len(exog))) for _ in range(repeats)) / repeats
+            - intact
+        )
+        table[term] = [
+            value for row in changes for value in (row[0], standard_error(row[1:], holdout.cluster))
+        ]
+    names = ["loss", "loss_se", "concordance", "concordance_se"]
+    frame = pd.DataFrame(list(table.values()), pd.Index(list(table), name="term"), names, dtype=float)
+    return frame.sort_values("loss", ascending=False, kind="stable")
+
+
+def partial_dependence(
+    fit: "NeuralMTLRResults", term: str, data: Any, times: Any, *, values: Any = None
+) -> pd.DataFrame:
+    """The mean survival of the rows of ``data`` with a term's variables set to each of some values.
+
+    The variable itself is set, so every term that uses it follows. This describes the model, not a cause.
+
+    Parameters
+    ----------
+    term : str
+        A term of the formula, such as ``"ns(age, 3)"`` or ``"age:sex"``, or a column that it uses.
+    data : frame
+        The rows to average over. Those that lack another covariate are left out.
+    times : number or array
+    values : array or dict of arrays by column, optional
+        By default a column's distinct values or, if it has many numbers, its 5th, 10th, …, 95th percentiles.
+
+    Returns
+    -------
+    DataFrame
+        A row per value, or per combination of values, and a column per time.
+    """
+    frame = as_frame(data)
+    grids = _grids(frame, _variables(fit, term, frame), values)
+    if (size := np.prod([len(grid) for grid in grids.values()], dtype=float)) > MAX_GRID_POINTS:
+        raise TooLargeError(
+            f"{term!r} has {size:,.0f} combinations of values, and the limit is {MAX_GRID_POINTS:,}. "
+            "Give fewer with values=."
+        )
+    changed, means = frame.copy(deep=False), []
+    for point in progress(product(*(range(len(grid)) for grid in grids.values())), "Averaging", int(size)):
+        for (name, grid), place in zip(grids.items(), point, strict=True):
+            changed[name] = grid.array.take(np.full(len(frame), place))
+        means.append(fit.predict_survival(changed, times).mean())
+    index = pd.MultiIndex.from_product(list(grids.values()), names=list(grids))
+    return pd.DataFrame(means, index if len(grids) > 1 else index.get_level_values(0))
+
+
+def _variables(fit: "NeuralMTLRResults", term: str, frame: pd.DataFrame) -> list[str]:
+    """The columns of ``frame`` that a term is made of."""
+    labels = list(fit.design.terms)
+    if term in labels:
+        names = [term] if term in frame else list(dict.fromkeys(parse_formula(f"~ {term}")[1].names()))
+        if found := [name for name in names if name in frame]:
+            return found
+    elif isinstance(term, str) and term in frame and any(term in label for label in labels):
+        return [term]
+    raise DataError(
+        f"{term!r} is not a term of the model with its columns in the data. The terms are {listed(labels)}."
+    )
+
+
+def _grids(frame: pd.DataFrame, names: list[str], values: Any) -> dict[str, pd.Series]:
+    given = values if isinstance(values, dict) else {} if values is None else {names[0]: values}
+    if given.keys() - set(names) or (len(names) > 1 and given and not isinstance(values, dict)):
+        raise DataError(f"values must be a dict whose keys are among the term's columns: {listed(names)}.")
+    grids = {name: pd.Series(given[name]) if name in given else _default_grid(frame[name]) for name in names}
+    for name, grid in grids.items():
+        if grid.empty or grid.isna().any():
+            raise DataError(
+                f"The values of {name!r} are [{listed(grid)}]. Give one or more, with none missing."
+            )
+    return grids
+
+
+def _default_grid(column: pd.Series) -> pd.Series:
+    known = column.dropna().sort_values()
+    if not pd.api.types.is_numeric_dtype(known) or known.nunique() <= _GRID:
+        return known.drop_duplicates()
+    # Observed values keep a coded factor on its levels.
+    return known.iloc[np.arange(1, _GRID + 1) * len(known) // (_GRID + 1)].drop_duplicates()

@@ -1,0 +1,277 @@
+"""Neural multi-task logistic regression: the model class and its formula function."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import ConvergenceWarning, DataError, warn
+from ..formula import ModelFrame
+from ..multitask.coding import code_response
+from ..multitask.counts import count_response
+from ..multitask.intervals import (
+    checked_nintervals,
+    checked_time_points,
+    kaplan_meier_probabilities,
+    make_intervals,
+)
+from ..multitask.null_model import count_spans, fit_null_model
+from ..numerics.arrays import Bools, Floats, Ints
+from ..numerics.blocks import check_memory, map_blocks, row_blocks
+from ..results.model import Model
+from ..surv import Surv
+from .layout import Problem
+from .network import Architecture
+from .options import Options, read_options
+from .results import NeuralMTLRResults, NeuralRecord
+from .scaling import Scaling, robust_scaling, standard_scaling
+from .scoring import score_rows
+from .timeline import NINTERVALS, OUTPUTS, event_intervals, linear_basis, smooth_basis
+from .training import batch_size, train, validation_rows
+
+HIDDEN = (48, 16)
+
+
+class NeuralMTLR(Model):
+    """Neural multi-task logistic regression from a formula (``from_formula``) or a ready-made matrix.
+
+    Parameters
+    ----------
+    endog : Surv
+        The response.
+    exog : frame or matrix, optional
+        The covariates, on any scale, without a column of ones.
+    hidden, activation, dropout, l2, ensemble, epochs, validation_fraction
+        As in `nmtlr`.
+    time_points, nintervals, partial_credit, seed
+        As in `nmtlr`.
+    **data
+        ``weights``, ``id``, ``cluster`` and ``missing``.
+
+    Examples
+    --------
+    >>> x = np.linspace(-2, 2, 200)
+    >>> fit = NeuralMTLR(Surv(np.exp(-(x**2)), np.ones(200)), x[:, None]).fit()
+    >>> fit.concordance.estimate > 0.9
+    True
+    """
+
+    name = "nmtlr"
+    supports = frozenset({"right", "counting", "left", "interval", "cluster"})
+
+    def __init__(
+        self,
+        endog: Surv | ModelFrame,
+        exog: Any = None,
+        *,
+        hidden: int | Sequence[int] = HIDDEN,
+        activation: str = "relu",
+        dropout: float = 0.05,
+        l2: float | None = None,
+        ensemble: int = 5,
+        epochs: int | None = None,
+        validation_fraction: float = 0.2,
+        time_points: ArrayLike | None = None,
+        nintervals: int | None = None,
+        partial_credit: bool = True,
+        seed: int = 0,
+        **data: Any,
+    ) -> None:
+        layers: Any = hidden
+        self.options = read_options(
+            Options(
+                layers, activation, dropout, l2, ensemble, epochs, validation_fraction, partial_credit, seed
+            )
+        )
+        if time_points is not None and nintervals is not None:
+            raise DataError("time_points and nintervals were both given. Give one of them.")
+        self.time_points = None if time_points is None else checked_time_points(time_points)
+        self.nintervals = NINTERVALS if nintervals is None else checked_nintervals(nintervals)
+        frame = self._read(endog, exog, **data)
+        self._check_size(*frame.exog.shape)
+        #: The rows with a positive weight, which alone shape the fit.
+        self.used: slice | Ints = slice(None)
+        if frame.weights is not None and not frame.weights.all():
+            self.used = np.flatnonzero(frame.weights)
+        #: The covariates, columns × rows.
+        self.columns = np.empty(frame.exog.shape[::-1])
+        for position, column in enumerate(self.columns):
+            column[:] = frame.exog.column(position)
+
+    def fit(self) -> NeuralMTLRResults:
+        """Train the ensemble. The first fit of a shape also imports TensorFlow and compiles the loop."""
+        options, random = self.options, np.random.default_rng(self.options.seed)
+        y, columns, (weights, unit) = (
+            self.frame.response[self.used],
+            self.columns[:, self.used],
+            self._weights(),
+        )
+        counts = count_response(y, weights)
+        if not counts.events.any():
+            raise DataError("No row with a positive weight has an event. Check the weights and the status.")
+        if self.time_points is None:
+            intervals = event_intervals(counts, self.nintervals)
+        else:
+            intervals = make_intervals(self.time_points, counts)
+        # Whole credit would put an entrant at risk from the start of its interval, and a leaver not at all.
+        partial_credit = options.partial_credit or counts.late_entry
+        coding = code_response(y, intervals, partial_credit)
+        start = kaplan_meier_probabilities(intervals.time_points, counts)
+        null = fit_null_model(*count_spans(coding, weights, len(intervals)), start)
+
+        scaling = robust_scaling(columns) if options.hidden else standard_scaling(columns, weights)
+        basis = smooth_basis(null) if options.hidden else linear_basis(null)
+        relative, held = weights / weights.mean(), self._validation_rows(y, random)
+        problem = Problem(_inputs(scaling, columns), coding, relative, held, null.probabilities, basis)
+        l2 = _default_penalty(len(columns), relative) if options.l2 is None else options.l2
+        network, history = train(
+            problem, self._architecture(len(columns), len(intervals)), options, l2, random
+        )
+        if options.epochs is None and held.any() and not history.converged:
+            warn(
+                f"The validation loss was still falling after {len(history.training) - 1:,} epochs. "
+                "Raise epochs.",
+                ConvergenceWarning,
+            )
+        mean_loglik, validation = score_rows(network, problem, y)
+        used = replace(options, l2=l2, partial_credit=bool(partial_credit))
+        llf = float(mean_loglik * weights.sum() * unit)
+        return NeuralMTLRResults(
+            self, NeuralRecord(intervals, scaling, network, used, history, validation, llf)
+        )
+
+    def _weights(self) -> tuple[Floats, float]:
+        """The weights, and what they were divided by: as in MTLR, whole numbers count as repeated rows."""
+        if self.frame.weights is None:
+            return np.ones(len(self.frame.response)), 1.0
+        weights = self.frame.weights[self.used]
+        unit = 1.0 if (weights == weights.round()).all() else float(weights.mean())
+        return weights / unit, unit
+
+    def _validation_rows(self, y: Surv, random: np.random.Generator) -> Bools:
+        groups = self.frame.id if self.frame.cluster is None else self.frame.cluster
+        held = validation_rows(
+            y.status > 0, None if groups is None else groups[self.used], self.options, random
+        )
+        if held.all(axis=1).any():
+            raise DataError(
+                f"validation_fraction={self.options.validation_fraction} leaves none of the {len(y):,} rows "
+                "to train on. Give a smaller share."
+            )
+        return held
+
+    def _architecture(self, n_columns: int, n_intervals: int) -> Architecture:
+        options = self.options
+        outputs = OUTPUTS if options.hidden else n_intervals - 1
+        return Architecture(
+            options.ensemble, n_columns, options.hidden, outputs, n_intervals, options.activation
+        )
+
+    def _check_size(self, n_rows: int, n_columns: int) -> None:
+        n_intervals = 1 + (self.nintervals + 1 if self.time_points is None else len(self.time_points))
+        sizes = self._architecture(n_columns, n_intervals)
+        in_batch = batch_size(n_rows) * (n_columns + n_intervals + sum(sizes.hidden))
+        check_memory(
+            n_rows * (28.0 * n_columns + 24 * n_intervals)
+            + sizes.members * (16 * n_rows + 64 * sum(sizes.sizes) + 24 * in_batch),
+            f"Training {sizes.members} networks of {sum(sizes.sizes):,} parameters on {n_rows:,} rows",
+            "Use smaller layers, or fewer networks, time points or columns.",
+        )
+
+
+def _inputs(scaling: Scaling, columns: Floats) -> Floats:
+    inputs = np.empty(columns.shape[::-1], np.float32)
+
+    def fill(rows: slice) -> None:
+        inputs[rows] = scaling(columns[:, rows].T)
+
+    map_blocks(fill, row_blocks(len(inputs), min(len(columns), 32)))
+    return inputs
+
+
+def _default_penalty(n_columns: int, weights: Floats) -> float:
+    """A normal prior on each weight, tighter for many columns, against the effective number of rows."""
+    return float(max(5, n_columns / 2) * (weights @ weights) / weights.sum() ** 2)
+
+
+def nmtlr(
+    formula: str,
+    data: Any,
+    *,
+    hidden: int | Sequence[int] = HIDDEN,
+    activation: str = "relu",
+    dropout: float = 0.05,
+    l2: float | None = None,
+    ensemble: int = 5,
+    epochs: int | None = None,
+    validation_fraction: float = 0.2,
+    time_points: ArrayLike | None = None,
+    nintervals: int | None = None,
+    partial_credit: bool = True,
+    seed: int = 0,
+    **options: Any,
+) -> NeuralMTLRResults:
+    """Fit a neural multi-task logistic regression (Fotso 2018). R has no counterpart.
+
+    As in `mtlr`, the probability of interval k is proportional to exp(ψk + … + ψm), but the scores ψ(x) come
+    from a linear path plus a multi-layer perceptron, averaged over a small ensemble. Each network minimises
+    the mean negative log-likelihood plus (l2 / 2) times its squared weights. Training needs the ``neural``
+    extra; the result predicts with NumPy alone.
+
+    Parameters
+    ----------
+    formula : str
+        As in R. The response may be right-, left- or interval-censored, or have late entry.
+    data : pandas or polars frame, Arrow table or dict of arrays
+    hidden : sequence of int
+        The units in each hidden layer. ``()`` gives linear MTLR, with ``l2`` as its ``C1``.
+    activation : {"relu", "elu", "selu", "silu", "softplus", "sigmoid", "tanh"}
+    dropout : float
+        The share of hidden units dropped in training.
+    l2 : float, optional
+        The ridge penalty; biases are free. By default max(5, columns / 2) / rows.
+    ensemble : int
+        The number of networks. Each has its own start and its own validation rows.
+    epochs : int, optional
+        The most passes over the rows. By default training goes on until the validation loss stops falling.
+    validation_fraction : float
+        The share of rows that each network holds out. With 0, training runs for all of ``epochs``.
+    time_points : array, optional
+        By default, ``nintervals`` quantiles of the event times and one point just after the last event.
+    nintervals : int, optional
+        20 by default.
+    partial_credit : bool
+        Count a censored row's own interval only by the share of it after the censoring time. Late entry
+        always turns this on.
+    seed : int
+        Fixes the starting weights, the validation rows, the batches and the dropout.
+    **options
+        ``weights``, ``subset``, ``id``, ``cluster``, ``missing``, ``engine``, ``context`` and ``time_unit``;
+        see `NeuralMTLR.from_formula`. The rows of one ``id`` or cluster are held out together.
+
+    Examples
+    --------
+    >>> import survform as sf
+    >>> lung = sf.datasets.load("lung")
+    >>> fit = sf.nmtlr("Surv(time, status) ~ age + sex + ph.ecog", lung)
+    >>> fit.predict_survival(lung.head(3), times=[180, 365]).shape
+    (3, 2)
+    """
+    return NeuralMTLR.from_formula(
+        formula,
+        data,
+        hidden=hidden,
+        activation=activation,
+        dropout=dropout,
+        l2=l2,
+        ensemble=ensemble,
+        epochs=epochs,
+        validation_fraction=validation_fraction,
+        time_points=time_points,
+        nintervals=nintervals,
+        partial_credit=partial_credit,
+        seed=seed,
+        **options,
+    ).fit()

@@ -1,0 +1,92 @@
+"""The network as plain arrays. One forward pass serves training (on tensors) and prediction."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ..numerics.arrays import Floats
+
+
+def _sigmoid(x: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(x / 2)
+
+
+def _elu(x: Floats, depth: float = 1.0) -> Floats:
+    return np.maximum(x, 0) + depth * np.expm1(np.minimum(x, 0))
+
+
+#: NumPy twins of the Keras activations of the same names.
+ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
+    "relu": lambda x: np.maximum(x, 0),
+    "elu": _elu,
+    "selu": lambda x: 1.0507009873554805 * _elu(x, 1.6732632423543772),
+    "silu": lambda x: x * _sigmoid(x),
+    "softplus": lambda x: np.logaddexp(x, 0),
+    "sigmoid": _sigmoid,
+    "tanh": np.tanh,
+}
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """The sizes of an ensemble of networks, and their activation."""
+
+    members: int
+    inputs: int
+    hidden: tuple[int, ...]
+    outputs: int
+    intervals: int
+    activation: str
+
+    @property
+    def shapes(self) -> list[tuple[int, int]]:
+        """A member's arrays: interval biases, linear path, each hidden kernel and bias, last kernel."""
+        layers = [shape for fan in pairwise([self.inputs, *self.hidden]) for shape in (fan, (1, fan[1]))]
+        last = [(units, self.outputs) for units in self.hidden[-1:]]
+        return [(1, self.intervals), (self.inputs, self.outputs), *layers, *last]
+
+    @property
+    def sizes(self) -> list[int]:
+        """The numbers in each of a member's arrays."""
+        return [rows * columns for rows, columns in self.shapes]
+
+
+@dataclass(frozen=True)
+class Network:
+    """A fitted ensemble. Each of ``arrays`` has the members on its first axis."""
+
+    architecture: Architecture
+    arrays: tuple[np.ndarray, ...]
+    basis: Floats
+
+    @property
+    def width(self) -> int:
+        """The numbers held for each row in the widest layer."""
+        sizes = self.architecture
+        return sizes.members * max(sizes.inputs, sizes.intervals, *sizes.hidden)
+
+    def member_logits(self, inputs: Floats) -> Floats:
+        """The log-weights that each member gives: members × rows × intervals."""
+        return forward(self.arrays, self.basis, inputs, ACTIVATIONS[self.architecture.activation])
+
+
+def forward(
+    arrays: Sequence[Any], basis: Any, inputs: Any, activate: Callable[[Any], Any], kept: Sequence[Any] = ()
+) -> Any:
+    """Each interval's log-weight, members × rows × intervals; ``arrays`` are as in `Architecture.shapes`.
+
+    ``basis`` (outputs × intervals) gives each output its course over time; ``kept`` holds dropout's
+    factors for each hidden layer.
+    """
+    biases, linear, *layers = arrays
+    outputs, units = inputs @ linear, inputs
+    for depth, (kernel, bias) in enumerate(zip(layers[:-1:2], layers[1::2], strict=True)):
+        units = activate(units @ kernel + bias)
+        if kept:
+            units = units * kept[depth]
+    if layers:
+        outputs = outputs + units @ layers[-1]
+    return outputs @ basis + biases

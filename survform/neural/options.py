@@ -1,0 +1,71 @@
+"""The options of a neural fit, checked once."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from ..errors import DataError, TooLargeError, check_choice
+from ..numerics.arguments import count, number
+from .network import ACTIVATIONS
+
+#: Compiling takes time in proportion to the depth.
+MAX_LAYERS = 16
+MAX_MEMBERS = 100
+
+
+@dataclass(frozen=True)
+class Options:
+    """As `nmtlr` takes them, apart from the time grid."""
+
+    hidden: tuple[int, ...]
+    activation: str
+    dropout: float
+    l2: float | None
+    ensemble: int
+    epochs: int | None
+    validation_fraction: float
+    partial_credit: bool
+    seed: int
+
+
+def read_options(given: Options) -> Options:
+    """The same options as plain Python values, or an error that names the one that cannot be used."""
+    check_choice("activation", given.activation, ACTIVATIONS)
+    check_choice("partial_credit", given.partial_credit, (True, False, np.True_, np.False_))
+    if isinstance(given.seed, bool) or not isinstance(given.seed, Integral) or given.seed < 0:
+        raise DataError(f"seed={given.seed!r} cannot be used. Give a whole number from 0.")
+    if (members := count("ensemble", given.ensemble)) > MAX_MEMBERS:
+        raise TooLargeError(f"ensemble={members} is past the limit of {MAX_MEMBERS} networks. Use fewer.")
+    if given.l2 is not None and not 0 <= number("l2", given.l2) <= 1e12:
+        raise DataError(f"l2={given.l2!r} cannot be used. Give a number from 0 to 1e12, or None.")
+    return Options(
+        hidden=_layers(given.hidden),
+        activation=str(given.activation),
+        dropout=_share("dropout", given.dropout),
+        l2=None if given.l2 is None else float(given.l2),
+        ensemble=members,
+        epochs=None if given.epochs is None else count("epochs", given.epochs),
+        validation_fraction=_share("validation_fraction", given.validation_fraction),
+        partial_credit=bool(given.partial_credit),
+        seed=int(given.seed),
+    )
+
+
+def _layers(hidden: Any) -> tuple[int, ...]:
+    widths = list(hidden) if isinstance(hidden, list | tuple) or np.ndim(hidden) == 1 else [hidden]
+    if len(widths) > MAX_LAYERS:
+        raise TooLargeError(f"hidden has {len(widths)} layers, and the limit is {MAX_LAYERS}. Use fewer.")
+    try:
+        return tuple(count("hidden", width) for width in widths)
+    except DataError:
+        raise DataError(
+            f"hidden={hidden!r} cannot be used. Give each layer's units, as in (48, 16), or () for none."
+        ) from None
+
+
+def _share(name: str, value: Any) -> float:
+    if not 0 <= (share := number(name, value)) < 1:
+        raise DataError(f"{name}={value!r} cannot be used. Give a share from 0 up to, but not including, 1.")
+    return share

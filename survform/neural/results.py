@@ -1,0 +1,141 @@
+"""A fitted neural MTLR. It predicts with NumPy alone."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from ..formula import Covariates
+from ..multitask.base import IntervalResults
+from ..multitask.intervals import Intervals
+from ..multitask.likelihood import conditional
+from ..numerics.arrays import Floats
+from ..numerics.blocks import map_blocks, row_blocks
+from ..results.summary import Summary, Table, number
+from .explanation import partial_dependence, permutation_importance
+from .network import Network
+from .options import Options
+from .scaling import Scaling
+from .scoring import Validation, risk_score
+from .training import History
+
+
+@dataclass(frozen=True)
+class NeuralRecord:
+    """What the fit found. ``options`` holds the ``l2`` and ``partial_credit`` that were used."""
+
+    intervals: Intervals
+    scaling: Scaling
+    network: Network
+    options: Options
+    history: History
+    validation: Validation | None
+    llf: float
+
+    @property
+    def converged(self) -> bool:
+        return self.history.converged
+
+    def logits(self, exog: Floats) -> Floats:
+        """The intervals' log-weights for a block of rows, intervals × rows: the mean over the members."""
+        return self.network.member_logits(self.scaling(exog)).mean(axis=0).T.copy()
+
+
+class NeuralMTLRResults(IntervalResults):
+    """The result of `nmtlr`.
+
+    ``converged`` says that the validation loss stopped falling before the epochs ran out or, without
+    validation rows, that the training loss had settled. ``llf`` is the ensemble's log-likelihood on all rows.
+    ``predict_risk`` is the chance of failure before a time point, averaged over the time points.
+    """
+
+    kind = "nmtlr"
+    saved: ClassVar[dict[str, Any]] = IntervalResults.saved | {"record": NeuralRecord}
+    record: NeuralRecord
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """The mean negative log-likelihood by epoch, on the ``training`` and the ``validation`` rows.
+
+        Epoch 0 is the linear start. Without validation rows that column is NaN.
+        """
+        history = self.record.history
+        losses = {"training": history.training, "validation": history.validation}
+        return pd.DataFrame(losses, pd.RangeIndex(len(history.training), name="epoch"))
+
+    @property
+    def best_epoch(self) -> int:
+        """The epoch whose weights were kept."""
+        return self.record.history.kept_epoch
+
+    @property
+    def validation(self) -> Validation | None:
+        """``nobs``, ``loss``, ``null_loss`` and ``concordance`` of the held-out rows, if there were any."""
+        return self.record.validation
+
+    permutation_importance = permutation_importance
+    partial_dependence = partial_dependence
+
+    def summary(self) -> Summary:
+        """The data, the network, the outcome of training and the validation scores."""
+        record, options = self.record, self.record.options
+        credit = "partial" if options.partial_credit else "whole"
+        facts = [
+            *self._facts(),
+            ("Intervals:", f"{len(record.intervals)}, with {credit} credit for censored rows"),
+            ("Network:", self._layers()),
+            (
+                "Ensemble:",
+                f"{options.ensemble} of {sum(record.network.architecture.sizes):,} parameters each",
+            ),
+            ("Penalty:", f"l2 {options.l2:.3g}" + f", dropout {options.dropout:g}" * bool(options.hidden)),
+            ("Training:", f"{self._outcome()}; seed {options.seed}"),
+        ]
+        tables, notes = (
+            [],
+            ["The log-likelihood and concordance are of the rows that were fitted, so optimistic."],
+        )
+        if (scores := record.validation) is not None:
+            cells = [[number(scores.loss), f"{scores.concordance:.3f}"], [number(scores.null_loss), "0.500"]]
+            rows = [[name, *row] for name, row in zip(("Network", "No covariates"), cells, strict=True)]
+            title = f"Validation: {scores.nobs:,} rows, each scored by the networks that held it out"
+            tables.append(Table(["", "loss per row", "concordance"], rows, title))
+            notes.append(
+                "The validation rows also chose the epoch. Report scores from evaluate or cross_validate."
+            )
+            if options.hidden and not self.best_epoch:
+                notes.append("The hidden layers did not improve on the linear start, so that was kept.")
+        statistics = [("Log-likelihood:", f"{self.llf:.2f}"), self._concordance_line()]
+        return Summary("Neural multi-task logistic regression", facts, tables, statistics, notes)
+
+    def _layers(self) -> str:
+        sizes = self.record.network.architecture
+        inputs = f"{sizes.inputs:,} input" + "s" * (sizes.inputs != 1)
+        if not sizes.hidden:
+            return f"{inputs}, no hidden layers"
+        units = ", ".join(map(str, sizes.hidden))
+        return f"{inputs}, {sizes.activation} layers of {units} units, and a linear path"
+
+    def _outcome(self) -> str:
+        epochs = len(self.record.history.training) - 1
+        if self.validation is None:
+            ending = "the loss had settled" if self.converged else "the loss was still changing"
+            return f"ran to epoch {epochs:,} without validation rows, and {ending}"
+        ending = "stopped early" if self.converged else "ran out of epochs"
+        return f"{ending} at epoch {epochs:,}, kept epoch {self.best_epoch:,}"
+
+    @property
+    def _curve_width(self) -> int:  # type: ignore[override]
+        return self.record.network.width
+
+    def _probabilities(self, covariates: Covariates) -> Floats:
+        return conditional(self.record.logits(covariates.exog))[1].T
+
+    def _risk(self, covariates: Covariates) -> Floats:
+        return risk_score(self.record.logits(covariates.exog))
+
+    def _training_risk(self) -> Floats:
+        exog = self.model.columns.T
+        blocks = row_blocks(len(exog), self._curve_width)
+        return np.concatenate(map_blocks(lambda rows: risk_score(self.record.logits(exog[rows])), blocks))

@@ -1,0 +1,72 @@
+"""From the design's columns to the network's inputs."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from ..multitask.moments import column_moments
+from ..numerics.arrays import Floats
+
+_LEVELS = np.concatenate([[0, 0.005, 0.01, 0.025], np.linspace(0.05, 0.95, 19), [0.975, 0.99, 0.995, 1]])
+#: Standard deviations from the mean at which a value stops counting for more.
+_FARTHEST = 4.0
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Each column is centred and multiplied by ``factor``.
+
+    If there are ``knots`` (columns × levels), it then follows the broken line through them and ``heights``,
+    which is flat past its ends.
+    """
+
+    centre: Floats
+    factor: Floats
+    knots: Floats | None = None
+    heights: Floats | None = None
+
+    def __call__(self, exog: Floats) -> Floats:
+        """The inputs for ``exog``, rows × columns."""
+        columns = np.multiply(exog.T - self.centre[:, None], self.factor[:, None], order="C")
+        if self.knots is not None and self.heights is not None:
+            for column, knots, heights in zip(columns, self.knots, self.heights, strict=True):
+                column[:] = np.interp(column, knots, heights)
+        return columns.T
+
+
+def standard_scaling(columns: Floats, weights: Floats) -> Scaling:
+    """Linear MTLR's standardisation of ``columns`` (columns × rows)."""
+    largest = _largest(columns)
+    moments = column_moments(columns / largest[:, None], weights)
+    return Scaling(moments.mean * largest, 1 / moments.scale(normalize=True) / largest)
+
+
+def robust_scaling(columns: Floats) -> Scaling:
+    """The mean of each value's standard score, cut off at ±4, and the normal score of its rank.
+
+    The rank spreads out a heavy-tailed column as a logarithm would, and the standard score keeps an effect
+    that is linear in the raw value nearly so. A constant column becomes zero.
+    """
+    factor = 1 / _largest(columns)
+    knots, heights = np.empty((2, len(columns), len(_LEVELS)))
+    places = np.round(_LEVELS * (columns.shape[1] - 1)).astype(np.intp)
+    for position, column in enumerate(columns):
+        ordered = np.sort(column * factor[position])
+        knots[position] = ordered[places]
+        heights[position] = _scores(ordered, knots[position])
+    return Scaling(np.zeros(len(columns)), factor, knots, heights)
+
+
+def _largest(columns: Floats) -> Floats:
+    """Dividing by a column's largest size keeps its squares from overflowing."""
+    return np.maximum(np.maximum(columns.max(axis=1), -columns.min(axis=1)), 1e-300)
+
+
+def _scores(ordered: Floats, values: Floats) -> Floats:
+    spread = ordered.std()
+    if spread <= 1e-14:
+        return np.zeros(len(values))
+    ranks = (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / (2 * len(ordered))
+    normal = np.array(list(map(NormalDist().inv_cdf, ranks.tolist())))
+    return (np.clip((values - ordered.mean()) / spread, -_FARTHEST, _FARTHEST) + normal) / 2

@@ -1,0 +1,53 @@
+"""The network's intervals, and the courses over time that its outputs follow."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..multitask.counts import ResponseCounts
+from ..multitask.intervals import Intervals, make_intervals, quantile_points
+from ..multitask.likelihood import log_weights
+from ..multitask.null_model import NullModel
+from ..numerics.arrays import Floats
+
+NINTERVALS = 20
+#: Outputs of a network with hidden layers: a shift of risk, and five cosines.
+OUTPUTS = 6
+
+
+def event_intervals(counts: ResponseCounts, nintervals: int) -> Intervals:
+    """Cut at ``nintervals`` quantiles of the event times, and just after the last event.
+
+    The last cut parts the late events from the rows that outlast them all.
+    """
+    times = counts.times[counts.events > 0]
+    # Sampling weights may add up to less than one row for each time.
+    quantiles = quantile_points(
+        counts.times, counts.events * max(len(times) / counts.events.sum(), 1), nintervals
+    )
+    points = np.append(quantiles[quantiles > times[0]], np.nextafter(times[-1], np.inf))
+    return make_intervals(points, replace(counts, end=max(counts.end, float(points[-1]))))
+
+
+def smooth_basis(null: NullModel) -> Floats:
+    """Outputs × intervals: how each output moves the intervals' log-weights.
+
+    The first multiplies the odds of failure alike at all times, to first order. The others are cosines that
+    shrink as they quicken, so effects change with time only as far as the data ask for it.
+    """
+    probabilities = null.probabilities
+    place = (np.arange(len(probabilities)) + 0.5) / len(probabilities)
+    waves = np.arange(1, OUTPUTS)[:, None]
+    basis = np.vstack(
+        [1 + probabilities - 2 * probabilities.cumsum(), np.cos(np.pi * waves * place) / (2 * waves)]
+    )
+    return basis - (basis @ probabilities)[:, None]
+
+
+def linear_basis(null: NullModel) -> Floats:
+    """Outputs × intervals, for outputs that are a rotation of linear MTLR's scores.
+
+    A rotation keeps the ridge penalty. This one makes the information diagonal, which suits Adam.
+    """
+    summed = log_weights(np.eye(len(null.probabilities) - 1))
+    return (summed @ np.linalg.eigh(summed.T @ null.information @ summed)[1]).T

@@ -1,0 +1,176 @@
+"""The course of training: a linear start, then epochs until the validation loss stops falling."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..numerics.arrays import Bools, Floats, Ints
+from ..numerics.blocks import progress
+from ..numerics.folds import hold_out
+from .layout import Problem, in_batches, line_up, make_table, pack, padded, unpack
+from .network import Architecture, Network
+from .options import Options
+
+#: Adam's learning rates for the interval biases, the linear path and the layers.
+_BIAS_RATE, _LINEAR_RATE, _LAYER_RATE = 0.003, 0.03, 0.015
+#: Steps in which only the biases and the linear path move.
+_LINEAR_STEPS = 30
+#: A fall in the mean loss that counts as progress.
+_PROGRESS = 2e-4
+
+
+@dataclass(frozen=True)
+class History:
+    """The mean losses of each epoch, from the linear start at 0; ``validation`` is NaN without such rows."""
+
+    training: Floats
+    validation: Floats
+    kept_epoch: int
+    converged: bool
+
+
+def validation_rows(
+    event: Bools, groups: Ints | None, options: Options, random: np.random.Generator
+) -> Bools:
+    """Members × rows. Members hold out different rows until too few are left, and then begin again."""
+    held, fraction = np.zeros((options.ensemble, len(event)), bool), options.validation_fraction
+    unused, left = np.arange(len(event)), 1.0
+    for member in held:
+        if left < 0.999 * fraction or not len(unused):
+            unused, left = np.arange(len(event)), 1.0
+        among = None if groups is None else groups[unused]
+        taken = hold_out(event[unused], min(fraction / left, 1.0), groups=among, seed=random)
+        member[unused[taken]] = True
+        unused, left = unused[~taken], left - fraction
+    return held
+
+
+def train(
+    problem: Problem, architecture: Architecture, options: Options, l2: float, random: np.random.Generator
+) -> tuple[Network, History]:
+    """Train all members at once, and keep the averaged parameters of the epoch that validates best.
+
+    Without validation rows, the learning rates fall to zero over the epochs and the last is kept.
+    """
+    run = _Run(problem, architecture, options.dropout, l2, random)
+    validating = bool(problem.held.any())
+    epochs = options.epochs or run.default_epochs(stops=validating)
+    losses = [run.linear_start()]
+    kept, kept_epoch, progressed = run.trainer.average, 0, 0
+    for epoch in progress(range(1, epochs + 1), "Training", epochs):
+        losses.append(run.epoch(1.0 if validating else math.cos(math.pi / 2 * (epoch - 1) / epochs) ** 2))
+        if not validating or losses[-1][1] < losses[kept_epoch][1]:
+            kept, kept_epoch = run.trainer.average, epoch
+        if losses[-1][1] < losses[progressed][1] - _PROGRESS:
+            progressed = epoch
+        if validating and epoch - progressed >= run.patience:
+            break
+    running, assessed = np.array(losses).T
+    if validating:
+        history = History(running, assessed, kept_epoch, len(losses) - 1 - progressed >= run.patience)
+    else:
+        settled = bool(abs(assessed[-1] - assessed[-2]) < 10 * _PROGRESS)
+        history = History(assessed, np.full(len(losses), np.nan), kept_epoch, settled)
+    return Network(architecture, unpack(kept, architecture), problem.basis), history
+
+
+def batch_size(n_rows: int) -> int:
+    """The rows in each member's batch."""
+    return 256 if n_rows <= 50_000 else 1024
+
+
+class _Run:
+    """One fit's batches and learning rates. An epoch gives the running and the assessed mean loss."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        architecture: Architecture,
+        dropout: float,
+        l2: float,
+        random: np.random.Generator,
+    ) -> None:
+        from .compiled import Trainer
+
+        self.random, self.batch, self.layered = (
+            random,
+            batch_size(len(problem.weights)),
+            bool(architecture.hidden),
+        )
+        assessed = problem.held if problem.held.any() else ~problem.held
+        self.places, self.assessed = (
+            line_up(~problem.held, self.batch),
+            in_batches(line_up(assessed, self.batch), self.batch),
+        )
+        self.steps = self.places.shape[1] // self.batch
+        member_weights = np.array([problem.weights[~held].sum() for held in problem.held])
+        self.weight, self.assessed_weight = member_weights.sum(), assessed.sum(axis=0) @ problem.weights
+
+        wide, depth = padded(architecture), len(architecture.hidden)
+        # Adam moves every weight by about its rate, so many inputs together would overshoot.
+        linear_rate = _LINEAR_RATE * min(4 / math.sqrt(wide.inputs), 1)
+        layers = len(wide.sizes) - 2
+        self.rates = np.repeat(
+            [_BIAS_RATE if depth else _LINEAR_RATE, linear_rate] + [_LAYER_RATE] * layers, wide.sizes
+        )
+        self.linear_rates = self.rates * np.repeat([1, 1] + [0] * layers, wide.sizes)
+        plan = {
+            "scale": (self.steps / member_weights)[:, None],
+            "ridge": np.repeat([0, l2, *[l2, 0] * depth, l2][: len(wide.sizes)], wide.sizes),
+            "blend": 1 / max(15, self.steps / 2),
+            # Rows land on new places in the batch every epoch, so one mask for each place is dropout enough.
+            "kept": [
+                (random.random((wide.members, self.batch, units), np.float32) >= dropout)
+                / np.float32(1 - dropout)
+                for units in wide.hidden
+            ],
+        }
+        start = pack(_start(architecture, problem.probabilities, random), wide)
+        self.trainer = Trainer(wide, start, make_table(problem, wide), plan)
+
+    @property
+    def patience(self) -> int:
+        """Epochs without progress before training stops: about 100 steps."""
+        return min(max(round(100 / self.steps), 3), 30)
+
+    def default_epochs(self, stops: bool) -> int:
+        """A generous limit, unless only the number of epochs keeps hidden layers from overfitting."""
+        epochs, steps = (10, 50) if self.layered and not stops else (100, 2000)
+        return max(epochs, steps // self.steps)
+
+    def linear_start(self) -> tuple[float, float]:
+        """Fit the linear path while the last layer stays at zero."""
+        batches = np.concatenate([self._shuffled() for _ in range(-(-_LINEAR_STEPS // self.steps))])
+        self.trainer.train(batches[:_LINEAR_STEPS], self.linear_rates)
+        return self.trainer.assess(in_batches(self.places, self.batch)) / self.weight, self._assess()
+
+    def epoch(self, pace: float) -> tuple[float, float]:
+        """One pass over each member's training rows, with the learning rates multiplied by ``pace``."""
+        return self.trainer.train(self._shuffled(), pace * self.rates) / self.weight, self._assess()
+
+    def _assess(self) -> float:
+        return self.trainer.assess(self.assessed) / self.assessed_weight
+
+    def _shuffled(self) -> Ints:
+        return in_batches(self.random.permuted(self.places, axis=1), self.batch)
+
+
+def _start(architecture: Architecture, probabilities: Floats, random: np.random.Generator) -> list[Floats]:
+    """The model without covariates: the linear path and the last layer are zero.
+
+    Each first-layer unit leans on one input, with its bend at a random place, so the network finds smooth
+    effects of single covariates before it finds interactions.
+    """
+    arrays = [np.zeros((architecture.members, *shape)) for shape in architecture.shapes]
+    arrays[0][:] = np.log(probabilities)
+    for kernel in arrays[2:-1:2]:
+        kernel[:] = random.normal(size=kernel.shape) / math.sqrt(max(kernel.shape[1], 1))
+    if architecture.hidden and architecture.inputs:
+        kernel, bias, units = arrays[2], arrays[3], np.arange(architecture.hidden[0])
+        kernel *= 0.3
+        for member in kernel:
+            leading = np.resize(random.permutation(architecture.inputs), len(units))
+            member[leading, units] += random.choice([-1.25, 1.25], len(units))
+        bias[:] = random.uniform(-1.25, 1.25, bias.shape)
+    return arrays
