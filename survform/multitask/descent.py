@@ -13,7 +13,7 @@ import numpy as np
 from ..numerics.arrays import Floats
 
 #: The squared gradient below which coarse values no longer serve.
-_COARSE_FLOOR = 1e-12
+_COARSE_FLOOR = 5e-13
 _MEMORY = 20
 
 #: The loss and its gradient at a point; the flag asks for full precision.

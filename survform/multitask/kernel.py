@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 
 from ..numerics.arrays import Floats, Ints
 from ..numerics.blocks import row_blocks
+from ..numerics.grouped import order
 from .coding import Coding, Span
 from .likelihood import conditional
 
@@ -21,7 +22,8 @@ class Block:
     """Rows whose outcome is one interval, then those whose outcome is ``wide``.
 
     ``x`` is (1 + columns) × rows, with ones on top; ``cells`` are the flat positions of the former rows'
-    intervals in an array of intervals × rows; ``rows`` are all the rows' positions in the data.
+    intervals in an array of intervals × rows; ``rows`` are all the rows' positions in the data. ``wide`` is cut
+    to the intervals ``band`` and counts from its start: earlier intervals have no credit, and later ones full.
     """
 
     rows: Ints
@@ -30,6 +32,7 @@ class Block:
     coding: Coding
     cells: Ints
     wide: Span
+    band: slice
 
 
 #: Applies a kernel to every block, wherever the blocks live, and sums each of the things that it returns.
@@ -41,15 +44,24 @@ def make_blocks(
 ) -> list[Block]:
     """Cut ``columns`` (columns × rows) into blocks of (x − centre) / scale."""
     is_wide = coding.outcome.last > coding.outcome.first
-    order = np.concatenate([np.flatnonzero(~is_wide), np.flatnonzero(is_wide)])
+    # Sorted, the censored rows of a block differ in only a narrow band of intervals.
+    ordered = order(is_wide * (coding.outcome.first + 1))
     blocks = []
-    for part in row_blocks(len(order), max(n_intervals, min(len(columns), 256))):
-        rows = order[part]
+    for part in row_blocks(len(ordered), max(n_intervals, min(len(columns), 256))):
+        rows = ordered[part]
         coded, narrow = coding[rows], len(rows) - int(is_wide[rows].sum())
         cells = coded.outcome.first[:narrow] * len(rows) + np.arange(narrow)
         x = with_ones(columns.take(rows, axis=1), centre, scale)
-        blocks.append(Block(rows, x, weights[rows], coded, cells, coded.outcome[narrow:]))
+        blocks.append(Block(rows, x, weights[rows], coded, cells, *_band(coded.outcome[narrow:], n_intervals)))
     return blocks
+
+
+def _band(wide: Span, n_intervals: int) -> tuple[Span, slice]:
+    low = int(wide.first.min(initial=n_intervals))
+    open_ended = (wide.last == n_intervals - 1).all() and (wide.last_share == 1).all()
+    high = int(wide.first.max()) + 2 if open_ended and len(wide) else n_intervals
+    last = np.minimum(wide.last, high - 1)
+    return Span(wide.first - low, last - low, wide.first_share, wide.last_share), slice(low, high)
 
 
 def with_ones(columns: Floats, centre: Floats, scale: Floats) -> Floats:
@@ -71,16 +83,18 @@ def loss_and_gradient(coefficients: Floats, precision: DTypeLike, block: Block) 
     size, ones = len(mass), np.ones(len(mass), precision)
     loss = -block.weights[:narrow] @ mass.take(block.cells)
     np.exp(mass, out=mass)
-    credited = block.wide.credit(size, precision)
-    credited *= mass[:, narrow:]
+    banded, later = mass[block.band, narrow:], mass[block.band.stop :, narrow:]
+    credited = block.wide.credit(len(banded), precision)
+    credited *= banded
     if block.coding.entry is not None:
         mass *= block.coding.entry.credit(size, precision)
-    total, observed = ones @ mass, ones @ credited
+    total, observed = ones @ mass, ones[block.band] @ credited + ones[block.band.stop :] @ later
     if not (total.min() > _SAFE and total.max() < 1 / _SAFE and observed.min(initial=1) > _SAFE):
         return _by_log_sum_exp(coefficients, block)
     loss += block.weights @ np.log(total) - block.weights[narrow:] @ np.log(observed)
-    credited *= total[narrow:] / observed
-    mass[:, narrow:] -= credited
+    ratio = total[narrow:] / observed
+    banded -= credited * ratio
+    later *= 1 - ratio
     mass.ravel()[block.cells] -= total[:narrow]
     return float(loss), (mass @ (x * (block.weights.astype(precision) / total)).T).astype(float)
 

@@ -21,13 +21,13 @@ from .moments import column_moments
 from .null_model import NullModel, count_spans, fit_null_model
 
 #: Twice the mean loss that may be left above the optimum.
-TOL = 1e-15
+TOL = 1e-13
 #: The least weight of an interval, which keeps the biases finite.
 _LEAST = 1e-16
 #: The least curvature assumed for the biases.
 _FLATTEST = 1e-4
 #: Steps between fresh measurements of the Hessian, and the steps after which single precision is given up.
-_ROUNDS, _COARSE_STEPS = (20,) * 10 + (50,) * 10 + (200,) * 10, 100
+_ROUNDS, _COARSE_STEPS = (25,) * 10 + (50,) * 10 + (200,) * 10, 100
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,179 @@
+"""The covariance of the weights, and a test per term that its effect is zero at all times."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..numerics.arrays import Bools, Floats, Ints
+from ..numerics.blocks import check_memory, progress
+from ..numerics.covariance import invert, quadratic_test
+from ..numerics.grouped import group_sums, ranks
+from .information import information, scores
+from .kernel import Block, BlockSum
+from .likelihood import log_weights
+from .linear import Solver, penalty_matrix
+from .problem import Plan, Problem, Rows
+
+#: The tests let each column's effect take up to this many shapes over time.
+MAX_SHAPES = 3
+#: Events needed for each coefficient of the tests' fit, and the most columns that they are computed for.
+EVENTS_PER_COEFFICIENT, MAX_COLUMNS = 10, 500
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """What is independent: clusters if there are any, else rows, or their copies under frequency weights."""
+
+    frequencies: bool
+    cluster: Ints | None
+
+
+@dataclass(frozen=True)
+class TermTests:
+    """Chi-squared statistics and degrees of freedom, in the order of the terms."""
+
+    statistics: Floats
+    df: Ints
+
+
+def weight_covariance(
+    plan: Plan, rows: Rows, sampling: Sampling, weights: Floats, C1: float, smooth: float
+) -> Floats:
+    """The sandwich covariance of ``weights`` (time points × (1 + columns)), stacked column by column.
+
+    It is NaN for what has no finite or no unique estimate, such as the biases around an empty interval.
+    """
+    (size, width), blocks = weights.shape, plan.cut(rows)[0]
+    check_memory(
+        8.0 * (8 * weights.size**2 + 4 * weights.size * len(blocks[0].rows) + size**3),
+        f"The covariance of {weights.size:,} weights",
+        "Use fewer time points or columns; wald_test_terms() does not need it.",
+    )
+    coefficients, shapes = log_weights(weights), log_weights(np.eye(size))
+    penalty = np.kron(np.eye(width - 1), penalty_matrix(size, C1, smooth))
+    total = partial(_sum_in_turn, blocks)
+    bread, unknown = _inverse_hessian(total, coefficients, shapes, penalty * plan.moments.weight)
+    # A bias is the difference of two neighbouring log-weights.
+    bread = np.concatenate([bread[:size] - bread[1 : size + 1], bread[size + 1 :]])
+    unknown = np.concatenate([unknown[:size] | unknown[1 : size + 1], unknown[size + 1 :]])
+    pull = np.concatenate([np.zeros(size + 1), penalty @ weights[:, 1:].T.ravel()])
+    covariance = _sandwich(total, partial(scores, coefficients, shapes), pull, bread, sampling)
+    covariance[unknown] = covariance[:, unknown] = np.nan
+    return covariance
+
+
+def term_tests(
+    plan: Plan,
+    problem_of: Callable[[Plan], Problem],
+    sampling: Sampling,
+    terms: Mapping[str, Sequence[int]],
+    n_events: float,
+) -> TermTests:
+    """Wald tests in an unpenalised fit whose weights follow the few best-measured shapes over time.
+
+    The ridge estimate itself cannot be tested: it hands part of one column's effect to the columns that are
+    correlated with it. With too few events or too many columns the statistics are NaN.
+    """
+    scale = plan.moments.scale(normalize=True)
+    untested = TermTests(np.full(len(terms), np.nan), np.zeros(len(terms), dtype=np.int64))
+    if len(scale) > MAX_COLUMNS:
+        return untested
+    aliased = invert(plan.moments.gram(scale))[1]
+    events = n_events / max((~aliased).sum(), 1)
+    if aliased.all() or events < EVENTS_PER_COEFFICIENT / 2:
+        return untested
+    problem = problem_of(replace(plan, scale=np.where(aliased, np.inf, scale)))
+    basis = _leading_shapes(problem, int(np.clip(events // EVENTS_PER_COEFFICIENT, 1, MAX_SHAPES)))
+    # A trace of ridge keeps a level without events finite.
+    ridge = 1e-3
+    fit = Solver(problem.total, problem.null, problem.gram, basis).solve(
+        ridge / problem.null.weight, tol=1e-13
+    )
+    if not basis.size or not fit.converged:
+        return untested
+    estimate, shapes = (fit.slopes.T @ basis), log_weights(basis)
+    coefficients, size = log_weights(fit.weights), len(shapes)
+    bread = _inverse_hessian(problem.total, coefficients, shapes, ridge * np.eye(estimate.size))[0][size:]
+    by_row = partial(scores, coefficients, shapes)
+    covariances = [bread[:, size:]]
+    if sampling.cluster is not None or not sampling.frequencies:
+        # The sandwich collapses for a level without events, so a term must pass under both covariances.
+        covariances.append(_sandwich(problem.total, by_row, np.zeros(bread.shape[1]), bread, sampling))
+    places = np.arange(estimate.size).reshape(estimate.shape)
+    tested = [places[[j for j in columns if not aliased[j]]].ravel() for columns in terms.values()]
+    statistics = [_least_statistic(estimate.ravel(), covariances, at) for at in tested]
+    return TermTests(np.array(statistics, dtype=float), np.array([len(at) for at in tested], dtype=np.int64))
+
+
+def _least_statistic(estimate: Floats, covariances: list[Floats], at: Ints) -> float:
+    if not len(at):
+        return np.nan
+    return min(quadratic_test(estimate[at], covariance[np.ix_(at, at)])[0] for covariance in covariances)
+
+
+def _leading_shapes(problem: Problem, count: int) -> Floats:
+    """The directions in a column's weights on which the response has the most information."""
+    summed = log_weights(np.eye(len(problem.null.probabilities) - 1))
+    values, axes = np.linalg.eigh(summed.T @ problem.null.information @ summed)
+    return axes[:, -count:][:, values[-count:] > max(1e-3 * values[-1], 1e-3 / problem.null.weight)]
+
+
+def _inverse_hessian(
+    total: BlockSum, coefficients: Floats, shapes: Floats, penalty: Floats
+) -> tuple[Floats, Bools]:
+    """The inverse of the penalised Hessian, and which parameters it says nothing about."""
+    hessian, expected = total(partial(information, coefficients, shapes))
+    size = len(expected)
+    hessian[size:, size:] += penalty
+    unknown = np.zeros(len(hessian), dtype=bool)
+    unknown[:size] = expected < 1e-10 * expected.sum()
+    # Only differences of log-weights matter, so the likeliest interval is held fixed.
+    free = ~unknown
+    free[expected.argmax()] = False
+    inverse = np.zeros_like(hessian)
+    inverse[np.ix_(free, free)], unknown[free] = invert(hessian[np.ix_(free, free)])
+    return inverse, unknown
+
+
+def _sandwich(
+    total: BlockSum, by_row: Callable[[Block], Floats], pull: Floats, bread: Floats, sampling: Sampling
+) -> Floats:
+    """The cross-product of the units' influences; ``pull``, the penalty's gradient, centres the scores."""
+    if sampling.cluster is None:
+        return bread @ total(partial(_meat, by_row, pull, sampling.frequencies))[0] @ bread.T
+    cluster, count = sampling.cluster, int(sampling.cluster.max()) + 1
+    check_memory(
+        8.0 * (count + len(cluster)) * len(bread),
+        f"A covariance over {count:,} clusters",
+        "Use fewer time points.",
+    )
+    codes, influences = total(partial(_cluster_influences, by_row, pull, bread, cluster))
+    sums = np.zeros((count, len(bread)))
+    for at, influence in zip(codes, influences, strict=True):
+        sums[at] += influence
+    return sums.T @ sums
+
+
+def _meat(by_row: Callable[[Block], Floats], pull: Floats, frequencies: bool, block: Block) -> tuple[Floats]:
+    weighted = (by_row(block) + pull[:, None]) * (np.sqrt(block.weights) if frequencies else block.weights)
+    return (weighted @ weighted.T,)
+
+
+def _cluster_influences(
+    by_row: Callable[[Block], Floats], pull: Floats, bread: Floats, cluster: Ints, block: Block
+) -> tuple[list[Ints], list[Floats]]:
+    """The block's clusters and their influences, in lists, which join when blocks are summed."""
+    present, codes = ranks(cluster[block.rows])
+    weighted = (by_row(block) + pull[:, None]) * block.weights
+    return [present], [group_sums(codes, weighted.T) @ bread.T]
+
+
+def _sum_in_turn(blocks: list[Block], work: Callable[[Block], Sequence[Any]]) -> list[Any]:
+    """A sum over blocks without threads, for results too large to keep several of."""
+    totals = list(work(blocks[0]))
+    for block in progress(blocks[1:], "Standard errors", len(blocks) - 1):
+        totals = [total + part for total, part in zip(totals, work(block), strict=True)]
+    return totals

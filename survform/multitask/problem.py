@@ -1,0 +1,94 @@
+"""From rows to a problem for the solver, in steps that each add over parts of the data.
+
+Every part is described (`Rows.describe`); the sums fix one `Plan`; every part is cut into blocks under it
+(`Plan.cut`); the summed tallies start the solver (`Plan.problem`), which then only sums kernels over blocks.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+from ..errors import DataError
+from ..numerics.arrays import Floats, Ints
+from ..numerics.blocks import sum_blocks
+from ..surv import Surv
+from .coding import code_response
+from .counts import ResponseCounts, count_response
+from .intervals import (
+    Intervals,
+    choose_time_points,
+    kaplan_meier_probabilities,
+    make_intervals,
+    quantile_points,
+)
+from .kernel import Block, BlockSum, make_blocks
+from .moments import Moments, column_moments
+from .null_model import NullModel, SpanCounts, count_spans, fit_null_model
+from .options import Options
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Covariates (columns × rows) with their response and case weights."""
+
+    columns: Floats
+    response: Surv
+    weights: Floats
+
+    def __getitem__(self, rows: Ints) -> "Rows":
+        return Rows(self.columns.take(rows, axis=1), self.response[rows], self.weights[rows])
+
+    def describe(self) -> tuple[ResponseCounts, Moments]:
+        """The statistics from which `make_plan` learns."""
+        return count_response(self.response, self.weights), column_moments(self.columns, self.weights)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What `linear.Solver` takes."""
+
+    total: BlockSum
+    null: NullModel
+    gram: Floats
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that is learned from the rows before the fit. ``quartiles`` are those of the event times."""
+
+    intervals: Intervals
+    partial_credit: bool
+    moments: Moments
+    scale: Floats
+    start: Floats
+    quartiles: Floats
+
+    def cut(self, rows: Rows) -> tuple[list[Block], SpanCounts, SpanCounts]:
+        """The rows as blocks, and the tallies of their outcomes and entries."""
+        coding, size = code_response(rows.response, self.intervals, self.partial_credit), len(self.intervals)
+        blocks = make_blocks(rows.columns, self.moments.mean, self.scale, coding, rows.weights, size)
+        return blocks, *count_spans(coding, rows.weights, size)
+
+    def problem(self, total: BlockSum, outcomes: SpanCounts, entries: SpanCounts) -> Problem:
+        """The problem of the rows that ``total`` sums over."""
+        return Problem(total, fit_null_model(outcomes, entries, self.start), self.moments.gram(self.scale))
+
+    def in_memory(self, rows: Rows) -> Problem:
+        """The problem of rows that are all at hand."""
+        blocks, outcomes, entries = self.cut(rows)
+        return self.problem(partial(sum_blocks, blocks=blocks), outcomes, entries)
+
+
+def make_plan(counts: ResponseCounts, moments: Moments, options: Options) -> Plan:
+    """Learn the time points, the shares between them and the scaling."""
+    if not counts.events.any():
+        raise DataError("No row with a positive weight has an event. Check the weights and the status.")
+    time_points = choose_time_points(counts, options.time_points, options.nintervals)
+    return Plan(
+        make_intervals(time_points, counts),
+        # R's rule would count an entrant as at risk from the start of its interval, and a leaver not at all.
+        options.partial_credit or counts.late_entry,
+        moments,
+        moments.scale(options.normalize),
+        kaplan_meier_probabilities(time_points, counts),
+        quantile_points(counts.times, counts.events, 3),
+    )

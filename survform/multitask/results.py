@@ -1,0 +1,214 @@
+"""A fitted linear MTLR, labelled."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..formula import Covariates
+from ..numerics.arrays import Floats
+from ..numerics.blocks import map_blocks, row_blocks
+from ..results.arguments import read_numbers
+from ..results.hypotheses import ChiSquared, chi_squared_table
+from ..results.regression import RegressionResults
+from ..results.summary import Summary, Table, number, p_value
+from .base import IntervalResults
+from .inference import EVENTS_PER_COEFFICIENT, MAX_COLUMNS, TermTests, term_tests, weight_covariance
+from .intervals import Intervals
+from .kernel import with_ones
+from .likelihood import conditional, log_weights
+from .problem import Plan
+
+
+@dataclass(frozen=True)
+class MTLRRecord:
+    """What a fit found. ``weights`` apply to 1 and (x − centre) / scale; a constant column's scale is ∞."""
+
+    intervals: Intervals
+    weights: Floats
+    centre: Floats
+    scale: Floats
+    quartiles: Floats
+    C1: float
+    smooth: float
+    normalize: bool
+    partial_credit: bool
+    candidates: Floats
+    validation_losses: Floats
+    llf: float
+    iterations: int
+    converged: bool
+
+
+class MTLRResults(IntervalResults):
+    """A fitted multi-task logistic regression; see `survform.mtlr`."""
+
+    kind = "mtlr"
+    saved = RegressionResults.saved | {"record": MTLRRecord, "_tests": TermTests}
+    record: MTLRRecord
+    _plan: Plan
+
+    def __init__(self, model: Any, record: MTLRRecord, plan: Plan) -> None:
+        super().__init__(model, record)
+        vars(self).update(_plan=plan)
+
+    @property
+    def C1(self) -> float:
+        """The ridge penalty that was used: the one given, or the one that cross-validation chose."""
+        return self.record.C1
+
+    @property
+    def cv_loss(self) -> pd.Series | None:
+        """The mean held-out negative log-likelihood of each candidate, or None if C1 was one number."""
+        record = self.record
+        if len(record.candidates) == 1:
+            return None
+        return pd.Series(
+            record.validation_losses, pd.Index(record.candidates, name="C1"), name="loss"
+        ).sort_index()
+
+    @property
+    def params(self) -> pd.DataFrame:
+        """R's weight matrix: a row per time point; ``Bias``, then the columns, of which a constant one is NaN.
+
+        With ``normalize=True`` the weights are those of the standardised columns.
+        """
+        weights = self.record.weights.copy()
+        if not self.record.normalize:
+            weights[:, 0] -= weights[:, 1:] @ self.record.centre
+        return self._labelled(weights)
+
+    @property
+    def bse(self) -> pd.DataFrame:
+        """Sandwich standard errors of ``params``; NaN for the biases on either side of an empty interval.
+
+        They measure how the penalised weights vary between samples, not how far the penalty shrinks them.
+        """
+        return self._labelled(np.sqrt(self._covariance.diagonal()).reshape(-1, len(self.record.weights)).T)
+
+    def cov_params(self) -> pd.DataFrame:
+        """The covariance of ``params``, labelled by column and time point."""
+        params = self.params
+        labels = pd.MultiIndex.from_product([params.columns, params.index])
+        known = params.notna().to_numpy().T.ravel()
+        return pd.DataFrame(np.where(known & known[:, None], self._covariance, np.nan), labels, labels)
+
+    def wald_test_terms(self) -> pd.DataFrame:
+        """For each term, the test that its effect is zero at all times: ``chisq``, ``df`` and ``p``.
+
+        It is a Wald test in an unpenalised fit, where each column's weights are a mix of up to three smooth
+        shapes over time, so it does not depend on ``C1``, ``smooth`` or ``normalize``.
+        """
+        tests = map(ChiSquared, self._tests.statistics.tolist(), self._tests.df.tolist())
+        return chi_squared_table(dict(zip(self.design.terms, tests, strict=True)))
+
+    def effects(self, times: Any = None) -> pd.DataFrame:
+        """The log odds ratio of the event by each time, per unit of each column, at the mean covariates.
+
+        That is the derivative of logit P(T ≤ t | x). The default times are the quartiles of the event times.
+        """
+        record = self.record
+        labels, at = read_numbers(record.quartiles if times is None else times, "times")
+        coefficients = log_weights(record.weights)
+        probabilities, slopes = conditional(coefficients[:, :1])[1], coefficients[:, 1:].T
+        spent = np.clip(record.intervals.position(at) - np.arange(len(coefficients))[:, None], 0, 1)
+        with np.errstate(invalid="ignore"):
+            early, late = (slopes @ (part / part.sum(0)) for part in probabilities * [spent, 1 - spent])
+        known = np.isfinite(record.scale)[:, None] & (at <= record.intervals.end)
+        effects = np.where(known, (early - late) / record.scale[:, None], np.nan)
+        return pd.DataFrame(effects, pd.Index(self.design.column_names), labels)
+
+    def summary(self) -> Summary:
+        """The rows, the grid and the penalty; each term's effect early, midway and late, and its test."""
+        record, points = self.record, self.time_points
+        chosen = f", chosen from {len(record.candidates)} by cross-validation" * (len(record.candidates) > 1)
+        rule = "by the share after the censoring" if record.partial_credit else "in full, as in R"
+        facts = [
+            *self._facts(),
+            ("Time points:", f"{len(points)}, from {points[0]:.4g} to {points[-1]:.4g}"),
+            (
+                "Penalty:",
+                f"C1 = {record.C1:g}{chosen}" + f"; smooth = {record.smooth:g}" * (record.smooth > 0),
+            ),
+            ("Censoring:", f"a censored row's own interval counts {rule}"),
+        ]
+        statistics = [("Log-likelihood:", f"{record.llf:.2f}"), self._concordance_line()]
+        tables = [self._effect_table()] if len(record.scale) else []
+        return Summary("Multi-task logistic regression", facts, tables, statistics, self._notes())
+
+    def _effect_table(self) -> Table:
+        with np.errstate(over="ignore"):
+            ratios = np.exp(self.effects())
+        cells = [
+            [name, *map(number, row), "", "", ""]
+            for name, row in zip(ratios.index, ratios.to_numpy(), strict=True)
+        ]
+        for columns, (chisq, df, p) in zip(
+            self.design.terms.values(), self.wald_test_terms().to_numpy(), strict=True
+        ):
+            if columns:
+                cells[columns[0]][-3:] = number(chisq), f"{df:g}", p_value(p)
+        header = ["", *(f"by {time:.4g}" for time in ratios.columns), "chisq", "df", "p"]
+        return Table(header, cells, "Odds ratio of the event early, midway and late, per unit")
+
+    def _notes(self) -> list[str]:
+        notes = []
+        if len(self.record.scale):
+            notes.append("Odds ratios are at the mean covariates, and the penalty shrinks them toward 1.")
+            notes.append("Each term's test, that it has no effect at any time, is unpenalised.")
+        if len(self.record.scale) and not self._tests.df.any():
+            notes[-1] = (
+                f"No tests: they need {EVENTS_PER_COEFFICIENT // 2} events per column, at most {MAX_COLUMNS} "
+                "columns, and time points within follow-up."
+            )
+        if not self.converged:
+            notes.append(f"The fit did not converge in {self.record.iterations} iterations.")
+        return notes
+
+    def _labelled(self, values: Floats) -> pd.DataFrame:
+        values = np.where(np.append(True, np.isfinite(self.record.scale)), values, np.nan)
+        return pd.DataFrame(
+            values, pd.Index(self.time_points, name="time"), ["Bias", *self.design.column_names]
+        )
+
+    @cached_property
+    def _covariance(self) -> Floats:
+        model, record = self.model, self.record
+        covariance = weight_covariance(
+            self._plan, model.rows, model.sampling, record.weights, record.C1, record.smooth
+        )
+        if not record.normalize:
+            # The reported biases are at x = 0, and the fitted ones at the centre.
+            size, centre = len(record.weights), np.where(np.isfinite(record.scale), record.centre, 0)
+            for side in (covariance, covariance.T):
+                parts = side[size:].reshape(len(centre), size, len(side))
+                side[:size] -= np.tensordot(centre[centre != 0], parts[centre != 0], 1)
+        return covariance
+
+    @cached_property
+    def _tests(self) -> TermTests:
+        model = self.model
+        rows, sampling = model.rows, model.sampling
+        failed = rows.response.status > 0
+        events = rows.weights[failed].sum() if sampling.frequencies else failed.sum()
+        return term_tests(self._plan, lambda plan: plan.in_memory(rows), sampling, self.design.terms, events)
+
+    def _probabilities(self, covariates: Covariates) -> Floats:
+        x = with_ones(covariates.exog.T, self.record.centre, self.record.scale)
+        return conditional(log_weights(self.record.weights) @ x)[1].T
+
+    def _risk(self, covariates: Covariates) -> Floats:
+        return self._risk_at(covariates.exog.T)
+
+    def _risk_at(self, columns: Floats) -> Floats:
+        x = np.ascontiguousarray(with_ones(columns, self.record.centre, self.record.scale).T)
+        # Unlike BLAS, einsum gives equal rows equal bits, so that a concordance sees their tie.
+        logits = np.einsum("ij,kj->ik", x, log_weights(self.record.weights))
+        return self._risk_of(conditional(logits.T)[1].T)
+
+    def _training_risk(self) -> Floats:
+        columns = self.model.columns
+        blocks = row_blocks(columns.shape[1], self._curve_width)
+        return np.concatenate(map_blocks(lambda rows: self._risk_at(columns[:, rows]), blocks))
