@@ -20,6 +20,8 @@ TOLERANCES = {
         1e-3, 0, "riskRegression linearises the censoring curve's influence; ours is its exact derivative."
     ),
     "mtlr_weights": Tolerance(0, 1e-4, "R's MTLR stops within about 1e-5 of its optimum at best."),
+    "mtlr_curves": Tolerance(1e-4, 1e-5, "Curves and medians from weights that R has not fully converged."),
+    "mtlr_means": Tolerance(3e-4, 0, "R integrates its curve numerically, to about 1e-4; ours is exact."),
     "recovery": Tolerance(0, 4, "R's estimate against a simulation's truth, in standard errors."),
     "recovered_curve": Tolerance(
         0, 0.03, "R's MTLR curves against a simulation's truth: four standard errors at 5,000 rows an arm."

@@ -52,7 +52,9 @@ def make_blocks(
         coded, narrow = coding[rows], len(rows) - int(is_wide[rows].sum())
         cells = coded.outcome.first[:narrow] * len(rows) + np.arange(narrow)
         x = with_ones(columns.take(rows, axis=1), centre, scale)
-        blocks.append(Block(rows, x, weights[rows], coded, cells, *_band(coded.outcome[narrow:], n_intervals)))
+        blocks.append(
+            Block(rows, x, weights[rows], coded, cells, *_band(coded.outcome[narrow:], n_intervals))
+        )
     return blocks
 
 
@@ -89,7 +91,7 @@ def loss_and_gradient(coefficients: Floats, precision: DTypeLike, block: Block) 
     if block.coding.entry is not None:
         mass *= block.coding.entry.credit(size, precision)
     total, observed = ones @ mass, ones[block.band] @ credited + ones[block.band.stop :] @ later
-    if not (total.min() > _SAFE and total.max() < 1 / _SAFE and observed.min(initial=1) > _SAFE):
+    if not (total.max(initial=1) < 1 / _SAFE and min(total.min(initial=1), observed.min(initial=1)) > _SAFE):
         return _by_log_sum_exp(coefficients, block)
     loss += block.weights @ np.log(total) - block.weights[narrow:] @ np.log(observed)
     ratio = total[narrow:] / observed

@@ -92,7 +92,9 @@ class Solver:
         biases = -np.diff(self._logits(self.levels)[0])
         return LinearFit(biases, self.basis @ self.slopes, loglik, iterations, found.converged)
 
-    def _descend(self, C1: float, smooth: float, tol: float, allowed: int, exact: bool) -> tuple[Descent, float]:
+    def _descend(
+        self, C1: float, smooth: float, tol: float, allowed: int, exact: bool
+    ) -> tuple[Descent, float]:
         """Move ``levels`` and ``slopes`` by up to ``allowed`` steps; also returns the log-likelihood."""
         axes, curvature, penalty = self._time_axes(C1, smooth)
         # The floors hold still the directions that neither the data nor the penalty bear on.

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import ConvergenceWarning, warn
 from ..formula import ModelFrame
-from ..numerics.blocks import check_memory
+from ..numerics.blocks import check_memory, single_blas_thread
 from ..results.model import Model
 from ..surv import Surv
 from .inference import Sampling
@@ -80,6 +80,8 @@ class MTLR(Model):
             self.rows, cluster = self.rows[used], None if cluster is None else cluster[used]
         self.sampling = Sampling(frequencies, cluster)
 
+    # The solver's matrices are too small to gain from BLAS's threads; the blocks have their own.
+    @single_blas_thread()
     def fit(self) -> MTLRResults:
         """Minimise the penalised loss, after choosing C1 if there are several candidates."""
         options, rows = self.options, self.rows
