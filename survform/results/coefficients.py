@@ -13,33 +13,34 @@ from ..numerics.covariance import quadratic_test
 from . import contrasts, nested
 from .hypotheses import ChiSquared, chi_squared_table
 from .regression import RegressionResults
-from .summary import Table
+from .summary import Summarised, Table
 
 
-class CoefficientResults(RegressionResults):
-    """A regression whose ``record`` also has these fields.
+class Coefficients(Summarised):
+    """Named estimates with their Wald inference.
 
-    ``params`` (NaN where aliased), ``covariance`` (zero where aliased; the sandwich if ``robust``),
-    ``model_covariance`` (the inverse information), ``robust``, ``llnull`` and ``runaway`` (a flag each).
+    ``record`` has ``params`` (NaN where aliased), ``covariance`` (zero where aliased), ``runaway`` (a flag
+    each), ``llf`` and ``converged``.
     """
+
+    record: Any
 
     @property
     def _names(self) -> Sequence[str]:
-        """The parameters' names: the design's columns, to which a family may add its own."""
-        return self.design.column_names
+        raise NotImplementedError
+
+    def _square(self, covariance: Floats) -> pd.DataFrame:
+        known, names = np.outer(self._estimated, self._estimated), pd.Index(self._names)
+        return pd.DataFrame(np.where(known, covariance, np.nan), names, names)
 
     @property
     def _estimated(self) -> Bools:
         return ~np.isnan(self.record.params)
 
     @property
-    def _coefficients(self) -> Floats:
-        """The parameters with zero for the aliased."""
+    def coefficients(self) -> Floats:
+        """The parameters as an array, with zero for the aliased."""
         return np.where(self._estimated, self.record.params, 0.0)
-
-    @property
-    def _bic_size(self) -> float:
-        return self.nobs
 
     def _labelled(self, values: Floats, name: str) -> pd.Series:
         return pd.Series(np.where(self._estimated, values, np.nan), pd.Index(self._names), name=name)
@@ -71,17 +72,6 @@ class CoefficientResults(RegressionResults):
         params, margin = self.params, normal_quantile(alpha) * self.bse
         return pd.DataFrame({0: params - margin, 1: params + margin})
 
-    def cov_params(self, robust: bool = True) -> pd.DataFrame:
-        """The covariance of ``params``, NaN where aliased. ``robust=False`` gives the inverse information."""
-        covariance = self.record.covariance if robust else self.record.model_covariance
-        known, names = np.outer(self._estimated, self._estimated), pd.Index(self._names)
-        return pd.DataFrame(np.where(known, covariance, np.nan), names, names)
-
-    @property
-    def llnull(self) -> float:
-        """The log-likelihood without covariates."""
-        return float(self.record.llnull)
-
     @property
     def df_model(self) -> int:
         """The number of parameters estimated."""
@@ -90,12 +80,7 @@ class CoefficientResults(RegressionResults):
     @property
     def aic(self) -> float:
         """Akaike's information criterion."""
-        return 2 * self.df_model - 2 * self.llf
-
-    @property
-    def bic(self) -> float:
-        """The Bayesian information criterion. As in R, a Cox model counts events and the others count rows."""
-        return float(np.log(self._bic_size)) * self.df_model - 2 * self.llf
+        return 2 * self.df_model - 2 * self.record.llf
 
     def t_test(self, constraints: Any) -> Any:
         """Test linear combinations one by one, and return statsmodels' ``ContrastResults``.
@@ -112,7 +97,49 @@ class CoefficientResults(RegressionResults):
     def _wald(self, columns: Sequence[int]) -> ChiSquared:
         finite = [j for j in columns if np.isfinite(self.record.covariance[j, j])]
         block = self.record.covariance[np.ix_(finite, finite)]
-        return ChiSquared(*quadratic_test(self._coefficients[finite], block))
+        return ChiSquared(*quadratic_test(self.coefficients[finite], block))
+
+    def _notes(self) -> list[str]:
+        """Lines under the summary on aliased and runaway columns, and on a fit that stopped short."""
+        names, notes = np.array(self._names, dtype=object), []
+        if not self._estimated.all():
+            notes.append(f"Not estimable (constant or aliased): {listed(names[~self._estimated], 20)}.")
+        if self.record.runaway.any():
+            notes.append(f"The estimate may be infinite for {listed(names[self.record.runaway], 20)}.")
+        elif not self.record.converged:
+            notes.append("The fit did not converge.")
+        return notes
+
+
+class CoefficientResults(Coefficients, RegressionResults):
+    """A regression whose ``record`` also has these fields.
+
+    ``params`` (NaN where aliased), ``covariance`` (zero where aliased; the sandwich if ``robust``),
+    ``model_covariance`` (the inverse information), ``robust``, ``llnull`` and ``runaway`` (a flag each).
+    """
+
+    @property
+    def _names(self) -> Sequence[str]:
+        """The parameters' names: the design's columns, to which a family may add its own."""
+        return self.design.column_names
+
+    @property
+    def _bic_size(self) -> float:
+        return self.nobs
+
+    def cov_params(self, robust: bool = True) -> pd.DataFrame:
+        """The covariance of ``params``, NaN where aliased. ``robust=False`` gives the inverse information."""
+        return self._square(self.record.covariance if robust else self.record.model_covariance)
+
+    @property
+    def llnull(self) -> float:
+        """The log-likelihood without covariates."""
+        return float(self.record.llnull)
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian information criterion. As in R, a Cox model counts events and the others count rows."""
+        return float(np.log(self._bic_size)) * self.df_model - 2 * self.llf
 
     def wald_test_terms(self) -> pd.DataFrame:
         """For each term, the Wald test that all its coefficients are zero: ``chisq``, ``df`` and ``p``."""
@@ -138,14 +165,3 @@ class CoefficientResults(RegressionResults):
                 columns[ratio], interval = np.exp(self.params), np.exp(interval)
         columns |= {f"lower {level}": interval[0], f"upper {level}": interval[1]}
         return Table.from_frame(pd.DataFrame(columns | {"z": self.tvalues, "p": self.pvalues}))
-
-    def _notes(self) -> list[str]:
-        """Lines under the summary on aliased and runaway columns, and on a fit that stopped short."""
-        names, notes = np.array(self._names, dtype=object), []
-        if not self._estimated.all():
-            notes.append(f"Not estimable (constant or aliased): {listed(names[~self._estimated], 20)}.")
-        if self.record.runaway.any():
-            notes.append(f"The estimate may be infinite for {listed(names[self.record.runaway], 20)}.")
-        elif not self.converged:
-            notes.append("The fit did not converge.")
-        return notes

@@ -1,0 +1,190 @@
+"""``msm``: continuous-time Markov models, with observed or hidden states."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..errors import (
+    ConvergenceWarning,
+    DataError,
+    TooLargeError,
+    UnsupportedError,
+    check_choice,
+    listed,
+    warn,
+)
+from ..formula import Design, covariate_frame
+from ..formula.evaluate import Scope
+from ..formula.rows import Options
+from ..formula.table import Table
+from ..numerics.arguments import count
+from ..numerics.arrays import Bools, Floats, Ints
+from .decoding import Decoder
+from .estimation import fit_hidden, fit_observed
+from .history import exact_intervals, measurements, panel_intervals, stays_of
+from .results import MarkovResults, Sample
+from .rows import read_rows
+from .structure import read_emissions, read_structure
+
+MAX_PARAMETERS = 2000
+
+
+def msm(
+    formula: str,
+    data: Any,
+    *,
+    subject: Any = None,
+    qmatrix: Any,
+    covariates: str = "~ 1",
+    deathexact: Any = None,
+    exacttimes: bool = False,
+    emissions: Any = None,
+    initial: Any = None,
+    weights: Any = None,
+    subset: Any = None,
+    missing: str = "drop",
+    engine: str = "r",
+    context: Mapping[str, Any] | None = None,
+    time_unit: str = "days",
+    max_iter: int = 500,
+) -> MarkovResults:
+    """Fit a continuous-time Markov model with the rates qᵣₛ(x) = exp(αᵣₛ + xβᵣₛ): R's ``msm::msm``.
+
+    Parameters
+    ----------
+    formula : str
+        ``"state ~ time"`` for a row per observation, in any order. ``"Surv(start, stop, to_state) ~
+        from_state"`` for a row per stay, where ``to_state`` is 0 or ``from_state`` if the stay is censored.
+    data : pandas or polars frame, Arrow table or dict of arrays
+    subject : column name or array
+        Whose row it is. Stays do not need it.
+    qmatrix : square matrix
+        Positive off the diagonal where a direct transition is allowed; the diagonal is ignored, and ones
+        will do. States are 1, 2, …, or the labels of a data frame.
+    covariates : str
+        A one-sided formula. Each column acts on each rate, with its value at the start of the interval.
+    deathexact : state or list of states, optional
+        Absorbing states whose time of entry is exact, though the state just before is unknown.
+    exacttimes : bool
+        Whether the rows of ``"state ~ time"`` record every transition at its exact time.
+    emissions : "gaussian" or list, optional
+        Makes the states hidden, and the formula's left side their Gaussian measurement. A list has a
+        ``(mean, sd)`` to start from for each state, or the one value that marks a state that is seen.
+    initial : state, probabilities or "estimate", optional
+        The hidden state at each subject's first row. As in R, the default is the first state.
+    weights : column name or array, optional
+        How many subjects each one counts for.
+    subset, missing, engine, context, time_unit
+        As in :func:`coxph`; ``engine`` reads ``covariates``.
+    max_iter : int
+        The most quasi-Newton steps.
+
+    Examples
+    --------
+    >>> import survform as sf
+    >>> rates = [[-0.3, 0.2, 0.1], [0.1, -0.5, 0.4], [0, 0, 0]]
+    >>> visits = sf.simulate.markov(5000, generator=rates, visits=range(8), seed=1)
+    >>> fit = sf.msm("state ~ time", visits, subject="id", qmatrix=rates)
+    >>> fit.qmatrix().round(1).to_numpy().tolist()
+    [[-0.3, 0.2, 0.1], [0.1, -0.5, 0.4], [0.0, 0.0, 0.0]]
+    """
+    check_choice("exacttimes", exacttimes, (False, True))
+    max_iter = count("max_iter", max_iter)
+    structure, suggested = read_structure(qmatrix, deathexact)
+    hidden = read_emissions(emissions, initial, structure)
+    scope = Scope(Table(data), context, time_unit)
+    options = Options("msm", (), weights, subset, subject, None, missing)
+    rows, dropped, unit = read_rows(formula, scope, options, structure, hidden)
+    exact, nobs = exacttimes or rows.span is not None, len(rows.position)
+    if exact and hidden is not None:
+        raise UnsupportedError(
+            "Hidden states have no exact transition times. Give emissions visits, as y ~ time."
+        )
+    if exact and rows.span is None:
+        if dropped:
+            raise DataError(
+                f"{dropped:,} row(s) are incomplete, and with exacttimes=True leaving one out would invent a "
+                "transition or a stay. Complete them, or drop those subjects."
+            )
+        rows = stays_of(rows, structure)
+    coder = _Coder(covariates, scope.table, len(suggested), missing, engine, context, time_unit)
+    if hidden is None:
+        rows, intervals = (exact_intervals if exact else panel_intervals)(rows, structure, coder)
+        _check_time(intervals.spans[~structure.absorbing[intervals.origin]])
+        record, decoder = fit_observed(structure, intervals, suggested, exact, max_iter), None
+        counts = intervals.counts(structure.size)
+        first = np.bincount(rows.state[rows.first], rows.weights[rows.first], structure.size)
+    else:
+        rows, measured = measurements(rows, structure, hidden, coder)
+        _check_time(measured.spans)
+        record, counts, first = fit_hidden(structure, hidden, measured, suggested, max_iter), None, None
+        decoder = Decoder.of(formula, scope, subject, structure, hidden, rows, measured)
+    subjects = None if subject is None else int(rows.first.sum())
+    sample = Sample(
+        formula, exact, unit, nobs - coder.dropped, dropped + coder.dropped, subjects, counts, first
+    )
+    result = MarkovResults(record, structure, coder.design, sample, decoder)
+    _report(result)
+    return result
+
+
+class _Coder:
+    """Learns the covariates' design from the rows that start an interval."""
+
+    design: Design
+    dropped: int
+
+    def __init__(
+        self,
+        formula: str,
+        table: Table,
+        n_transitions: int,
+        missing: str,
+        engine: str,
+        context: Mapping[str, Any] | None,
+        time_unit: str,
+    ) -> None:
+        self._formula, self._table, self._n_transitions = formula, table, n_transitions
+        self._options: dict[str, Any] = {"missing": missing, "engine": engine, "context": context}
+        self._options["time_unit"] = time_unit
+
+    def __call__(self, positions: Ints) -> tuple[Bools, Floats]:
+        if not len(positions):
+            raise DataError(
+                "No subject has two complete rows, so there is no interval. Check subject and subset."
+            )
+        wanted = np.zeros(self._table.size, dtype=bool)
+        wanted[positions] = True
+        frame = covariate_frame(
+            self._formula, self._table.source, model="msm", subset=wanted, **self._options
+        )
+        self.design, self.dropped = frame.design, frame.n_dropped
+        if (size := self._n_transitions * (1 + frame.exog.shape[1])) > MAX_PARAMETERS:
+            raise TooLargeError(
+                f"The rates would have {size:,} parameters, and the limit is {MAX_PARAMETERS:,}. "
+                "Use fewer covariates or transitions."
+            )
+        place = np.full(self._table.size, -1)
+        place[frame.rows] = np.arange(len(frame.rows))
+        place = place[positions]
+        return place >= 0, np.insert(frame.exog.dense()[place[place >= 0]], 0, 1.0, axis=1)
+
+
+def _check_time(spans: Floats) -> None:
+    if not spans.any():
+        raise DataError("No time passes in a state that can be left, so there is no rate. Check the formula.")
+
+
+def _report(result: MarkovResults) -> None:
+    if (unbounded := result.record.runaway).any():
+        warn(
+            f"The data do not determine {listed(result.params.index[unbounded])}: the estimate is at zero or "
+            "infinity, or any value fits as well. Remove that transition from qmatrix, or that covariate.",
+            ConvergenceWarning,
+        )
+    elif not result.converged:
+        warn(
+            "The fit did not converge. Raise max_iter, give other starting values, or fit a simpler model.",
+            ConvergenceWarning,
+        )

@@ -1,0 +1,272 @@
+"""A fitted multi-state model: rates, transition probabilities, sojourn times and hidden states."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import DataError, UnsupportedError, check_choice, listed
+from ..formula import Design
+from ..metrics.uncertainty import normal_quantile
+from ..numerics.arguments import number as read_number
+from ..numerics.arrays import Floats
+from ..numerics.blocks import check_memory, row_blocks
+from ..numerics.chains import generators
+from ..numerics.linear import row_variances
+from ..results.arguments import read_numbers
+from ..results.bands import band
+from ..results.coefficients import Coefficients
+from ..results.hypotheses import chi_squared_table
+from ..results.summary import Summary
+from .decoding import Decoder
+from .estimation import MarkovRecord
+from .exponential import Exponentials, series_length
+from .hidden import split
+from .kernels import Kernels, Tiles
+from .structure import Structure
+from .summary import summarise
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What was fitted. ``counts`` (of moves) and ``first`` (of first states) are None for hidden states."""
+
+    formula: str
+    exact: bool
+    unit: str | None
+    nobs: int
+    n_dropped: int
+    nsubjects: int | None
+    counts: Floats | None
+    first: Floats | None
+
+
+class MarkovResults(Coefficients):
+    """The result of :func:`msm`.
+
+    ``params`` holds the log rates at covariates of zero (``"1->2"``), the log hazard ratios (``"age:1->2"``)
+    and the parameters of any emissions. ``newdata`` is always one row of covariates, as a frame or a dict;
+    as in R, the default is their means. Tables of estimates have the columns ``estimate``, ``se``, ``lower``
+    and ``upper``, at level 1 − ``alpha``.
+    """
+
+    record: MarkovRecord
+    structure: Structure
+    design: Design
+    sample: Sample
+    _decoder: Decoder | None
+
+    def __init__(
+        self,
+        record: MarkovRecord,
+        structure: Structure,
+        design: Design,
+        sample: Sample,
+        decoder: Decoder | None,
+    ) -> None:
+        vars(self).update(record=record, structure=structure, design=design, sample=sample, _decoder=decoder)
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used."""
+        return self.sample.nobs
+
+    @property
+    def llf(self) -> float:
+        """The log-likelihood at the estimate; R prints −2 times it."""
+        return self.record.llf
+
+    @property
+    def converged(self) -> bool:
+        """Whether the fit reached a finite, isolated optimum."""
+        return self.record.converged
+
+    def cov_params(self) -> pd.DataFrame:
+        """The covariance of ``params``: the inverse of the observed information."""
+        return self._square(self.record.covariance)
+
+    def qmatrix(self, newdata: Any = None) -> pd.DataFrame:
+        """Q, with a row for the state left and a column for the state entered: R's ``qmatrix.msm``."""
+        return self._by_states(self._generator(newdata))
+
+    def pmatrix(self, t: float = 1.0, newdata: Any = None) -> pd.DataFrame:
+        """P(t) = exp(Qt): R's ``pmatrix.msm``."""
+        return self._by_states(self._chances(np.array([read_number("t", t)]), newdata)[0])
+
+    def rates(self, newdata: Any = None, alpha: float = 0.05) -> pd.DataFrame:
+        """The entries of Q that are not zero, diagonal included, with intervals on the log scale."""
+        log_rates, covariance = self._log_rates(newdata)
+        matrix, structure = self._generator(newdata), self.structure
+        # The gradient of every entry in the log rates: each rate's own part of the generator.
+        parts = generators(np.diag(np.exp(log_rates)), structure.origins, structure.targets, structure.size)
+        cells = (structure.transition >= 0) | np.diag(~structure.absorbing)
+        errors = np.sqrt(row_variances(parts[:, cells].T, covariance))
+        return _log_table(matrix[cells], errors, alpha, self._pairs[cells.ravel()])
+
+    def probabilities(self, t: float = 1.0, newdata: Any = None, alpha: float = 0.05) -> pd.DataFrame:
+        """The entries of P(t) that can be reached from a state that can be left, with logit intervals."""
+        normal_quantile(alpha)
+        (log_rates, covariance), k = self._log_rates(newdata), self.structure.size
+        cells = np.flatnonzero(self.structure.leads & ~self.structure.absorbing[:, None])
+        values, errors = self.pmatrix(t, newdata).to_numpy().ravel()[cells], np.empty(len(cells))
+        for rows in row_blocks(len(cells), series_length(k) * k * k):
+            weights = (cells[rows, None] == np.arange(k * k)).reshape(-1, 1, k, k).astype(float)
+            ones = np.ones((len(weights), 1))
+            kernels = Kernels(self.structure, Tiles(ones, t * ones, ones == 0), ones * log_rates)
+            errors[rows] = np.sqrt(row_variances(kernels.slopes(weights), covariance))
+        # At 0 and 1 the error is round-off, and the logit has no value.
+        errors[(values <= 0) | (values >= 1)] = 0
+        return _table(values, errors, *band(values, errors, "logit", 1 - alpha), self._pairs[cells])
+
+    def sojourn(self, newdata: Any = None, alpha: float = 0.05) -> pd.DataFrame:
+        """The mean length −1/qᵣᵣ of one stay in each state that can be left: R's ``sojourn.msm``."""
+        states = self._states[~self.structure.absorbing]
+        exits = self.rates(newdata, alpha).loc[list(zip(states, states, strict=True))]
+        means, errors = -1 / exits["estimate"].to_numpy(), exits["se"].to_numpy()
+        return _log_table(means, errors * means**2, alpha, states.rename("state"))
+
+    def occupancy(self, times: Any, newdata: Any = None, start: Any = None) -> pd.DataFrame:
+        """The probability of each state (columns) at ``times`` (rows) after being in state ``start``.
+
+        By default the start is drawn from `initial`.
+        """
+        labels, spans = read_numbers(times, "times")
+        if start is not None:
+            check_choice(
+                "start", start.item() if isinstance(start, np.generic) else start, self.structure.states
+            )
+        law = self.initial.to_numpy() if start is None else self._states == start
+        return pd.DataFrame(law @ self._chances(spans[0], newdata), labels.rename("time"), self._states)
+
+    @property
+    def initial(self) -> pd.Series:
+        """The law of the state at a subject's first row: as observed, or for hidden states as modelled."""
+        first = self.sample.first
+        law = (
+            split(self.coefficients, self._hidden.emissions).initial if first is None else first / first.sum()
+        )
+        return pd.Series(law, self._states.rename("state"), name="initial", copy=True)
+
+    @property
+    def counts(self) -> pd.DataFrame:
+        """How often each state was followed by each other: R's ``statetable.msm``."""
+        if self.sample.counts is None:
+            raise UnsupportedError("Hidden states have no observed moves to count. See decode().")
+        return self._by_states(self.sample.counts)
+
+    @property
+    def hazard_ratios(self) -> pd.DataFrame:
+        """exp(β) with 95% intervals, by covariate and transition: R's ``hazard.msm``."""
+        names = [list(self.design.column_names), self.structure.names]
+        index, own = pd.MultiIndex.from_product(names, names=["covariate", "transition"]), self._effects
+        with np.errstate(over="ignore"):
+            ratios = np.exp(self.record.params[own])
+            return _log_table(ratios, ratios * self.bse.to_numpy()[own], 0.05, index)
+
+    def wald_test_terms(self) -> pd.DataFrame:
+        """For each term of the covariates, the Wald test that it acts on no transition."""
+        positions = np.arange(len(self._names))[self._effects].reshape(-1, len(self.structure.origins))
+        terms = self.design.terms.items()
+        return chi_squared_table(
+            {term: self._wald(positions[list(own)].ravel().tolist()) for term, own in terms}
+        )
+
+    def emissions(self, alpha: float = 0.05) -> pd.DataFrame:
+        """The mean and standard deviation of the measurement in each Gaussian state."""
+        states = self._states[self._hidden.emissions.gaussian]
+        own = slice(self._effects.stop, self._effects.stop + 2 * len(states))
+        values, errors = self.record.params[own].copy(), self.bse.to_numpy()[own].copy()
+        lower, upper = self.conf_int(alpha).to_numpy()[own].T.copy()
+        with np.errstate(over="ignore"):
+            for column in (values, lower, upper):
+                column[len(states) :] = np.exp(column[len(states) :])
+        errors[len(states) :] *= values[len(states) :]
+        index = pd.MultiIndex.from_product([["mean", "sd"], states], names=["parameter", "state"])
+        return _table(values, errors, lower, upper, index)
+
+    def decode(self, data: Any = None, subject: Any = None) -> pd.DataFrame:
+        """The hidden states of the fitted rows, or of new ``data``: R's ``viterbi.msm``.
+
+        There is a row per row of the data, in its order, and missing where the row was not used. ``state`` is
+        each subject's most probable path; ``P(1)``, … are the states' probabilities given all the subject's
+        rows. ``subject`` is needed only if it is not the column that the fit named.
+        """
+        return self._hidden.decode(self.coefficients, self.design, data, subject)
+
+    def summary(self, alpha: float = 0.05) -> Summary:
+        """The rates, hazard ratios, sojourn times and emissions, as a report would show them."""
+        return summarise(self, alpha, self._notes())
+
+    @property
+    def _hidden(self) -> Decoder:
+        if self._decoder is None:
+            raise UnsupportedError("This fit has no hidden states. Fit it with emissions= to have them.")
+        return self._decoder
+
+    @cached_property
+    def _names(self) -> list[str]:
+        prefixes = ["", *(f"{column}:" for column in self.design.column_names)]
+        names = [prefix + name for prefix in prefixes for name in self.structure.names]
+        if self._decoder is not None:
+            states = self._states[self._decoder.emissions.gaussian]
+            names += [f"{kind}[{state}]" for kind in ("mean", "log(sd)") for state in states]
+            names += [
+                f"log(odds)[{state}]" for state in states[1:] if self._decoder.emissions.initial is None
+            ]
+        return names
+
+    @property
+    def _effects(self) -> slice:
+        """Where the log hazard ratios lie in ``params``."""
+        return slice(len(self.structure.origins), len(self.structure.origins) * len(self.record.centre))
+
+    @property
+    def _states(self) -> pd.Index:
+        return pd.Index(self.structure.states)
+
+    @property
+    def _pairs(self) -> pd.MultiIndex:
+        return pd.MultiIndex.from_product([self._states] * 2, names=["from", "to"])
+
+    def _by_states(self, matrix: Floats) -> pd.DataFrame:
+        return pd.DataFrame(matrix, self._states.rename("from"), self._states.rename("to"), copy=True)
+
+    def _log_rates(self, newdata: Any) -> tuple[Floats, Floats]:
+        """The log rates at one row of covariates, and their covariance."""
+        row = self.record.centre
+        if newdata is not None:
+            coded = self.design.transform(newdata)
+            if len(coded.exog) != 1 or not coded.complete.all():
+                raise DataError(
+                    f"newdata has {len(coded.exog)} row(s), of which {coded.complete.sum()} complete. "
+                    f"Give one row, with a value for each of {listed(self.design.variables)}."
+                )
+            row = np.append(1.0, coded.exog)
+        own, weights = slice(self._effects.stop), np.kron(row, np.eye(len(self.structure.origins)))
+        return weights @ self.coefficients[own], weights @ self.record.covariance[own, own] @ weights.T
+
+    def _generator(self, newdata: Any) -> Floats:
+        log_rates, structure = self._log_rates(newdata)[0], self.structure
+        if np.abs(log_rates).max() > 300:
+            raise DataError("The rates at newdata are past what a float can hold. Check its units.")
+        return generators(np.exp(log_rates), structure.origins, structure.targets, structure.size)
+
+    def _chances(self, spans: Floats, newdata: Any) -> Floats:
+        if (spans < 0).any():
+            raise DataError(f"The time {spans.min():g} is negative. Give times from 0 up.")
+        size = 8.0 * len(spans) * (60 + 10 * self.structure.size**2)
+        check_memory(size, f"Probabilities at {len(spans):,} times", "Ask for fewer.")
+        return np.minimum(Exponentials(self._generator(newdata)[None], spans[None]).values[0], 1)
+
+
+def _table(values: Floats, errors: Floats, lower: Floats, upper: Floats, index: pd.Index) -> pd.DataFrame:
+    return pd.DataFrame({"estimate": values, "se": errors, "lower": lower, "upper": upper}, index)
+
+
+def _log_table(values: Floats, errors: Floats, alpha: float, index: pd.Index) -> pd.DataFrame:
+    """Intervals that are symmetric in the logarithm of the absolute value."""
+    with np.errstate(all="ignore"):
+        factor = np.exp(normal_quantile(alpha) * errors / values)
+        return _table(values, errors, values / factor, values * factor, index)

@@ -1,0 +1,145 @@
+"""The rows that ``msm`` reads: evaluated, complete, and in order of subject and time."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+from ..columns import Column
+from ..errors import DataError, FormulaError, listed
+from ..formula.evaluate import Scope
+from ..formula.levels import labels, match, text_levels
+from ..formula.parser import parse_formula
+from ..formula.plan import plan_formula
+from ..formula.response import surv_arguments
+from ..formula.rows import Options, choose_rows, number_units, read_subset
+from ..formula.tree import Node
+from ..numerics.arrays import Bools, Floats, Ints
+from ..numerics.ties import merge_round_off
+from .structure import Emissions, Structure
+
+_FORMS = 'Write "state ~ time" for visits, or "Surv(start, stop, to_state) ~ from_state" for stays.'
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows of the user's data, of which ``position`` gives the place there.
+
+    ``state`` counts from 0, and is −1 where it is hidden behind ``y``. A row that describes a whole stay also
+    has its ``span`` and the ``target`` that it ends in, which is its own state if it is censored.
+    """
+
+    position: Ints
+    subject: Ints
+    label: np.ndarray
+    time: Floats
+    weights: Floats
+    state: Ints
+    y: Floats | None = None
+    span: Floats | None = None
+    target: Ints | None = None
+
+    def __getitem__(self, chosen: Ints | Bools) -> "Rows":
+        columns: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(self, **{name: part[chosen] for name, part in columns.items() if part is not None})
+
+    @property
+    def first(self) -> Bools:
+        """Whether each row is its subject's first."""
+        return np.diff(self.subject, prepend=-1) != 0
+
+    @property
+    def last(self) -> Bools:
+        """Whether each row is its subject's last."""
+        return np.diff(self.subject, append=-1) != 0
+
+    def place(self, row: int) -> str:
+        """The words that let a user find a row."""
+        label = self.label[row]
+        shown = int(label) if isinstance(label, float) and label.is_integer() else label
+        return f"subject {listed([shown])} at time {self.time[row]:g}"
+
+
+def read_rows(
+    formula: str, scope: Scope, options: Options, structure: Structure, emissions: Emissions | None
+) -> tuple[Rows, int, str | None]:
+    """The complete rows with some weight, the number of incomplete ones, and the unit of any dates."""
+    columns = {role: scope.vector(node) for role, node in _roles(formula, scope).items()}
+    if options.id is None and "target" not in columns:
+        raise DataError("msm needs to know whose visits these are. Give subject=, the name of that column.")
+    plan, wanted = plan_formula("~ 1", "r", scope.table.names), read_subset(options.subset, scope)
+    used = choose_rows(plan, scope, options, None, list(columns.values()), wanted)
+    columns = {role: column.take(used.pick) for role, column in columns.items()}
+    position = np.arange(scope.table.size)[used.pick]
+    subject, names = number_units(used.id)
+    if subject is None or names is None:
+        subject, names = np.arange(used.size), position
+    values = _read_values(columns, scope.time_unit, structure, emissions)
+    weights = np.ones(used.size) if used.weights is None else used.weights
+    rows = Rows(position, subject, names[subject], weights=weights, **values)
+    # A death on the day of a visit follows it, in whatever order the rows came.
+    keys = ((rows.state >= 0) & structure.fatal[rows.state] if rows.span is None else rows.span, rows.time)
+    step = np.diff(subject)
+    if not ((step > 0) | ((step == 0) & (np.diff(rows.time) > 0))).all():
+        rows = rows[np.lexsort((*keys, subject))]
+    _check_weights(rows)
+    unit = None if columns["time"].kind == "number" else scope.time_unit
+    return rows if weights.all() else rows[rows.weights > 0], used.n_dropped, unit
+
+
+def _roles(formula: str, scope: Scope) -> dict[str, Node]:
+    if not isinstance(formula, str):
+        raise FormulaError(f"The formula must be text, not a {type(formula).__name__}. {_FORMS}")
+    left, right = parse_formula(formula)
+    if left is None or right.kind in ("chain", "group", "literal"):
+        raise FormulaError(
+            f'msm cannot read {formula!r}. {_FORMS} Covariates go in covariates="~ x", and arithmetic in I().'
+        )
+    if not left.calls("Surv"):
+        return {"state": left, "time": right}
+    arguments, kind = surv_arguments(left, scope)
+    if len(arguments) < 3 or kind not in (None, "counting", "mstate"):
+        raise FormulaError(f"msm cannot read {left.text}. {_FORMS}")
+    return {
+        "state": right,
+        "time": arguments["time"],
+        "stop": arguments["time2"],
+        "target": arguments["event"],
+    }
+
+
+def _read_values(
+    columns: dict[str, Column], unit: str, structure: Structure, emissions: Emissions | None
+) -> dict[str, Any]:
+    time = np.array(columns["time"].in_unit(unit))
+    if "target" in columns:
+        state = _states(columns["state"], structure, [])
+        target = _states(columns["target"], structure, ["0", "censor", "censored"])
+        start, stop = np.split(merge_round_off(np.append(time, columns["stop"].in_unit(unit))), 2)
+        target = np.where(target < structure.size, target, state)
+        return {"time": start, "state": state, "span": stop - start, "target": target}
+    if emissions is None:
+        return {"time": merge_round_off(time), "state": _states(columns["state"], structure, [])}
+    y = np.array(columns["state"].numbers())
+    marked = y[:, None] == emissions.markers
+    return {"time": merge_round_off(time), "state": np.where(marked.any(1), marked.argmax(1), -1), "y": y}
+
+
+def _states(column: Column, structure: Structure, extra: list[str]) -> Ints:
+    """Each row's position among the states, followed by those of the ``extra`` labels that are no state."""
+    known = [labels(np.array([state]))[0] for state in structure.states]
+    codes = match(column, text_levels(known + [label for label in extra if label not in known]))
+    if (codes < 0).any():
+        raise DataError(
+            f"{column.name!r} holds {listed(column.take(codes < 0).distinct(), 5)}, but the states of qmatrix are "
+            f"{listed(structure.states)}. Recode it, label qmatrix as a data frame, or for measurements of "
+            "hidden states give emissions=."
+        )
+    return codes.astype(np.intp)
+
+
+def _check_weights(rows: Rows) -> None:
+    if rows.span is None and (changed := ~rows.first[1:] & (np.diff(rows.weights) != 0)).any():
+        raise DataError(
+            f"The weight changes for {rows.place(changed.argmax() + 1)}. Give each subject one weight."
+        )

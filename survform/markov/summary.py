@@ -1,0 +1,71 @@
+"""The printed summary of a multi-state fit."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from ..errors import listed
+from ..results.summary import Summary, Table, number
+
+if TYPE_CHECKING:
+    from .results import MarkovResults
+
+
+def summarise(fit: "MarkovResults", alpha: float, notes: list[str]) -> Summary:
+    """The facts, the tables and the fit statistics."""
+    structure, hidden = fit.structure, fit.sample.counts is None
+    where = ", at the covariates' means" * bool(fit.design.column_names)
+    rates = (
+        fit.rates(alpha=alpha).query("estimate > 0").set_axis(pd.Index(structure.names, name="transition"))
+    )
+    if fit.sample.counts is not None:
+        rates.insert(
+            0, "seen", [f"{n:,.10g}" for n in fit.sample.counts[structure.origins, structure.targets]]
+        )
+    tables = {f"Rates{where}": rates}
+    if fit.design.column_names:
+        index = fit.hazard_ratios.index
+        own = slice(len(rates), len(rates) + len(index))
+        with np.errstate(over="ignore"):
+            ratio, (lower, upper) = (
+                np.exp(fit.params.to_numpy()[own]),
+                np.exp(fit.conf_int(alpha).to_numpy()[own].T),
+            )
+        columns = {"estimate": ratio, "lower": lower, "upper": upper, "p": fit.pvalues.to_numpy()[own]}
+        tables["Hazard ratios"] = pd.DataFrame(columns, index)
+    tables[f"Mean sojourn times{where}"] = fit.sojourn(alpha=alpha)
+    if hidden:
+        tables["Emissions"] = fit.emissions(alpha)
+    ends = {end: f"{end} {100 * (1 - alpha):g}%" for end in ("lower", "upper")}
+    return Summary(
+        "Hidden Markov model" if hidden else "Markov multi-state model",
+        _facts(fit),
+        [Table.from_frame(table.rename(columns=ends), title) for title, table in tables.items()],
+        [
+            ("-2 log-likelihood:", f"{-2 * fit.llf:.2f} on {fit.df_model} parameters"),
+            ("AIC:", f"{fit.aic:.2f}"),
+        ],
+        notes,
+    )
+
+
+def _facts(fit: "MarkovResults") -> list[tuple[str, str]]:
+    sample, states = fit.sample, np.array(fit.structure.states, dtype=object)
+    facts = [("Formula:", sample.formula)]
+    if fit.design.column_names:
+        facts.append(("Covariates:", fit.design.formula))
+    dropped = f"{sample.n_dropped:,} dropped as incomplete" if sample.n_dropped else "none dropped"
+    facts.append(("Rows:", f"{sample.nobs:,} used, {dropped}"))
+    if sample.nsubjects is not None:
+        facts.append(("Subjects:", f"{sample.nsubjects:,}"))
+    deaths = f", and the exact time of entering {listed(states[fit.structure.fatal])}" * bool(
+        fit.structure.fatal.any()
+    )
+    facts.append(("Observed:", "every transition" if sample.exact else f"at visits{deaths}"))
+    if sample.unit is not None:
+        facts.append(("Time unit:", sample.unit))
+    if sample.counts is None:
+        shares = (f"{state}: {number(share)}" for state, share in fit.initial.items() if share)
+        facts.append(("First state:", ", ".join(shares)))
+    return facts
