@@ -12,6 +12,7 @@ import pandas as pd
 
 from ..errors import DataError, listed
 from ..formula import Covariates, as_frame
+from ..numerics.arguments import number
 from ..numerics.arrays import Floats, Ints
 from ..numerics.blocks import check_memory, map_blocks, row_blocks
 from ..numerics.grouped import order, spans
@@ -19,7 +20,6 @@ from ..numerics.kaplan_meier import RiskTable, tabulate, time_grid
 from ..numerics.linear import row_variances
 from ..numerics.segments import Segments
 from ..results.step_curves import StepCurves
-from ..results.steps import finite_number
 from .residuals import risk_set_means
 
 if TYPE_CHECKING:
@@ -68,8 +68,10 @@ def row_curves(
     assert baseline is not None
     strata = np.zeros(n, dtype=np.intp) if rows.strata is None else np.maximum(rows.strata, 0)
     first, end = baseline.bounds[strata], baseline.bounds[strata + 1]
-    labels, curve, delay = rows.index, np.arange(n), np.zeros(n)
-    origin = min(0.0, baseline.time.min()) if given is None else finite_number("given", given)
+    curve: Ints = np.arange(n)
+    delay: Floats = np.zeros(n)
+    labels = rows.index
+    origin = min(0.0, baseline.time.min()) if given is None else number("given", given)
     if id is not None:
         labels, curve, start, stop = _paths(fit, newdata, id)
         delay = _delays(curve, start, stop)

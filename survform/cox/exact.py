@@ -21,7 +21,7 @@ from ..numerics.segments import Segments
 from .likelihood import PartialLikelihood
 
 #: Beyond this many tied events, the terms of one running sum span more than a float can hold.
-MOST_TIED = 1200
+MOST_TIED = 900
 _REMEDY = 'Use ties="efron".'
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -68,7 +68,7 @@ class PartialLikelihood:
         """The risks, the baseline hazard and the log-likelihood at ``beta``."""
         risk = np.empty(len(self.exog))
 
-        def fill(rows: slice) -> tuple[float, bool]:
+        def fill(rows: slice) -> tuple[Any, Any]:
             log_risk = self.log_risk(beta, rows)
             np.exp(np.minimum(log_risk, SAFE_LOG_RISK), out=risk[rows])
             return self.observed[rows] @ log_risk, np.abs(log_risk).max() > SAFE_LOG_RISK

@@ -81,8 +81,9 @@ class CoxPH(Model):
             sets, matrix, self.source, design = expand(sets, matrix, frame.design, transforms)
             self.frame = replace(self.frame, design=design)
         weights, offset = self.from_rows(frame.weights), self.from_rows(frame.offset)
-        #: What was subtracted from each column, to keep the sums of squares small.
-        self.center = _centre(matrix, weights)
+        #: What was subtracted from each column, to keep the sums of squares small: its mean, which R weights
+        #: except on start-stop rows.
+        self.center = _centre(matrix, weights if frame.response.start is None else None)
         self.likelihood = PartialLikelihood(sets, matrix, weights, offset, ties == "efron")
 
     def from_rows(self, values: Any) -> Any:

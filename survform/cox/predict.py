@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from ..errors import check_choice, warn
 from ..formula import Covariates
 from ..numerics.arrays import Floats
-from ..numerics.linear import linear_predictor, row_variances
+from ..numerics.linear import row_variances
+from ..results.terms import labelled_prediction, term_effects
 from .residuals import expected_events
 
 if TYPE_CHECKING:
@@ -30,13 +30,8 @@ def predict(fit: "CoxResults", newdata: Any, type: str, se_fit: bool, reference:
             # For the risk, R scales by its square root where the delta method would scale by the risk.
             error = error * (np.sqrt(values) if type == "risk" else values)
 
-    def labelled(array: Floats) -> Any:
-        array = np.where(rows.complete, array.T, np.nan).T
-        if type == "terms":
-            return pd.DataFrame(array, rows.index, pd.Index(list(fit.design.terms)))
-        return pd.Series(array, rows.index, name=type)
-
-    return pd.concat({"fit": labelled(values), "se": labelled(error)}, axis=1) if se_fit else labelled(values)
+    labels = list(fit.design.terms) if type == "terms" else type
+    return labelled_prediction(rows, values, error if se_fit else None, labels)
 
 
 def _training_rows(fit: "CoxResults") -> Covariates:
@@ -64,12 +59,7 @@ def _linear(
     exog = rows.exog - (fit.strata_means[rows.strata] if within else origin)
     if not by_term:
         return values, np.sqrt(row_variances(exog, covariance))
-    values, variance = np.zeros((2, len(exog), len(fit.design.terms)))
-    for k, columns in enumerate(map(list, fit.design.terms.values())):
-        values[:, k] = linear_predictor(exog[:, columns], beta[columns])
-        if se_fit:
-            variance[:, k] = row_variances(exog[:, columns], covariance[np.ix_(columns, columns)])
-    return values, np.sqrt(variance)
+    return term_effects(fit.design, exog, beta, covariance)
 
 
 def _expected(fit: "CoxResults", rows: Covariates, newdata: Any, se_fit: bool) -> tuple[Floats, Any]:

@@ -51,7 +51,7 @@ class CoxRecord:
 class Reference:
     """The rows that R measures predictions from.
 
-    ``means`` are the columns' weighted means, with 0 for a column of only −1, 0 and 1. ``strata`` is the mean
+    ``means`` are the columns' means, with 0 for a column of only −1, 0 and 1. ``strata`` is the mean
     of xβ in each stratum plus the plain mean of the offset, and ``offset`` is the offset's weighted mean.
     """
 

@@ -1,5 +1,7 @@
 """Curves standardised over a population: the mean of its members' Cox curves, by the g-formula."""
 
+from dataclasses import dataclass
+from itertools import pairwise, starmap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,9 +10,9 @@ import pandas as pd
 from ..errors import DataError, listed, warn
 from ..formula import Covariates, as_frame
 from ..numerics.arrays import Floats
-from ..numerics.blocks import check_memory, map_blocks, row_blocks
+from ..numerics.blocks import map_blocks, row_blocks
 from ..numerics.grouped import group_sums, ranks
-from ..numerics.kaplan_meier import risk_table
+from ..numerics.kaplan_meier import ratio, risk_table
 from ..numerics.linear import row_variances
 from ..results.step_curves import StepCurves
 
@@ -34,14 +36,13 @@ def standardize(fit: "CoxResults", data: Any, by: str | None, conf_type: str, co
         np.flatnonzero(counts.time <= stratum_end[0 if rows.strata is None else rows.strata].min())
         for rows in populations.values()
     ]
-    curves = [
-        _mean_curve(fit, rows, counts.time[kept])
-        for rows, kept in zip(populations.values(), steps, strict=True)
-    ]
+    members = [_Population(fit, rows) for rows in populations.values()]
+    curves = [member.curve(counts.time[kept]) for member, kept in zip(members, steps, strict=True)]
     (survival, std_err), step = np.concatenate(curves, axis=1), np.concatenate(steps)
     with np.errstate(divide="ignore", invalid="ignore"):
         cumhaz, cumhaz_se = -np.log(survival), std_err / survival
-    return StepCurves(
+    return StandardisedCurves(
+        _populations=members,
         labels=pd.Index(list(populations)),
         bounds=np.cumsum([0, *map(len, steps)]),
         time=counts.time[step],
@@ -88,30 +89,65 @@ def _populations(fit: "CoxResults", data: pd.DataFrame, by: str | None) -> dict[
     return {label: rows[np.flatnonzero(complete)] for label, rows in coded.items()}
 
 
-def _mean_curve(fit: "CoxResults", rows: Covariates, times: Floats) -> Floats:
-    """The mean survival at ``times`` and its standard error by the delta method, as two rows."""
-    baseline, timeline = fit.steps, fit.timeline
-    assert baseline is not None
-    n, exog = len(rows.exog), rows.exog - fit.model.center
-    strata, member = ranks(np.zeros(n, dtype=np.intp) if rows.strata is None else rows.strata)
-    check_memory(
-        8.0 * 4 * n * exog.shape[1], f"A population of {n:,} rows", "Standardise over a sample of it."
-    )
-    risk = baseline.curves(fit.log_risk(rows), rows.strata).risk
-    each = baseline.curves(baseline.anchor[strata], strata)
-    drift, variance = (baseline.segments.accumulate(part) for part in (timeline.drift, timeline.variance))
+class _Population:
+    """The mean curve of some rows, and its variance by the delta method."""
 
-    def at_times(block: slice) -> Floats:
-        position = each.passed(times[None, block])
-        cumhaz = each.read(baseline.cumulative, position).take(member, axis=0)
-        survival = np.exp(-cumhaz * risk)
-        pull = survival * risk
-        by_stratum = group_sums(member, pull)
-        slope = (pull * cumhaz).T @ exog - np.einsum("st,stj->tj", by_stratum, each.read(drift, position))
-        spread = (by_stratum**2 * each.read(variance, position)).sum(axis=0)
-        return (
-            np.stack([survival.sum(axis=0), np.sqrt(spread + row_variances(slope, timeline.covariance))]) / n
+    def __init__(self, fit: "CoxResults", rows: Covariates) -> None:
+        assert fit.steps is not None
+        self.baseline, self.timeline, self.size = fit.steps, fit.timeline, len(rows.exog)
+        self.exog = rows.exog - fit.model.center
+        strata, self.member = ranks(
+            np.zeros(self.size, dtype=np.intp) if rows.strata is None else rows.strata
         )
+        self.risk = self.baseline.curves(fit.log_risk(rows), rows.strata).risk
+        self.each = self.baseline.curves(self.baseline.anchor[strata], strata)
+        self.drift = self.baseline.segments.accumulate(self.timeline.drift)
+        self.variance = self.baseline.segments.accumulate(self.timeline.variance)
+        self.width = max(self.size // 8, len(strata) * self.exog.shape[1])
 
-    width = max(n // 8, len(strata) * exog.shape[1])
-    return np.concatenate(map_blocks(at_times, row_blocks(len(times), width), "Standardising"), axis=1)
+    def _at(self, times: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """The mean; minus its derivatives in β and in each stratum's H₀; and the variance of each H₀."""
+        position = self.each.passed(times[None, :])
+        cumhaz = self.each.read(self.baseline.cumulative, position).take(self.member, axis=0)
+        survival = np.exp(-cumhaz * self.risk)
+        pull = survival * (self.risk / self.size)
+        by_stratum = group_sums(self.member, pull)
+        drift = np.einsum("st,stj->tj", by_stratum, self.each.read(self.drift, position))
+        slope = (pull * cumhaz).T @ self.exog - drift
+        return survival.mean(axis=0), slope, by_stratum, self.each.read(self.variance, position)
+
+    def curve(self, times: Floats) -> Floats:
+        """The mean survival at ``times`` and its standard error, as two rows."""
+
+        def at_times(block: slice) -> Floats:
+            mean, slope, by_stratum, variance = self._at(times[block])
+            spread = (by_stratum**2 * variance).sum(axis=0) + row_variances(slope, self.timeline.covariance)
+            return np.stack([mean, np.sqrt(spread)])
+
+        return np.hstack(map_blocks(at_times, row_blocks(len(times), self.width), "Standardising"))
+
+    def area_variance(self, times: Floats, widths: Floats) -> float:
+        """The variance of Σ width · mean. Two times' H₀ covary by the variance at the earlier one."""
+        total, gradient, earlier = 0.0, np.zeros(self.exog.shape[1]), np.zeros((1, 1))
+        for block in row_blocks(np.flatnonzero(widths).max(initial=0) + 1, self.width):
+            _, slope, by_stratum, variance = self._at(times[block])
+            gradient += widths[block] @ slope
+            by_stratum *= widths[block]
+            own = by_stratum * variance
+            earlier = earlier[:, -1:] + own.cumsum(axis=1)
+            total += (by_stratum * (2 * earlier - own)).sum()
+        return float(total + gradient @ self.timeline.covariance @ gradient)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class StandardisedCurves(StepCurves):
+    """Step curves whose restricted means carry the model's uncertainty."""
+
+    _populations: list[_Population]
+
+    def _area_variance(self, beyond: Floats) -> Floats:
+        variances = []
+        for population, rows in zip(self._populations, starmap(slice, pairwise(self.bounds)), strict=True):
+            widths = ratio(-np.diff(beyond[rows], append=0.0), self.survival[rows])
+            variances.append(population.area_variance(self.time[rows], widths))
+        return np.array(variances)

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, UnsupportedError, check_choice
-from ..numerics.arrays import Floats
+from ..numerics.arrays import Bools, Floats
 from ..numerics.covariance import invert, quadratic_test
+from ..numerics.grouped import group_sums
 from ..numerics.kaplan_meier import risk_table
 from ..results.hypotheses import ChiSquared, chi_squared_table
 from ..results.summary import Summarised, Summary, Table
@@ -61,6 +62,7 @@ class ProportionalHazardsTest(Summarised):
         """The scaled Schoenfeld residuals, which estimate β(t): a row per event and a column per term.
 
         A term with several columns is taken through its linear predictor, whose coefficient is 1.
+        It is NaN in a stratum where the term is constant.
         """
         return pd.DataFrame(self._scaled[0], pd.Index(self.time, name="time"), pd.Index(list(self._groups)))
 
@@ -78,8 +80,30 @@ class ProportionalHazardsTest(Summarised):
             single = len(columns) == 1
             collapse[columns, k], level[k] = (1, beta[columns[0]]) if single else (beta[columns], 1)
         values = residuals.schoenfeld(likelihood, self._fit.state)[1] @ collapse
-        variance = invert(collapse.T @ self._information @ collapse)[0] * len(values)
-        return values @ variance + level, variance
+        # A term is informed only by the strata in which it varies, so its information is shared among their events.
+        varies, stratum = (
+            self._varies_by_stratum(),
+            likelihood.sets.segments.codes.repeat(likelihood.ties.count),
+        )
+        events = (varies.T * np.bincount(stratum, minlength=len(varies))) @ varies
+        information = collapse.T @ self._information @ collapse / np.maximum(events, 1)
+        patterns, pattern = np.unique(varies, axis=0, return_inverse=True)
+        pattern = pattern.ravel().take(stratum)
+        for k, used in enumerate(patterns):
+            scaled = values[pattern == k] @ invert(information * np.outer(used, used))[0] + level
+            values[pattern == k] = np.where(used, scaled, np.nan)
+        return values, invert(information)[0]
+
+    def _varies_by_stratum(self) -> Bools:
+        """Strata by terms: whether the term takes more than one value."""
+        model = self._fit.model
+        strata, exog = model.from_rows(model.frame.strata), model.likelihood.exog
+        if strata is None:
+            return np.ones((1, len(self._groups)), dtype=bool)
+        member = np.empty(strata.max() + 1, dtype=np.intp)
+        member[strata] = np.arange(len(strata))
+        differs = group_sums(strata, np.abs(exog - exog[member].take(strata, axis=0))) > 0
+        return np.column_stack([differs[:, columns].any(axis=1) for columns in self._groups.values()])
 
     def summary(self) -> Summary:
         """The table of tests."""

@@ -115,11 +115,14 @@ def test_changing_the_frame_afterwards_does_not_reach_the_fit():
 def test_standardised_errors_match_a_bootstrap_of_the_training_rows():
     data = sf.simulate.cox(300, coef=[0.7, -0.5], seed=2).assign(arm=np.arange(300) % 2)
     formula, time = "Surv(time, event) ~ x1 + x2 + arm", data["time"].median()
-    table = sf.coxph(formula, data).standardize(data, "arm").table([time])
-    fits = (sf.coxph(formula, data.sample(frac=1, replace=True, random_state=seed)) for seed in range(300))
+    curves = sf.coxph(formula, data).standardize(data, "arm")
+    table = curves.table([time])
+    fits = [sf.coxph(formula, data.sample(frac=1, replace=True, random_state=seed)) for seed in range(300)]
     means = [fit.predict_survival(data.assign(arm=0), time)[time].mean() for fit in fits]
     assert list(table["curve"]) == ["arm=0", "arm=1"]
     assert_allclose(table["std_err"][0], np.std(means), rtol=0.12)
+    areas = [fit.predict_rmst(data.assign(arm=0), 2 * time).mean() for fit in fits]
+    assert_allclose(curves.rmst(2 * time)["std_err"].iloc[0], np.std(areas), rtol=0.12)
 
 
 def test_a_population_of_one_has_that_rows_curve():

@@ -98,7 +98,7 @@ def test_matched_pairs_give_the_ratio_of_discordant_pairs():
     close([fit.hazard_ratios["x"], fit.bse["x"]], [3, np.sqrt(1 / 12 + 1 / 4)])
 
 
-@pytest.mark.parametrize("sizes", [(30, 20, 10, 40), (600, 900, 400, 1100)])
+@pytest.mark.parametrize("sizes", [(30, 20, 10, 40), (500, 900, 400, 1100)])
 def test_exact_ties_on_one_table_give_the_conditional_odds_ratio(sizes):
     from scipy.stats.contingency import odds_ratio
 

@@ -36,7 +36,7 @@ def test_one_row_per_input_row_with_missing_rows_in_place(fit):
 def test_all_predictions_describe_one_curve(fit):
     rows, grid = NEW.dropna(), np.arange(0.25, 800, 0.5)
     survival = fit.predict_survival(rows, grid).to_numpy()
-    assert (np.diff(survival) <= 0).all() and 0 <= survival.min() and survival.max() <= 1
+    assert (np.diff(survival) <= 0).all() and survival.min() >= 0 and survival.max() <= 1
     assert_allclose(fit.predict_cumhaz(rows, grid), -np.log(survival), atol=1e-12)
     assert_allclose((1 - fit.predict_hazard(rows, grid)).cumprod(axis=1), survival, rtol=1e-9)
     assert_allclose(fit.predict_rmst(rows, 800), survival.sum(axis=1) / 2, rtol=1e-6)

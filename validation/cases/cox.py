@@ -20,7 +20,7 @@ FORMULAS = {
     ],
     "veteran": [
         "Surv(time, status) ~ trt + celltype + karno + diagtime + age + prior",
-        "Surv(time, status) ~ celltype * factor(trt) + poly(karno, 2)",
+        "Surv(time, status) ~ celltype * factor(trt) + poly(karno, 2, raw = TRUE)",
         "Surv(time, status) ~ celltype / karno + strata(trt, prior)",
     ],
     "pbc": [
@@ -60,6 +60,7 @@ def fit_case(name, data, formula, r_options="", **options):
 
     control = "" if "iter.max" in r_options else TIGHT
     r = f"""fit <- coxph({", ".join(filter(None, [formula, "d", r_options, control]))})
+        class(fit) <- "coxph"  # An exact fit to start-stop rows comes back without it.
         list(coef = coef(fit), se = unname(ifelse(is.na(coef(fit)), NA, sqrt(diag(fit$var)))), loglik = fit$loglik,
              tests = unname(c(2 * diff(fit$loglik), fit$wald.test, fit$score, fit$rscore)),
              counts = c(fit$n, fit$nevent), criteria = c(AIC(fit), BIC(fit)),
@@ -82,9 +83,9 @@ def _cases():
     lung, plain = data["lung"], FORMULAS["lung"][0]
     yield fit_case("lung", lung, plain, "robust = TRUE", robust=True)
     yield fit_case("lung", lung, plain, "subset = age > 60", subset="age > 60")
-    yield fit_case("lung", lung, plain, "init = c(0.05, -1)", init=[0.05, -1])
+    yield fit_case("lung", lung, plain, "init = c(0.0517, -1)", init=[0.0517, -1])
     yield fit_case("lung", lung, plain + " + I(age + sex) + I(0 * age)")
-    yield fit_case("lung", lung, plain, "iter.max = 0, init = c(0.05, -1)", max_iter=0, init=[0.05, -1])
+    yield fit_case("lung", lung, plain, "iter.max = 0, init = c(0.0517, -1)", max_iter=0, init=[0.0517, -1])
     yield fit_case("cgd", data["cgd"], "Surv(tstart, tstop, status) ~ treat", "id = id", id="id")
     yield fit_case("heart", data["heart"], FORMULAS["heart"][0], "id = id", id="id")
     matched = data["pbc"].head(300).assign(one=1, set=np.arange(300) // 6)

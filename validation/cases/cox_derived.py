@@ -41,8 +41,8 @@ def derived_case(seed, tied, late, ties, weighted, extra):
         found |= {f"zph_{name}": fit.zph(name).table for name in TRANSFORMS}
         test, curves = fit.zph(), fit.survfit(new)
         found |= {"zph_columns": fit.zph(terms=False).table, "zph_x": test.x}
-        if "strata" not in extra:
-            found |= {"zph_y": test.y.to_numpy(), "zph_var": test.var.to_numpy()}
+        # R lists tied events in an order of its own, so each column is sorted.
+        found |= {"zph_y": np.sort(test.y.to_numpy(), axis=0), "zph_var": test.var.to_numpy()}
         for type in ("lp", "risk", "terms", "expected", "survival"):
             if late and type in ("expected", "survival"):
                 found[type] = fit.predict(new, type).to_numpy()
@@ -59,7 +59,7 @@ def derived_case(seed, tied, late, ties, weighted, extra):
             "median": curves.median()["median"].to_numpy(),
             "predict_median": fit.predict_median(new).to_numpy(),
             "predict_survival": fit.predict_survival(new, [3, 5.5, 8]).to_numpy(),
-            "predict_rmst": fit.predict_rmst(new, 9.5).to_numpy(),
+            "predict_rmst": fit.predict_rmst(new, 8.5).to_numpy(),
             "given": fit.survfit(new, given=4.5).table([6, 8])[["survival", "std_err"]].to_numpy(),
             "predict_given": fit.predict_survival(new, [6, 8], given=4.5).to_numpy(),
         }
@@ -67,13 +67,13 @@ def derived_case(seed, tied, late, ties, weighted, extra):
             found |= {"anova": fit.anova().to_numpy(), "drop1": fit.drop1().to_numpy()}
         return found
 
-    r = f"""fit <- coxph({formula}, d, ties = "{ties}", {"weights = w, " * weighted}{TIGHT}, x = TRUE)
+    r = f"""fit <- coxph({formula}, d, ties = "{ties}", {"weights = w, " * weighted}{TIGHT})
         out <- sapply(c{RESIDUALS}, function(kind) unname(resid(fit, kind)), simplify = FALSE)
         for (name in c{TRANSFORMS}) out[[paste0("zph_", name)]] <- cox.zph(fit, name)$table
         test <- cox.zph(fit)
         out$zph_columns <- cox.zph(fit, terms = FALSE)$table
         out$zph_x <- unname(test$x)
-        if ({str("strata" not in extra).upper()}) out <- c(out, list(zph_y = unname(test$y), zph_var = unname(test$var)))
+        out <- c(out, list(zph_y = unname(apply(test$y, 2, sort)), zph_var = unname(test$var)))
         for (type in c("lp", "risk", "terms", "expected", "survival")) {{
             both <- predict(fit, new, type, se.fit = TRUE)
             plain <- {str(late).upper()} && type %in% c("expected", "survival")
@@ -82,13 +82,18 @@ def derived_case(seed, tied, late, ties, weighted, extra):
         curves <- survfit(fit, new)
         given <- summary(survfit(fit, new, start.time = 4.5), c(6, 8))
         out <- c(out, list(
-            lp_sample = unname(predict(fit, reference = "sample")), fitted = unname(predict(fit, type = "expected")),
-            baseline = unname(as.matrix(basehaz(fit)[c("time", "hazard")])), baseline_zero = basehaz(fit, centered = FALSE)$hazard,
-            curves = with(unclass(curves), cbind(time, n.risk, c(surv), c(surv * std.err), c(lower), c(upper), deparse.level = 0)),
-            median = c(unname(quantile(curves, 0.5)$quantile)), predict_median = c(unname(quantile(curves, 0.5)$quantile)),
+            lp_sample = unname(predict(fit, reference = "sample")),
+            fitted = unname(predict(fit, type = "expected")),
+            baseline = unname(as.matrix(basehaz(fit)[c("time", "hazard")])),
+            baseline_zero = basehaz(fit, centered = FALSE)$hazard,
+            curves = unname(with(unclass(curves),
+                                 cbind(time, n.risk, c(surv), c(surv * std.err), c(lower), c(upper)))),
+            median = c(unname(quantile(curves, 0.5)$quantile)),
+            predict_median = c(unname(quantile(curves, 0.5)$quantile)),
             predict_survival = matrix(summary(curves, c(3, 5.5, 8))$surv, nrow(new), byrow = TRUE),
-            predict_rmst = unname(summary(curves, rmean = 9.5)$table[, "rmean"]),
-            given = cbind(c(given$surv), c(given$std.err)), predict_given = matrix(given$surv, nrow(new), byrow = TRUE)))
+            predict_rmst = unname(summary(curves, rmean = 8.5)$table[, "rmean"]),
+            given = cbind(c(given$surv), c(given$std.err)),
+            predict_given = matrix(given$surv, nrow(new), byrow = TRUE)))
         if ({str(not robust).upper()}) out <- c(out, list(anova = unname(as.matrix(anova(fit))),
                                      drop1 = unname(as.matrix(drop1(fit, test = "Chisq"))[1:4, ])))
         out"""
@@ -117,9 +122,23 @@ def population_case():
         return {"survival": curves.survival_at([10, 60, 150]).to_numpy()}
 
     r = f"""fit <- coxph({formula}, d, {TIGHT})
-        mean_curve <- function(arm) rowMeans(matrix(summary(survfit(fit, transform(d, trt = arm)), c(10, 60, 150))$surv, 3))
+        mean_curve <- function(arm)
+            rowMeans(matrix(summary(survfit(fit, transform(d, trt = arm)), c(10, 60, 150))$surv, 3))
         list(survival = rbind(mean_curve(1), mean_curve(2)))"""
     return Case("standardised curves", {"d": sf.datasets.load("veteran")}, r, python)
+
+
+def stratum_effect_case():
+    formula = "Surv(time, status) ~ age + standard + strata(trt)"
+
+    def python(d):
+        test = sf.coxph(formula, d).zph()
+        return {"table": test.table.to_numpy(), "y": test.y.to_numpy(), "var": test.var.to_numpy()}
+
+    r = f"""test <- cox.zph(coxph({formula}, d, {TIGHT}))
+        lapply(unclass(test)[c("table", "y", "var")], unname)"""
+    data = sf.datasets.load("veteran").assign(standard=lambda d: d["karno"] * (d["trt"] == 1))
+    return Case("zph of a term that varies in one stratum", {"d": data}, r, python)
 
 
 def nested_case():
@@ -148,4 +167,5 @@ CASES = [
     path_case("Surv(start, stop, event) ~ age + transplant + strata(surgery) + cluster(id)"),
     population_case(),
     nested_case(),
+    stratum_effect_case(),
 ]
