@@ -8,11 +8,10 @@ import pandas as pd
 
 from ..errors import DataError, listed, warn
 from ..numerics.arrays import Floats, Ints
-from ..numerics.blocks import row_blocks, sum_blocks
 from ..numerics.grouped import ranks
 from ..numerics.kaplan_meier import ratio, tabulate, time_grid
 from ..surv import Surv
-from .inputs import EVERY_KIND, case_weights, count, curves, numbers, probabilities, response
+from .inputs import case_weights, count, curves, response
 from .uncertainty import normal_quantile
 
 
@@ -87,23 +86,36 @@ def calibration(
     matrix, times = curves(survival, time, len(y))
     if len(times) > 1:
         raise DataError(f"Calibration is at one time, but there are {listed(times)}. Choose one with time=.")
-    predicted, mass = matrix[:, 0], case_weights(weights, len(y))
-    if mass is not None and not mass.all():
-        y, predicted, mass = y[mass > 0], predicted[mass > 0], mass[mass > 0]
-    group = _quantile_groups(predicted, count("groups", groups, 1, 1000))
-    mass = np.ones(len(y)) if mass is None else mass
-    expected = np.bincount(group, mass * predicted) / np.bincount(group, mass)
-    observed, size = _kaplan_meier(y, float(times[0]), group, mass)
-    known = ~np.isnan(observed)
-    if not known.all():
+    found = calibrate(
+        y,
+        matrix[:, 0],
+        float(times[0]),
+        case_weights(weights, len(y)),
+        count("groups", groups, 1, 1000),
+        alpha,
+    )
+    if len(unknown := found.table.index[found.table.observed.isna()]):
         warn(
-            f"In group {listed(np.flatnonzero(~known) + 1)} no row is under observation at time {times[0]:g}, "
-            "so its survival is NaN and the test leaves it out. Use fewer groups or an earlier time."
+            f"In group {listed(unknown)} no row is under observation at time {times[0]:g}, so its survival is "
+            "NaN and the test leaves it out. Use fewer groups or an earlier time."
         )
+    return found
+
+
+def calibrate(
+    y: Surv, predicted: Floats, time: float, weights: Floats | None, groups: int, alpha: float
+) -> Calibration:
+    """:func:`calibration` of arrays that are already checked."""
+    weights = np.ones(len(y)) if weights is None else weights
+    if not weights.all():
+        y, predicted, weights = y[weights > 0], predicted[weights > 0], weights[weights > 0]
+    group = _quantile_groups(predicted, groups)
+    expected = np.bincount(group, weights * predicted) / np.bincount(group, weights)
+    observed, size = _kaplan_meier(y, time, group, weights)
     table = pd.DataFrame(
         {
             "n": np.bincount(group),
-            "events": np.bincount(group, y.event & (y.time <= times[0])).astype(int),
+            "events": np.bincount(group, y.event & (y.time <= time)).astype(int),
             "predicted": expected,
             "observed": observed,
             **_wilson(observed, size, alpha),
@@ -111,10 +123,9 @@ def calibration(
         index=pd.RangeIndex(1, len(size) + 1, name="group"),
     )
     with np.errstate(divide="ignore", invalid="ignore"):
-        squares = np.where(
-            observed == expected, 0, size * (observed - expected) ** 2 / (expected - expected**2)
-        )
-    return Calibration(table, float(squares[known].sum()), int(known.sum()), float(times[0]))
+        squares = size * (observed - expected) ** 2 / (expected - expected**2)
+    known = ~np.isnan(observed)
+    return Calibration(table, float(squares[known & (observed != expected)].sum()), int(known.sum()), time)
 
 
 def _quantile_groups(values: Floats, groups: int) -> Ints:
@@ -154,84 +165,3 @@ def _wilson(share: Floats, size: Floats, alpha: float) -> dict[str, Floats]:
         "lower": np.maximum((centre - margin) / (1 + pull), 0),
         "upper": np.minimum((centre + margin) / (1 + pull), 1),
     }
-
-
-def d_calibration(
-    y: Surv, survival: Any, times: Any = None, *, bins: int = 10, weights: Any = None
-) -> Calibration:
-    """Whether each row's predicted survival at its own time of failure is uniform on (0, 1), as it should be.
-
-    A censored row is spread evenly over the probabilities that it may still have (Haider et al. 2020), and
-    Pearson's test compares the bins. Spreading makes the test conservative, more so with more censoring.
-
-    Parameters
-    ----------
-    y
-        The response, of any kind. Late entry conditions each curve on survival to its row's start.
-    survival
-        Curves as :func:`brier_score` takes them. They run straight from 1 at time 0 through their columns,
-        and a row that outlives the last column is censored there. An event tied with others is spread back
-        to the time before in ``y``. For right-censored data, a vector of S(time) for each row also serves.
-    times
-        The time of each column. A frame's column labels are the default.
-    bins
-        How many equal bins to cut (0, 1) into.
-    weights
-        Case weights, taken as sampling weights.
-
-    Examples
-    --------
-    >>> y = Surv([2, 4, 5, 7], [1, 1, 0, 1])
-    >>> d_calibration(y, [0.9, 0.6, 1.0, 0.1], bins=2).table.observed.tolist()
-    [0.375, 0.625]
-    """
-    y = response(y, "D-calibration", EVERY_KIND)
-    mass = case_weights(weights, len(y))
-    mass = np.ones(len(y)) if mass is None else mass
-    if np.ndim(survival) == 2:
-        low, high = _probability_bounds(y, *curves(survival, times, len(y)))
-    elif y.kind == "right" and times is None:
-        high = probabilities(numbers("survival", survival, len(y)))
-        low = high * y.event
-    else:
-        raise DataError("A vector of probabilities serves right-censored data, without times=. Give curves.")
-    edges = np.linspace(0, 1, count("bins", bins, 2, 1000) + 1)
-
-    def below_edges(rows: slice) -> list[Floats]:
-        width, past = (high[rows] - low[rows])[:, None], edges[1:-1] - low[rows, None]
-        return [mass[rows] @ np.where(past >= width, past > 0, ratio(np.maximum(past, 0), width))]
-
-    below = sum_blocks(below_edges, row_blocks(len(y), 4 * bins))[0] / mass.sum()
-    observed = np.diff(below, prepend=0, append=1)
-    table = pd.DataFrame(
-        {"from": edges[:-1], "to": edges[1:], "predicted": 1 / bins, "observed": observed},
-        index=pd.RangeIndex(1, bins + 1, name="bin"),
-    )
-    size = mass.sum() ** 2 / (mass @ mass)
-    return Calibration(table, float(size * bins * ((observed - 1 / bins) ** 2).sum()), bins - 1)
-
-
-def _probability_bounds(y: Surv, matrix: Floats, times: Floats) -> tuple[Floats, Floats]:
-    """The least and greatest value that each row's S(T) can have."""
-    order = np.argsort(times)
-    knots = np.concatenate(
-        [[0.0 if times.min() > 0 else np.nextafter(times.min() - 1, -np.inf)], times[order]]
-    )
-    everyone = np.arange(len(y))
-
-    def survival_at(time: Floats) -> Floats:
-        place = np.interp(time, knots, np.arange(len(knots)))
-        right = np.maximum(np.ceil(place).astype(np.intp), 1)
-        before = np.where(right > 1, matrix[everyone, order[right - 2]], 1.0)
-        return before + (place - right + 1) * (matrix[everyone, order[right - 1]] - before)
-
-    lower, upper = y.bounds()
-    distinct, rank = ranks(y.time)
-    rounded = y.event & (np.bincount(rank, y.event).take(rank) > 1)
-    lower = np.where(rounded, np.append(-np.inf, distinct).take(rank), lower)
-    high = survival_at(lower if y.start is None else np.maximum(lower, y.start))
-    low = np.minimum(np.where(upper > knots[-1], 0, survival_at(upper)), high)
-    if y.start is None:
-        return low, high
-    entry = survival_at(y.start)
-    return np.minimum(ratio(low, entry), 1), np.minimum(ratio(high, entry), 1)

@@ -14,6 +14,7 @@ from ..surv import Surv
 from .inputs import EVERY_KIND, case_weights, codes, numbers, response
 from .uncertainty import normal_quantile, standard_error
 
+NO_PAIRS = "The concordance is NaN: no row is known to outlast another row's event."
 _KINDS_BY_TIMEWT = {
     "n": EVERY_KIND,
     "S": ("right", "counting"),
@@ -173,7 +174,7 @@ def concordance(
 def warn_if_undefined(result: Concordance) -> Concordance:
     """Say why the estimate is NaN, if it is."""
     if not result.comparable > 0:
-        warn("The concordance is NaN: no row is known to outlast another row's event.")
+        warn(NO_PAIRS)
     return result
 
 

@@ -1,6 +1,6 @@
 """All the scores of one model's predictions, with intervals, from blocks of rows."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -18,7 +18,7 @@ from .inputs import case_weights, codes, curves, response
 from .outcomes import Outcomes
 from .ranking import pairs_of, score_pairs
 from .roc import auc_at
-from .uncertainty import Score, normal_quantile, standard_error
+from .uncertainty import Score, as_table
 
 # The columns of survival that are held at once, for the scores that need all rows at one time.
 _COLUMNS = 8
@@ -83,22 +83,6 @@ def scores_by_time(outcomes: Outcomes, forecast: Forecast) -> Iterator[tuple[str
                 yield f"{name}({outcomes.times[column]:.15g})", score
 
 
-def score_row(
-    name: str, score: Score, cluster: Ints | None, alpha: float, inflation: float = 1.0
-) -> list[float]:
-    """The estimate, its standard error and its normal limits, kept within the range of the score."""
-    se = inflation * standard_error(score.influence, cluster)
-    margin = normal_quantile(alpha) * se
-    least, most = (-np.inf, np.inf) if not name else (-np.inf if "gain" in name else 0.0, 1.0)
-    return [score.estimate, se, *np.clip([score.estimate - margin, score.estimate + margin], least, most)]
-
-
-def as_table(rows: Mapping[str, list[float]]) -> pd.DataFrame:
-    """Rows from :func:`score_row` under their names."""
-    index = pd.Index(list(rows), name="metric")
-    return pd.DataFrame(list(rows.values()), index, ["estimate", "se", "lower", "upper"])
-
-
 def score_table(
     y: Surv,
     survival: Any,
@@ -142,7 +126,7 @@ def score_table(
         lambda rows, at: (rows, matrix[rows].take(order[np.searchsorted(times, at, sorter=order)], axis=1)),
     )
     scores = chain(integrated_scores(forecast.brier(outcomes)).items(), scores_by_time(outcomes, forecast))
-    table = as_table({name: score_row(name, score, groups, alpha) for name, score in scores})
+    table = as_table(scores, groups, alpha)
     for reason in outcomes.reasons("AUC and the gain"):
         warn(reason)
     return table

@@ -1,12 +1,17 @@
 """Standard errors from each row's influence, and normal intervals."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
+import pandas as pd
 
 from ..errors import DataError
 from ..numerics.arrays import Floats, Ints
+
+COLUMNS = ("estimate", "se", "lower", "upper")
 
 
 @dataclass(frozen=True)
@@ -40,3 +45,26 @@ def normal_quantile(alpha: float) -> float:
     """The multiple of a standard error that gives a two-sided interval of level 1 − ``alpha``."""
     check_alpha(alpha)
     return -NormalDist().inv_cdf(alpha / 2)
+
+
+def score_row(
+    metric: str, score: Score, cluster: Ints | None, alpha: float, inflation: float = 1.0
+) -> list[float]:
+    """The estimate, its standard error and its normal limits, which are kept within the metric's range."""
+    row = difference_row(score, cluster, alpha, inflation)
+    return [*row[:2], *np.clip(row[2:4], -np.inf if "gain" in metric else 0, 1).tolist()]
+
+
+def difference_row(score: Score, cluster: Ints | None, alpha: float, inflation: float) -> list[float]:
+    """The estimate, its standard error, its normal limits and the two-sided p-value against zero."""
+    se = inflation * standard_error(score.influence, cluster)
+    margin = normal_quantile(alpha) * se
+    # Models that rank every pair alike differ by nothing, with an error that is only round-off.
+    p = math.erfc(abs(score.estimate) / (max(se, 1e-12) * math.sqrt(2)))
+    return [score.estimate, se, score.estimate - margin, score.estimate + margin, p]
+
+
+def as_table(scores: Iterable[tuple[str, Score]], cluster: Ints | None, alpha: float) -> pd.DataFrame:
+    """A row for each named score."""
+    rows = {metric: score_row(metric, score, cluster, alpha) for metric, score in scores}
+    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="metric"), COLUMNS)

@@ -1,5 +1,7 @@
 """Random folds that share the events out evenly and keep each group of rows together."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..errors import DataError
@@ -54,6 +56,43 @@ def hold_out(
     held = np.zeros(order.max() + 1, bool)
     held[order] = np.diff(np.floor(np.arange(len(order) + 1) * fraction + 0.5)) > 0
     return held if groups is None else held.take(groups)
+
+
+def confined(labels: Ints, strata: Ints) -> Bools:
+    """The rows of the strata in which all rows have one label.
+
+    >>> confined(np.array([4, 4, 4, 5]), np.array([0, 0, 1, 1])).tolist()
+    [True, True, False, False]
+    """
+    some = np.zeros(int(strata.max()) + 1, labels.dtype)
+    some[strata] = labels
+    return (np.bincount(strata, labels != some.take(strata)) == 0).take(strata)
+
+
+def spread(fold: Ints, strata: Ints, groups: Ints | None) -> Ints:
+    """Move one group of each stratum that lies in a single fold to the next, so that every fit knows it."""
+    groups = np.arange(len(fold)) if groups is None else groups
+    rows = np.flatnonzero(confined(fold, strata))
+    moved = groups.take(rows.take(np.unique(strata.take(rows), return_index=True)[1]))
+    return (fold + np.isin(groups, moved)) % (int(fold.max()) + 1)
+
+
+def linked(groupings: Sequence[Ints]) -> Ints | None:
+    """The finest groups that part no group of any of the groupings; None if there is none.
+
+    >>> linked([np.array([0, 0, 1, 2]), np.array([0, 1, 1, 2])]).tolist()
+    [0, 0, 0, 1]
+    """
+    if all(np.array_equal(groupings[0], other) for other in groupings[1:]):
+        return groupings[0] if groupings else None
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    offsets = np.cumsum([0, *(int(codes.max()) + 1 for codes in groupings)])
+    nodes = np.array(groupings) + offsets[:-1, None]
+    edges = (nodes[:-1].ravel(), nodes[1:].ravel())
+    graph = coo_array((np.ones(len(edges[0])), edges), shape=(offsets[-1], offsets[-1]))
+    return connected_components(graph, directed=False)[1].take(nodes[0])
 
 
 def _line_up(event: Bools, groups: Ints | None, seed: int | np.random.Generator | None) -> Ints:

@@ -37,7 +37,7 @@ def test_without_censoring_the_test_is_hosmer_and_lemeshows():
         ((survivors - expected) ** 2 / (expected - expected**2 / 50)).sum()
     )
     limits = proportion_confint(survivors, 50, method="wilson")
-    assert found.table[["lower", "upper"]].to_numpy().T == pytest.approx(np.array(limits))
+    assert pytest.approx(np.array(limits)) == found.table[["lower", "upper"]].to_numpy().T
     assert found.table.events.tolist() == (50 - survivors).tolist()
 
 

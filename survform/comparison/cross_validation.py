@@ -1,0 +1,118 @@
+"""Cross-validation of any of the regressions."""
+
+from collections.abc import Mapping
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..formula import as_frame
+from ..metrics.inputs import count
+from ..metrics.ranking import NO_PAIRS
+from ..metrics.scorecard import integrated_scores
+from ..metrics.uncertainty import Score, check_alpha
+from ..numerics.arrays import Ints
+from ..numerics.blocks import progress
+from ..numerics.kaplan_meier import ratio
+from ..results.holdout import Holdout, Predictions, crossed
+from .splitting import Fitter, Study, read_recipes
+from .tables import annotated, tabulate
+
+# Each row sways a cross-validated score twice: as a test row, which its influence measures, and through the
+# models that it trains. The second can add as much variance again.
+_INFLATION = 2**0.5
+
+
+def cross_validate(
+    model: Fitter | Mapping[str, Fitter],
+    formula: str | Mapping[str, str],
+    data: Any,
+    folds: Any = 5,
+    *,
+    repeats: int = 1,
+    seed: int | None = 0,
+    times: Any = None,
+    alpha: float = 0.05,
+    **options: Any,
+) -> pd.DataFrame:
+    """Estimate how well a way of fitting predicts new rows, by k-fold cross-validation.
+
+    Each fold's model sees only its training rows, so knots, scaling, time grids and penalties are learned
+    inside the fold. Folds share the events evenly, and the rows of one ``id`` or cluster stay together. The
+    concordance pools the pairs within folds; the Brier score pools all the held-out predictions.
+
+    Parameters
+    ----------
+    model : function, or dict of name to function
+        Such as ``sf.coxph`` or ``functools.partial(sf.mtlr, C1="cv")``. It is called as
+        ``model(formula, training_rows, **options)``. Several are compared on the same folds.
+    formula : str, or dict of name to str
+        One for all the models, or one for each. Only rows that are complete for all are used.
+    data : pandas or polars frame, Arrow table or dict of arrays
+    folds : int, column name or array
+        How many random folds to make; or each row's fold, such as its hospital.
+    repeats : int
+        How many times to draw the folds. Repeats steady the estimates, but bring no new rows.
+    seed : int
+        Fixes the folds.
+    times, alpha
+        As in ``fit.evaluate``. One set of times serves all the folds.
+    **options
+        Passed to every fit. ``weights`` also weigh the scores; arrays follow their rows.
+
+    Returns
+    -------
+    DataFrame
+        ``estimate``, ``se``, ``lower`` and ``upper`` by metric; given a dict, the table of :func:`compare`.
+        ``attrs["folds"]`` lists each fold's own scores as records.
+
+    Examples
+    --------
+    >>> import survform as sf
+    >>> table = cross_validate(sf.coxph, "Surv(time, status) ~ age + sex", sf.datasets.load("lung"))
+    >>> table.index.tolist()
+    ['concordance', 'uno', 'integrated_brier', 'integrated_gain']
+    """
+    check_alpha(alpha)
+    recipes = read_recipes(model, formula, options)
+    study = Study(recipes, as_frame(data), times)
+    holdout, records = study.holdout, []
+    partitions = study.partitions(folds, count("repeats", repeats, 1, 1000), seed)
+    means: dict[str, dict[str, Score]] = {name: {} for name in recipes}
+    for name, (repeat, fold) in progress(
+        product(recipes, enumerate(partitions)), "Cross-validating", len(recipes) * repeats
+    ):
+        scores, by_fold = _score_folds(holdout, study.predict(name, fold), fold)
+        records += [{"model": name, "repeat": repeat, "fold": k, **row} for k, row in enumerate(by_fold)]
+        for metric, score in scores.items():
+            so_far = means[name].get(metric, Score(0.0, np.zeros(1)))
+            means[name][metric] = Score(
+                so_far.estimate + score.estimate / repeats, so_far.influence + score.influence / repeats
+            )
+    scored = [each.items() for each in means.values()]
+    table = tabulate(list(recipes), scored, holdout.cluster, alpha, _INFLATION)
+    if isinstance(formula, str) and not isinstance(model, Mapping):
+        table = table.droplevel("model").drop(columns="p")
+    table.attrs["folds"] = records
+    return annotated(table, holdout, study.n_dropped)
+
+
+def _score_folds(
+    holdout: Holdout, predictions: Predictions, fold: Ints
+) -> tuple[dict[str, Score], list[dict[str, float]]]:
+    """The pooled scores, and each fold's own."""
+    risk, brier = holdout.risk(predictions), holdout.brier(predictions)
+    # Risk scores of different fits have different scales, so pairs stay within a fold.
+    scores = holdout.rank_scores(risk, crossed(fold, holdout.strata))
+    if np.isnan(scores["concordance"].estimate):
+        holdout.warnings.append(f"{NO_PAIRS} Use fewer folds.")
+    members = [np.flatnonzero(fold == number) for number in range(int(fold.max()) + 1)]
+    records = [{"n": len(rows), "concordance": holdout.concordance(risk, rows)} for rows in members]
+    if brier is not None and brier.mean_weights is not None:
+        scores |= integrated_scores(brier)
+        weights = brier.outcomes.weights
+        means = ratio(np.bincount(fold, brier.row_terms()) * weights.sum(), np.bincount(fold, weights))
+        for record, mean in zip(records, means.tolist(), strict=True):
+            record["integrated_brier"] = mean
+    return scores, records

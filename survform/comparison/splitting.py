@@ -1,0 +1,176 @@
+"""The rows of a cross-validation, their folds, and the fits that leave each fold out."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..errors import DataError, SurvformError, listed
+from ..formula import ModelFrame, fix_levels, model_frame
+from ..formula.table import Table
+from ..metrics.inputs import EVERY_KIND, response
+from ..numerics.arrays import Bools, Ints
+from ..numerics.folds import assign_folds, confined, linked, spread
+from ..numerics.grouped import ranks
+from ..results.evaluation import check_same_response
+from ..results.holdout import Holdout, Piece, Predictions
+from ..results.regression import RegressionResults
+from .tables import check_fit
+
+Fitter = Callable[..., RegressionResults]
+
+_BY_ROW = ("weights", "id", "cluster")
+_READING = ("engine", "context", "time_unit")
+_SUPPORTED = (*EVERY_KIND, "multistate", "strata", "cluster", "offset")
+
+
+class Recipe(NamedTuple):
+    """One way of fitting."""
+
+    fitter: Fitter
+    formula: str
+    options: dict[str, Any]
+
+    def given(self, *names: str) -> dict[str, Any]:
+        return {name: self.options[name] for name in names if self.options.get(name) is not None}
+
+    def frame(self, data: pd.DataFrame) -> ModelFrame:
+        """The rows that the model can use."""
+        options = self.given(*_BY_ROW, *_READING, "subset", "missing")
+        return model_frame(self.formula, data, model="cross_validate", supports=_SUPPORTED, **options)
+
+    def fit(self, data: pd.DataFrame, rows: Ints) -> RegressionResults:
+        """Fit to a frame of only these rows: with ``subset=`` the formula would learn from all of them."""
+        options = self.options | dict.fromkeys(self.given("subset"))
+        for name, values in self.given(*_BY_ROW).items():
+            if not isinstance(values, str):
+                options[name] = pd.Series(values).array[rows]
+        fit = self.fitter(self.formula, data.take(rows), **options)
+        check_fit(fit, "What the model returned is")
+        return fit
+
+
+def read_recipes(model: Any, formula: Any, options: dict[str, Any]) -> dict[str, Recipe]:
+    """Each model by name; a function or a formula that is not in a dict serves them all."""
+    named = [part for part in (model, formula) if isinstance(part, Mapping)] or [{"model": model}]
+    if not named[0] or named[0].keys() != named[-1].keys():
+        raise DataError(
+            f"model and formula must name the same models, not [{listed(named[0])}] and [{listed(named[-1])}]."
+        )
+    recipes = {}
+    for name in named[0]:
+        fitter, text = (part[name] if isinstance(part, Mapping) else part for part in (model, formula))
+        if not callable(fitter) or isinstance(fitter, type):
+            raise DataError(f"model must be a function such as sf.coxph, but is a {type(fitter).__name__}.")
+        # A partial's own options also tell which rows it uses and which of them belong together.
+        recipes[name] = Recipe(fitter, text, getattr(fitter, "keywords", {}) | options)
+    return recipes
+
+
+class Study:
+    """The rows that every model can use: those that are scored, and the spare ones that only train."""
+
+    def __init__(self, recipes: Mapping[str, Recipe], data: pd.DataFrame, times: Any) -> None:
+        self.data = data
+        frames = [recipe.frame(data) for recipe in recipes.values()]
+        self.recipes = {
+            name: recipe._replace(formula=fix_levels(recipe.formula, data, **recipe.given(*_READING)))
+            for name, recipe in recipes.items()
+        }
+        shared = np.flatnonzero(np.bincount(np.concatenate([frame.rows for frame in frames])) == len(frames))
+        self.n_dropped = len(frames[0].rows) + frames[0].n_dropped - len(shared)
+        scored = _predictable(frames, shared)
+        self.rows, self.spare = shared[scored], shared[~scored]
+        responses, weights = _at(frames, "response", self.rows), _at(frames, "weights", self.rows)
+        check_same_response(responses)
+        self.strata = _at(frames, "strata", self.rows)
+        self.holdout = Holdout(
+            response(responses[0], "Cross-validation", EVERY_KIND),
+            weights=weights[0] if all(np.array_equal(weights[0], other) for other in weights) else None,
+            id=_groups(frames, self.rows, "id"),
+            cluster=_groups(frames, self.rows, "id", "cluster"),
+            strata=self.strata,
+            times=times,
+            horizons=(),
+            end=np.inf,
+        )
+        if len(self.spare):
+            self.holdout.notes.append(
+                f"{len(self.spare):,} row(s) train every fit and are not scored: no other row or cluster shares "
+                "their stratum."
+            )
+
+    def partitions(self, folds: Any, repeats: int, seed: int | None) -> list[Ints]:
+        """Each row's fold, for each repeat."""
+        y, groups = self.holdout.y, self.holdout.cluster
+        if groups is None and y.start is not None and self.holdout.grid is None:
+            raise DataError(
+                "Some rows start when others stop, so a subject may have several rows, which must share a "
+                "fold. Name the subjects with id=; if each row is a subject, pass id=range(len(data))."
+            )
+        if isinstance(folds, str) or np.ndim(folds):
+            return [self._given(folds, repeats)]
+        generator, found = np.random.default_rng(seed), []
+        for _ in range(repeats):
+            fold = assign_folds(y.status > 0, folds, groups=groups, seed=generator)
+            for strata in self.strata:
+                fold = fold if strata is None else spread(fold, strata, groups)
+            found.append(ranks(fold)[1])
+        return found
+
+    def _given(self, labels: Any, repeats: int) -> Ints:
+        table, groups = Table(self.data), self.holdout.cluster
+        column = table.column(labels) if isinstance(labels, str) else table.argument(labels, "folds")
+        if column.missing()[self.rows].any():
+            raise DataError(f"The folds {column.name!r} have missing labels. Give every row a fold.")
+        fold = ranks(column.values[self.rows].astype(float))[1]
+        if repeats > 1 or not fold.any():
+            raise DataError("Folds given by label need two or more labels, and repeats=1.")
+        if groups is not None and not confined(fold, groups).all():
+            raise DataError("The folds part the rows of an id or cluster. Give each of those a single label.")
+        return fold
+
+    def predict(self, name: str, fold: Ints) -> Predictions:
+        """Fit a model without each fold in turn."""
+        pieces = []
+        for number in range(int(fold.max()) + 1):
+            train, test = np.append(self.rows[fold != number], self.spare), np.flatnonzero(fold == number)
+            try:
+                fit = self.recipes[name].fit(self.data, np.sort(train))
+                covariates = fit.design.transform(self.data.take(self.rows[test]))
+            except SurvformError as error:
+                error.add_note(f"This arose in fold {number} of cross-validating {name!r}.")
+                raise
+            pieces.append(Piece(fit, covariates, test))
+        return Predictions(pieces)
+
+
+def _at(frames: list[ModelFrame], name: str, rows: Ints) -> list[Any]:
+    """An attribute of each frame, at these rows of the data."""
+    parts = [(getattr(frame, name), frame.rows) for frame in frames]
+    return [
+        part if part is None or len(own) == len(rows) else part[own.searchsorted(rows)] for part, own in parts
+    ]
+
+
+def _groups(frames: list[ModelFrame], rows: Ints, *names: str) -> Ints | None:
+    return linked([part for name in names for part in _at(frames, name, rows) if part is not None])
+
+
+def _predictable(frames: list[ModelFrame], rows: Ints) -> Bools:
+    """The rows whose strata are still there to be fitted once their own group is held out."""
+    if not len(rows):
+        raise DataError("No row is complete for all the models.")
+    groups = _groups(frames, rows, "id", "cluster")
+    groups = np.arange(len(rows)) if groups is None else groups
+    alone = np.zeros(len(rows), bool)
+    for strata in _at(frames, "strata", rows):
+        if strata is not None:
+            alone |= np.isin(groups, groups[confined(groups, strata)])
+    if alone.all():
+        raise DataError(
+            "Each stratum lies within one id or cluster, so a held-out row would have no baseline. "
+            "Leave out strata() or the cluster."
+        )
+    return ~alone

@@ -1,0 +1,109 @@
+"""D-calibration: whether whole predicted distributions agree with the times of failure."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import DataError
+from ..numerics.arrays import Floats
+from ..numerics.blocks import row_blocks, sum_blocks
+from ..numerics.grouped import ranks
+from ..numerics.kaplan_meier import ratio
+from ..surv import Surv
+from .agreement import Calibration
+from .inputs import EVERY_KIND, case_weights, count, curves, numbers, probabilities, response
+
+
+def d_calibration(
+    y: Surv, survival: Any, times: Any = None, *, bins: int = 10, weights: Any = None
+) -> Calibration:
+    """Whether each row's predicted survival at its own time of failure is uniform, as it should be.
+
+    A censored row is spread evenly over the probabilities that it may still have (Haider et al. 2020), and
+    Pearson's test compares the bins. Spreading makes the test conservative, more so with more censoring.
+
+    Parameters
+    ----------
+    y
+        The response, of any kind. Late entry conditions each curve on survival to its row's start.
+    survival
+        Curves as :func:`brier_score` takes them. They run straight from 1 at time 0 through their columns,
+        and a row that outlives the last column is censored there. An event tied with others is spread back
+        to the time before in ``y``. For right-censored data, a vector of S(time) for each row also serves.
+    times
+        The time of each column. A frame's column labels are the default.
+    bins
+        How many equal bins to cut (0, 1) into.
+    weights
+        Case weights, taken as sampling weights.
+
+    Examples
+    --------
+    >>> y = Surv([2, 4, 5, 7], [1, 1, 0, 1])
+    >>> d_calibration(y, [0.9, 0.6, 1.0, 0.1], bins=2).table.observed.tolist()
+    [0.375, 0.625]
+    """
+    y = response(y, "D-calibration", EVERY_KIND)
+    if np.ndim(survival) == 2:
+        matrix, times = curves(survival, times, len(y))
+        low, high = probability_bounds(y, _interpolator(matrix, times), times.max())
+    elif y.kind == "right" and times is None:
+        high = probabilities(numbers("survival", survival, len(y)))
+        low = high * y.event
+    else:
+        raise DataError("A vector of probabilities serves right-censored data, without times=. Give curves.")
+    return uniformity(low, high, case_weights(weights, len(y)), count("bins", bins, 2, 1000))
+
+
+def probability_bounds(
+    y: Surv, survival_at: Callable[[Floats], Floats], end: Floats | float
+) -> tuple[Floats, Floats]:
+    """The least and greatest value that each row's S(T) can have, for curves that are known up to ``end``."""
+    lower, upper = y.bounds()
+    distinct, rank = ranks(y.time)
+    rounded = y.event & (np.bincount(rank, y.event).take(rank) > 1)
+    lower = np.where(rounded, np.append(-np.inf, distinct).take(rank), lower)
+    if y.start is not None:
+        lower = np.maximum(lower, y.start)
+    high = np.where(np.isinf(lower), 1, survival_at(np.where(np.isinf(lower), y.time, lower)))
+    open_ended = np.isinf(upper) | (upper > end)
+    low = np.where(open_ended, 0, np.minimum(survival_at(np.where(open_ended, y.time, upper)), high))
+    if y.start is None:
+        return low, high
+    entry = survival_at(y.start)
+    return np.minimum(ratio(low, entry), 1), np.minimum(ratio(high, entry), 1)
+
+
+def uniformity(low: Floats, high: Floats, weights: Floats | None, bins: int) -> Calibration:
+    """Pearson's test that rows, each spread from ``low`` to ``high``, fill equal bins of (0, 1) equally."""
+    mass = np.ones(len(low)) if weights is None else weights
+    edges = np.linspace(0, 1, bins + 1)
+
+    def below_edges(rows: slice) -> list[Floats]:
+        shares = edges[1:-1, None] - low[rows]
+        shares /= np.maximum(high[rows] - low[rows], 1e-300)
+        return [shares.clip(0, 1, out=shares) @ mass[rows]]
+
+    below = sum_blocks(below_edges, row_blocks(len(low), bins))[0] / mass.sum()
+    observed = np.diff(below, prepend=0, append=1)
+    table = pd.DataFrame(
+        {"from": edges[:-1], "to": edges[1:], "predicted": 1 / bins, "observed": observed},
+        index=pd.RangeIndex(1, bins + 1, name="bin"),
+    )
+    size = mass.sum() ** 2 / (mass @ mass)
+    return Calibration(table, float(size * bins * ((observed - 1 / bins) ** 2).sum()), bins - 1)
+
+
+def _interpolator(matrix: Floats, times: Floats) -> Callable[[Floats], Floats]:
+    order, everyone = np.argsort(times), np.arange(len(matrix))
+    knots = np.append(0.0 if times.min() > 0 else np.nextafter(times.min(), -np.inf), times[order])
+
+    def survival_at(time: Floats) -> Floats:
+        place = np.interp(time, knots, np.arange(len(knots)))
+        right = np.maximum(np.ceil(place).astype(np.intp), 1)
+        before = np.where(right > 1, matrix[everyone, order[right - 2]], 1.0)
+        return before + (place - right + 1) * (matrix[everyone, order[right - 1]] - before)
+
+    return survival_at

@@ -1,0 +1,214 @@
+"""Score a fitted regression on rows that it has not seen."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import DataError, warn
+from ..formula.table import Table as Columns
+from ..metrics.agreement import Calibration, calibrate
+from ..metrics.brier import BrierSums, gains, reference_scores
+from ..metrics.distribution import probability_bounds, uniformity
+from ..metrics.inputs import EVERY_KIND, case_weights, codes, response
+from ..metrics.uncertainty import as_table, check_alpha
+from ..surv import Surv
+from .holdout import Holdout, Piece, Predictions
+from .summary import Summarised, Summary, Table, p_value
+
+_BINS = 10
+# A calibration group needs some tens of rows for its Kaplan-Meier estimate to mean much.
+_ROWS_PER_GROUP = 25
+
+
+class Evaluation(Summarised):
+    """A model's scores on held-out rows. ``evaluation["concordance"]`` gives one estimate.
+
+    Attributes
+    ----------
+    table : DataFrame
+        ``estimate``, ``se``, ``lower`` and ``upper`` of ``concordance``, ``uno``, ``integrated_brier`` and
+        ``integrated_gain``; then of ``brier(t)``, ``brier_gain(t)`` and ``auc(t)`` at each horizon.
+    brier : DataFrame
+        By time: the Brier score of the ``model`` and of ``kaplan_meier``, and the ``gain``.
+    calibration : Calibration or None
+        At the middle horizon.
+    d_calibration : Calibration or None
+    nobs, nevents, n_dropped : int
+        The rows scored, their events, and the incomplete rows that were left out.
+    notes : tuple of str
+        What was not scored, and why.
+    """
+
+    table: pd.DataFrame
+    brier: pd.DataFrame
+    calibration: Calibration | None
+    d_calibration: Calibration | None
+    nobs: int
+    nevents: int
+    n_dropped: int
+    notes: tuple[str, ...]
+    formula: str
+    unit: str | None
+    alpha: float
+
+    def __init__(self, **parts: Any) -> None:
+        vars(self).update(parts)
+
+    def __getitem__(self, metric: str) -> float:
+        return float(self.table.estimate[metric])
+
+    def summary(self) -> Summary:
+        """The scores as a report would show them."""
+        dropped = f"{self.n_dropped:,} dropped as incomplete" if self.n_dropped else "none dropped"
+        facts = [("Formula:", self.formula), ("Rows:", f"{self.nobs:,} scored, {dropped}")]
+        facts.append(("Events:", f"{self.nevents:,}"))
+        if len(times := self.brier.index) > 1:
+            facts.append(
+                ("Times:", f"{len(times)} from {times[0]:g} to {times[-1]:g} {self.unit or ''}".strip())
+            )
+        tests = [
+            (
+                "D-calibration:" if test.time is None else f"Calibration at {test.time:g}:",
+                f"chi-square {test.statistic:.2f} on {test.df} df, p = {p_value(test.pvalue)}",
+            )
+            for test in (self.calibration, self.d_calibration)
+            if test is not None
+        ]
+        table = Table.from_frame(self.table, f"Scores with {100 * (1 - self.alpha):g}% intervals")
+        return Summary("Evaluation", facts, [table], tests, self.notes)
+
+
+def evaluate(
+    fit: Any,
+    test: Any,
+    times: Any = None,
+    *,
+    horizons: Any = None,
+    weights: Any = None,
+    id: Any = None,
+    cluster: Any = None,
+    alpha: float = 0.05,
+) -> Evaluation:
+    """Score a fit's ranking, accuracy and calibration on new rows, with intervals.
+
+    The intervals describe the sampling of these rows, for this one fit. Predictions are made in blocks, so
+    memory does not grow with rows × times.
+
+    Parameters
+    ----------
+    fit : a fitted regression
+    test : frame
+        The covariates and the response. Incomplete rows are left out, and counted.
+    times : array, optional
+        The Brier score is integrated over these, and Uno's C counts the events up to the last. By default 60
+        from the 2nd to the 90th percentile of the test times, within the training follow-up.
+    horizons : array, optional
+        Where the Brier score and the AUC are reported. By default ``times`` if those are given, and otherwise
+        the quartiles of the event times.
+    weights, id, cluster : column name or array, optional
+        Case weights; the subject of each row; groups of correlated rows, which are the subjects by default.
+    alpha : float
+        The intervals have the level 1 − ``alpha``.
+
+    Examples
+    --------
+    >>> import survform as sf
+    >>> gbsg = sf.datasets.load("gbsg")
+    >>> fit = sf.coxph("Surv(rfstime, status) ~ age + log1p(nodes)", gbsg[::2])
+    >>> round(fit.evaluate(gbsg[1::2])["concordance"], 2)
+    0.66
+    """
+    check_alpha(alpha)
+    holdout, (predictions,), n_dropped = read_test([fit], test, times, horizons, weights, id, cluster)
+    y, brier = holdout.y, holdout.brier(predictions)
+    table = as_table(holdout.scores(predictions, brier), holdout.cluster, alpha)
+    calibration, d_calibration = _calibrations(holdout, predictions, alpha)
+    for message in holdout.warnings:
+        warn(message)
+    return Evaluation(
+        table=table,
+        brier=_brier_curve(brier),
+        calibration=calibration,
+        d_calibration=d_calibration,
+        nobs=len(y),
+        nevents=int((y.status > 0).sum()),
+        n_dropped=n_dropped,
+        notes=(*holdout.notes, *holdout.warnings),
+        formula=fit.design.formula,
+        unit=y.unit,
+        alpha=alpha,
+    )
+
+
+def read_test(
+    fits: Sequence[Any], test: Any, times: Any, horizons: Any, weights: Any, id: Any, cluster: Any
+) -> tuple[Holdout, list[Predictions], int]:
+    """The rows that every fit can score, each fit's predictions of them, and the number left out."""
+    responses = [fit.design.response(test) for fit in fits]
+    check_same_response(responses)
+    covariates = [fit.design.transform(test) for fit in fits]
+    columns = Columns(test)
+    extras = {
+        name: columns.column(value) if isinstance(value, str) else columns.argument(value, name)
+        for name, value in {"weights": weights, "id": id, "cluster": cluster}.items()
+        if value is not None
+    }
+    usable = [~responses[0].missing, *(part.complete for part in covariates)]
+    complete = np.logical_and.reduce(usable + [~column.missing() for column in extras.values()])
+    if not complete.any():
+        raise DataError(f"None of the {len(complete)} rows to score has its response and all its covariates.")
+    rows = slice(None) if complete.all() else np.flatnonzero(complete)
+    y = response(responses[0][rows], "An evaluation", EVERY_KIND)
+    covariates = [part[rows] for part in covariates]
+    predictions = [Predictions([Piece(fit, part)]) for fit, part in zip(fits, covariates, strict=True)]
+    holdout = Holdout(
+        y,
+        weights=case_weights(extras["weights"].numbers()[rows], len(y)) if weights is not None else None,
+        **{
+            name: codes(name, extras[name].values[rows], len(y)) if name in extras else None
+            for name in ("id", "cluster")
+        },
+        strata=[part.strata for part in covariates],
+        times=times,
+        horizons=horizons,
+        end=min(each.ends.max() for each in predictions),
+    )
+    return holdout, predictions, len(complete) - len(y)
+
+
+def check_same_response(responses: Sequence[Surv]) -> None:
+    """Refuse models that predict different things."""
+    first = responses[0]
+    for other in responses[1:]:
+        ends = zip((first.start, *first.bounds()), (other.start, *other.bounds()), strict=True)
+        if first.kind != other.kind or not all(a is b or np.allclose(a, b, 1e-10, 0, True) for a, b in ends):
+            raise DataError(
+                f"The models have different responses, {first!r} and {other!r}, so their scores cannot be "
+                "compared. Give them all the same Surv(...)."
+            )
+
+
+def _brier_curve(sums: BrierSums | None) -> pd.DataFrame:
+    names = ["model", "kaplan_meier", "gain"]
+    if sums is None:
+        return pd.DataFrame(np.empty((0, 3)), pd.Index([], float, name="time"), names)
+    columns = [sums.scores, reference_scores(sums.outcomes), gains(sums.outcomes, sums.scores)]
+    return pd.DataFrame(np.column_stack(columns), pd.Index(sums.outcomes.times, name="time"), names)
+
+
+def _calibrations(
+    holdout: Holdout, predictions: Predictions, alpha: float
+) -> tuple[Calibration | None, Calibration | None]:
+    y, weights = holdout.y, holdout.weights
+    if holdout.grid is None and y.kind == "counting":
+        return None, None
+    whole = uniformity(*probability_bounds(y, predictions.survival_at, predictions.ends), weights, _BINS)
+    if holdout.horizons is None or not holdout.horizons.two_sided.any():
+        return None, whole
+    times = holdout.horizons.times[holdout.horizons.two_sided]
+    time = float(times[len(times) // 2])
+    predicted = predictions.survival_at(np.full(len(y), time))
+    groups = int(np.clip(len(y) // _ROWS_PER_GROUP, 1, _BINS))
+    return calibrate(y, predicted, time, weights, groups, alpha), whole

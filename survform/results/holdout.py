@@ -1,0 +1,251 @@
+"""Held-out rows, and the predictions of fitted models on them, made block by block."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..curves import Curves
+from ..errors import DataError
+from ..formula import Covariates
+from ..metrics.brier import BrierSums
+from ..metrics.inputs import read_times
+from ..metrics.outcomes import Outcomes
+from ..metrics.ranking import NO_PAIRS, pairs_of, score_pairs
+from ..metrics.scorecard import Forecast, concordances, integrated_scores, scores_by_time
+from ..metrics.uncertainty import Score
+from ..numerics.arrays import Floats, Ints
+from ..numerics.blocks import map_blocks, row_blocks
+from ..numerics.grouped import ranks
+from ..surv import Surv
+
+_N_TIMES, _PERCENTILES = 60, (2, 90)
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A fit with the covariates of the held-out rows that it predicts; ``rows`` is None for all of them."""
+
+    fit: Any
+    covariates: Covariates
+    rows: Ints | None = None
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """One model's predictions of all the held-out rows, from one fit or from a fit for each fold."""
+
+    pieces: Sequence[Piece]
+
+    def blocks(self, width: int) -> list[tuple[Piece, slice]]:
+        return [
+            (piece, block)
+            for piece in self.pieces
+            for block in row_blocks(len(piece.covariates.index), max(2 * width, piece.fit._curve_width))
+        ]
+
+    def by_row(self, read: Any) -> Floats:
+        """``read(fit, covariates, rows)`` over the blocks: one number for each row."""
+        result = np.empty(sum(len(piece.covariates.index) for piece in self.pieces))
+
+        def fill(block: tuple[Piece, slice]) -> None:
+            rows, values = _read(block, read)
+            result[rows] = values
+
+        map_blocks(fill, self.blocks(1))
+        return result
+
+    def survival_at(self, times: Floats) -> Floats:
+        """Each row's survival at its own time."""
+        return self.by_row(lambda fit, part, rows: _survival(fit._curves(part), times[rows, None])[:, 0])
+
+    def risk(self, horizon: float | None) -> Floats:
+        """The models' risk scores. Given a horizon, a stratified fit ranks by its restricted mean instead."""
+
+        def read(fit: Any, part: Covariates, _: object) -> Floats:
+            if horizon is None or part.strata is None:
+                return fit._risk(part)
+            return -fit._curves(part).area(np.array([-np.inf]), horizon)
+
+        return self.by_row(read)
+
+    @cached_property
+    def ends(self) -> Floats:
+        """The last time at which each row's curve is known."""
+
+        def read(fit: Any, part: Covariates, _: object) -> Floats:
+            # Without strata all rows share an end, which one row tells.
+            return np.ravel(fit._curves(part[:1] if part.strata is None else part).end)
+
+        return self.by_row(read)
+
+    @property
+    def forecast(self) -> Forecast:
+        def survival(block: tuple[Piece, slice], times: Floats) -> tuple[slice | Ints, Floats]:
+            return _read(block, lambda fit, part, _: _survival(fit._curves(part), times[None, :]))
+
+        return Forecast(self.blocks, survival)
+
+
+def _read(block: tuple[Piece, slice], read: Any) -> tuple[slice | Ints, Floats]:
+    piece, part = block
+    rows = part if piece.rows is None else piece.rows[part]
+    # Extreme covariates overflow to a hazard of infinity, which is the right limit.
+    with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
+        return rows, read(piece.fit, piece.covariates[part], rows)
+
+
+def _survival(curves: Curves, times: Floats) -> Floats:
+    cumhaz = curves.cumhaz(times)
+    return np.exp(np.negative(cumhaz, out=cumhaz), out=cumhaz)
+
+
+class Holdout:
+    """The rows that models are scored on, the times at which they are, and notes on what cannot be scored.
+
+    Parameters
+    ----------
+    y, weights, id, cluster
+        Complete, checked rows.
+    strata
+        For each model, its stratum of each row, or None.
+    times, horizons
+        As :func:`evaluation.evaluate` takes them; ``horizons=()`` scores no single time.
+    end
+        The time that default times stay within.
+    """
+
+    def __init__(
+        self,
+        y: Surv,
+        *,
+        weights: Floats | None,
+        id: Ints | None,
+        cluster: Ints | None,
+        strata: Sequence[Ints | None],
+        times: Any,
+        horizons: Any,
+        end: float,
+    ) -> None:
+        self.y, self.weights, self.cluster = y, weights, id if cluster is None else cluster
+        self.notes: list[str] = []
+        #: The notes that explain a NaN or a departure from what was asked, and so are given as warnings too.
+        self.warnings: list[str] = []
+        self.grid: Outcomes | None = None
+        self.horizons: Outcomes | None = None
+        self._choose_pairs(strata)
+        if obstacle := _obstacle(y, id):
+            (
+                self.notes if times is None and (horizons is None or not np.size(horizons)) else self.warnings
+            ).append(obstacle)
+            return
+        grid = _default_times(y, end) if times is None else np.unique(read_times(times))
+        self.grid = Outcomes(y, grid, weights)
+        horizons = times if horizons is None else horizons
+        if horizons is None:
+            horizons = _default_horizons(y, grid)
+        if np.size(horizons):
+            self.horizons = Outcomes(y, np.unique(read_times(horizons, "horizons")), weights)
+        reasons = self.grid.reasons() + (self.horizons.reasons("AUC and the gain") if self.horizons else [])
+        self.warnings += dict.fromkeys(reasons)
+
+    def _choose_pairs(self, strata: Sequence[Ints | None]) -> None:
+        """Compare within strata, as R does, if all models have the same; otherwise compare all pairs."""
+        self.across = not all(_same_partition(strata[0], other) for other in strata[1:])
+        self.strata = None if self.across else strata[0]
+        if self.across:
+            self.notes.append(
+                "The models' strata differ, so the concordance is over all pairs, and a stratified model ranks "
+                "rows by their restricted mean survival."
+            )
+        elif self.strata is not None:
+            self.notes.append(
+                "The concordance compares rows within strata; the other scores use whole curves."
+            )
+
+    def brier(self, predictions: Predictions) -> BrierSums | None:
+        """The Brier score over the times, if it is defined for this response."""
+        if self.grid is None:
+            return None
+        last = max(self.grid.times[-1], self.horizons.times[-1] if self.horizons else -np.inf)
+        if short := int((predictions.ends < last).sum()):
+            note = f"For {short:,} row(s) the training follow-up ends before time {last:g}; their curves stay level."
+            (self.warnings if short == len(self.y) else self.notes).append(note)
+        return predictions.forecast.brier(self.grid)
+
+    def risk(self, predictions: Predictions) -> Floats:
+        """The score by which the model ranks the rows."""
+        return predictions.risk(float(self.y.time.max()) if self.across else None)
+
+    def rank_scores(self, risk: Floats, strata: Ints | None) -> dict[str, Score]:
+        """The concordances over the pairs that share a stratum."""
+        return concordances(
+            self.y, risk, self.weights, strata, None if self.grid is None else self.grid.times[-1]
+        )
+
+    def concordance(self, risk: Floats, rows: Ints) -> float:
+        """Harrell's C among some of the rows."""
+        weights, strata = (None if part is None else part[rows] for part in (self.weights, self.strata))
+        return score_pairs(pairs_of(self.y[rows], weights, strata), risk[rows]).estimate
+
+    def scores(self, predictions: Predictions, brier: BrierSums | None) -> Iterator[tuple[str, Score]]:
+        """Every score in turn, so that the influence of only one need be held."""
+        ranked = self.rank_scores(self.risk(predictions), self.strata)
+        if np.isnan(ranked["concordance"].estimate):
+            self.warnings.append(NO_PAIRS)
+        yield from ranked.items()
+        if brier is not None:
+            yield from integrated_scores(brier).items()
+        if self.horizons is not None:
+            yield from scores_by_time(self.horizons, predictions.forecast)
+
+
+def _obstacle(y: Surv, id: Ints | None) -> str | None:
+    """Why the scores of whole curves are not defined, if they are not."""
+    if y.kind in ("left", "interval"):
+        return f"The Brier score and the AUC are not defined for {y.kind}-censored data."
+    if y.start is None or (id is not None and np.bincount(id).max() == 1):
+        return None
+    if id is not None:
+        return (
+            "Subjects have several rows, so no one curve predicts each: the Brier score and AUC are left out."
+        )
+    if np.isin(y.start, y.time).any():
+        return (
+            "Some rows start when others stop, so subjects may have several rows: the Brier score and AUC are "
+            "left out, and errors treat rows as independent. Name the subjects with id=."
+        )
+    return None
+
+
+def _default_times(y: Surv, end: float) -> Floats:
+    first, last = np.percentile(y.time, _PERCENTILES)
+    if first > end:
+        raise DataError(
+            f"Nearly all the times to score are past {end:g}, where the training follow-up ends. "
+            "Check that both are in one unit, or choose times=."
+        )
+    return np.unique(np.linspace(first, min(last, end), _N_TIMES))
+
+
+def _default_horizons(y: Surv, grid: Floats) -> Floats:
+    """The quartiles of the event times within the grid, rounded up to about three digits of its span."""
+    events = y.time[y.event & (y.time <= grid[-1])]
+    if not len(events):
+        return events
+    quartiles = np.quantile(events, [0.25, 0.5, 0.75], method="inverted_cdf")
+    scale = 10.0 ** max(2 - np.floor(np.log10(np.ptp(grid) or 1)), 0)
+    return np.minimum(np.ceil(np.round(quartiles * scale, 6)) / scale, grid[-1])
+
+
+def _same_partition(first: Ints | None, second: Ints | None) -> bool:
+    if first is None or second is None:
+        return first is second
+    return len(ranks(first)[0]) == len(ranks(second)[0]) == len(ranks(crossed(first, second))[0])
+
+
+def crossed(first: Ints, second: Ints | None) -> Ints:
+    """A code for each combination of two codes."""
+    return first if second is None else first.astype(np.int64) * (int(second.max()) + 1) + second

@@ -1,0 +1,121 @@
+import inspect
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import survform as sf
+from survform.sklearn import (
+    CoxPHEstimator,
+    IntegratedBrierScorer,
+    MTLREstimator,
+    NeuralMTLREstimator,
+    as_surv,
+)
+
+LUNG = sf.datasets.load("lung").dropna(subset="ph.ecog")
+X = LUNG[["age", "sex", "ph.ecog"]]
+Y = np.rec.fromarrays([LUNG.status == 2, LUNG.time], names=["died", "days"])
+FORMULA, TIMES = "Surv(time, status) ~ age + sex + ph.ecog", [100, 200, 300]
+PAIRS = [(CoxPHEstimator, sf.coxph), (MTLREstimator, sf.mtlr)]
+
+
+@pytest.mark.parametrize(("estimator", "function"), PAIRS)
+@pytest.mark.parametrize("convert", [pd.DataFrame, np.asarray, pl.from_pandas])
+def test_equals_the_formula_fit(estimator, function, convert):
+    weights = np.arange(len(X)) % 3
+    fit = function(FORMULA, LUNG[weights > 0], weights=weights[weights > 0])
+    fitted = pickle.loads(pickle.dumps(clone(estimator()).fit(convert(X), Y, sample_weight=weights)))
+    assert fitted.predict(convert(X)) == pytest.approx(fit.predict_risk(LUNG).to_numpy())
+    assert fitted.score(convert(X), Y, sample_weight=weights) == pytest.approx(fit.concordance.estimate)
+    expected = fit.predict_survival(LUNG, TIMES).to_numpy()
+    curves = fitted.predict_survival_function(convert(X))
+    assert np.array([curve(TIMES) for curve in curves]) == pytest.approx(expected)
+    assert fitted.predict_cumulative_hazard_function(convert(X))[3](200) == pytest.approx(
+        -np.log(expected[3, 1])
+    )
+    assert curves[3].y == pytest.approx(fitted.predict_survival_function(convert(X), return_array=True)[3])
+
+
+@pytest.mark.parametrize(("estimator", "function"), PAIRS)
+def test_searches_and_pipelines_score_as_by_hand(estimator, function):
+    folds = [(function(FORMULA, LUNG.iloc[train]), LUNG.iloc[test]) for train, test in KFold(3).split(X)]
+    expected = [fit.evaluate(test, TIMES) for fit, test in folds]
+    pipeline = make_pipeline(StandardScaler(), estimator())
+    assert cross_val_score(pipeline, X, Y, cv=3) == pytest.approx([each["concordance"] for each in expected])
+    scorer = IntegratedBrierScorer(TIMES)
+    search = GridSearchCV(
+        make_pipeline(estimator()),
+        {f"{estimator.__name__.lower()}__formula": ["age", None]},
+        scoring=scorer,
+        cv=3,
+    ).fit(X, Y)
+    assert search.best_score_ == pytest.approx(-np.mean([each["integrated_brier"] for each in expected]))
+    whole = function(FORMULA, LUNG).evaluate(LUNG, TIMES)
+    assert scorer(search, X, Y) == pytest.approx(-whole["integrated_brier"])
+
+
+def test_the_network_is_the_formula_fit():
+    fitted = clone(NeuralMTLREstimator(seed=3)).fit(X, Y)
+    assert fitted.predict(X) == pytest.approx(sf.nmtlr(FORMULA, LUNG, seed=3).predict_risk(LUNG).to_numpy())
+
+
+@pytest.mark.parametrize(
+    ("estimator", "model"), [(MTLREstimator, "MTLR"), (NeuralMTLREstimator, "NeuralMTLR")]
+)
+def test_options_and_defaults_are_the_models(estimator, model):
+    options = inspect.signature(getattr(sf, model)).parameters.values()
+    expected = {each.name: each.default for each in options if each.kind is each.KEYWORD_ONLY}
+    assert estimator().get_params() == expected | {"formula": None}
+
+
+def test_formulas_text_columns_and_strata():
+    right = "ns(age, 2) + strata(sex)"
+    fit, data = sf.coxph(f"Surv(time, status) ~ {right}", LUNG), X.assign(y_time=0)
+    fitted = CoxPHEstimator(f"~ {right}").fit(data, Y)
+    assert fitted.coef_ == pytest.approx(fit.params.to_numpy())
+    assert fitted.score(data, Y) == pytest.approx(fit.concordance.estimate)
+    words = CoxPHEstimator().fit(X.assign(sex=np.where(X.sex == 1, "a", "b")), Y)
+    numbered = CoxPHEstimator("x0 + x1 + x2").fit(X.to_numpy(), Y)
+    assert words.coef_ == pytest.approx(numbered.coef_)
+    assert words.result_.params.index.tolist() == ["age", "sexb", "ph.ecog"]
+
+
+def test_every_form_of_response():
+    pair = LUNG[["time", "status"]]
+    for y in (
+        Y,
+        pd.DataFrame(Y),
+        pair,
+        pair.to_numpy(),
+        pl.from_pandas(pair),
+        sf.Surv(LUNG.time, LUNG.status),
+    ):
+        assert (as_surv(y).time.tolist(), as_surv(y).event.tolist()) == (Y.days.tolist(), Y.died.tolist())
+    late = pd.DataFrame({"died": Y.died, "entry": Y.days / 3, "exit": Y.days})
+    expected = sf.coxph("Surv(time / 3, time, status) ~ age", LUNG).params.to_numpy()
+    assert CoxPHEstimator("age").fit(X, late).coef_ == pytest.approx(expected)
+    interval = sf.Surv(LUNG.time, LUNG.time * 1.5, np.arange(len(X)) % 4, type="interval")
+    assert MTLREstimator(".").fit(X, interval).predict(X) == pytest.approx(
+        sf.MTLR(interval, X).fit().predict_risk(X)
+    )
+
+
+def test_misuse_is_explained():
+    with pytest.raises(NotFittedError):
+        CoxPHEstimator().predict(X)
+    with pytest.raises(sf.DataError, match="y has 1 column"):
+        CoxPHEstimator().fit(X, LUNG.time)
+    with pytest.raises(sf.DataError, match="right side only"):
+        CoxPHEstimator(FORMULA).fit(X, Y)
+    with pytest.raises(sf.DataError, match="'wt.loss' is missing"):
+        CoxPHEstimator().fit(LUNG[["wt.loss"]], Y)
+    with pytest.raises(ValueError, match="feature names should match"):
+        CoxPHEstimator().fit(X, Y).predict(X.iloc[:, ::-1])
