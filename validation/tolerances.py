@@ -12,12 +12,16 @@ class Tolerance(NamedTuple):
 TOLERANCES = {
     "exact": Tolerance(0, 0, "Counts, codes and labels."),
     "round_off": Tolerance(1e-10, 1e-12, "Closed forms and model matrices: only the order of sums differs."),
+    "summed_matrix": Tolerance(1e-10, 1e-9, "A weighted sum over a model matrix, whose cells can cancel."),
     "cox_fit": Tolerance(1e-7, 1e-12, "Cox estimates, errors and likelihoods, with R run to a tight `eps`."),
     "derived": Tolerance(
         1e-6, 1e-9, "What is computed from a fit; residuals and the like pass through zero."
     ),
     "censoring_influence": Tolerance(
         1e-3, 0, "riskRegression linearises the censoring curve's influence; ours is its exact derivative."
+    ),
+    "differential": Tolerance(
+        1e-6, 1e-8, "Random cases come in any unit, so the floor is a share of the column's largest value."
     ),
     "mtlr_weights": Tolerance(0, 1e-4, "R's MTLR stops within about 1e-5 of its optimum at best."),
     "mtlr_curves": Tolerance(1e-4, 1e-5, "Curves and medians from weights that R has not fully converged."),

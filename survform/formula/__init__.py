@@ -6,6 +6,7 @@ from .fixing import fix_levels
 from .frames import ModelFrame, covariate_frame, model_frame
 from .groups import GroupFrame, group_frame
 from .matrices import matrix_frame
+from .partitions import Partitioned, learn_partitions
 from .rows import ARRAY
 from .table import as_frame
 
@@ -16,11 +17,13 @@ __all__ = [
     "Exog",
     "GroupFrame",
     "ModelFrame",
+    "Partitioned",
     "RFormula",
     "as_frame",
     "covariate_frame",
     "fix_levels",
     "group_frame",
+    "learn_partitions",
     "matrix_frame",
     "model_frame",
 ]

@@ -58,7 +58,7 @@ class Block(Protocol):
     def table(self, newdata: Any) -> Table:
         """New data as named columns."""
 
-    def columns(self, table: Table) -> list[Column]:
+    def columns(self, scope: Scope) -> list[Column]:
         """The block's columns at every row, with NaN where one cannot be computed."""
 
     def state(self) -> dict[str, Any]:
@@ -208,7 +208,7 @@ class Design:
         coding, plan, scope = self.coding, self.coding.plan, self.scope(newdata)
         table = scope.table
         columns = [as_covariate(scope.variable(node), node, coding.time_unit) for node in plan.variables]
-        outside = [] if coding.block is None else coding.block.columns(table)
+        outside = [] if coding.block is None else coding.block.columns(scope)
         strata = [column for node in plan.strata for column in scope.strata_arguments(node)[0]]
         offsets = [scope.vector(node) for node in plan.offsets]
         complete = np.ones(table.size, dtype=bool)

@@ -41,7 +41,13 @@ class Scope:
 
     def aside(self) -> "Scope":
         """A scope for what prediction will not need, such as weights."""
-        return Scope(self.table, self.context, self.time_unit)
+        return Scope(self.table, self.context, self.time_unit, Memory(type(self.memory.statistics)()))
+
+    def declare(self, name: str, known: Column) -> Column:
+        """From now on, read a column as the kind of ``known``."""
+        self.memory.inputs[name] = known
+        self._named[name] = conform(self._lookup(name), known)
+        return self._named[name]
 
     def site(self, node: Node) -> Site:
         return Site(node, self.memory, self.time_unit)

@@ -200,7 +200,10 @@ def build_frame(
     if plan.python is not None:
         from .python_engines import PythonBlock
 
-        ready = PythonBlock.learn(engine, plan, scope, intercept)
+        usable = np.ones(scope.table.size, dtype=bool) if response is None else ~response.missing
+        ready = PythonBlock.learn(
+            engine, plan, scope, intercept, usable if wanted is None else usable & wanted
+        )
     block, outside, constant = ready or (None, [], plan.intercept)
     columns = [as_covariate(scope.variable(node), node, scope.time_unit) for node in plan.variables]
     strata, styles = strata_columns(plan, scope)

@@ -64,8 +64,8 @@ class MatrixBlock:
                 )
         return table
 
-    def columns(self, table: Table) -> list[Column]:
-        return [_numbers(table.column(name)) for name in self.names]
+    def columns(self, scope: Scope) -> list[Column]:
+        return [_numbers(scope.table.column(name)) for name in self.names]
 
     def state(self) -> dict[str, Any]:
         terms = [[label, list(columns), list(self.factors[label])] for label, columns in self.terms.items()]

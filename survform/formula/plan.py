@@ -133,6 +133,9 @@ def _plan(text: str, engine: str, dot: tuple[str, ...]) -> Plan:
     rewritten = len(leaving) > len(special["offset"])
     order = list(dict.fromkeys(variable for term in kept for variable in term))
     variables, terms = _renumber(nodes, kept, order if rewritten else sorted(order))
+    if rewritten and not special["cluster"]:  # Without cluster(), the terms keep their first labels.
+        labels = (":".join(nodes[k].text for k in term) for term in kept)
+        terms = tuple(term._replace(label=label) for term, label in zip(terms, labels, strict=True))
     return Plan(
         response=response,
         right=right,

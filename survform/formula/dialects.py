@@ -1,0 +1,201 @@
+"""All use of formulaic and patsy, behind one interface. Both run formula text as Python."""
+
+import re
+from collections import OrderedDict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..columns import read_column
+from .levels import match_seen
+
+#: For each factor's text, the rows that it learns its knots or centre from.
+Lessons = Mapping[str, pd.DataFrame]
+
+
+class Formulaic:
+    """A right side in formulaic's dialect."""
+
+    def __init__(self, code: str, dot: Sequence[str]) -> None:
+        from formulaic import Formula
+
+        everything = f"({' + '.join(f'`{name}`' for name in dot)})"
+        self.code = re.sub(r"""(?<![\w.)\]'"`])\.(?![\w.'"`])""", lambda _: everything, code)
+        self._formula: Any = Formula(self.code)
+        self._factors = {
+            factor.expr: factor.eval_method.value
+            for term in self._formula
+            for factor in term.factors
+            if factor.eval_method.value != "literal"
+        }
+        self.terms = [
+            [factor.expr for factor in term.factors if factor.expr in self._factors] for term in self._formula
+        ]
+        self.info: Any = None
+
+    def source(self, factor: str) -> str:
+        """A factor as Python, with its columns in ``Q()``."""
+        if self._factors[factor] == "lookup":
+            return f"Q({factor!r})"
+        return re.sub(r"`([^`]*)`", lambda name: f"Q({name[1]!r})", factor)
+
+    def evaluate(
+        self, factor: str, frame: pd.DataFrame, context: Mapping[str, Any], state: Any = None
+    ) -> Any:
+        """The values of one factor."""
+        from formulaic.transforms import TRANSFORMS
+        from formulaic.utils.layered_mapping import LayeredMapping
+        from formulaic.utils.stateful_transforms import stateful_eval
+
+        if self._factors[factor] == "lookup":
+            return frame[factor] if factor in frame else context[factor]
+        names = LayeredMapping(LayeredMapping(dict(frame.items()), name="data"), dict(context), TRANSFORMS)
+        values = stateful_eval(factor, names, None, {} if state is None else state, None)
+        return getattr(values, "__wrapped__", values)
+
+    def learn(self, frame: pd.DataFrame, lessons: Lessons, context: Mapping[str, Any]) -> pd.DataFrame:
+        """Fix the design and return its matrix, without the rows where a factor is missing."""
+        from formulaic import ModelSpec
+
+        state: dict[str, Any] = {}
+        for factor, rows in lessons.items():
+            self.evaluate(factor, rows, context, state)
+        matrix = ModelSpec(self._formula, transform_state=state).get_model_matrix(frame, context=context)
+        self.info = matrix.model_spec
+        self._refuse_unseen(frame, context)
+        return matrix
+
+    def replay(self, frame: pd.DataFrame, context: Mapping[str, Any]) -> pd.DataFrame:
+        """The matrix of new rows."""
+        self._refuse_unseen(frame, context)
+        return self.info.get_model_matrix(frame, context=context)
+
+    def _refuse_unseen(self, frame: pd.DataFrame, context: Mapping[str, Any]) -> None:
+        """formulaic would code an unseen level as the reference."""
+        for factor, (_, encoding) in self.info.encoder_state.items():
+            if "categories" in encoding:
+                values = self.evaluate(factor, frame, context, self.info.transform_state)
+                known = read_column(pd.Categorical([], encoding["categories"]), factor).levels
+                match_seen(read_column(pd.Categorical(values), factor), known)
+
+    def state(self) -> Any:
+        """What was learned, as nested containers of plain values."""
+        encodings = {
+            factor: (kind.value, {key: value for key, value in encoding.items() if key != "contrasts"})
+            for factor, (kind, encoding) in self.info.encoder_state.items()
+        }
+        return dict(self.info.transform_state), encodings
+
+    def restore(self, state: Any, context: Mapping[str, Any]) -> None:
+        """The inverse of `state`."""
+        from formulaic import ModelSpec
+        from formulaic.parser.types import Factor
+
+        encodings = {factor: (Factor.Kind(kind), encoding) for factor, (kind, encoding) in state[1].items()}
+        self.info = ModelSpec(self._formula, transform_state=state[0], encoder_state=encodings)
+
+
+class Patsy:
+    """A right side in patsy's dialect; the methods are those of `Formulaic`."""
+
+    def __init__(self, code: str, dot: Sequence[str]) -> None:
+        from patsy import ModelDesc
+
+        self.code = code
+        self.terms = [
+            [factor.code for factor in term.factors] for term in ModelDesc.from_formula(code).rhs_termlist
+        ]
+        self.info: Any = None
+
+    def source(self, factor: str) -> str:
+        return factor
+
+    def evaluate(self, factor: str, frame: pd.DataFrame, context: Mapping[str, Any]) -> Any:
+        from patsy import EvalEnvironment, builtins
+
+        values = EvalEnvironment([frame, context, vars(builtins)]).eval(factor)
+        return values.data if hasattr(values, "contrast") else values
+
+    def learn(self, frame: pd.DataFrame, lessons: Lessons, context: Mapping[str, Any]) -> pd.DataFrame:
+        from patsy import EvalEnvironment, EvalFactor, Term, design_matrix_builders
+
+        pending = dict(lessons)
+
+        class Factor(EvalFactor):
+            def memorize_chunk(self, state: Any, which_pass: int, data: Any) -> None:
+                super().memorize_chunk(state, which_pass, pending.get(self.code, data))
+
+        terms = [Term([Factor(code) for code in term]) for term in self.terms]
+        self.info = design_matrix_builders([terms], lambda: iter([frame]), EvalEnvironment([context]))[0]
+        pending.clear()  # The design keeps its factors, and must not keep the rows.
+        return self.replay(frame, context)
+
+    def replay(self, frame: pd.DataFrame, context: Mapping[str, Any]) -> pd.DataFrame:
+        from patsy import build_design_matrices
+
+        return build_design_matrices([self.info], frame, return_type="dataframe")[0]
+
+    def state(self) -> Any:
+        """patsy cannot save a design, so this takes apart what its constructors put together."""
+        factors = {
+            factor.code: (
+                info.num_columns,
+                info.categories,
+                {name: vars(transform) for name, transform in info.state["transforms"].items()},
+            )
+            for factor, info in self.info.factor_infos.items()
+        }
+        terms = [
+            ([factor.code for factor in term.factors], [_subterm_state(subterm) for subterm in subterms])
+            for term, subterms in self.info.term_codings.items()
+        ]
+        return self.info.column_names, factors, terms
+
+    def restore(self, state: Any, context: Mapping[str, Any]) -> None:
+        from patsy import (
+            ContrastMatrix,
+            DesignInfo,
+            EvalEnvironment,
+            EvalFactor,
+            FactorInfo,
+            SubtermInfo,
+            Term,
+        )
+
+        names, factors, terms = state
+        infos = {}
+        for code, (width, categories, transforms) in factors.items():
+            factor, memory = EvalFactor(code), dict[str, Any]()
+            factor.memorize_passes_needed(memory, EvalEnvironment([context]))
+            for name, transform in memory["transforms"].items():
+                vars(transform).update(transforms[name])
+            kind = "numerical" if categories is None else "categorical"
+            infos[factor] = FactorInfo(factor, kind, memory, width, categories)
+        codings = OrderedDict(
+            (
+                Term(list(map(EvalFactor, codes))),
+                [
+                    SubtermInfo(
+                        list(map(EvalFactor, used)),
+                        {EvalFactor(k): ContrastMatrix(*v) for k, v in contrasts.items()},
+                        width,
+                    )
+                    for used, contrasts, width in subterms
+                ],
+            )
+            for codes, subterms in terms
+        )
+        self.info = DesignInfo(names, infos, codings)
+
+
+def _subterm_state(subterm: Any) -> Any:
+    contrasts = {
+        factor.code: (np.asarray(contrast.matrix), contrast.column_suffixes)
+        for factor, contrast in subterm.contrast_matrices.items()
+    }
+    return [factor.code for factor in subterm.factors], contrasts, subterm.num_columns
+
+
+DIALECTS: dict[str, type[Formulaic] | type[Patsy]] = {"formulaic": Formulaic, "patsy": Patsy}
