@@ -1,4 +1,4 @@
-"""Cutting (start, stop] intervals into pieces."""
+"""Ordering (start, stop] intervals, and cutting them into pieces."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,13 @@ import numpy as np
 
 from .arrays import Bools, Floats, Ints
 from .blocks import check_memory
+from .grouped import order, ranks
+
+
+def by_subject_and_time(subject: Ints, time: Floats) -> Ints:
+    """The stable order by subject code, then time."""
+    distinct, rank = ranks(time)
+    return order(subject.astype(np.int64) * len(distinct) + rank)
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,9 @@ def split(start: Floats, stop: Floats, cuts: Floats, width: int = 0) -> Pieces:
     return split_each(start, stop, cuts, first, counts, width)
 
 
-def split_each(start: Floats, stop: Floats, cuts: Floats, first: Ints, counts: Ints, width: int = 0) -> Pieces:
+def split_each(
+    start: Floats, stop: Floats, cuts: Floats, first: Ints, counts: Ints, width: int = 0
+) -> Pieces:
     """Cut row ``i`` at its own ``cuts[first[i] : first[i] + counts[i]]``."""
     sizes = counts + 1
     total = int(sizes.sum())

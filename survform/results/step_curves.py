@@ -9,7 +9,8 @@ import pandas as pd
 from ..errors import DataError, listed
 from ..numerics.arrays import Bools, Floats
 from ..numerics.kaplan_meier import ratio
-from .steps import Steps, finite_number, finite_numbers
+from .arguments import read_numbers
+from .steps import Steps, one_number
 
 # A product of many fractions misses a level such as 0.5 by round-off. This is R's allowance.
 _FLAT = float(np.sqrt(np.finfo(float).eps))
@@ -66,11 +67,40 @@ class StepCurves(Steps):
 
         Past the end of follow-up it is NaN, with a warning, or its last value under ``extend=True``.
         """
-        when, curves = finite_numbers("times", times), np.arange(len(self.labels))[:, None]
+        columns, (when,) = read_numbers(times, "times")
+        curves = np.arange(len(self.labels))[:, None]
         self._check_size(when, 6)
         values = self._read(self.survival, 1.0, self._last_step(when, curves), curves)
         values[self._unknown(when, extend)] = np.nan
-        return pd.DataFrame(values, self.labels, pd.Index(np.atleast_1d(times), name="time"))
+        return pd.DataFrame(values, self.labels, columns)
+
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        bands: bool | None = None,
+        marks: bool | None = None,
+        at_risk: bool | None = None,
+        times: Any = None,
+        incidence: bool = False,
+    ) -> Any:
+        """Draw the curves on ``ax`` or in a new figure, and return the axes.
+
+        Parameters
+        ----------
+        bands : bool, optional
+            Shade the confidence limits; by default, for up to six curves.
+        marks, at_risk : bool, optional
+            Mark the censorings, and print the numbers at risk under the axis. By default a Kaplan-Meier
+            plot has both (the table for up to six curves), and a model's curves have neither.
+        times : list, optional
+            The ticks and the table's columns. The axis ends at the last.
+        incidence : bool
+            Draw 1 − S(t).
+        """
+        from .figures import step_curves
+
+        return step_curves(self, ax, bands, marks, at_risk, times, incidence)
 
     def median(self) -> pd.DataFrame:
         """The median of each curve with its confidence limits; NaN where one is never reached."""
@@ -88,7 +118,7 @@ class StepCurves(Steps):
         DataFrame
             A row for each curve and probability: ``curve``, ``prob``, ``quantile``, ``lower``, ``upper``.
         """
-        probs = finite_numbers("probs", probs)
+        probs = read_numbers(probs, "probs")[1][0]
         if (outside := (probs < 0) | (probs > 1)).any():
             raise DataError(f"probs must lie in [0, 1], but has {listed(probs[outside])}. For 25% give 0.25.")
         columns = dict(zip(("quantile", "lower", "upper"), self._quantiles(probs), strict=True))
@@ -122,7 +152,7 @@ class StepCurves(Steps):
         DataFrame
             A row for each curve: ``rmst``, ``std_err``, and the normal limits ``lower`` and ``upper``.
         """
-        horizon = finite_number("horizon", horizon)
+        horizon = one_number(horizon, "horizon")
         widths, lead = self._widths(horizon)
         beyond = self.segments.accumulate(self.survival * widths, reverse=True)
         mean = lead + beyond[self.bounds[:-1]]

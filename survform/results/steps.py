@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from ..errors import DataError, listed, warn
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.blocks import check_memory
 from ..numerics.segments import Segments
+from .arguments import read_numbers
 from .bands import band, check_band, normal_point
 from .summary import Summarised, Summary, Table, number
 
@@ -19,23 +20,11 @@ from .summary import Summarised, Summary, Table, number
 _PRINTED_ROWS = 200
 
 
-def finite_numbers(name: str, values: Any) -> Floats:
-    """An argument that holds one or more numbers, as a new vector."""
-    try:
-        given = np.atleast_1d(np.asarray(values))
-        numbers = given.astype(float) if given.dtype.kind in "iufO" else None
-    except (TypeError, ValueError):
-        numbers = None
-    if numbers is None or numbers.ndim != 1 or not np.isfinite(numbers).all():
-        raise DataError(f"{name} must be a finite number or a list of them, but got {values!r:.80}.")
-    return numbers
-
-
-def finite_number(name: str, value: Any) -> float:
-    """An argument that holds one number."""
+def one_number(value: Any, name: str) -> float:
+    """An argument that holds one finite number."""
     if np.ndim(value):
-        raise DataError(f"{name} must be a single number, but got {value!r:.80}.")
-    return float(finite_numbers(name, value)[0])
+        raise DataError(f"{name} must be a single number, but is [{listed(np.ravel(value))}].")
+    return float(read_numbers(value, name)[1][0, 0])
 
 
 def count(value: float) -> str:
@@ -65,9 +54,14 @@ class Steps(Summarised):
         The rows behind each curve.
     conf_type, conf_int
         The scale and the level of the bands.
+    unit : str or None
+        The unit of time, if the times came from dates or durations.
     title, facts
         The heading of the summary.
     """
+
+    #: Whether the counts are of each curve's own rows, and not of the sample behind a model.
+    observed: ClassVar[bool] = False
 
     labels: pd.Index
     bounds: Ints
@@ -80,6 +74,7 @@ class Steps(Summarised):
     n: Ints
     conf_type: str = "log"
     conf_int: float = 0.95
+    unit: str | None = None
     title: str = "Survival curves"
     facts: Sequence[tuple[str, str]] = ()
 
@@ -106,7 +101,10 @@ class Steps(Summarised):
 
     @cached_property
     def _band(self) -> tuple[Floats, Floats]:
-        lower, upper = band(self._estimate, self.std_err, self.conf_type, self.conf_int)
+        return self._limits(self._estimate, self.std_err)
+
+    def _limits(self, estimate: Floats, std_err: Floats) -> tuple[Floats, Floats]:
+        lower, upper = band(estimate, std_err, self.conf_type, self.conf_int)
         return _locked(lower), _locked(upper)
 
     @property
@@ -157,7 +155,7 @@ class Steps(Summarised):
             last = np.flatnonzero(self.n_event.reshape(len(self.time), -1).any(axis=1))
             curves, when, n_risk = self.segments.codes[last], self.time[last], self.n_risk[last]
         else:
-            times = np.unique(finite_numbers("times", times))
+            times = np.unique(read_numbers(times, "times")[1])
             self._check_size(times, 16)
             curves, column = np.nonzero((times <= self.end[:, None]) | extend)
             when, n_risk = times[column], self._at_risk(times)[curves, column]

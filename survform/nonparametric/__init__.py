@@ -1,0 +1,7 @@
+"""Curves and tests that assume no model: Kaplan-Meier, Aalen-Johansen and the log-rank family."""
+
+from .estimation import survfit
+from .results import StateCurves, SurvivalCurves
+from .testing import LogRankTest, survdiff
+
+__all__ = ["LogRankTest", "StateCurves", "SurvivalCurves", "survdiff", "survfit"]

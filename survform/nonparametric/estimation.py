@@ -1,0 +1,248 @@
+"""``survfit``: curves by group, from a formula."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import DataError, UnsupportedError, check_choice, listed
+from ..formula import ARRAY, GroupFrame, group_frame
+from ..formula.evaluate import Scope
+from ..formula.rows import _argument
+from ..formula.table import Table
+from ..numerics.arrays import Bools, Ints
+from ..results.bands import check_band
+from ..results.steps import one_number
+from .aalen_johansen import AalenJohansen
+from .histories import previous_rows, read_sample, with_states
+from .product_limit import ProductLimit
+from .results import StateCurves, SurvivalCurves, describe_rows
+from .sample import Sample
+
+
+def survfit(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    subset: Any = None,
+    id: Any = None,
+    cluster: Any = None,
+    istate: Any = None,
+    robust: bool | None = None,
+    conf_type: str = "log",
+    conf_int: float = 0.95,
+    stype: int = 1,
+    ctype: int = 1,
+    start_time: float | None = None,
+    missing: str = "drop",
+    engine: str = "r",
+    context: Mapping[str, Any] | None = None,
+    time_unit: str = "days",
+) -> SurvivalCurves | StateCurves:
+    """Kaplan-Meier and Nelson-Aalen curves by group; Aalen-Johansen's for a categorical status.
+
+    S(t) = Π (1 − d / n) and H(t) = Σ d / n, over the event times up to t. R's ``survival::survfit``.
+
+    Parameters
+    ----------
+    formula : str
+        ``"Surv(time, event) ~ 1"``, or ``~ a + b`` for a curve for each combination.
+        ``Surv(start, stop, event)`` gives late entry. A categorical status has the censored level first.
+    data : pandas or polars frame, Arrow table or dict of arrays
+    weights, id, cluster : column name or array, optional
+        Case weights; the subject of each row; groups of correlated rows, by default the subjects.
+    istate : column name or array, optional
+        In multi-state data, the state that each row starts in. By default all subjects start in "(s0)".
+    robust : bool, optional
+        Whether to use the infinitesimal jackknife. By default it is used for multi-state data, a cluster,
+        a fractional weight, or an ``id`` with several events.
+    conf_type : {"log", "log-log", "plain", "logit", "arcsin", "none"}
+        The scale on which the pointwise limits are symmetric.
+    conf_int : float
+        Their level.
+    stype : {1, 2}
+        Survival as the product limit, or as exp(−H).
+    ctype : {1, 2}
+        H by Nelson-Aalen, or with Fleming and Harrington's correction for ties.
+    start_time : float, optional
+        Condition on survival up to this time.
+    subset, missing, engine, context, time_unit
+        As in :func:`survform.coxph`.
+
+    Returns
+    -------
+    SurvivalCurves or StateCurves
+
+    Examples
+    --------
+    >>> fit = survfit("Surv(time) ~ 1", {"time": [1, 2, 4, 7, 9, 13]})
+    >>> fit.median()["median"].item()
+    5.5
+    """
+    check_band(conf_type, conf_int)
+    check_choice("robust", robust, (None, True, False))
+    check_choice("stype", stype, (1, 2))
+    check_choice("ctype", ctype, (1, 2))
+    start_time = None if start_time is None else one_number(start_time, "start_time")
+    frame = group_frame(
+        formula,
+        data,
+        model="survfit",
+        supports=("right", "counting", "multistate", "cluster"),
+        weights=weights,
+        subset=subset,
+        id=id,
+        cluster=cluster,
+        missing=missing,
+        engine=engine,
+        context=context,
+        time_unit=time_unit,
+    )
+    options: dict[str, Any] = {"robust": robust, "stype": stype, "ctype": ctype, "start_time": start_time}
+    options["istate"] = istate if istate is None or isinstance(istate, str) else ARRAY
+    shared = {"frame": frame, "options": options, "conf_type": conf_type, "conf_int": conf_int}
+    previous = previous_rows(frame)
+    sample = read_sample(frame, previous)
+    if frame.response.states is None:
+        if istate is not None:
+            raise UnsupportedError("istate is for multi-state data. Make the status categorical.")
+        sample = _from_time(sample, frame, start_time)
+        estimator = ProductLimit(sample, stype, ctype, _is_robust(frame, robust))
+        return _survival_curves(estimator, start_time, shared)
+    for name, refused in (("robust", robust is False), ("stype", stype == 2), ("ctype", ctype == 2)):
+        if refused:
+            raise UnsupportedError(f"Multi-state curves cannot honour {name}={options[name]}. Leave it out.")
+    if istate is not None:
+        istate = _argument(istate, "istate", Scope(Table(data), context, time_unit)).take(frame.rows)
+    sample, states = with_states(sample, frame, previous, istate)
+    return _state_curves(sample, states, previous, start_time, shared)
+
+
+def _is_robust(frame: GroupFrame, robust: bool | None) -> bool:
+    if robust is None:
+        fractional = frame.weights is not None and (frame.weights != np.rint(frame.weights)).any()
+        repeated = frame.id is not None and np.bincount(frame.id, frame.response.event).max() > 1
+        return bool(frame.cluster is not None or fractional or repeated)
+    if robust and frame.response.start is not None and frame.id is None and frame.cluster is None:
+        raise DataError("robust=True on start-stop rows needs id= or cluster=, to tell whose rows they are.")
+    if not robust and frame.cluster is not None:
+        raise DataError("robust=False would ignore the cluster. Leave out one of the two.")
+    return robust
+
+
+def _from_time(sample: Sample, frame: GroupFrame, start_time: float | None) -> Sample:
+    """The rows that last until ``start_time``."""
+    if start_time is not None:
+        sample = sample.take(sample.time >= start_time)
+        _check_groups(sample, frame, slice(None), f"no rows that last until start_time={start_time:g}")
+    if sample.weights is not None:
+        _check_groups(sample, frame, sample.weights > 0, "only weights of zero")
+    return sample
+
+
+def _check_groups(sample: Sample, frame: GroupFrame, rows: Bools | slice, fault: str) -> None:
+    empty = np.flatnonzero(np.bincount(sample.group[rows], minlength=frame.groups.max() + 1) == 0)
+    if len(empty):
+        names = listed(frame.group_names[group] for group in empty)
+        raise DataError(f"The curve {names} has {fault}. Choose other rows with subset=, or a start_time.")
+
+
+def _layout(sample: Sample, frame: GroupFrame, origin: float, robust: bool) -> dict[str, Any]:
+    """The fields that say which rows of the arrays belong to which curve."""
+    grid, reported = sample.grid, sample.reported
+    bounds, count = grid.segments.bounds, len(grid.segments)
+    variance = "robust (infinitesimal jackknife)" if robust else "model-based"
+    return {
+        "labels": pd.Index(frame.group_names, dtype=object),
+        "bounds": bounds if isinstance(reported, slice) else np.searchsorted(reported, bounds),
+        "time": grid.time[reported],
+        "origin": np.full(count, origin),
+        "n": np.array([len(sample.time)]) if sample.groups is None else np.bincount(sample.groups),
+        "robust": robust,
+        "facts": [
+            *describe_rows(frame),
+            *[("From time:", f"{origin:g}")] * (origin != 0),
+            ("Variance:", variance),
+        ],
+    }
+
+
+def _survival_curves(estimator: ProductLimit, origin: float | None, shared: dict[str, Any]) -> SurvivalCurves:
+    sample, table = estimator.sample, estimator.table
+    if origin is None:
+        origin = 0.0 if sample.start is None else min(float(sample.start.min()), 0.0)
+    n_censor = table.n_censor if sample.continues is None else sample.grid.leaving(sample.censored())
+    columns = {
+        "n_risk": table.n_risk,
+        "n_event": table.n_event,
+        "n_censor": n_censor,
+        **estimator.estimates(),
+    }
+    return SurvivalCurves(
+        title="Kaplan-Meier curves" if estimator.stype == 1 else "Survival curves from the cumulative hazard",
+        estimator=estimator,
+        **{name: values[sample.reported] for name, values in columns.items()},
+        **_layout(sample, shared["frame"], origin, estimator.robust),
+        **shared,
+    )
+
+
+def _founding(
+    sample: Sample, frame: GroupFrame, previous: Ints | None, origin: float | None
+) -> tuple[Sample, Bools, float]:
+    """The rows from the origin on, those among them whose states give p(0), and the origin.
+
+    If subjects enter in several states, p(0) is the mix among those at risk at the first event, as in R.
+    """
+    assert sample.source is not None
+    if sample.start is None or previous is None:
+        sample = _from_time(sample, frame, origin)
+        return sample, np.ones(len(sample.time), dtype=bool), origin or 0.0
+    entry = float(sample.start.min())
+    if origin is None and np.ptp(sample.source[previous < 0]) == 0:
+        return _from_time(sample, frame, None), previous < 0, entry
+    if origin is None:
+        origin = float(sample.time[sample.event].min()) if sample.event.any() else entry
+    sample = _from_time(sample, frame, origin)
+    assert sample.start is not None
+    founders = sample.start < origin if origin > entry else sample.start == entry
+    _check_groups(sample, frame, founders & (sample.weight > 0), f"no one at risk at its start, {origin:g}")
+    return sample, founders, origin
+
+
+def _state_curves(
+    sample: Sample,
+    states: tuple[str, ...],
+    previous: Ints | None,
+    start_time: float | None,
+    shared: dict[str, Any],
+) -> StateCurves:
+    frame = shared["frame"]
+    sample, founders, origin = _founding(sample, frame, previous, start_time)
+    layout = _layout(sample, frame, origin, robust=True)
+    if start_time is None:
+        layout["n"] = np.bincount(frame.groups)
+    estimator = AalenJohansen(sample, len(states), founders)
+    std_err, cumhaz_se = estimator.errors()
+    reported, starts = sample.reported, estimator.events.starts
+    step, pairs = estimator.events.step[reported], estimator.transitions
+    return StateCurves(
+        title="Aalen-Johansen curves",
+        estimator=estimator,
+        states=states,
+        transitions=pd.MultiIndex([states, states], pairs.T, names=["from", "to"], verify_integrity=False),
+        n_risk=estimator.n_risk[reported],
+        n_event=estimator.n_transition[reported] @ np.eye(len(states))[pairs[:, 1]],
+        n_censor=estimator.by_time(estimator.source, len(states), sample.censored())[reported],
+        n_transition=estimator.n_transition[reported],
+        pstate=estimator.probability.take(step, axis=0),
+        std_err=std_err.take(step, axis=0),
+        p0=estimator.probability[starts],
+        p0_se=std_err[starts],
+        cumhaz=sample.grid.segments.accumulate(estimator.hazard)[reported],
+        cumhaz_se=cumhaz_se.take(step, axis=0),
+        **layout,
+        **shared,
+    )

@@ -1,0 +1,91 @@
+"""From a frame's rows to a sample: which rows follow on from which, and the state that each is in."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..columns import Column
+from ..errors import DataError, listed
+from ..formula import GroupFrame
+from ..formula.levels import as_factor, drop_unused, labels
+from ..numerics.arrays import Bools, Ints
+from ..numerics.intervals import by_subject_and_time
+from .sample import Sample
+
+ENTRY_STATE = "(s0)"
+
+
+def previous_rows(frame: GroupFrame) -> Ints | None:
+    """For start-stop rows with an id: the position of the subject's row before, or -1."""
+    if frame.id is None or frame.response.start is None:
+        return None
+    ordered = by_subject_and_time(frame.id, frame.response.time)
+    follows = np.flatnonzero(np.diff(frame.id[ordered]) == 0)
+    previous = np.full(len(ordered), -1)
+    previous[ordered[follows + 1]] = ordered[follows]
+    return previous
+
+
+def read_sample(frame: GroupFrame, previous: Ints | None) -> Sample:
+    """The rows as arrays, with every kind of event as one."""
+    response, continues = frame.response, None
+    if previous is not None and response.start is not None:
+        joined = (response.time[previous] == response.start) & (frame.groups[previous] == frame.groups)
+        continues = np.zeros(len(previous), dtype=bool)
+        continues[previous[joined & (previous >= 0)]] = True
+    clusters = frame.id if frame.cluster is None else frame.cluster
+    if clusters is not None and clusters.max() + 1 == len(clusters):
+        clusters = None
+    groups = None if frame.grouping is None else frame.groups
+    return Sample(response.time, response.event, response.start, frame.weights, groups, clusters, continues)
+
+
+def with_states(
+    sample: Sample, frame: GroupFrame, previous: Ints | None, istate: Column | None
+) -> tuple[Sample, tuple[str, ...]]:
+    """The sample with each row's states, and their names: those that no event leads to come first."""
+    entered, outcome = frame.response.states, frame.response.state
+    assert entered is not None and outcome is not None
+    if sample.start is not None and previous is None:
+        raise DataError("Multi-state start-stop rows need id=, to follow each subject from state to state.")
+    if istate is None:
+        given, names = np.zeros(len(outcome), dtype=np.intp), [ENTRY_STATE]
+    else:
+        if (absent := istate.missing()).any():
+            raise DataError(
+                f"istate {istate.name!r} is missing in {absent.sum()} row(s): {listed(frame.index[absent], 5)}. "
+                "Give the state that each row starts in, or leave those rows out with subset=."
+            )
+        factor = drop_unused(as_factor(istate))
+        given, names = factor.values, labels(factor.levels)
+    states = (*(name for name in names if name not in entered), *entered)
+    source = np.array([states.index(name) for name in names])[given]
+    target = np.where(outcome > 0, outcome - 1 + len(states) - len(entered), source)
+    if previous is not None and sample.start is not None:
+        later = previous >= 0
+        _refuse(frame, later & (sample.time[previous] != sample.start), "have a gap in follow-up", _GAP)
+        if istate is None:
+            source = _last_entered(sample.event, previous, source, target)
+            target = np.where(sample.event, target, source)
+        _refuse(frame, later & (target[previous] != source), "change state with no event", _JUMP)
+    return replace(sample, source=source, target=target), states
+
+
+_GAP = "A state is unknown across a gap: join the rows, or give what follows it another id and an istate."
+_JUMP = "istate must be the state in which the subject's previous row ended."
+
+
+def _last_entered(event: Bools, previous: Ints, source: Ints, target: Ints) -> Ints:
+    """The state of each row: where the subject's latest event led, found by jumps of doubling length."""
+    known = (previous < 0) | event[previous]
+    link = np.where(known, np.arange(len(previous)), previous)
+    while not known[link].all():
+        link = link[link]
+    return np.where(previous < 0, source, target[previous])[link]
+
+
+def _refuse(frame: GroupFrame, rows: Bools, fault: str, remedy: str) -> None:
+    if rows.any():
+        assert frame.id is not None and frame.id_labels is not None
+        ids = frame.id_labels[np.unique(frame.id[rows])]
+        raise DataError(f"The rows of id {listed(labels(ids[:6]), 5)} {fault}. {remedy}")

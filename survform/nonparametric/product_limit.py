@@ -1,0 +1,102 @@
+"""Kaplan-Meier and Nelson-Aalen estimates and their variances, on arrays."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..numerics.arrays import Floats
+from ..numerics.kaplan_meier import RiskTable, ratio, tabulate
+from .event_grid import EventGrid
+from .jackknife import Changes, sum_variance
+from .sample import Sample
+
+
+@dataclass(frozen=True)
+class Increments:
+    """The derivatives of a running sum's steps by a row's weight.
+
+    The derivative is ``own`` for a row that fails at the step, less ``shared`` for a row at risk there.
+    ``shared`` is also the step's model-based variance.
+    """
+
+    own: Floats
+    shared: Floats
+
+
+@dataclass(frozen=True)
+class ProductLimit:
+    """Single-event curves on the sample's grid.
+
+    ``stype`` is 1 for the product limit and 2 for exp(−H). ``ctype`` is 1 for Nelson-Aalen's H and 2 for
+    Fleming-Harrington's, in which tied events leave the risk set one at a time.
+    """
+
+    sample: Sample
+    stype: int
+    ctype: int
+    robust: bool
+
+    @cached_property
+    def table(self) -> RiskTable:
+        return tabulate(self.sample.grid, self.sample.event, self.sample.weights)
+
+    @cached_property
+    def events(self) -> EventGrid:
+        return EventGrid.of(self.sample.grid, self.table.n_event > 0)
+
+    def estimates(self) -> dict[str, Floats]:
+        """The survival curve and the cumulative hazard, each with its standard error."""
+        segments = self.table.segments
+        hazard, of_hazard = self._hazard()
+        cumhaz = segments.accumulate(hazard)
+        if self.stype == 2:
+            survival, errors = np.exp(-cumhaz), self._errors(of_hazard)
+        else:
+            survival, errors = self.table.survival, self._errors(of_hazard, self._greenwood())
+        std_err = survival * errors[-1]
+        if self.stype == 1 and not self.robust:
+            std_err[survival == 0] = np.nan
+        return {"survival": survival, "std_err": std_err, "cumhaz": cumhaz, "cumhaz_se": errors[0]}
+
+    def area_variance(self, beyond: Floats) -> Floats:
+        """The robust variance of each curve's area, given the area ``beyond`` each position of the grid."""
+        sample, events = self.sample, self.events
+        steps = self._greenwood() if self.stype == 1 else self._hazard()[1]
+        drift = events.segments.accumulate(events.keep(steps.shared * beyond))
+        own = sample.event * (steps.own * beyond)[sample.grid.exit]
+        return sample.cluster_squares(sample.weight * (own - drift[events.exit] + drift[events.before]))
+
+    def _greenwood(self) -> Increments:
+        """The steps of −log S. Where all at risk fail, S is 0 whatever the weights."""
+        own = ratio(np.ones(1), self.table.n_risk - self.table.n_event)
+        shared = own * self.table.hazard
+        return Increments(own, shared)
+
+    def _hazard(self) -> tuple[Floats, Increments]:
+        table = self.table
+        if self.ctype == 1:
+            own = ratio(np.ones(1), table.n_risk)
+            shared = own * table.hazard
+            return table.hazard, Increments(own, shared)
+        tied = self.sample.grid.leaving(self.sample.event).astype(np.intp)
+        at = np.repeat(np.arange(len(tied)), tied)
+        gone = (np.arange(len(at)) - (tied.cumsum() - tied)[at]) / tied[at]
+        inverse = ratio(np.ones(1), table.n_risk[at] - gone * table.n_event[at])
+        first, second, lagged = (
+            np.bincount(at, term / tied[at], len(tied)) for term in (inverse, inverse**2, gone * inverse**2)
+        )
+        shared = table.n_event * second
+        return table.n_event * first, Increments(first + table.n_event * lagged, shared)
+
+    def _errors(self, *sums: Increments) -> list[Floats]:
+        if not self.robust:
+            return [np.sqrt(self.table.segments.accumulate(steps.shared)) for steps in sums]
+        rows, weights, events = self.sample.distinct(self.events, self.sample.event)
+        changes = Changes.of(events, self.sample.clusters)
+        event, exit = self.sample.event[rows], self.sample.grid.exit[rows]
+        variances = (
+            sum_variance(changes, weights, event * steps.own[exit], events.keep(steps.shared))
+            for steps in sums
+        )
+        return [np.sqrt(variance)[events.step] for variance in variances]

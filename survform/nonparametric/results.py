@@ -1,0 +1,196 @@
+"""The results of ``survfit``: survival curves, and probabilities of being in each state."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..formula import GroupFrame
+from ..numerics.arrays import Bools, Floats, Ints
+from ..results.step_curves import StepCurves
+from ..results.steps import Steps, one_number
+from .aalen_johansen import AalenJohansen
+from .product_limit import ProductLimit
+
+
+def describe_rows(frame: GroupFrame) -> list[tuple[str, str]]:
+    """The lines that open a summary."""
+    response = frame.response
+    dropped = f"{frame.n_dropped:,} dropped as incomplete" if frame.n_dropped else "none dropped"
+    facts = [
+        ("Formula:", frame.design.formula),
+        ("Rows:", f"{len(response):,} used, {dropped}"),
+        ("Events:", f"{np.count_nonzero(response.event):,} ({response.event_label})"),
+    ]
+    return facts if response.unit is None else [*facts, ("Time unit:", response.unit)]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Estimated(Steps):
+    """Curves that come straight from rows of data.
+
+    Attributes
+    ----------
+    frame : GroupFrame
+        The rows used.
+    options : mapping
+        ``robust``, ``stype``, ``ctype``, ``start_time`` and ``istate``, as they were given.
+    robust : bool
+        Whether the standard errors are the infinitesimal jackknife's.
+    """
+
+    observed = True
+
+    frame: GroupFrame
+    options: Mapping[str, Any]
+    robust: bool
+    estimator: ProductLimit | AalenJohansen
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used."""
+        return int(self.n.sum())
+
+    @property
+    def nevents(self) -> int:
+        """The number of rows with an event."""
+        return int(self.estimator.sample.event.sum())
+
+    def _at_risk(self, times: Floats) -> Floats:
+        sample = self.estimator.sample
+        if sample.start is None:
+            return super()._at_risk(times)
+        return sample.at_risk(times, self.n_risk[0].size).reshape(-1, len(times), *self.n_risk.shape[1:])
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class SurvivalCurves(Estimated, StepCurves):
+    """Kaplan-Meier and Nelson-Aalen curves by group; see :class:`StepCurves` for the members."""
+
+    estimator: ProductLimit
+
+    def _area_variance(self, beyond: Floats) -> Floats:
+        if not self.robust:
+            return super()._area_variance(beyond)
+        on_grid = np.zeros(len(self.estimator.sample.grid.time))
+        on_grid[self.estimator.sample.reported] = beyond
+        return self.estimator.area_variance(on_grid)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class StateCurves(Estimated):
+    """Aalen-Johansen curves by group: R's ``survfitms`` object.
+
+    The arrays hold the groups' curves end to end; :meth:`to_frame` and :meth:`table` label them.
+
+    Attributes
+    ----------
+    states : tuple of str
+    pstate, std_err, lower, upper : ndarray, shape (rows, states)
+        The probability of being in each state, its standard error and its pointwise limits.
+    n_risk, n_event, n_censor : ndarray, shape (rows, states)
+        The weight at risk in, entering, and censored in each state.
+    p0, p0_se : ndarray, shape (curves, states)
+        The probabilities at ``origin``.
+    transitions : pandas.MultiIndex
+        The (from, to) pairs that were seen.
+    n_transition, cumhaz, cumhaz_se : ndarray, shape (rows, transitions)
+    """
+
+    estimator: AalenJohansen
+    states: tuple[str, ...]
+    pstate: Floats
+    p0: Floats
+    p0_se: Floats
+    transitions: pd.MultiIndex
+    n_transition: Floats
+    cumhaz: Floats
+    cumhaz_se: Floats
+
+    @property
+    def _estimate(self) -> Floats:
+        return self.pstate
+
+    def _columns(self) -> dict[str, tuple[Floats, Floats | float]]:
+        lower, upper = self._limits(self.p0, self.p0_se)
+        return {
+            "pstate": (self.pstate, self.p0),
+            "std_err": (self.std_err, self.p0_se),
+            "lower": (self.lower, lower),
+            "upper": (self.upper, upper),
+        }
+
+    def _settled(self) -> Bools:
+        occupied = np.bincount(self.estimator.source, minlength=len(self.states)) > 0
+        return ~self.pstate[self.bounds[1:] - 1][:, occupied].any(axis=1)
+
+    def _frame(self, curves: Ints, columns: dict[str, Floats]) -> pd.DataFrame:
+        return self._long(curves, columns, pd.DataFrame({"state": self.states}))
+
+    def _long(self, curves: Ints, columns: dict[str, Floats], names: pd.DataFrame) -> pd.DataFrame:
+        """Columns with one value a row, or one for each of ``names``, ordered by curve, name and time."""
+        which, rows = np.divmod(np.arange(len(names) * len(curves)), max(len(curves), 1))
+        order = curves[rows].argsort(kind="stable")
+        which, rows = which[order], rows[order]
+        named = {key: column.array.take(which) for key, column in names.items()}
+        values = {key: part[rows] if part.ndim == 1 else part[rows, which] for key, part in columns.items()}
+        return super()._frame(curves[rows], named | values)
+
+    def _overview(self) -> pd.DataFrame:
+        last = self.bounds[1:] - 1
+        counts = {"n": self.n, "events": np.add.reduceat(self.n_event, self.bounds[:-1]), "time": self.end}
+        final = {name: values[last] for name, (values, _) in self._columns().items()}
+        return self._frame(np.arange(len(last)), counts | final).set_index(["curve", "state"])
+
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        states: Any = None,
+        bands: bool | None = None,
+        at_risk: bool | None = None,
+        times: Any = None,
+    ) -> Any:
+        """Draw the probability of ``states`` (by default, those that are entered) in each group.
+
+        For competing risks these are the cumulative incidences. The rest is as in `StepCurves.plot`.
+        """
+        from ..results.figures import state_curves
+
+        return state_curves(self, ax, states, bands, at_risk, times)
+
+    def plot_occupancy(self, curve: str | None = None, *, ax: Any = None) -> Any:
+        """Draw the probabilities of all states, stacked, for the one group or that labelled ``curve``."""
+        from ..results.figures import stacked_states
+
+        return stacked_states(self, curve, ax)
+
+    def hazards(self) -> pd.DataFrame:
+        """The cumulative hazard of each transition with its standard error, as a long frame."""
+        columns = {name: getattr(self, name) for name in ("time", "n_transition", "cumhaz", "cumhaz_se")}
+        return self._long(self.segments.codes, columns, self.transitions.to_frame(index=False))
+
+    def rmst(self, horizon: float, *, extend: bool = False) -> pd.DataFrame:
+        """The mean time spent in each state up to ``horizon``: R's ``print(fit, rmean=)``.
+
+        Parameters
+        ----------
+        horizon : float
+        extend : bool
+            Carry a curve's last value on to a horizon past its follow-up, as R does. Otherwise the
+            answer is then NaN, with a warning.
+
+        Returns
+        -------
+        DataFrame
+            A row for each curve and state: ``rmst``, ``std_err``, ``lower`` and ``upper``.
+        """
+        horizon, estimator = one_number(horizon, "horizon"), self.estimator
+        (widths, lead), events = self._widths(horizon), estimator.events
+        by_step = np.bincount(events.step[estimator.sample.reported], widths, len(events))
+        by_step[events.starts] += lead
+        mean = np.add.reduceat(by_step[:, None] * estimator.probability, events.starts)
+        columns = self._mean_columns(mean, estimator.area_variance(by_step), horizon, extend)
+        return self._frame(np.arange(len(mean)), columns).set_index(["curve", "state"])

@@ -1,0 +1,107 @@
+"""The rows behind a set of curves, as arrays."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..numerics.arrays import Bools, Floats, Ints
+from ..numerics.grouped import group_sums, ranks
+from ..numerics.kaplan_meier import TimeGrid, time_grid
+from .event_grid import EventGrid
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows at risk on (start, time].
+
+    Attributes
+    ----------
+    groups
+        Each row's curve, from 0; None for a single curve.
+    clusters
+        The independent units; None if each row is one.
+    continues
+        Whether the subject's next row takes up where this one stops; None if no row is continued.
+    source, target
+        In multi-state data, the state that a row is in, and the one that its event leads to.
+    """
+
+    time: Floats
+    event: Bools
+    start: Floats | None = None
+    weights: Floats | None = None
+    groups: Ints | None = None
+    clusters: Ints | None = None
+    continues: Bools | None = None
+    source: Ints | None = None
+    target: Ints | None = None
+
+    def take(self, rows: Bools | Ints) -> "Sample":
+        """Some of the rows."""
+        columns = (getattr(self, field.name) for field in fields(self))
+        return Sample(*(None if column is None else column[rows] for column in columns))  # type: ignore[arg-type]
+
+    @cached_property
+    def grid(self) -> TimeGrid:
+        return time_grid(self.time, self.start, self.groups)
+
+    @cached_property
+    def weight(self) -> Floats:
+        """The weights, which are ones if none were given."""
+        return np.ones(len(self.time)) if self.weights is None else self.weights
+
+    @cached_property
+    def group(self) -> Ints:
+        """The groups, which are zeros for a single curve."""
+        return np.zeros(len(self.time), dtype=np.intp) if self.groups is None else self.groups
+
+    @cached_property
+    def reported(self) -> Ints | slice:
+        """The positions of the grid with an event or a true exit, and not only a join between two rows."""
+        if self.continues is None:
+            return slice(None)
+        return np.flatnonzero(self.grid.leaving(self.event | ~self.continues))
+
+    def censored(self) -> Floats:
+        """Each row's weight if its subject is censored at its end, and otherwise 0."""
+        return self.weight * ~(self.event if self.continues is None else self.event | self.continues)
+
+    def at_risk(self, times: Floats, n_states: int = 1) -> Floats:
+        """The weight at risk at rising ``times``, as curves by times by states, for start-stop rows.
+
+        At the first entry of all, those who enter then are counted, as at time 0 of ordinary data.
+        """
+        assert self.start is not None
+        shape = (len(self.grid.segments), len(times) + 1, n_states)
+        entry = np.searchsorted(times, self.start, "right")
+        entry[self.start == self.start.min()] = np.searchsorted(times, self.start.min())
+        origin = self.group * shape[1] * n_states + (0 if self.source is None else self.source)
+        cells = origin + n_states * np.stack([entry, np.searchsorted(times, self.time, "right")])
+
+        def present(weights: Floats | None) -> Floats:
+            entering, leaving = (np.bincount(cell, weights, np.prod(shape)) for cell in cells)
+            return (entering - leaving).reshape(shape).cumsum(axis=1)[:, :-1]
+
+        return np.where(present(None) > 0, present(self.weights), 0.0)
+
+    def cluster_squares(self, influence: Floats) -> Floats:
+        """For each curve, the sum of squares of the clusters' totals of the rows' ``influence``."""
+        group, n_groups = self.group, len(self.grid.segments)
+        if self.clusters is not None:
+            units, unit = ranks(self.clusters.astype(np.int64) * n_groups + group)
+            group, influence = units % n_groups, group_sums(unit, influence)
+        return group_sums(group, influence**2, n_groups)
+
+    def distinct(self, events: EventGrid, kinds: Ints | Bools) -> tuple[Ints | slice, Floats, EventGrid]:
+        """Rows that stand for all in a variance: their positions, their weights and their grid.
+
+        Independent rows with one kind and one exit differ only in weight, and a variance adds their squares.
+        """
+        if self.clusters is not None or self.start is not None:
+            return slice(None), self.weight, events
+        keys, key = ranks(events.exit * (int(kinds.max()) + 1) + kinds)
+        rows = np.empty(len(keys), dtype=np.intp)
+        rows[key] = np.arange(len(key))
+        squares = np.bincount(key, None if self.weights is None else self.weights**2)
+        return rows, np.sqrt(squares), replace(events, before=events.before[rows], exit=events.exit[rows])

@@ -1,0 +1,78 @@
+"""The four kinds of column that ``tmerge`` adds."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import DataError
+from ..formula.evaluate import Scope
+from ..formula.parser import parse_expression
+from ..formula.tree import Node
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    """A new column: its kind, and the times and values that make it, as column names, expressions or arrays."""
+
+    kind: str
+    time: Any
+    value: Any = None
+    init: Any = None
+
+    @property
+    def is_event(self) -> bool:
+        return self.kind.endswith("event")
+
+    @property
+    def is_cumulative(self) -> bool:
+        return self.kind.startswith("cum")
+
+
+def tdc(time: Any, value: Any = None, init: Any = None) -> Operation:
+    """A covariate that is ``value`` from ``time`` on, and ``init`` (missing, by default) before the first.
+
+    Without ``value`` it turns from 0 to 1.
+    """
+    return Operation("tdc", time, value, init)
+
+
+def cumtdc(time: Any, value: Any = None, init: Any = None) -> Operation:
+    """A covariate that is ``init`` plus the sum of the ``value``s so far; without ``value``, their count."""
+    return Operation("cumtdc", time, value, init)
+
+
+def event(time: Any, value: Any = None) -> Operation:
+    """A status that is ``value`` (1, by default) in the row that ends at ``time``, and censored elsewhere."""
+    return Operation("event", time, value)
+
+
+def cumevent(time: Any, value: Any = None) -> Operation:
+    """As :func:`event`, with the subject's running total in place of ``value``."""
+    return Operation("cumevent", time, value)
+
+
+def read_operation(name: str, given: Any, scope: Scope) -> Operation:
+    """An operation as it is, or from R's text for it, such as ``"tdc(day, log(bili))"``."""
+    if isinstance(given, Operation):
+        return given
+    node = parse_expression(given) if isinstance(given, str) else None
+    if node is None or node.kind != "call" or node.value not in ("tdc", "cumtdc", "event", "cumevent"):
+        raise DataError(
+            f"{name}={given!r:.60} is neither an option of tmerge nor a new column. Write one of tdc, cumtdc, "
+            f'event and cumevent, as in {name}="tdc(day, value)".'
+        )
+    roles = ["time", "value", "init"][: 3 if str(node.value).endswith("tdc") else 2]
+    untagged = iter([role for role in roles if role not in node.tags])
+    parts = {tag or next(untagged, ""): arg for tag, arg in zip(node.tags, node.args, strict=True)}
+    if "time" not in parts or len(parts) < len(node.args) or not parts.keys() <= set(roles):
+        raise DataError(f"In {name}={given!r}: the arguments are {node.value}({', '.join(roles)}).")
+    init = None
+    if "init" in parts:
+        constant = scope.evaluate(parts["init"])
+        if len(constant) != 1:
+            raise DataError(f"In {name}={given!r}: init must be a single value.")
+        init = None if constant.missing()[0] else constant.distinct()[0]
+    return Operation(str(node.value), *(_source(parts.get(role)) for role in roles[:2]), init)
+
+
+def _source(node: Node | None) -> Any:
+    return None if node is None else node.value if node.kind == "name" else node.text

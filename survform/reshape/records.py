@@ -1,0 +1,144 @@
+"""The second table of ``tmerge``: dated records, and the values that they give to a timeline's rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..columns import KIND_WORDS, Column, to_pandas
+from ..errors import DataError, listed
+from ..formula.evaluate import Scope
+from ..formula.rows import _argument
+from ..numerics.arrays import Floats, Ints
+from ..numerics.intervals import by_subject_and_time
+from ..numerics.segments import Segments
+from .operations import Operation
+from .timeline import Timeline
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Times as numbers and back. Dates and durations count in microseconds, which floats hold exactly."""
+
+    kind: str
+
+    def read(self, column: Column) -> Floats:
+        if column.is_coded:
+            raise DataError(column.why_not_numbers())
+        if column.kind != self.kind and not column.missing().all():
+            raise DataError(
+                f"{column.name!r} holds {KIND_WORDS[column.kind]}, but follow-up is in {KIND_WORDS[self.kind]}. "
+                "Give all times, tstart and delay in the same way."
+            )
+        if column.kind in ("date", "duration"):
+            ticks = column.values.astype(f"{column.values.dtype.kind}8[us]").astype(np.int64)
+            return np.where(column.missing(), np.nan, ticks)
+        return column.numbers()
+
+    def write(self, times: Floats) -> Any:
+        if self.kind == "number":
+            return times
+        return times.astype(np.int64).astype("M8[us]" if self.kind == "date" else "m8[us]")
+
+
+@dataclass(frozen=True)
+class Records:
+    """One operation's usable records, in order of subject and time. ``values`` is a pandas array or None."""
+
+    operation: Operation
+    subject: Ints
+    time: Floats
+    values: Any
+
+    def column(self, timeline: Timeline, old: pd.Series | None) -> pd.Series:
+        """The new column on a timeline that is already cut at these times; ``old`` is a column to update."""
+        operation, place = self.operation, timeline.place(self.subject, self.time)
+        values = self.values
+        if values is None:
+            values = pd.array(np.ones(len(place), dtype=int), dtype=int)
+        steps = values
+        if operation.is_cumulative:
+            steps = values.to_numpy(float, na_value=np.nan)
+            subjects = Segments(np.searchsorted(self.subject, np.arange(len(timeline.subjects) + 1)))
+            totals = subjects.accumulate(steps)
+            values = pd.array(
+                totals.astype(int) if self.values is None else totals,
+                dtype=values.dtype if self.values is None else float,
+            )
+        if operation.is_event:
+            counted = timeline.holds(self.subject, self.time, place)
+            record = timeline.ending(place, counted & (steps != 0) if operation.is_cumulative else counted)
+            fill = censored(values)
+        else:
+            record = timeline.latest(self.subject, place)
+            fill = 0 if self.values is None and operation.init is None else operation.init
+        if operation.kind == "cumtdc" and old is not None:
+            return (old.fillna(0) + _take(values, record, 0)).where((record >= 0) | old.notna())
+        if operation.kind == "cumtdc" and fill is not None:
+            return _take(values, record, 0) + fill
+        new = _take(values, record, fill)
+        return new if old is None else new.where(record >= 0, old)
+
+
+def censored(values: Any) -> Any:
+    """The value of an event column in a row with no event."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return values.dtype.categories[0]
+    return {"b": False, "i": 0, "u": 0, "f": 0, "m": None, "M": None}.get(values.dtype.kind, "")
+
+
+def _take(values: Any, record: Ints, fill: Any) -> pd.Series:
+    if isinstance(values, pd.Categorical):
+        if fill is not None and fill not in values.categories:
+            raise DataError(f"init={fill!r} is not among the categories {listed(values.categories)}.")
+    elif fill is not None and (values.dtype.kind in "biuf") == isinstance(fill, str):
+        raise DataError(
+            f"init={fill!r} does not go with values of type {values.dtype}. Give one of that type."
+        )
+    elif values.dtype.kind == "b" and fill is None:
+        values = values.astype("boolean")
+    elif values.dtype.kind in "iu" and isinstance(fill, float):
+        values = pd.array(values.to_numpy(float, na_value=np.nan), dtype=float)
+    return pd.Series(values.take(record, allow_fill=True, fill_value=fill))
+
+
+class Reader:
+    """Reads operations from the second table, whose rows belong to ``subject`` (-1 for an unknown id)."""
+
+    def __init__(self, scope: Scope, subject: Ints, clock: Clock) -> None:
+        self.scope, self.subject, self.clock = scope, subject, clock
+        self._ordered: dict[Any, tuple[Ints, Floats]] = {}
+
+    def read(self, name: str, operation: Operation, na_rm: bool) -> Records:
+        rows, time = self._in_order(operation.time, name)
+        values = None
+        if operation.value is not None:
+            values = self._values(operation, name).take(rows)
+            if na_rm and (absent := np.asarray(values.isna())).any():
+                rows, time, values = rows[~absent], time[~absent], values[~absent]
+        return Records(operation, self.subject[rows], time, values)
+
+    def _in_order(self, given: Any, name: str) -> tuple[Ints, Floats]:
+        key = given if isinstance(given, str) else id(given)
+        if key not in self._ordered:
+            time = self.clock.read(_argument(given, f"The time of {name}", self.scope))
+            rows = np.flatnonzero((self.subject >= 0) & ~np.isnan(time))
+            rows = rows[by_subject_and_time(self.subject[rows], time[rows])]
+            self._ordered[key] = rows, time[rows]
+        return self._ordered[key]
+
+    def _values(self, operation: Operation, name: str) -> Any:
+        """The values with their own dtype, if they are a column or an array."""
+        given = operation.value
+        column = _argument(given, f"The value of {name}", self.scope)
+        if operation.is_cumulative:
+            return pd.Series(column.numbers()).array
+        if not isinstance(given, str):
+            return pd.Series(to_pandas(given)).array
+        if given in self.scope.table.names:
+            return self.scope.table.native(given).array
+        if column.is_coded:
+            return pd.Categorical.from_codes(column.values, column.levels)
+        unsure = column.kind == "logical" and column.values.dtype != bool
+        return pd.Series(column.values, dtype="boolean" if unsure else None).array

@@ -1,0 +1,157 @@
+"""``survsplit``: cut follow-up at given times."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..columns import Column
+from ..errors import DataError, FormulaError, listed
+from ..formula import as_frame
+from ..formula.frames import open_formula
+from ..formula.levels import as_factor
+from ..formula.plan import Plan
+from ..formula.response import check_kind, read_response, surv_arguments
+from ..formula.rows import read_subset
+from ..formula.table import unknown_name
+from ..formula.tree import Node
+from ..numerics.arrays import Floats, Ints
+from ..numerics.intervals import Pieces, split
+from ..numerics.ties import merge_round_off
+from ..results.arguments import read_numbers
+from ..results.steps import one_number
+from ..surv import Surv
+
+
+def survsplit(
+    formula: str,
+    data: Any,
+    cut: Any,
+    *,
+    episode: str | None = None,
+    id: str | None = None,
+    added: str | None = None,
+    zero: float = 0,
+    start: str = "tstart",
+    end: str = "tstop",
+    event: str = "event",
+    subset: Any = None,
+    context: Mapping[str, Any] | None = None,
+    time_unit: str = "days",
+) -> pd.DataFrame:
+    """Split each row at the times ``cut``, into start-stop rows: R's ``survival::survSplit``.
+
+    Parameters
+    ----------
+    formula : str
+        ``"Surv(time, status) ~ ."`` keeps every column; otherwise those that the right side names are kept.
+    data : pandas or polars frame, Arrow table or dict of arrays
+    cut : number or array-like
+    episode : str, optional
+        The name of a new column: 1 before the first cut, 2 between the first and the second, and so on.
+    id : str, optional
+        The name of a new column with the number, from 1, of the row that a piece came from. A column of the
+        data by this name is kept as it is.
+    added : str, optional
+        The name of a new column that is true for the pieces that end at a cut.
+    zero : float
+        When follow-up starts, if the response has no start.
+    start, end, event : str
+        The names for those parts of the response that are not plain columns. Plain columns keep theirs.
+    subset, context, time_unit
+        As in :func:`survform.coxph`.
+
+    Returns
+    -------
+    DataFrame
+        With a new index. The status is 0/1, or categorical if it was. A row with a missing time stays whole.
+
+    Examples
+    --------
+    >>> survsplit("Surv(time, status) ~ .", {"time": [5], "status": [1]}, cut=[2], episode="period")
+       time  status  tstart  period
+    0   2.0       0     0.0       1
+    1   5.0       1     2.0       2
+    """
+    cuts, zero, frame = read_numbers(cut, "cut")[1][0], one_number(zero, "zero"), as_frame(data)
+    plan, scope = open_formula(formula, frame, "r", context, time_unit)
+    if plan.response is None:
+        raise FormulaError("survsplit needs a response, as in Surv(time, status) ~ .")
+    parts, _ = surv_arguments(plan.response, scope)
+    wanted = read_subset(subset, scope)
+    response = read_response(plan.response, scope, signed=zero < 0, wanted=wanted)
+    check_kind(response, "survsplit", ("right", "counting", "multistate"))
+    rows = np.arange(len(frame)) if wanted is None else np.flatnonzero(wanted)
+
+    counting = response.start is not None
+    stop_node = parts["time2" if counting else "time"]
+    stop = scope.vector(stop_node).in_unit(time_unit)[rows]
+    begin = np.full(len(rows), zero) if response.start is None else response.start[rows]
+    if not counting and (early := stop <= zero).any():
+        raise DataError(
+            f"{stop_node.text!r} is {listed(stop[early], 3)} in {early.sum()} row(s), which leaves no interval "
+            f"after zero={zero:g}. Give a smaller zero, such as {stop[early].min() - 1:g}."
+        )
+    begin, stop, cuts = _tied(begin, stop, cuts)
+    roles = [(parts["time"] if counting else None, start), (stop_node, end), (parts.get("event"), event)]
+    names = [_own_name(node, frame) or name for node, name in roles]
+    kept = _kept_columns(plan, frame, id)
+    pieces = split(begin, stop, cuts, width=8 * (len(kept) + 6))
+
+    status = None if "event" not in parts else scope.vector(parts["event"])
+    values = [pieces.start, pieces.stop, _status(response, status, rows, pieces)]
+    extra = [(None if id in frame else id, pieces.row + 1), (episode, pieces.cut + 1), (added, ~pieces.last)]
+    new = [*zip(names, values, strict=True), *((name, column) for name, column in extra if name is not None)]
+    _check_names([name for name, _ in new], set(kept) - {_own_name(node, frame) for node, _ in roles})
+    result = frame[kept].take(rows[pieces.row])
+    result.index, result.attrs = pd.RangeIndex(len(result)), {}
+    for name, column in new:
+        result[name] = column
+    return result
+
+
+def _tied(start: Floats, stop: Floats, cuts: Floats) -> tuple[Floats, Floats, Floats]:
+    """The times and the sorted cuts with round-off merged, so that 0.1 + 0.2 is not cut at 0.3."""
+    times = np.concatenate([start, stop, cuts])
+    known = ~np.isnan(times)
+    times[known] = merge_round_off(times[known])
+    start, stop, cuts = np.split(times, [len(start), 2 * len(start)])
+    return start, stop, np.unique(cuts)
+
+
+def _own_name(node: Node | None, frame: pd.DataFrame) -> str | None:
+    return str(node.value) if node is not None and node.kind == "name" and node.value in frame else None
+
+
+def _kept_columns(plan: Plan, frame: pd.DataFrame, id: str | None) -> list[Any]:
+    if "." in plan.right.names():
+        removed = {node.value for node in plan.removed if node.kind == "name"}
+        return [name for name in dict.fromkeys(frame.columns) if name not in removed]
+    named = plan.right.names()
+    if unknown := [name for name in named if name not in frame]:
+        raise unknown_name(unknown[0], frame.columns)
+    return named + [id] * (id in frame and id not in named)
+
+
+def _status(response: Surv, status: Column | None, rows: Ints, pieces: Pieces) -> Any:
+    """Censored for every piece but a row's last, which keeps the row's status even if its time is missing."""
+    if status is None:
+        return pieces.last.astype(int)
+    source = rows[pieces.row]
+    if response.states is not None:
+        factor = as_factor(status)
+        return pd.Categorical.from_codes(np.where(pieces.last, factor.values[source], 0), factor.levels)
+    values = np.where(pieces.last, status.numbers()[source] - ((response.event_code or 1) - 1), 0)
+    return values if np.isnan(values).any() else values.astype(int)
+
+
+def _check_names(names: list[str], taken: set[Any]) -> None:
+    for position, name in enumerate(names):
+        if not isinstance(name, str):
+            raise DataError(f"The name of a new column must be text, such as 'period', but is {name!r}.")
+        if name in taken or name in names[:position]:
+            raise DataError(
+                f"survsplit would overwrite the column {name!r}. Choose another name with start=, end=, "
+                "event=, episode= or added=."
+            )

@@ -1,0 +1,80 @@
+"""The robust variances against their definition: derivatives by the weights, taken numerically."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from survform.nonparametric.aalen_johansen import AalenJohansen
+from survform.nonparametric.product_limit import ProductLimit
+from survform.nonparametric.products import range_products
+from survform.nonparametric.sample import Sample
+
+ROWS = 24
+
+
+def draw(seed, late, clustered):
+    rng = np.random.default_rng(seed)
+    start = rng.integers(0, 4, ROWS) * (rng.random(ROWS) < 0.5) * float(late)
+    start[:2] = 0
+    return Sample(
+        time=start + rng.integers(1, 7, ROWS),
+        event=rng.random(ROWS) < 0.7,
+        start=start if late else None,
+        weights=rng.uniform(0.5, 2, ROWS),
+        groups=np.arange(ROWS) % 2,
+        clusters=rng.integers(0, 5, ROWS) if clustered else None,
+        source=rng.integers(0, 2, ROWS),
+        target=rng.integers(0, 3, ROWS),
+    )
+
+
+def jackknife(estimate, sample):
+    clusters = np.arange(ROWS) if sample.clusters is None else sample.clusters
+    total = 0
+    for cluster in np.unique(clusters):
+        nudge = 1e-5 * sample.weights * (clusters == cluster)
+        up, down = (estimate(replace(sample, weights=sample.weights + sign * nudge)) for sign in (1, -1))
+        total = total + ((up - down) / 2e-5) ** 2
+    return np.sqrt(total)
+
+
+@settings(max_examples=15, deadline=None)
+@given(st.integers(0, 10**6), st.booleans(), st.booleans(), st.sampled_from([1, 2]), st.sampled_from([1, 2]))
+def test_single_event_errors(seed, late, clustered, stype, ctype):
+    def estimate(sample):
+        found = ProductLimit(sample, stype, ctype, robust=False).estimates()
+        return np.array([found["survival"], found["cumhaz"]])
+
+    sample = draw(seed, late, clustered)
+    found = ProductLimit(sample, stype, ctype, robust=True).estimates()
+    assert_allclose([found["std_err"], found["cumhaz_se"]], jackknife(estimate, sample), atol=1e-7)
+
+
+@settings(max_examples=15, deadline=None)
+@given(st.integers(0, 10**6), st.booleans(), st.booleans())
+def test_multi_state_errors(seed, late, clustered):
+    sample = draw(seed, late, clustered)
+    founders = sample.start == 0 if late else np.ones(ROWS, bool)
+    fit = AalenJohansen(sample, 3, founders)
+    widths = np.random.default_rng(seed).random(len(fit.events))
+
+    def estimate(sample):
+        refit = AalenJohansen(sample, 3, founders)
+        cumhaz = refit.events.segments.accumulate(refit.events.keep(refit.hazard))
+        area = np.add.reduceat(widths[:, None] * refit.probability, refit.events.starts)
+        return np.concatenate([refit.probability, cumhaz, area], axis=None)
+
+    found = np.concatenate([*fit.errors(), np.sqrt(fit.area_variance(widths))], axis=None)
+    assert_allclose(found, jackknife(estimate, sample), atol=1e-7)
+
+
+@pytest.mark.parametrize("length", [1, 2, 7, 8, 19])
+def test_range_products_equal_plain_products(length):
+    steps = np.random.default_rng(length).random((length, 3, 3))
+    first, last = np.triu_indices(length)
+    plain = [np.linalg.multi_dot([np.eye(3), *steps[a : b + 1]]) for a, b in zip(first, last, strict=True)]
+    assert_allclose(range_products(steps, first, last), plain)
