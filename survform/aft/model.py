@@ -1,7 +1,7 @@
 """The accelerated failure time model: checked input, and the fit."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ..numerics.blocks import check_memory, single_blas_thread
 from ..numerics.covariance import score_variance
 from ..numerics.newton import MAX_ITER, TOL, Optimum
 from ..results.model import Model
+from ..results.nested import outside_span
 from ..surv import Surv
 from . import solver
 from .distributions import DISTRIBUTIONS
@@ -44,7 +45,7 @@ class AFT(Model):
     """
 
     name = "survreg"
-    supports = frozenset({"right", "left", "interval", "strata", "cluster", "offset"})
+    supports = frozenset({"right", "left", "interval", "strata", "cluster", "offset", "negative"})
     intercept = True
 
     def __init__(
@@ -64,7 +65,7 @@ class AFT(Model):
         self.scale = self._fixed_scale(scale)
         self.cluster = frame.id if frame.cluster is None else frame.cluster
         self.robust = self.cluster is not None if robust is None else robust
-        n_scales = 0 if self.scale else max(len(frame.design.strata_names), 1)
+        n_scales = 0 if self.scale else max(frame.design.n_strata, 1)
         columns = _working_columns(frame, n_scales)
         self.has_intercept = has_intercept(frame.design)
         lower, upper = self._bounds()
@@ -107,6 +108,17 @@ class AFT(Model):
     def _bounds(self) -> tuple[Floats, Floats]:
         """The bounds of each event time on the scale of xβ, if they can identify the model."""
         frame = self.frame
+        if frame.weights is not None and not frame.weights.all():
+            raise DataError(
+                f"survreg needs positive weights, but that of {listed(frame.index[frame.weights == 0], 5)} is 0. "
+                "Leave those rows out with subset=."
+            )
+        if self.distribution.logged and (negative := frame.response.time < 0).any():
+            raise DataError(
+                f"In {self.endog_names} the time is negative in {negative.sum():,} row(s): "
+                f"{listed(frame.response.time[negative], 5)}. A duration cannot be negative; correct those rows, "
+                'or for a response that can be, use dist="gaussian" or "logistic".'
+            )
         lower, upper = map(self.distribution.transform, frame.response.bounds())
         if (impossible := upper == -np.inf).any():
             raise DataError(
@@ -152,6 +164,8 @@ class AFT(Model):
         params = self.uncentring @ optimum.params
         params[0] += self.origin
         clusters = len(likelihood.lower) if self.cluster is None else int(self.cluster.max()) + 1
+        response = self.frame.response
+        last = response.time if response.upper is None else response.upper
         record = AFTRecord(
             dist=self.dist,
             params=np.where(optimum.aliased, np.nan, params),
@@ -166,7 +180,8 @@ class AFT(Model):
             robust=self.robust,
             n_clusters=clusters,
             means=self.center + likelihood.columns.mean(axis=1) * self.has_intercept,
-            status_counts=np.bincount(self.frame.response.status, minlength=4),
+            status_counts=np.bincount(response.status, minlength=4),
+            time_range=(min(0.0, float(response.time.min())), float(last.max())),
         )
         return AFTResults(self, record, optimum)
 
@@ -199,6 +214,26 @@ class AFT(Model):
         start = solver.starting_values(likelihood, solver.intercept_only(likelihood), self.has_intercept)
         optimum = solver.maximise(likelihood, start)
         return self._loglik(optimum), int((~optimum.aliased).sum())
+
+    def not_nested_in(self, other: Self) -> str | None:
+        """Why this model is no special case of ``other``, which has the same rows; None if it is one."""
+        if len({(type(model.distribution.law), model.distribution.logged) for model in (self, other)}) > 1:
+            return f"their distributions are {self.dist!r} and {other.dist!r}"
+        if other.scale is not None and self.scale != other.scale:
+            return "only the second has its scale fixed, or they fix it at different values"
+        if self.frame.strata is not None:
+            finer = 0 if other.frame.strata is None else other.frame.strata
+            cells = np.unique(finer * self.likelihood.n_scales + self.frame.strata)
+            if len(cells) > other.likelihood.n_scales:
+                return "the strata of the second do not divide those of the first"
+        mine, theirs = self.covariates(), other.covariates()
+        shift = np.zeros(len(mine.exog)) + (0 if mine.offset is None else mine.offset)
+        columns = np.column_stack([mine.exog, shift - (0 if theirs.offset is None else theirs.offset)])
+        # A first row of zeros denies the second model the constant that it does not have.
+        rows = ((int(not other.has_intercept), 0), (0, 0))
+        outside = outside_span(np.pad(columns, rows), np.pad(theirs.exog, rows))
+        names = np.array([*self.frame.design.column_names, "the offset"])[outside]
+        return f"the second cannot express {listed(names)}" if len(names) else None
 
 
 def survreg(

@@ -42,6 +42,8 @@ class AFTRecord:
     means: Floats
     #: The rows of each `Surv.status`.
     status_counts: Ints
+    #: From zero, or any earlier time, to the last that was seen.
+    time_range: tuple[float, float]
 
 
 def has_intercept(design: Design) -> bool:
@@ -82,7 +84,7 @@ class AFTResults(CoefficientResults):
         return parameter_names(self.design, len(self.record.params) - self._width)
 
     @property
-    def _ratio(self) -> str | None:
+    def _ratio(self) -> str | None:  # type: ignore[override]
         return "time ratio" if self.distribution.logged else None
 
     @property
@@ -93,7 +95,7 @@ class AFTResults(CoefficientResults):
     @property
     def scale(self) -> Any:
         """σ: a number, or with ``strata()`` a Series. A Weibull's shape is 1 / σ."""
-        if not self.design.strata_names:
+        if not self.design.n_strata:
             return float(self._scales[0])
         return pd.Series(self._scales, pd.Index(self.design.strata_names), name="scale")
 
@@ -208,3 +210,6 @@ class AFTResults(CoefficientResults):
     def _curves(self, covariates: Covariates) -> ParametricCurves:
         location, scale = self.location(covariates), self.row_scales(covariates)
         return ParametricCurves(self.distribution, location[:, None], scale[:, None])
+
+    def _drawn_times(self, end: float) -> tuple[Floats, bool]:
+        return np.linspace(*self.record.time_range, 501), False

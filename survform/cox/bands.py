@@ -15,6 +15,7 @@ from ..formula import Covariates, as_frame
 from ..numerics.arguments import number
 from ..numerics.arrays import Floats, Ints
 from ..numerics.blocks import check_memory, map_blocks, row_blocks
+from ..numerics.covariance import finite_part
 from ..numerics.grouped import order, spans
 from ..numerics.kaplan_meier import RiskTable, tabulate, time_grid
 from ..numerics.linear import row_variances
@@ -34,7 +35,7 @@ class Timeline:
         frame = fit.model.frame
         self.grid = time_grid(frame.response.time, frame.response.start, frame.strata)
         #: The coefficients' covariance, without any infinite variance of a runaway column.
-        self.covariance = np.nan_to_num(fit.record.covariance, posinf=0.0)
+        self.covariance = finite_part(fit.record.covariance)
 
     def spread(self, values: Floats) -> Floats:
         """Values at the event times, with zeros at the other stop times."""
@@ -130,6 +131,7 @@ def row_curves(
         else np.bincount(fit.model.frame.strata)[strata[leading]],
         conf_type=conf_type,
         conf_int=conf_int,
+        unit=fit.sample.unit,
         title="Survival curves from a Cox model",
         facts=[("Formula:", fit.design.formula)]
         + [("Given survival to:", f"{origin:g}")] * (given is not None),

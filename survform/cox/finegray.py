@@ -1,6 +1,6 @@
 """Fine and Gray's regression of one cause's cumulative incidence."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,8 +11,10 @@ from ..errors import DataError, UnsupportedError, check_choice, listed
 from ..formula import ModelFrame
 from ..metrics.ranking import Concordance, score_pairs
 from ..numerics.concordance import Pairs
+from ..numerics.linear import linear_predictor
 from ..numerics.newton import MAX_ITER, TOL
 from ..results.prediction import Reading
+from ..results.step_curves import StepCurves
 from ..surv import Surv
 from .model import CoxPH
 from .results import CoxResults
@@ -25,6 +27,16 @@ class Causes:
 
     name: str
     competing: dict[str, int]
+
+
+class IncidenceComplements(StepCurves):
+    """Curves whose ``survival`` is one minus a cumulative incidence."""
+
+    def plot(self, ax: Any = None, *, incidence: bool = True, **options: Any) -> Any:
+        """Draw the cumulative incidences; the options are those of `StepCurves.plot`."""
+        axes = super().plot(ax, incidence=incidence, **options)
+        axes.set_ylabel("Cumulative incidence" if incidence else "1 − cumulative incidence")
+        return axes
 
 
 class FineGrayResults(CoxResults):
@@ -50,6 +62,30 @@ class FineGrayResults(CoxResults):
         """
         return -np.expm1(-self.predict_cumhaz(newdata, times, extend=extend))
 
+    def plot_incidence(self, newdata: Any, times: Any = None, *, ax: Any = None) -> Any:
+        """Draw the cumulative incidence of each complete row, named by its index, and return the axes."""
+        from ..results.figures import individual_curves
+
+        return individual_curves(self, newdata, times, True, ax)
+
+    def plot_survival(self, newdata: Any, times: Any = None, *, ax: Any = None) -> Any:
+        """Not available: one minus a cumulative incidence is no survival curve."""
+        raise UnsupportedError("crr predicts a cumulative incidence, not survival. Use plot_incidence.")
+
+    def survfit(self, newdata: Any = None, *, given: float | None = None, **options: Any) -> StepCurves:
+        """One minus the cumulative incidence, with bands; the arguments are as for a Cox model."""
+        _refuse_given(given)
+        return self._complement(super().survfit(newdata, **options))
+
+    def standardize(self, data: Any, by: str | None = None, **options: Any) -> StepCurves:
+        """One minus the population's mean cumulative incidence; the arguments are as for a Cox model."""
+        return self._complement(super().standardize(data, by, **options))
+
+    def _complement(self, curves: StepCurves) -> "IncidenceComplements":
+        parts = {field.name: getattr(curves, field.name) for field in fields(curves)}
+        title = f"One minus the cumulative incidence of {self.causes.name}, from a Fine-Gray model"
+        return IncidenceComplements(**parts | {"title": title})
+
     def evaluate(self, test: Any, times: Any = None, **options: Any) -> Any:
         """Not available: the scores would take a competing event for a censoring."""
         raise UnsupportedError(
@@ -60,7 +96,7 @@ class FineGrayResults(CoxResults):
     @cached_property
     def concordance(self) -> Concordance:
         """The C-index over the weighted risk sets, in which a competing event outlasts the later events."""
-        model, sets = self.model, self.model.likelihood.sets
+        model, likelihood, sets = self.model, self.model.likelihood, self.model.likelihood.sets
         n, events = len(sets.exit), np.flatnonzero(sets.event)
         # Pairs with a lingering row are counted in strata of their own, where each event stands alone at its
         # time and carries K(t). Times are the event times' numbers.
@@ -71,15 +107,15 @@ class FineGrayResults(CoxResults):
             [sets.exit + 0.5 * ~sets.event, sets.exit[events], np.full(len(sets.resume), n + 1)]
         )
         weights = np.concatenate([np.ones(n), sets.observable[sets.exit[events] - 1], sets.discount])
-        if model.frame.weights is not None:
-            weights *= model.frame.weights[rows]
-        place = np.arange(len(rows))
-        strata = (place >= n) + (0 if model.frame.strata is None else 2 * model.frame.strata[rows])
-        event = sets.event[rows]
-        pairs = Pairs(stop, event, start=start, weights=weights, strata=strata)
-        return score_pairs(
-            pairs, self._training_risk()[rows], rows if model.cluster is None else model.cluster[rows]
-        )
+        if likelihood.weights is not None:
+            weights *= likelihood.weights[rows]
+        strata = (np.arange(len(rows)) >= n) + 2 * sets.stratum()[rows]
+        pairs = Pairs(stop, sets.event[rows], start=start, weights=weights, strata=strata)
+        risk = linear_predictor(likelihood.exog, self.coefficients)
+        if likelihood.offset is not None:
+            risk += likelihood.offset
+        subjects = model.from_rows(np.arange(n) if model.cluster is None else model.cluster)
+        return score_pairs(pairs, risk[rows], subjects[rows])
 
     def _facts(self) -> list[tuple[str, str]]:
         facts = super()._facts()
@@ -89,12 +125,16 @@ class FineGrayResults(CoxResults):
     def _predict(
         self, newdata: Any, labels: pd.Index, read: Reading, given: Any, extend: bool, options: dict[str, Any]
     ) -> pd.DataFrame:
-        if given is not None:
-            raise UnsupportedError(
-                "given= needs the chance of being free of every event, which a Fine-Gray model does not give. "
-                "Fit the model to those who are event-free at that time, with subset=."
-            )
+        _refuse_given(given)
         return super()._predict(newdata, labels, read, given, extend, options)
+
+
+def _refuse_given(given: Any) -> None:
+    if given is not None:
+        raise UnsupportedError(
+            "given= needs the chance of being free of every event, which a Fine-Gray model does not give. "
+            "Fit the model to those who are event-free at that time, with subset=."
+        )
 
 
 class FineGray(CoxPH):

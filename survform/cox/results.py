@@ -10,17 +10,18 @@ from ..errors import UnsupportedError, check_choice, listed
 from ..formula import Covariates
 from ..metrics.ranking import Concordance, pairs_of, score_pairs
 from ..numerics.arrays import Floats
-from ..numerics.blocks import map_blocks, row_blocks
 from ..numerics.covariance import quadratic_test
 from ..numerics.grouped import group_sums
 from ..numerics.linear import linear_predictor
 from ..results.coefficients import CoefficientResults
 from ..results.hypotheses import ChiSquared, chi_squared_table
+from ..results.prediction import by_partition
 from ..results.step_curves import StepCurves
 from ..results.summary import Summary
 from ..surv import Surv
 from . import bands, predict, residuals
 from .baseline import Baseline, ProportionalCurves
+from .estimation import robust_score
 from .likelihood import State
 from .record import CoxRecord, Reference
 from .zph import ProportionalHazardsTest, Transform, zph
@@ -72,17 +73,13 @@ class CoxResults(CoefficientResults):
     @cached_property
     def robust_score(self) -> float | None:
         """The score statistic with a robust variance, if the fit has one."""
-        return self.model.robust_score(self.record.init) if self.record.robust else None
+        return robust_score(self.model, self.record)
 
     @cached_property
     def concordance(self) -> Concordance:
         """Harrell's C on the training rows, within strata, with ``estimate`` and ``se``."""
         model, frame = self.model, self.model.frame
-        likelihood, beta = model.likelihood, self.coefficients
-        blocks = row_blocks(*likelihood.exog.shape)
-        risk = np.concatenate(map_blocks(lambda rows: linear_predictor(likelihood.exog[rows], beta), blocks))
-        if likelihood.offset is not None:
-            risk += likelihood.offset
+        likelihood, risk = model.likelihood, model.likelihood.ranking(self.coefficients)
         if not self.design.time_terms:
             pairs = pairs_of(frame.response, frame.weights, frame.strata)
             return score_pairs(pairs, model.to_rows(risk), model.cluster)
@@ -160,6 +157,7 @@ class CoxResults(CoefficientResults):
             frame["strata"] = pd.Categorical.from_codes(steps.segments.codes, list(self.design.strata_names))
         return frame
 
+    @by_partition
     def predict(
         self, newdata: Any = None, type: str = "lp", *, se_fit: bool = False, reference: str | None = None
     ) -> Any:
@@ -286,3 +284,9 @@ class CoxResults(CoefficientResults):
 
     def _curves(self, covariates: Covariates) -> ProportionalCurves:
         return self._baseline("A predicted curve").curves(self.log_risk(covariates), covariates.strata)
+
+    def _drawn_times(self, end: float) -> tuple[Floats, bool]:
+        times = np.unique(np.append(self._baseline("A predicted curve").time, 0.0))
+        times = times[times <= end]
+        # No figure resolves more steps than these.
+        return np.append(times[: -1 : 1 + len(times) // 4000], end), True

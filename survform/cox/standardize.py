@@ -57,6 +57,7 @@ def standardize(fit: "CoxResults", data: Any, by: str | None, conf_type: str, co
         n=np.array([len(rows.index) for rows in populations.values()]),
         conf_type=conf_type,
         conf_int=conf_int,
+        unit=fit.sample.unit,
         title="Standardised survival curves from a Cox model",
         facts=[("Formula:", fit.design.formula), ("Counts:", "those of the whole fitted sample")],
     )

@@ -105,6 +105,19 @@ class ProportionalHazardsTest(Summarised):
         differs = group_sums(strata, np.abs(exog - exog[member].take(strata, axis=0))) > 0
         return np.column_stack([differs[:, columns].any(axis=1) for columns in self._groups.values()])
 
+    def plot(self, ax: Any = None, *, term: str | None = None) -> Any:
+        """Draw a term's scaled Schoenfeld residuals with a spline and its 95% band, and return the axes.
+
+        The default is the term with the smallest p-value. The dashed line is the fitted, constant effect.
+        """
+        from ..results.figures import schoenfeld
+
+        check_choice("term", term, (None, *self._groups))
+        term = self.table["p"].iloc[:-1].idxmin() if term is None else term
+        columns = self._groups[term]
+        constant = self._fit.coefficients[columns[0]] if len(columns) == 1 else 1.0
+        return schoenfeld(self.y[term], self.x, self.var.loc[term, term], constant, self._fit.sample.unit, ax)
+
     def summary(self) -> Summary:
         """The table of tests."""
         facts = [("Formula:", self._fit.design.formula), ("Time scale:", self.transform)]

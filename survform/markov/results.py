@@ -195,6 +195,16 @@ class MarkovResults(Coefficients):
         """
         return self._hidden.decode(self.coefficients, self.design, data, subject)
 
+    def plot(self, ax: Any = None, *, times: Any = None, newdata: Any = None, start: Any = None) -> Any:
+        """Draw `occupancy`, stacked, and return the axes; by default over the sum of the mean sojourn times."""
+        from ..plots import canvas, state_occupancy
+
+        if times is None:
+            leaving = -np.diag(self.qmatrix(newdata))
+            times = np.linspace(0, (1 / leaving[leaving > 0]).sum(), 201)
+        shares = self.occupancy(times, newdata, start).sort_index().add_prefix("State ")
+        return state_occupancy(shares, steps=False, xlabel=canvas.time_label(self.sample.unit), ax=ax)
+
     def summary(self, alpha: float = 0.05) -> Summary:
         """The rates, hazard ratios, sojourn times and emissions, as a report would show them."""
         return summarise(self, alpha, self._notes())

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..errors import DataError, listed, warn
 from ..numerics.arrays import Floats, Ints
-from ..numerics.grouped import ranks
+from ..numerics.grouped import group_sums, ranks
 from ..numerics.kaplan_meier import ratio, tabulate, time_grid
 from ..surv import Surv
 from .inputs import case_weights, count, curves, response
@@ -39,6 +39,14 @@ class Calibration:
         from scipy.special import chdtrc
 
         return float(chdtrc(self.df, self.statistic)) if self.df else np.nan
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw observed against predicted, on ``ax`` or in a new figure, and return the axes."""
+        from .. import plots
+
+        if self.time is None:
+            return plots.d_calibration(self.table, ax=ax)
+        return plots.calibration(self.table, time=self.time, ax=ax)
 
     def __repr__(self) -> str:
         title = "D-calibration" if self.time is None else f"Calibration of survival at time {self.time:g}"
@@ -150,8 +158,8 @@ def _kaplan_meier(y: Surv, time: float, group: Ints, weights: Floats) -> tuple[F
     before = table.segments.shifted(table.survival, 1.0)
     inverse_size = before * ratio(grid.at_risk(weights**2), table.n_risk**2)
     drops = ratio(table.hazard, table.survival)
-    total = np.bincount(codes, drops, n_groups)
-    mean = ratio(np.bincount(codes, drops * inverse_size, n_groups), total)
+    total = group_sums(codes, drops, n_groups)
+    mean = ratio(group_sums(codes, drops * inverse_size, n_groups), total)
     # With no event, or no survivor, Greenwood's variance is 0; the last risk set then gives the size.
     final = np.maximum.reduceat(np.arange(len(codes)) * (inverse_size > 0), table.segments.bounds[:-1])
     inverse = np.where((total > 0) & (survival > 0), mean, inverse_size[final])

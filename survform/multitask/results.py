@@ -120,6 +120,12 @@ class MTLRResults(IntervalResults):
         effects = np.where(known, (early - late) / record.scale[:, None], np.nan)
         return pd.DataFrame(effects, pd.Index(self.design.column_names), labels)
 
+    def plot(self, ax: Any = None, *, columns: Any = None) -> Any:
+        """Draw the weights of ``columns`` (by default, all) at each time point, and return the axes."""
+        from ..results.figures import mtlr_weights
+
+        return mtlr_weights(self.params.iloc[:, 1:], columns, self.record.normalize, self.sample.unit, ax)
+
     def summary(self) -> Summary:
         """The rows, the grid and the penalty; each term's effect early, midway and late, and its test."""
         record, points = self.record, self.time_points
@@ -164,7 +170,7 @@ class MTLRResults(IntervalResults):
                 "columns, and time points within follow-up."
             )
         if not self.converged:
-            notes.append(f"The fit did not converge in {self.record.iterations} iterations.")
+            notes.append("The fit did not reach a finite optimum.")
         return notes
 
     def _labelled(self, values: Floats) -> pd.DataFrame:

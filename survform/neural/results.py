@@ -77,6 +77,12 @@ class NeuralMTLRResults(IntervalResults):
     permutation_importance = permutation_importance
     partial_dependence = partial_dependence
 
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the training and validation losses by epoch, on ``ax`` or in a new figure; return the axes."""
+        from ..plots import training_history
+
+        return training_history(self.history, kept=self.best_epoch, ax=ax)
+
     def summary(self) -> Summary:
         """The data, the network, the outcome of training and the validation scores."""
         record, options = self.record, self.record.options

@@ -1,6 +1,7 @@
 """Results that have a vector of coefficients with a covariance: Cox, Fine-Gray and accelerated failure time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..numerics.arrays import Bools, Floats
 from ..numerics.covariance import quadratic_test
 from . import contrasts, nested
 from .hypotheses import ChiSquared, chi_squared_table
+from .publication import LevelCounts, PublicationTable, publication_table
 from .regression import RegressionResults
 from .summary import Summarised, Table
 
@@ -118,6 +120,10 @@ class CoefficientResults(Coefficients, RegressionResults):
     ``model_covariance`` (the inverse information), ``robust``, ``llnull`` and ``runaway`` (a flag each).
     """
 
+    saved = RegressionResults.saved | {"level_counts": LevelCounts}
+    #: What exp(β) is called; None where it means nothing.
+    _ratio: str | None
+
     @property
     def _names(self) -> Sequence[str]:
         """The parameters' names: the design's columns, to which a family may add its own."""
@@ -152,6 +158,82 @@ class CoefficientResults(Coefficients, RegressionResults):
     def drop1(self) -> pd.DataFrame:
         """Likelihood-ratio tests of dropping each term that no interaction contains, with the AIC."""
         return nested.drop_each(self)
+
+    @cached_property
+    def level_counts(self) -> LevelCounts:
+        """The rows and events at each level of each factor."""
+        return LevelCounts.of(self.model.frame)
+
+    def table(
+        self, alpha: float = 0.05, *, digits: int = 2, labels: Mapping[str, str] | None = None
+    ) -> PublicationTable:
+        """The table for a paper: reference rows, counts, events, ratio (interval) and p.
+
+        The result has ``to_frame``, ``as_text``, ``as_html``, ``as_latex`` and ``as_markdown``.
+
+        Parameters
+        ----------
+        alpha : float
+            The intervals have the level 1 − ``alpha``.
+        digits : int
+            Decimals of the ratios. A row gets more if its interval would not show.
+        labels : mapping, optional
+            Text to print in place of a term, or of a level given as ``"term=level"``.
+
+        Examples
+        --------
+        >>> import survform as sf
+        >>> fit = sf.coxph("Surv(time, status) ~ factor(sex)", sf.datasets.load("lung"))
+        >>> fit.table(labels={"factor(sex)": "Sex"}).to_frame()["events"].to_dict()
+        {('Sex', '1'): 112, ('Sex', '2'): 53}
+        """
+        return publication_table(self, self._ratio, alpha, digits, labels)
+
+    def plot(
+        self, ax: Any = None, *, alpha: float = 0.05, digits: int = 2, labels: Mapping[str, str] | None = None
+    ) -> Any:
+        """Draw `table` as a forest plot, on ``ax`` or in a new figure, and return the axes."""
+        from .figures import forest
+
+        return forest(self.table(alpha, digits=digits, labels=labels), ax)
+
+    def effect(
+        self,
+        variable: str,
+        data: Any,
+        *,
+        values: Any = None,
+        reference: float | None = None,
+        at: Mapping[str, Any] | None = None,
+        alpha: float = 0.05,
+    ) -> pd.DataFrame:
+        """The ratio along a numeric column, through all its terms: ``estimate``, ``lower`` and ``upper``.
+
+        Parameters
+        ----------
+        variable : str
+            A column of the data, such as ``"age"`` for the term ``ns(age, 3)``.
+        data : frame
+            Gives the column's range and the typical values.
+        values : list, optional
+            Where to evaluate the effect; by default, across the range.
+        reference : float, optional
+            The value that the others are compared with; by default, the median.
+        at : mapping, optional
+            Values of the columns that ``variable`` interacts with; by default, the median or commonest.
+        alpha : float
+            The limits have the level 1 − ``alpha``.
+        """
+        from .effects import effect_along
+
+        change = effect_along(self, variable, data, values, reference, at, alpha)
+        return change if self._ratio is None else np.exp(change)
+
+    def plot_effect(self, variable: str, data: Any, *, ax: Any = None, **options: Any) -> Any:
+        """Draw `effect`, which takes the same arguments, with its band; for splines above all."""
+        from .figures import effect_curve
+
+        return effect_curve(self.effect(variable, data, **options), self._ratio, ax)
 
     def _coefficient_table(self, alpha: float, ratio: str | None) -> Table:
         """Coefficient, standard error, ratio (if it has a name), interval, z and p."""

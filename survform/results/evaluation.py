@@ -59,6 +59,15 @@ class Evaluation(Summarised):
     def __getitem__(self, metric: str) -> float:
         return float(self.table.estimate[metric])
 
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the Brier score over time beside Kaplan-Meier's, and return the axes; see also `calibration`."""
+        from ..plots import brier_scores, canvas
+
+        if self.brier.empty:
+            raise DataError(f"There is no Brier score to draw. {' '.join(self.notes)}")
+        scores, xlabel = self.brier["model"].rename("Model"), canvas.time_label(self.unit)
+        return brier_scores(scores, reference=self.brier["kaplan_meier"], xlabel=xlabel, ax=ax)
+
     def summary(self) -> Summary:
         """The scores as a report would show them."""
         dropped = f"{self.n_dropped:,} dropped as incomplete" if self.n_dropped else "none dropped"
@@ -108,7 +117,8 @@ def evaluate(
         Where the Brier score and the AUC are reported. By default ``times`` if those are given, and otherwise
         the quartiles of the event times.
     weights, id, cluster : column name or array, optional
-        Case weights; the subject of each row; groups of correlated rows, which are the subjects by default.
+        Case weights; the subject of each row; groups of correlated rows, by default those of the formula's
+        ``cluster()``, or else the subjects.
     alpha : float
         The intervals have the level 1 − ``alpha``.
 
@@ -155,6 +165,10 @@ def read_test(
         for name, value in {"weights": weights, "id": id, "cluster": cluster}.items()
         if value is not None
     }
+    design = fits[0].design
+    node = design.coding.plan.cluster
+    if cluster is None and node is not None and all(name in columns.names for name in node.names()):
+        extras["cluster"] = design.scope(test).aside().vector(node)
     usable = [~responses[0].missing, *(part.complete for part in covariates)]
     complete = np.logical_and.reduce(usable + [~column.missing() for column in extras.values()])
     if not complete.any():
@@ -175,6 +189,8 @@ def read_test(
         horizons=horizons,
         end=min(each.ends.max() for each in predictions),
     )
+    if weights is None and any(fit.sample.total_weight is not None for fit in fits):
+        holdout.notes.append("The fit has case weights, but these scores do not. Pass weights= to weigh them.")
     return holdout, predictions, len(complete) - len(y)
 
 
@@ -182,7 +198,7 @@ def check_same_response(responses: Sequence[Surv]) -> None:
     """Refuse models that predict different things."""
     first = responses[0]
     for other in responses[1:]:
-        ends = zip((first.start, *first.bounds()), (other.start, *other.bounds()), strict=True)
+        ends: Any = zip((first.start, *first.bounds()), (other.start, *other.bounds()), strict=True)
         if first.kind != other.kind or not all(a is b or np.allclose(a, b, 1e-10, 0, True) for a, b in ends):
             raise DataError(
                 f"The models have different responses, {first!r} and {other!r}, so their scores cannot be "

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -63,6 +63,17 @@ class RegressionResults(Predictor):
     def __init__(self, model: Model, record: Any) -> None:
         vars(self).update(_model=model, design=model.frame.design, record=record)
 
+    @classmethod
+    def without_rows(cls, **parts: Any) -> Self:
+        """A result from its ``design`` and the attributes in ``saved``, as after loading or a Dask fit."""
+        result = object.__new__(cls)
+        vars(result).update(parts)
+        return result
+
+    def _portable(self) -> Self:
+        names = ("design", *(name for name in self.saved if name not in ("concordance", "robust_score")))
+        return self.without_rows(**{name: getattr(self, name) for name in names})
+
     def _training_risk(self) -> Floats:
         """``_risk`` of the rows that were fitted, in the order of ``model.frame``."""
         raise NotImplementedError
@@ -72,7 +83,8 @@ class RegressionResults(Predictor):
         """The model with its training rows, which a loaded result does not have."""
         if self._model is None:
             raise UnsupportedError(
-                "This needs the training rows, and a saved model holds none. Fit the model to its data again."
+                "This needs the training rows, which neither a saved model nor a fit to a Dask frame holds. "
+                "Fit the model to a frame in memory."
             )
         return self._model
 
@@ -113,6 +125,19 @@ class RegressionResults(Predictor):
         from .evaluation import evaluate
 
         return evaluate(self, test, times, **options)
+
+    def plot_survival(self, newdata: Any, times: Any = None, *, ax: Any = None) -> Any:
+        """Draw the predicted curve of each complete row, named by its index, and return the axes.
+
+        The curves run to the end of follow-up, or through ``times``.
+        """
+        from .figures import individual_curves
+
+        return individual_curves(self, newdata, times, False, ax)
+
+    def _drawn_times(self, end: float) -> tuple[Floats, bool]:
+        """The times at which to draw curves that are known up to ``end``, and whether they are steps."""
+        return np.linspace(0, end, 501), False
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the result to one file, without training rows or pickle; ``sf.load`` reads it."""

@@ -161,17 +161,17 @@ class Summary(Printable):
         """An HTML fragment."""
         tables = [table.as_html() for table in self._parts()]
         notes = [f"<p>{html.escape(note)}</p>" for note in self.notes]
-        return "\n".join([f"<p><strong>{html.escape(self.title)}</strong></p>", *tables, *notes])
+        return "\n".join([f"<p><strong>{html.escape(self.title)}</strong></p>"] * bool(self.title) + tables + notes)
 
     def as_latex(self) -> str:
         """A LaTeX fragment that needs no package."""
         parts = [table.as_latex() for table in self._parts()] + [_latex(note) for note in self.notes]
-        return "\n\n\\medskip\n".join([f"\\textbf{{{_latex(self.title)}}}", *parts])
+        return "\n\n\\medskip\n".join([f"\\textbf{{{_latex(self.title)}}}"] * bool(self.title) + parts)
 
     def as_markdown(self) -> str:
         """A Markdown fragment."""
         parts = [table.as_markdown() for table in self._parts()] + [_markdown(note) for note in self.notes]
-        return "\n\n".join([f"**{_markdown(self.title)}**", *parts])
+        return "\n\n".join([f"**{_markdown(self.title)}**"] * bool(self.title) + parts)
 
 
 class Summarised(Printable):

@@ -1,0 +1,18 @@
+"""Figures from frames. Each function takes ``ax=`` and returns its axes; the results' ``plot`` methods call them."""
+
+from .curves import state_occupancy, survival_curves
+from .effects import effect_curve, forest, schoenfeld_residuals, weights_over_time
+from .scores import brier_scores, calibration, d_calibration, training_history
+
+__all__ = [
+    "brier_scores",
+    "calibration",
+    "d_calibration",
+    "effect_curve",
+    "forest",
+    "schoenfeld_residuals",
+    "state_occupancy",
+    "survival_curves",
+    "training_history",
+    "weights_over_time",
+]

@@ -1,0 +1,78 @@
+"""What every plot shares: its axes, and labels that stay text."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+
+# Labels come from users' data, where "$" is a currency and "\" a backslash.
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+GUIDE: dict[str, Any] = {"color": "0.45", "linewidth": 0.8, "linestyle": (0, (4, 3)), "zorder": 1}
+INK = "#0072B2"
+# Okabe and Ito's colours, which colour-blind readers can tell apart, without their pale yellow.
+_COLOURS = (INK, "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_DASHES = ("-", "--", ":")
+# Past this many entries a legend hides the plot, and its styles repeat.
+MOST_ENTRIES = len(_COLOURS) * len(_DASHES)
+
+
+def axes_for(ax: Axes | None, width: float = 6.0, height: float = 4.0) -> Axes:
+    """The user's axes in their own style, or those of a new figure of this size in inches."""
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return styled(pyplot.subplots(figsize=(width, height), layout="constrained")[1])
+
+
+def styled(ax: Axes) -> Axes:
+    """Give axes of our own making an open frame and the package's line styles."""
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.set_prop_cycle(color=_COLOURS * len(_DASHES), linestyle=[d for d in _DASHES for _ in _COLOURS])
+    return ax
+
+
+def label_axes(ax: Axes, xlabel: str, ylabel: str) -> None:
+    """Name both axes."""
+    ax.set_xlabel(xlabel, **PLAIN)
+    ax.set_ylabel(ylabel, **PLAIN)
+
+
+def add_legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[object], **options: Any) -> None:
+    """A legend that shows the labels as they are written, after the entries of any earlier plot."""
+    if not 0 < len(handles) <= MOST_ENTRIES:
+        return
+    entries, names = list(handles), [str(label) for label in labels]
+    if (earlier := ax.get_legend()) is not None:
+        entries = [handle for handle in earlier.legend_handles if handle is not None] + entries
+        names = [text.get_text() for text in earlier.get_texts()] + names
+    defaults = {"frameon": False, "fontsize": "small", "ncols": 1 + len(names) // 11, "loc": "best"}
+    # matplotlib leaves out a label that starts with an underscore, so the texts are set afterwards.
+    legend = ax.legend(entries, ["label"] * len(names), **(defaults | options))
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=name, **PLAIN)
+    legend.get_title().set(**PLAIN)
+
+
+def ratio_scale(ax: Axes, which: str) -> None:
+    """Make the "x" or "y" axis logarithmic, with ticks that read as ratios: 0.5, 1, 2."""
+    from matplotlib import ticker
+
+    ax.set(**{f"{which}scale": "log"})
+    axis = ax.xaxis if which == "x" else ax.yaxis
+    low, high = axis.get_view_interval()
+    if high / low < 4:
+        axis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+    else:
+        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 60 else (1,), numticks=5))
+    axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+    axis.set_minor_locator(ticker.NullLocator())
+
+
+def time_label(unit: str | None) -> str:
+    """The name of a time axis."""
+    return f"Time ({unit})" if unit else "Time"

@@ -1,0 +1,165 @@
+"""Curves over time: survival, cumulative incidence and the occupancy of states."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import TooLargeError
+from ..numerics.arrays import Floats
+from .canvas import INK, MOST_ENTRIES, add_legend, axes_for, label_axes
+from .margins import lines_at_risk, write_at_risk
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
+
+MOST_CURVES = 2000
+# No print or screen resolves more steps than this along a side.
+_RESOLUTION = 4000
+
+
+def check_curves(count: int) -> None:
+    """Refuse more curves than a figure can show."""
+    if count > MOST_CURVES:
+        raise TooLargeError(
+            f"A plot shows at most {MOST_CURVES:,} curves, not {count:,}. Choose some of them."
+        )
+
+
+def survival_curves(
+    curves: Mapping[Any, pd.DataFrame],
+    *,
+    steps: bool = True,
+    at_risk: Callable[[Floats], pd.DataFrame] | None = None,
+    times: Any = None,
+    xlabel: str = "Time",
+    ylabel: str = "Survival probability",
+    ax: Axes | None = None,
+) -> Axes:
+    """Probabilities over time, with bands, censoring marks and the numbers at risk.
+
+    Parameters
+    ----------
+    curves : mapping of label to DataFrame
+        Indexed by rising time, from the curve's origin, with the column ``estimate``. The columns ``lower``
+        and ``upper`` add a band, and ``n_censor`` a mark wherever it is positive.
+    steps : bool
+        Hold each value until the next time, instead of joining the points.
+    at_risk : function, optional
+        Takes the axis's ticks, and gives a frame with a row for each line of the table and a column per tick.
+    times : list, optional
+        The ticks of the time axis, which ends at the last of them.
+    xlabel, ylabel : str
+    ax : matplotlib Axes, optional
+        Where to draw; by default, in a new figure.
+    """
+    check_curves(len(curves))
+    rows = [] if at_risk is None else list(at_risk(np.zeros(1)).index)
+    ax = axes_for(ax, height=4.0 + 0.17 * lines_at_risk(rows) * bool(rows))
+    crowd = (
+        {"color": INK, "linestyle": "-", "linewidth": 0.6, "alpha": 0.4} if len(curves) > MOST_ENTRIES else {}
+    )
+    lines = [_draw(ax, curve, steps, crowd) for curve in curves.values()]
+    first = min(curve.index[0] for curve in curves.values())
+    ax.set_xlim(left=min(first, ax.dataLim.x0), auto=None)
+    if times is not None:
+        ax.set_xticks(times)
+        ax.set_xlim(min(first, *times), max(times))
+    _probability_axis(ax)
+    label_axes(ax, xlabel, ylabel)
+    if len(curves) > 1:
+        add_legend(ax, lines, list(curves), loc=_free_corner(curves))
+    if at_risk is not None:
+        low, high = ax.get_xlim()
+        ticks = ax.get_xticks()
+        # Fixed ticks keep the numbers under them when the figure is resized.
+        ax.set_xticks(ticks[(ticks >= low) & (ticks <= high)])
+        colours = {label: line.get_color() for label, line in zip(curves, lines, strict=True)}
+        write_at_risk(ax, at_risk(ax.get_xticks()), [colours.get(label, "black") for label in rows])
+    return ax
+
+
+def _draw(ax: Axes, curve: pd.DataFrame, steps: bool, style: dict[str, Any]) -> Line2D:
+    shown = _visible(curve)
+    (line,) = ax.plot(shown.index, shown["estimate"], drawstyle="steps-post" if steps else "default", **style)
+    colour = line.get_color()
+    if "lower" in curve:
+        band = shown[["lower", "upper"]].to_numpy()
+        # A band holds up to the time at which it becomes undefined, as when the curve reaches zero.
+        band = np.where(np.isnan(band), np.vstack([band[:1], band[:-1]]), band) if steps else band
+        ax.fill_between(
+            shown.index, *band.T, step="post" if steps else None, color=colour, alpha=0.15, linewidth=0
+        )
+    if "n_censor" in curve:
+        marks = _visible(curve[curve["n_censor"] > 0])
+        ax.plot(
+            marks.index,
+            marks["estimate"],
+            "|",
+            color=colour,
+            linestyle="none",
+            markersize=5,
+            markeredgewidth=0.8,
+        )
+    return line
+
+
+def _visible(curve: pd.DataFrame) -> pd.DataFrame:
+    """Of very many steps, those on either side of each move that can be seen."""
+    if len(curve) <= _RESOLUTION:
+        return curve
+    time, estimate = curve.index.to_numpy(float), curve["estimate"].to_numpy()
+    travelled = (time - time[0]) / np.ptp(time) + np.nancumsum(np.abs(np.diff(estimate, prepend=estimate[0])))
+    moved = np.diff(np.floor(travelled * _RESOLUTION), prepend=-1, append=-1) != 0
+    return curve[moved[:-1] | moved[1:]]
+
+
+def _probability_axis(ax: Axes) -> None:
+    """From zero; up to one, unless the curves are those of rare events."""
+    ax.set_ylim(0, min(1.15 * ax.dataLim.y1, 1.02) if ax.dataLim.y1 > 0 else 1.02)
+
+
+def _free_corner(curves: Mapping[Any, pd.DataFrame]) -> str:
+    """Where a legend is clear of the curves. matplotlib's own search is slow on long ones."""
+    ends = np.array([curve["estimate"].to_numpy()[[0, len(curve) // 2, -1]] for curve in curves.values()])
+    if (ends[:, 0] < 0.5).all():
+        return "upper left"
+    return "upper right" if (ends[:, 2] < 0.5).all() else "lower left" if (ends[:, 0] > 0.5).all() else "best"
+
+
+def state_occupancy(
+    probabilities: pd.DataFrame, *, steps: bool = True, xlabel: str = "Time", ax: Axes | None = None
+) -> Axes:
+    """The probability of each state over time, stacked to one.
+
+    Parameters
+    ----------
+    probabilities : DataFrame
+        Indexed by rising time, with a column per state. The first is drawn on top.
+    steps, xlabel, ax
+        As in :func:`survival_curves`.
+    """
+    ax = axes_for(ax)
+    layers = ax.stackplot(
+        probabilities.index,
+        probabilities.to_numpy().T[::-1],
+        step="post" if steps else None,
+        alpha=0.75,
+        linewidth=0,
+    )
+    ax.set(xlim=(probabilities.index[0], probabilities.index[-1]), ylim=(0, 1))
+    label_axes(ax, xlabel, "Probability of being in the state")
+    add_legend(
+        ax,
+        layers[::-1],
+        list(probabilities),
+        loc="upper left",
+        frameon=True,
+        edgecolor="none",
+        framealpha=0.9,
+    )
+    return ax

@@ -1,0 +1,178 @@
+"""The effects of covariates: at a glance, along their range, and over time."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from .canvas import GUIDE, INK, PLAIN, add_legend, axes_for, label_axes, ratio_scale
+from .curves import check_curves
+from .margins import within_footprint, write_columns
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# A runaway coefficient would squeeze every other interval to a point.
+_WIDEST_RATIO = 1e4
+# More points than this are drawn as an image, so that a PDF stays small.
+_VECTOR_POINTS = 5000
+
+
+def forest(
+    effects: pd.DataFrame,
+    *,
+    text: pd.DataFrame | None = None,
+    ratio: bool = True,
+    xlabel: str = "Ratio",
+    ax: Axes | None = None,
+) -> Axes:
+    """Estimates with their intervals, one to a line.
+
+    Parameters
+    ----------
+    effects : DataFrame
+        Indexed by the lines' labels, with the columns ``estimate``, ``lower`` and ``upper``. A line without an
+        estimate is a heading, and one without an interval is a reference. An arrow marks a cut interval.
+    text : DataFrame, optional
+        Columns of strings to print on the right, a row for each line.
+    ratio : bool
+        Use a log scale about 1, instead of a linear one about 0.
+    xlabel : str
+    ax : matplotlib Axes, optional
+        Where to draw; by default, in a new figure.
+    """
+    check_curves(len(effects))
+    longest = max(len(str(label)) for label in effects.index)
+    ax = axes_for(ax, 5.5 + 0.075 * longest, 0.9 + 0.25 * len(effects))
+    estimate, lower, upper = effects[["estimate", "lower", "upper"]].to_numpy(float).T
+    height, (left, right) = np.arange(len(effects)), _limits(lower, upper, ratio)
+    ax.axvline(float(ratio), **GUIDE)
+    known, seen = ~np.isnan(lower), (estimate >= left) & (estimate <= right)
+    ax.hlines(height[known], *np.clip([lower[known], upper[known]], left, right), color=INK, linewidth=1.3)
+    points: dict[str, Any] = {"color": INK, "linestyle": "none", "markersize": 5, "clip_on": False}
+    ax.plot(estimate[known & seen], height[known & seen], "s", **points)
+    ax.plot(estimate[~known & seen], height[~known & seen], "s", markerfacecolor="white", **points)
+    for cut, edge, arrow in ((lower < left, left, "<"), (upper > right, right, ">")):
+        ax.plot(np.full(cut.sum(), edge), height[cut], arrow, **points)
+    ax.set(xlim=(left, right), ylim=(len(effects) - 0.4, -0.6))
+    if ratio:
+        ratio_scale(ax, "x")
+    ax.set_xlabel(xlabel, **PLAIN)
+    ax.spines[["left", "top", "right"]].set_visible(False)
+    ax.set_yticks([])
+    with within_footprint(ax):
+        _label_lines(ax, effects.index)
+        if text is not None:
+            write_columns(ax, text.set_axis(height))
+    return ax
+
+
+def _limits(lower: Any, upper: Any, ratio: bool) -> tuple[float, float]:
+    """A range that holds no effect and every interval of finite, believable width."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ends = np.log([lower, upper]) if ratio else np.array([lower, upper])
+        usable = ends[1] - ends[0] < (2 * np.log(_WIDEST_RATIO) if ratio else np.inf)
+    low, high = ends[:, usable].min(initial=0.0), ends[:, usable].max(initial=0.0)
+    margin = 0.06 * (high - low) or 1.0
+    limits = np.array([low - margin, high + margin])
+    return tuple(np.exp(limits) if ratio else limits)
+
+
+def _label_lines(ax: Axes, labels: pd.Index) -> None:
+    """Tick labels flush left, so that levels stand indented under their term."""
+    ax.set_yticks(range(len(labels)), list(map(str, labels)), ha="left", **PLAIN)
+    width = max(label.get_window_extent().width for label in ax.get_yticklabels()) * 72 / ax.figure.dpi
+    ax.tick_params(axis="y", length=0, pad=width + 6)
+
+
+def effect_curve(
+    curve: pd.DataFrame,
+    *,
+    ratio: bool = True,
+    xlabel: str = "",
+    ylabel: str = "Ratio",
+    ax: Axes | None = None,
+) -> Axes:
+    """An effect along a covariate's range, with its band.
+
+    Parameters
+    ----------
+    curve : DataFrame
+        Indexed by the covariate, with the columns ``estimate``, ``lower`` and ``upper``.
+    ratio, xlabel, ylabel, ax
+        As in :func:`forest`.
+    """
+    ax = axes_for(ax)
+    _banded_line(ax, curve)
+    ax.axhline(float(ratio), **GUIDE)
+    if ratio:
+        ax.set_yscale("log")
+        ratio_scale(ax, "y")
+    label_axes(ax, xlabel, ylabel)
+    return ax
+
+
+def _banded_line(ax: Axes, curve: pd.DataFrame) -> None:
+    (line,) = ax.plot(curve.index, curve["estimate"], zorder=3)
+    ax.fill_between(
+        curve.index, curve["lower"], curve["upper"], color=line.get_color(), alpha=0.2, linewidth=0, zorder=2
+    )
+    ax.margins(x=0.01)
+
+
+def schoenfeld_residuals(
+    residuals: pd.Series,
+    smooth: pd.DataFrame,
+    *,
+    constant: float,
+    ticks: pd.Series | None = None,
+    xlabel: str = "Time",
+    ylabel: str = "Coefficient",
+    ax: Axes | None = None,
+) -> Axes:
+    """Scaled Schoenfeld residuals with a smooth curve, which is flat under proportional hazards.
+
+    Parameters
+    ----------
+    residuals : Series
+        Indexed by the transformed time of each event.
+    smooth : DataFrame
+        Indexed likewise, with the columns ``estimate``, ``lower`` and ``upper``.
+    constant : float
+        The fitted coefficient, drawn as a dashed line.
+    ticks : Series, optional
+        The times to show on the axis, indexed by their transformed values.
+    xlabel, ylabel, ax
+        As in :func:`forest`.
+    """
+    ax = axes_for(ax)
+    many = len(residuals) > _VECTOR_POINTS
+    dots: dict[str, Any] = {
+        "color": "0.55",
+        "markersize": 1.5 if many else 3,
+        "markeredgewidth": 0,
+        "alpha": 0.7,
+    }
+    ax.plot(residuals.index, residuals, "o", linestyle="none", zorder=1, rasterized=many, **dots)
+    _banded_line(ax, smooth)
+    ax.axhline(constant, **GUIDE | {"color": "0.15", "zorder": 2})
+    if ticks is not None:
+        ax.set_xticks(ticks.index, [f"{time:.6g}" for time in ticks])
+    label_axes(ax, xlabel, ylabel)
+    return ax
+
+
+def weights_over_time(
+    weights: pd.DataFrame, *, xlabel: str = "Time", ylabel: str = "Weight", ax: Axes | None = None
+) -> Axes:
+    """A line for each column of ``weights``, whose index is the time points; the rest is as in :func:`forest`."""
+    check_curves(weights.shape[1])
+    ax = axes_for(ax, width=6.8)
+    lines = ax.plot(weights.index, weights.to_numpy(), marker="o", markersize=2.5)
+    ax.axhline(0, **GUIDE)
+    label_axes(ax, xlabel, ylabel)
+    with within_footprint(ax):
+        add_legend(ax, lines, list(weights), loc="upper left", bbox_to_anchor=(1, 1), ncols=1)
+    return ax

@@ -1,0 +1,241 @@
+"""From results to the frames that `survform.plots` draws."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from .. import plots
+from ..errors import DataError, check_choice, listed
+from ..formula import covariate_frame
+from ..metrics.uncertainty import normal_quantile
+from ..numerics.arrays import Floats
+from ..numerics.linear import row_variances
+from ..plots.canvas import time_label
+from ..plots.curves import check_curves
+from .arguments import read_numbers
+from .publication import BLANK, PublicationTable
+
+if TYPE_CHECKING:
+    from .regression import RegressionResults
+    from .steps import Steps
+
+#: With more curves than this, bands and a table of numbers at risk are drawn only on request.
+FEW_CURVES = 6
+
+
+def forest(table: PublicationTable, ax: Any) -> Any:
+    """The publication table as a forest plot."""
+    cells, lines = zip(*table.layout(), strict=True)
+    text = pd.DataFrame(cells, columns=table.header)
+    numbers = [(np.nan,) * 3 if line is None else (line.estimate, line.lower, line.upper) for line in lines]
+    effects = pd.DataFrame(numbers, text[""].str.replace(BLANK, "  "), ["estimate", "lower", "upper"])
+    # The axis names the measure, so the column's heading can be short.
+    short = table.header[3].replace(table.measure, "Ratio" if table.is_ratio else "Difference")
+    text = text.iloc[:, 3:].set_axis([short, "p"], axis=1)
+    return plots.forest(effects, text=text, ratio=table.is_ratio, xlabel=table.measure, ax=ax)
+
+
+def effect_curve(curve: pd.DataFrame, ratio: str | None, ax: Any) -> Any:
+    """The result of `CoefficientResults.effect`."""
+    variable, measure = curve.index.name, "Difference in time" if ratio is None else ratio.capitalize()
+    ylabel = f"{measure} (against {curve.attrs['reference']:.6g})"
+    return plots.effect_curve(
+        curve.sort_index(), ratio=ratio is not None, xlabel=str(variable), ylabel=ylabel, ax=ax
+    )
+
+
+def individual_curves(fit: "RegressionResults", newdata: Any, times: Any, incidence: bool, ax: Any) -> Any:
+    """See `RegressionResults.plot_survival`. A curve stops where follow-up does."""
+    rows = fit.design.transform(newdata)
+    rows = rows[np.flatnonzero(rows.complete)]
+    if not len(rows.index):
+        raise DataError("No row of the new data has all its covariates, so there is no curve to draw.")
+    check_curves(len(rows.index))
+    curves = fit._curves(rows)
+    ends = np.broadcast_to(curves.end, (len(rows.index), 1))[:, 0]
+    grid, steps = fit._drawn_times(ends.max())
+    grid = grid if times is None else np.unique(read_numbers(times, "times")[1])
+    with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
+        survival = np.exp(-curves.cumhaz(grid[None]))
+    paths = {
+        name: pd.DataFrame({"estimate": np.where(grid <= end, 1 - row if incidence else row, np.nan)}, grid)
+        for name, row, end in zip(_names(rows.index), survival, ends, strict=True)
+    }
+    return plots.survival_curves(
+        paths, steps=steps, xlabel=time_label(fit.sample.unit), ylabel=_ylabel(incidence), ax=ax
+    )
+
+
+def _ylabel(incidence: bool) -> str:
+    return "Cumulative incidence" if incidence else "Survival probability"
+
+
+def _paths(curves: "Steps", estimate: str, bands: bool, state: int | None = None) -> list[pd.DataFrame]:
+    """Each curve from its origin, indexed by time."""
+    columns = curves._columns()
+    chosen = {"estimate": columns[estimate]}
+    if bands and curves.conf_type != "none":
+        chosen |= {name: columns[name] for name in ("lower", "upper")}
+    pick = slice(None) if state is None else (slice(None), state)
+    times = np.insert(curves.time, curves.bounds[:-1], curves.origin)
+    frame = pd.DataFrame(
+        {
+            name: np.insert(values, curves.bounds[:-1], first, axis=0)[pick]
+            for name, (values, first) in chosen.items()
+        },
+        times,
+    )
+    frame["n_censor"] = np.insert(
+        curves.n_censor.reshape(len(curves.time), -1).sum(axis=1), curves.bounds[:-1], 0
+    )
+    bounds = curves.bounds + np.arange(len(curves.bounds))
+    return [frame.iloc[first:end] for first, end in zip(bounds[:-1], bounds[1:], strict=True)]
+
+
+def _names(labels: pd.Index) -> list[str]:
+    """Labels as text; repeated ones are told apart by their position."""
+    names = [", ".join(map(str, label)) if isinstance(label, tuple) else str(label) for label in labels]
+    return names if len(set(names)) == len(names) else [f"{name} (row {k})" for k, name in enumerate(names)]
+
+
+def _draw(
+    curves: "Steps", paths: dict[str, pd.DataFrame], at_risk: bool, times: Any, ylabel: str, ax: Any
+) -> Any:
+    def counts(ticks: Floats) -> pd.DataFrame:
+        # Nobody is at risk at the very moment of entry, so the origin shows those who enter then.
+        moments = (ticks, np.where(ticks == curves.origin.min(), np.nextafter(ticks, np.inf), ticks))
+        totals = [
+            curves._at_risk(when).reshape(len(curves.labels), len(ticks), -1).sum(axis=2) for when in moments
+        ]
+        return pd.DataFrame(np.maximum(*totals), _names(curves.labels), ticks)
+
+    return plots.survival_curves(
+        paths,
+        at_risk=counts if at_risk else None,
+        times=None if times is None else np.unique(read_numbers(times, "times")[1]),
+        xlabel=time_label(curves.unit),
+        ylabel=ylabel,
+        ax=ax,
+    )
+
+
+def step_curves(
+    curves: "Steps",
+    ax: Any,
+    bands: bool | None,
+    marks: bool | None,
+    at_risk: bool | None,
+    times: Any,
+    incidence: bool,
+) -> Any:
+    """See `StepCurves.plot`."""
+    check_curves(len(curves.labels))
+    few = len(curves.labels) <= FEW_CURVES
+    paths = _paths(curves, "survival", few if bands is None else bands)
+    if not (curves.observed if marks is None else marks):
+        paths = [path.drop(columns="n_censor") for path in paths]
+    if incidence:
+        paths = [
+            path.assign(**(1 - path.filter(["estimate", "lower", "upper"]))).rename(
+                columns={"lower": "upper", "upper": "lower"}
+            )
+            for path in paths
+        ]
+    named = dict(zip(_names(curves.labels), paths, strict=True))
+    return _draw(
+        curves, named, few and curves.observed if at_risk is None else at_risk, times, _ylabel(incidence), ax
+    )
+
+
+def state_curves(
+    curves: Any, ax: Any, states: Any, bands: bool | None, at_risk: bool | None, times: Any
+) -> Any:
+    """See `StateCurves.plot`."""
+    entered = [state for state, count in zip(curves.states, curves.n_event.sum(axis=0), strict=True) if count]
+    chosen: Sequence[str] = (
+        (entered or curves.states) if states is None else list(map(str, np.atleast_1d(states)))
+    )
+    for state in chosen:
+        check_choice("states", state, curves.states)
+    groups = _names(curves.labels)
+    check_curves(len(groups) * len(chosen))
+    bands = len(groups) * len(chosen) <= FEW_CURVES if bands is None else bands
+    paths = {}
+    for state in chosen:
+        for group, path in zip(
+            groups, _paths(curves, "pstate", bands, curves.states.index(state)), strict=True
+        ):
+            name = state if len(groups) == 1 else group if len(chosen) == 1 else f"{state}: {group}"
+            paths[name] = path.drop(columns="n_censor")
+    ylabel = f"Probability of being in {chosen[0] if len(chosen) == 1 else 'the state'}"
+    return _draw(curves, paths, len(groups) <= FEW_CURVES if at_risk is None else at_risk, times, ylabel, ax)
+
+
+def stacked_states(curves: Any, curve: str | None, ax: Any) -> Any:
+    """See `StateCurves.plot_occupancy`."""
+    groups = _names(curves.labels)
+    if curve is None and len(groups) > 1:
+        raise DataError(f"A stacked plot shows one group. Choose it with curve=, from {listed(groups)}.")
+    check_choice("curve", curve, (None, *groups))
+    g = 0 if curve is None else groups.index(curve)
+    rows = slice(*curves.bounds[g : g + 2])
+    frame = pd.DataFrame(
+        np.vstack([curves.p0[g], curves.pstate[rows]]),
+        np.append(curves.origin[g], curves.time[rows]),
+        curves.states,
+    )
+    return plots.state_occupancy(frame, xlabel=time_label(curves.unit), ax=ax)
+
+
+def mtlr_weights(weights: pd.DataFrame, columns: Any, standardised: bool, unit: str | None, ax: Any) -> Any:
+    """See `MTLRResults.plot`."""
+    chosen = list(weights) if columns is None else np.atleast_1d(columns).tolist()
+    if not chosen:
+        raise DataError("The model has no covariate whose weights could be drawn. Add one to the formula.")
+    for column in chosen:
+        check_choice("columns", column, list(weights))
+    ylabel = "Weight per standard deviation" if standardised else "Weight per unit"
+    return plots.weights_over_time(weights[chosen], xlabel=time_label(unit), ylabel=ylabel, ax=ax)
+
+
+def schoenfeld(
+    residuals: pd.Series, scale: Floats, variance: float, constant: float, unit: str | None, ax: Any
+) -> Any:
+    """Scaled residuals, indexed by time, against the transformed times ``scale``, with a natural spline."""
+    grid = np.linspace(scale.min(), scale.max(), 100)
+    distinct = np.unique(scale)
+    df = min(3, len(distinct) - 1)
+    knots = np.quantile(distinct, np.arange(1, df) / df)
+    formula = "~ ns(x, knots = inner)" if df > 1 else "~ x"
+    spline = covariate_frame(formula, {"x": np.append(grid, scale)}, model="zph", context={"inner": knots})
+    shown, fitted = np.split(
+        np.column_stack([np.ones(len(grid) + len(scale)), spline.exog.dense()]), [len(grid)]
+    )
+    inverse = np.linalg.pinv(fitted.T @ fitted)
+    estimate = shown @ inverse @ (fitted.T @ residuals.to_numpy())
+    margin = normal_quantile(0.05) * np.sqrt(variance * row_variances(shown, inverse))
+    smooth = pd.DataFrame(
+        {"estimate": estimate, "lower": estimate - margin, "upper": estimate + margin}, grid
+    )
+    return plots.schoenfeld_residuals(
+        pd.Series(residuals.to_numpy(), scale),
+        smooth,
+        constant=constant,
+        ticks=_round_times(residuals.index.to_numpy(), scale),
+        xlabel=time_label(unit),
+        ylabel=f"Coefficient of {residuals.name}",
+        ax=ax,
+    )
+
+
+def _round_times(times: Floats, scale: Floats) -> pd.Series | None:
+    """Round times that lie about evenly on the transformed axis; None if that axis is time itself."""
+    if np.array_equal(times, scale):
+        return None
+    by_scale, by_time = scale.argsort(), times.argsort()
+    even = np.interp(np.linspace(scale.min(), scale.max(), 13)[1::2], scale[by_scale], times[by_scale])
+    rounded = np.unique([float(f"{time:.2g}") for time in even])
+    rounded = rounded[(rounded >= times.min()) & (rounded <= times.max())]
+    return pd.Series(rounded, np.interp(rounded, times[by_time], scale[by_time]))

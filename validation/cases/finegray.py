@@ -1,0 +1,96 @@
+"""crr against R's finegray and coxph, with the variance clustered on the subject."""
+
+import numpy as np
+import pandas as pd
+
+import survform as sf
+from validation.cases import Case
+
+ROWS = 8
+
+
+def mgus2():
+    data = sf.datasets.load("mgus2").dropna(subset=["hgb", "mspike"]).iloc[::3].reset_index(drop=True)
+    cause = np.where(data.pstat == 1, 1, 2 * data.death)
+    return data.assign(
+        time=np.where(data.pstat == 1, data.ptime, data.futime),
+        cause=pd.Categorical.from_codes(cause, ["censor", "pcm", "death"]),
+        w=1 + data.id % 4 / 2,
+        centre=data.id % 23,
+    )
+
+
+def entering(split):
+    """Tied times with late entry and three causes; if ``split``, two rows a subject and a changing covariate."""
+    random, n = np.random.default_rng(3), 200
+    x, start = random.normal(size=n), random.integers(0, 6, n) * (random.random(n) < 0.6)
+    data = pd.DataFrame(
+        {
+            "id": np.arange(n),
+            "start": start.astype(float),
+            "time": start + 1 + np.ceil(random.exponential(8 * np.exp(-0.4 * x))),
+            "cause": pd.Categorical.from_codes(random.integers(0, 4, n), ["censor", "a", "b", "c"]),
+            "x": x,
+            "g": random.choice(["u", "v"], n),
+        }
+    )
+    if split:
+        first = data.assign(time=data.start + 1, cause=data.cause.where(data.id < 0, "censor"), x=data.x / 2)
+        data = pd.concat([first, data.assign(start=data.start + 1)]).sort_values(["id", "start"])
+    return data.reset_index(drop=True)
+
+
+def case(name, data, response, terms, cause, times, r_expand="", strata="", cluster="id", **options):
+    # R leaves the offset out of its robust score test.
+    n_tests = 2 if "offset" in terms else 3
+
+    def python(d):
+        fit = sf.crr(f"{response} ~ {terms}{strata}", d, cause=cause, cluster=cluster, **options)
+        by_subject = fit.residuals("dfbeta").groupby(d["id"]).sum()
+        curve = fit.survfit(d.head(1)).table(times)
+        return {
+            "coef": fit.params,
+            "var": fit.cov_params().to_numpy(),
+            "naive": fit.cov_params(robust=False).to_numpy(),
+            "loglik": [fit.llnull, fit.llf],
+            "tests": fit.tests["chisq"].to_numpy()[1 : 1 + n_tests],
+            "dfbeta": by_subject.to_numpy()[:ROWS],
+            "incidence": fit.predict_incidence(d.head(1), times).to_numpy()[0],
+            "incidence_se": curve["std_err"].to_numpy(),
+            "concordance": [fit.concordance.estimate, fit.concordance.se],
+            "zph": fit.zph("identity").table["chisq"].to_numpy(),
+        }
+
+    r = f"""long <- finegray({response} ~ . {strata}, d, etype = "{cause}", na.action = na.pass {r_expand})
+        for (name in setdiff(all.vars(~ 1 {strata}), names(long))) long[[name]] <- d[[name]][match(long$id, d$id)]
+        fit <- coxph(Surv(fgstart, fgstop, fgstatus) ~ {terms}{strata}, long, weights = fgwt, model = TRUE,
+                     cluster = {cluster}, ties = "{options.get("ties", "efron")}", eps = 1e-12, toler.chol = 1e-13)
+        curve <- summary(survfit(fit, d[1, ]), times = c({str(times)[1:-1]}))
+        list(coef = coef(fit), var = unname(fit$var), naive = unname(fit$naive.var), loglik = fit$loglik,
+             tests = c(fit$wald.test, fit$score, fit$rscore)[1:{n_tests}], incidence = 1 - c(curve$surv),
+             dfbeta = unname(head(resid(fit, "dfbeta", collapse = long$id), {ROWS})),
+             incidence_se = c(curve$std.err), concordance = unname(fit$concordance[c("concordance", "std")]),
+             zph = unname(cox.zph(fit, "identity")$table[, "chisq"]))"""
+    return Case(name, {"d": data}, r, python)
+
+
+def _cases():
+    patients = mgus2()[["id", "time", "cause", "age", "sex", "hgb", "mspike", "w", "centre"]]
+    plain = (patients, "Surv(time, cause)", "age + hgb + mspike")
+    times = [12, 60, 200]
+    yield case("progression", *plain, "pcm", times)
+    yield case("death", *plain, "death", times)
+    yield case("Breslow", *plain, "death", times, ties="breslow")
+    yield case("weights", *plain, "pcm", times, ", weights = w", weights="w")
+    yield case("strata", *plain, "pcm", times, strata=" + strata(sex)")
+    yield case("centres", *plain, "death", times, cluster="centre")
+    yield case("offset", patients, "Surv(time, cause)", "age + sex + offset(hgb / 10)", "pcm", times)
+    for name, split in (("late entry", False), ("changing covariate", True)):
+        late = (entering(split), "Surv(start, time, cause)")
+        yield case(name, *late, "x + g", "b", [4, 9, 15], ", id = id", id="id")
+        yield case(
+            f"{name} in strata", *late, "x + I(x^2)", "a", [4, 9], ", id = id", " + strata(g)", id="id"
+        )
+
+
+CASES = list(_cases())
