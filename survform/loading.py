@@ -38,10 +38,9 @@ def load(
         try:
             kind, contents = saving.read(file)
             result_type = pkgutil.resolve_name(_KINDS[kind])
-            result = object.__new__(result_type)
-            vars(result)["design"] = Design.from_state(contents["design"], context=context, trusted=trusted)
-            for name, hint in result_type.saved.items():
-                vars(result)[name] = saving.restore(hint, contents[name])
+            design = Design.from_state(contents["design"], context=context, trusted=trusted)
+            parts = {name: saving.restore(hint, contents[name]) for name, hint in result_type.saved.items()}
+            result = result_type.without_rows(design=design, **parts)
             result.check_whole()
         except SurvformError:
             raise

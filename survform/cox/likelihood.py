@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..numerics.arrays import Floats
-from ..numerics.blocks import row_blocks, sum_blocks
-from ..numerics.linear import weighted_gram
+from ..numerics.blocks import map_blocks, row_blocks, sum_blocks
+from ..numerics.linear import linear_predictor, weighted_gram
 from ..numerics.newton import Evaluation
 from ..numerics.risk_sets import RiskSets
 from .ties import Ties, TimeTerms
@@ -64,8 +64,15 @@ class PartialLikelihood:
         values = self.exog[rows] @ beta
         return values if self.offset is None else values + self.offset[rows]
 
-    def state(self, beta: Floats) -> State:
-        """The risks, the baseline hazard and the log-likelihood at ``beta``."""
+    def ranking(self, beta: Floats) -> Floats:
+        """xβ + offset, with equal rows giving equal bits."""
+        values = np.concatenate(
+            map_blocks(lambda rows: linear_predictor(self.exog[rows], beta), self._blocks)
+        )
+        return values if self.offset is None else values + self.offset
+
+    def risks(self, beta: Floats) -> tuple[Floats, float, bool]:
+        """exp(xβ + offset), the weighted sum of the events' log-risks, and whether any is out of range."""
         risk = np.empty(len(self.exog))
 
         def fill(rows: slice) -> tuple[Any, Any]:
@@ -74,14 +81,23 @@ class PartialLikelihood:
             return self.observed[rows] @ log_risk, np.abs(log_risk).max() > SAFE_LOG_RISK
 
         reward, extreme = sum_blocks(fill, row_blocks(len(risk), 4))
+        return risk, float(reward), bool(extreme)
+
+    def weighted(self, values: Floats) -> Floats:
+        """``values`` (..., n) times the rows' weights."""
+        return values if self.weights is None else values * self.weights
+
+    def state(self, beta: Floats) -> State:
+        """The risks, the baseline hazard and the log-likelihood at ``beta``."""
+        risk, reward, extreme = self.risks(beta)
         shift: Floats | float = 0.0
         if extreme:
             log_risk, shift = self._within_range(self.log_risk(beta))
-            reward, risk = self.observed @ log_risk, np.exp(log_risk)
-        weighted = risk if self.weights is None else risk * self.weights
+            reward, risk = float(self.observed @ log_risk), np.exp(log_risk)
+        weighted = self.weighted(risk)
         failing = self.sets.event_totals(weighted) if self.ties.efron else None
         terms = self.ties.terms(self.sets.totals(weighted), failing)
-        return State(risk, weighted, shift, terms, float(reward) - terms.log_total)
+        return State(risk, weighted, shift, terms, reward - terms.log_total)
 
     def _within_range(self, log_risk: Floats) -> tuple[Floats, Floats]:
         """Extreme log-risks moved by a constant per stratum, which leaves the likelihood as it is."""
@@ -113,17 +129,18 @@ class PartialLikelihood:
         if emphasis is not None:
             hazard, relief = hazard * emphasis, None if relief is None else relief * emphasis
             observed = observed * self.sets.at_event(emphasis)
-        expected = self.exposure(hazard, relief)
-        expected *= state.weighted_risk
-        gradient, products = sum_blocks(
-            lambda rows: row_products(self.exog[rows], observed[rows], expected[rows]), self._blocks
-        )
+        gradient, products = self.row_sums(observed, state.weighted_risk, hazard, relief)
         mean_products = np.zeros_like(products)
         for block in self.sets.sweep(self.exog, state.weighted_risk, terms.total, self.ties.efron):
             mean_products += terms.mean_products(*block, emphasis)
         return gradient, products, mean_products
 
+    def row_sums(self, observed: Floats, risk: Floats, hazard: Floats, relief: Floats | None) -> list[Floats]:
+        """The gradient and X′ diag(c) X, from the rows' weighted events and risks and the baseline."""
+        expected = self.exposure(hazard, relief)
 
-def row_products(exog: Floats, observed: Floats, expected: Floats) -> tuple[Floats, Floats]:
-    """What a block of rows adds to the gradient and to X′ diag(c) X."""
-    return (observed - expected) @ exog, weighted_gram(exog, np.abs(expected))
+        def products(rows: slice) -> tuple[Floats, Floats]:
+            exog, weights = self.exog[rows], expected[rows] * risk[rows]
+            return (observed[rows] - weights) @ exog, weighted_gram(exog, np.abs(weights))
+
+        return sum_blocks(products, self._blocks)

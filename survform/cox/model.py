@@ -6,21 +6,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..errors import DataError, UnsupportedError, check_choice, listed
-from ..formula import ModelFrame
+from ..errors import listed
+from ..formula import ModelFrame, is_dask_frame
 from ..numerics.arrays import Floats, Ints
 from ..numerics.blocks import check_memory, map_blocks, row_blocks, single_blas_thread
-from ..numerics.covariance import invert, quadratic_test, score_variance
+from ..numerics.covariance import score_variance
 from ..numerics.grouped import group_sums, order
-from ..numerics.newton import MAX_ITER, TOL, Optimum, newton
+from ..numerics.newton import MAX_ITER, TOL, Evaluation, newton
 from ..numerics.risk_sets import RiskSets
 from ..results.model import Model
 from ..results.nested import outside_span
 from ..surv import Surv
-from . import residuals
+from . import checks, residuals, small
+from .estimation import estimate
 from .exact import ExactLikelihood
 from .likelihood import PartialLikelihood
-from .record import CoxRecord
 from .results import CoxResults
 from .time_transform import Transform, expand, transforms_by_term
 
@@ -62,13 +62,14 @@ class CoxPH(Model):
         tt: Transform | Sequence[Transform] | None = None,
         **data: Any,
     ) -> None:
-        check_choice("ties", ties, ("efron", "breslow", "exact"))
-        check_choice("robust", robust, (None, True, False))
+        checks.check_options(ties, robust)
         frame = self._read(endog, exog, **data)
         transforms = transforms_by_term(frame.design, tt)
         self.ties, self.tt = ties, tt
-        self.robust, self.cluster = _variance_rule(frame, robust)
-        _check_combinations(frame, ties, self.robust)
+        self.robust, self.cluster = checks.variance_rule(frame, robust)
+        checks.check_weights(frame)
+        if ties == "exact":
+            checks.check_exact(frame, self.robust)
         sets = self._risk_sets(frame)
         #: The frame's row behind each row of the likelihood; None when they are the same rows in the same order.
         self.source: Ints | None = None
@@ -85,6 +86,7 @@ class CoxPH(Model):
         #: except on start-stop rows.
         self.center = _centre(matrix, weights if frame.response.start is None else None)
         self.likelihood = PartialLikelihood(sets, matrix, weights, offset, ties == "efron")
+        self._kernel = self._kernel_for(self.likelihood)
 
     def from_rows(self, values: Any) -> Any:
         """Values of the frame's rows, or None, for the likelihood's rows."""
@@ -100,26 +102,25 @@ class CoxPH(Model):
 
     def fit(self, init: Any = None, max_iter: int = MAX_ITER, tol: float = TOL) -> CoxResults:
         """Maximise the partial likelihood by Newton's method; the arguments are as in :func:`coxph`."""
-        start = read_init(init, self.exog_names)
         with single_blas_thread(self.likelihood.exog.size):
-            optimum = self._maximise(self.likelihood, start, max_iter, tol)
-            optimum.report(self.exog_names)
-            llnull = self.refit([])[0] if start.any() else optimum.first.loglik
-            record = CoxRecord.of(optimum, self.ties, start, llnull)
-            if self.robust:
-                record = self._with_sandwich(record, optimum)
-        return self.results(self, record)
+            return self.results(self, estimate(self, init, max_iter, tol))
 
-    def _maximise(self, likelihood: PartialLikelihood, start: Floats, max_iter: int, tol: float) -> Optimum:
-        exact = self.ties == "exact" and likelihood.ties.count.max() > 1
-        return newton(
-            (ExactLikelihood.of(likelihood) if exact else likelihood).evaluate, start, max_iter, tol
-        )
+    def evaluate(self, beta: Floats) -> Evaluation:
+        """The log-likelihood, gradient and information at ``beta``."""
+        return self._kernel.evaluate(beta)
+
+    def _kernel_for(self, likelihood: PartialLikelihood) -> Any:
+        count = likelihood.ties.count
+        if self.ties == "exact" and count.max() > 1:
+            return ExactLikelihood.of(likelihood)
+        if type(likelihood.sets) is RiskSets and count.sum() * len(likelihood.exog) <= small.MOST_CELLS:
+            return small.DenseLikelihood(likelihood)
+        return likelihood
 
     def refit(self, columns: list[int]) -> tuple[float, int]:
         """The greatest log-likelihood, and the coefficients estimated, with only some of the columns."""
         likelihood = replace(self.likelihood, exog=self.likelihood.exog.take(columns, axis=1))
-        optimum = self._maximise(likelihood, np.zeros(len(columns)), MAX_ITER, TOL)
+        optimum = newton(self._kernel_for(likelihood).evaluate, np.zeros(len(columns)))
         return optimum.last.loglik, int((~optimum.aliased).sum())
 
     def not_nested_in(self, other: Self) -> str | None:
@@ -141,27 +142,20 @@ class CoxPH(Model):
         names = np.array([*self.exog_names, "the offset"])[outside]
         return f"the second cannot express {listed(names)}" if len(names) else None
 
-    def _with_sandwich(self, record: CoxRecord, optimum: Optimum) -> CoxRecord:
-        finite = np.where(np.isfinite(optimum.covariance), optimum.covariance, 0.0)
-        sandwich = finite @ self._score_variance(optimum.params) @ finite
-        covariance = np.where(np.isfinite(optimum.covariance), (sandwich + sandwich.T) / 2, np.inf)
-        clusters = len(self.frame.response) if self.cluster is None else int(self.cluster.max()) + 1
-        return replace(record, covariance=covariance, robust=True, n_clusters=clusters)
+    @property
+    def n_clusters(self) -> int | None:
+        """The independent groups of rows if the variance is robust, and None otherwise."""
+        if not self.robust:
+            return None
+        return len(self.frame.response) if self.cluster is None else int(self.cluster.max()) + 1
 
-    def _score_variance(self, beta: Floats) -> Floats:
-        likelihood, cluster = self.likelihood, self.cluster
-        scores = residuals.score(likelihood, likelihood.state(beta))
-        if likelihood.weights is not None:
-            scores *= likelihood.weights[:, None]
-        if cluster is None and self.frame.design.time_terms:
+    def score_variance(self, beta: Floats) -> Floats:
+        """The middle of the sandwich."""
+        likelihood = self.likelihood
+        scores = likelihood.weighted(residuals.score(likelihood, likelihood.state(beta)).T).T
+        if self.cluster is None and self.frame.design.time_terms:
             return score_variance(scores, self.source)
-        return score_variance(scores, self.from_rows(cluster))
-
-    def robust_score(self, beta: Floats) -> float:
-        """The score statistic at ``beta`` with the sandwich's variance of the score."""
-        point = self.likelihood.evaluate(beta)
-        free = np.flatnonzero(~invert(point.information, point.magnitude)[1])
-        return quadratic_test(point.gradient[free], self._score_variance(beta)[np.ix_(free, free)])[0]
+        return score_variance(scores, self.from_rows(self.cluster))
 
 
 def coxph(
@@ -195,49 +189,11 @@ def coxph(
     >>> fit.params.round(4).to_dict()
     {'age': 0.017, 'sex': -0.5132}
     """
+    if is_dask_frame(data):
+        from .partitioned import PartitionedCox
+
+        return PartitionedCox(formula, data, **options).fit(init, max_iter, tol)
     return CoxPH.from_formula(formula, data, **options).fit(init, max_iter, tol)
-
-
-def read_init(init: Any, names: Sequence[str]) -> Floats:
-    """The starting coefficients. A Series or a mapping is read by name."""
-    if init is None:
-        return np.zeros(len(names))
-    labels = list(init.keys()) if hasattr(init, "keys") else []
-    if any(isinstance(label, str) for label in labels):
-        init = [init[name] for name in names] if set(labels) == set(names) else labels
-    values = np.atleast_1d(init)
-    if values.shape != (len(names),) or values.dtype.kind not in "iuf" or np.isinf(values).any():
-        raise DataError(f"init must give a number for each of {listed(names)}, but has {listed(values)}.")
-    # An earlier fit's aliased coefficients are NaN, and stood for zero.
-    return np.nan_to_num(values.astype(float))
-
-
-def _variance_rule(frame: ModelFrame, robust: bool | None) -> tuple[bool, Ints | None]:
-    """Whether the variance is the sandwich, by R's rule, and over which groups of rows."""
-    cluster = frame.id if frame.cluster is None else frame.cluster
-    if robust is None:
-        robust = (
-            frame.cluster is not None
-            or (frame.weights is not None and bool((frame.weights != np.floor(frame.weights)).any()))
-            or (frame.id is not None and bool(np.bincount(frame.id, frame.response.event).max() > 1))
-        )
-    elif robust and cluster is None and frame.response.start is not None:
-        raise DataError(
-            "robust=True on start-stop rows must know which rows are one subject's. Pass id= or cluster=."
-        )
-    return robust, cluster if robust else None
-
-
-def _check_combinations(frame: ModelFrame, ties: str, robust: bool) -> None:
-    if frame.weights is not None and not frame.weights.all():
-        raise DataError(
-            f"The weight is 0 in the row(s) {listed(frame.index[frame.weights == 0], 5)}, but a Cox model needs "
-            "positive weights. Leave those rows out with subset=."
-        )
-    if ties == "exact" and frame.weights is not None and (frame.weights != 1).any():
-        raise UnsupportedError('ties="exact" cannot take weights. Use ties="efron", or repeat the rows.')
-    if ties == "exact" and robust:
-        raise UnsupportedError('ties="exact" has no robust variance. Use ties="efron", or pass robust=False.')
 
 
 def _working_matrix(frame: ModelFrame, source: Ints | None) -> Floats:

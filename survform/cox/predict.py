@@ -7,6 +7,7 @@ import numpy as np
 from ..errors import check_choice, warn
 from ..formula import Covariates
 from ..numerics.arrays import Floats
+from ..numerics.covariance import finite_part
 from ..numerics.linear import row_variances
 from ..results.terms import labelled_prediction, term_effects
 from .residuals import expected_events
@@ -46,7 +47,7 @@ def _training_rows(fit: "CoxResults") -> Covariates:
 def _linear(
     fit: "CoxResults", rows: Covariates, by_term: bool, se_fit: bool, reference: str | None
 ) -> tuple[Floats, Any]:
-    beta, covariance = fit.coefficients, np.nan_to_num(fit.record.covariance, posinf=0.0)
+    beta, covariance = fit.coefficients, finite_part(fit.record.covariance)
     within = rows.strata is not None and (reference or ("sample" if by_term else "strata")) == "strata"
     origin = fit.reference.means * (reference != "zero")
     if not by_term:

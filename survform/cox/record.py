@@ -1,12 +1,8 @@
 """What a Cox fit found, as it is saved."""
 
 from dataclasses import dataclass
-from typing import Self
-
-import numpy as np
 
 from ..numerics.arrays import Bools, Floats
-from ..numerics.newton import Optimum
 
 
 @dataclass(frozen=True)
@@ -25,26 +21,8 @@ class CoxRecord:
     converged: bool
     iterations: int
     ties: str
-    robust: bool = False
-    n_clusters: int | None = None
-
-    @classmethod
-    def of(cls, optimum: Optimum, ties: str, init: Floats, llnull: float) -> Self:
-        """The record of a fit with the model-based variance."""
-        return cls(
-            params=np.where(optimum.aliased, np.nan, optimum.params),
-            covariance=optimum.covariance,
-            model_covariance=optimum.covariance,
-            runaway=optimum.runaway,
-            llf=optimum.last.loglik,
-            llnull=llnull,
-            init=init,
-            llinit=optimum.first.loglik,
-            score=optimum.score,
-            converged=optimum.converged,
-            iterations=optimum.iterations,
-            ties=ties,
-        )
+    robust: bool
+    n_clusters: int | None
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,16 @@
 """Residuals of a Cox model, as running sums. Under Efron's rule they are Efron's, as in R."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from ..numerics.arrays import Floats, Ints
 from ..numerics.blocks import map_blocks
+from ..numerics.covariance import finite_part
 from ..numerics.grouped import order
 from .likelihood import PartialLikelihood, State
+from .ties import Ties, TimeTerms
 
 if TYPE_CHECKING:
     from .results import CoxResults
@@ -21,13 +24,20 @@ class Means(NamedTuple):
     relief: Floats | None
 
 
-def risk_set_means(likelihood: PartialLikelihood, state: State, exog: Floats | None = None) -> Means:
-    """The means of the covariates, or of other columns ``exog``, at each event time."""
-    terms, ties = state.terms, likelihood.ties
-    exog = likelihood.exog if exog is None else exog
-    shape = (len(terms.total), exog.shape[1])
+def risk_set_means(likelihood: PartialLikelihood, state: State) -> Means:
+    """The means of the covariates at each event time."""
+    ties, exog = likelihood.ties, likelihood.exog
+    sweep = likelihood.sets.sweep(exog, state.weighted_risk, state.terms.total, ties.efron)
+    return means_from(ties, state.terms, sweep, exog.shape[1])
+
+
+def means_from(
+    ties: Ties, terms: TimeTerms, sweep: Iterable[tuple[slice, Floats, Floats | None]], width: int
+) -> Means:
+    """The means from the sums that `RiskSets.sweep` gives."""
+    shape = (len(terms.total), width)
     means = Means(np.empty(shape), np.empty(shape), np.empty(shape) if ties.efron else None)
-    for times, sums, failed in likelihood.sets.sweep(exog, state.weighted_risk, terms.total, ties.efron):
+    for times, sums, failed in sweep:
         total, hazard, relief, square, cross, inner = terms.at(times)
         whole = sums / total
         if failed is None or means.relief is None:
@@ -63,14 +73,18 @@ def schoenfeld(likelihood: PartialLikelihood, state: State) -> tuple[Ints, Float
 
 def score(likelihood: PartialLikelihood, state: State) -> Floats:
     """∫ (x − x̄(t)) dM(t) for each row, unweighted, (n, p)."""
+    return score_from(likelihood, state.risk, state.terms, risk_set_means(likelihood, state))
+
+
+def score_from(likelihood: PartialLikelihood, risk: Floats, terms: TimeTerms, means: Means) -> Floats:
+    """The score residuals of some rows, given the terms and means of all."""
     sets, exog = likelihood.sets, likelihood.exog
-    martingale = sets.event - expected_events(likelihood, state)
-    means = risk_set_means(likelihood, state)
+    martingale = sets.event - risk * likelihood.exposure(terms.hazard, terms.relief)
     values = np.empty(exog.shape[::-1])
 
     def column(j: int) -> None:
         met = likelihood.exposure(means.hazard[:, j], None if means.relief is None else means.relief[:, j])
-        met *= state.risk
+        met *= risk
         np.multiply(exog[:, j], martingale, out=values[j])
         values[j] += np.subtract(met, sets.at_event(means.mean[:, j]), out=met)
 
@@ -86,7 +100,7 @@ def of_kind(fit: "CoxResults", kind: str, weighted: bool) -> tuple[Ints | slice,
     """The rows of the model's frame that have residuals of this kind, and the residuals."""
     likelihood, source = fit.model.likelihood, fit.model.source
     weights = fit.model.frame.weights if weighted else None
-    covariance = np.nan_to_num(fit.record.model_covariance, posinf=0.0)
+    covariance = finite_part(fit.record.model_covariance)
     rows: Ints | slice = slice(None)
     if kind in ("schoenfeld", "scaledsch"):
         events, values = schoenfeld(likelihood, fit.state)

@@ -64,10 +64,15 @@ class Ties:
     efron: bool
 
     @cached_property
+    def fraction(self) -> Floats:
+        """Efron's f for every event, by time."""
+        first = (self.count.cumsum() - self.count).repeat(self.count)
+        return (np.arange(len(first)) - first) / self.count.repeat(self.count)
+
+    @cached_property
     def _tied(self) -> list[tuple[slice, Ints, Floats]]:
-        """Blocks of times, each with where its times' events begin and every event's fraction f."""
-        bounds = np.concatenate([[0], self.count.cumsum()])
-        fraction = (np.arange(bounds[-1]) - bounds[:-1].repeat(self.count)) / self.count.repeat(self.count)
+        """Blocks of times, each with where its times' events begin and their fractions."""
+        bounds, fraction = np.concatenate([[0], self.count.cumsum()]), self.fraction
         return [
             (times, bounds[times] - bounds[times.start], fraction[bounds[times.start] : bounds[times.stop]])
             for times in costed_blocks(bounds, 8)

@@ -8,7 +8,7 @@ from .groups import GroupFrame, group_frame
 from .matrices import matrix_frame
 from .partitions import Partitioned, learn_partitions
 from .rows import ARRAY
-from .table import as_frame
+from .table import as_frame, is_dask_frame
 
 __all__ = [
     "ARRAY",
@@ -24,6 +24,7 @@ __all__ = [
     "fix_levels",
     "group_frame",
     "learn_partitions",
+    "is_dask_frame",
     "matrix_frame",
     "model_frame",
 ]

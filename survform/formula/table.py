@@ -11,6 +11,11 @@ from ..columns import Column, read_column, to_pandas
 from ..errors import DataError, FormulaError, listed
 
 
+def is_dask_frame(data: Any) -> bool:
+    """Whether ``data`` is a Dask collection, without importing Dask."""
+    return hasattr(type(data), "__dask_graph__")
+
+
 def as_frame(data: Any) -> pd.DataFrame:
     """A pandas frame of any accepted data. A pandas frame is returned as it is, so do not write to it.
 
@@ -52,6 +57,11 @@ class Table:
                 return None
             column = self._read[name] = read_column(self.native(key), name)
         return column
+
+    def read_ahead(self, names: Iterable[str]) -> None:
+        """Read columns in one run, which on a small frame takes pandas half as long as at intervals."""
+        held = [(name, self.native(name)) for name in names if name in self.names]
+        self._read.update({name: read_column(values, name) for name, values in held})
 
     def column(self, name: str) -> Column:
         """The column of this name, which must exist."""
@@ -113,6 +123,11 @@ def unknown_name(name: str, known: Iterable[object]) -> FormulaError:
 
 
 def _open(data: Any) -> Any:
+    if is_dask_frame(data):
+        raise DataError(
+            "Only sf.coxph, sf.mtlr and the predict methods take a Dask frame. "
+            "Pass data.compute(), or a sample of it."
+        )
     if isinstance(data, pd.Series):
         return data.to_frame().T.infer_objects()
     if isinstance(data, np.ndarray) and data.dtype.names:

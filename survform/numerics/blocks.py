@@ -87,8 +87,8 @@ def each_block(work: Callable[[Block], Value], blocks: Sequence[Block]) -> Itera
         yield from map(work, blocks)
         return
     # The caller's context carries NumPy's error state into the workers.
-    context = contextvars.copy_context()
-    context.run(_in_worker.set, True)
+    with single_thread():
+        context = contextvars.copy_context()
     # Neighbouring blocks share a task, as each hand-over between threads costs tens of microseconds.
     size = min(-(-len(blocks) // (4 * count)), 4)
     pending: deque[Future[list[Value]]] = deque()
@@ -99,6 +99,16 @@ def each_block(work: Callable[[Block], Value], blocks: Sequence[Block]) -> Itera
                 yield from pending.popleft().result()
         while pending:
             yield from pending.popleft().result()
+
+
+@contextmanager
+def single_thread() -> Iterator[None]:
+    """Start no threads within, for work that is itself one of several in parallel."""
+    token = _in_worker.set(True)
+    try:
+        yield
+    finally:
+        _in_worker.reset(token)
 
 
 @cache

@@ -45,6 +45,11 @@ def _dependent_columns(unit: Floats) -> Bools:
     return factor.diagonal() == 0
 
 
+def finite_part(covariance: Floats) -> Floats:
+    """A covariance with zero in place of a runaway coefficient's infinite variance."""
+    return np.where(np.isinf(covariance), 0.0, covariance)
+
+
 def quadratic_test(estimate: Floats, covariance: Floats) -> tuple[float, int]:
     """The chi-squared statistic e′V⁻¹e and its degrees of freedom, the rank of V."""
     inverse, aliased = invert(covariance)

@@ -10,6 +10,7 @@ import numpy as np
 from .arrays import Bools, Floats, Ints
 from .blocks import costed_blocks, each_block
 from .grouped import SPARSE_FROM, group_sums, order, ranks, without_cancellation
+from .kaplan_meier import ratio
 from .segments import Segments
 
 
@@ -138,7 +139,7 @@ class RiskSets:
         if self.entry is None:
             return True
         passed = self.segments.accumulate(np.bincount(self.exit, risk, len(self.time) + 1)[1:], reverse=True)
-        return bool(np.abs(passed / total).mean() < 1e5)
+        return bool(np.abs(ratio(passed, total)).mean() < 1e5)
 
     @cached_property
     def _tallies(self) -> tuple["_Tally", "_Tally", "_Tally | None"]:

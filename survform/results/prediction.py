@@ -1,14 +1,15 @@
 """The predictions that every regression makes from its survival curves."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import wraps
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
 from ..curves import Curves
 from ..errors import DataError, listed, warn
-from ..formula import Covariates, Design, as_frame
+from ..formula import Covariates, Design, as_frame, is_dask_frame
 from ..numerics.arrays import Floats
 from ..numerics.blocks import check_memory, map_blocks, row_blocks
 from .arguments import read_given, read_numbers
@@ -17,6 +18,31 @@ from .summary import Summarised
 #: From the curves of a block and the time each row is known to have survived (n, 1), or None:
 #: the values (n, k), and the time that each value needs the curve to reach.
 Reading = Callable[[Curves, Floats | None], tuple[Floats, Floats | float]]
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def by_partition(method: Method) -> Method:
+    """Let a prediction take a Dask frame: it then runs on each partition, lazily, and returns a Dask one."""
+
+    @wraps(method)
+    def predict(self: "Predictor", newdata: Any = None, *args: Any, **options: Any) -> Any:
+        if not is_dask_frame(newdata):
+            return method(self, newdata, *args, **options)
+        from dask import delayed
+        from dask.dataframe.utils import make_meta
+
+        fit = self._portable()
+        # An empty frame shows the result's columns, and brings bad arguments to light at once.
+        meta = method(fit, make_meta(newdata), *args, **options)
+        call = delayed([fit, method.__name__, args, options], traverse=False)
+        return newdata.map_partitions(_predict_partition, call, meta=meta)
+
+    return cast(Method, predict)
+
+
+def _predict_partition(partition: pd.DataFrame, call: list[Any]) -> Any:
+    fit, name, args, options = call
+    return getattr(fit, name)(partition, *args, **options)
 
 
 class Predictor(Summarised):
@@ -39,6 +65,10 @@ class Predictor(Summarised):
     #: Numbers that the curves hold for each row, which sizes the blocks.
     _curve_width: int = 1
 
+    def _portable(self) -> Self:
+        """A copy that predicts and holds no training rows."""
+        raise NotImplementedError
+
     def _curves(self, covariates: Covariates) -> Curves:
         """The curves of a block of complete rows. Keywords that a subclass adds reach it from every method."""
         raise NotImplementedError
@@ -47,6 +77,7 @@ class Predictor(Summarised):
         """For a block of complete rows, a score that is higher where the event comes earlier."""
         raise NotImplementedError
 
+    @by_partition
     def predict_survival(
         self, newdata: Any, times: Any, given: Any = None, extend: bool = False, **options: Any
     ) -> pd.DataFrame:
@@ -59,6 +90,7 @@ class Predictor(Summarised):
 
         return self._predict(newdata, labels, survival, given, extend, options)
 
+    @by_partition
     def predict_cumhaz(
         self, newdata: Any, times: Any, given: Any = None, extend: bool = False, **options: Any
     ) -> pd.DataFrame:
@@ -68,6 +100,7 @@ class Predictor(Summarised):
             newdata, labels, lambda curves, since: (_cumhaz(curves, at, since), at), given, extend, options
         )
 
+    @by_partition
     def predict_hazard(
         self, newdata: Any, times: Any, given: Any = None, extend: bool = False, **options: Any
     ) -> pd.DataFrame:
@@ -84,6 +117,7 @@ class Predictor(Summarised):
 
         return self._predict(newdata, labels, hazard, given, extend, options)
 
+    @by_partition
     def predict_quantile(self, newdata: Any, q: Any, given: Any = None, **options: Any) -> Any:
         """The time by which a share ``q`` have had the event; NaN where the curve never falls that far.
 
@@ -100,10 +134,12 @@ class Predictor(Summarised):
         frame = self._predict(newdata, labels, quantile, given, True, options)
         return frame if np.ndim(q) else frame[labels[0]]
 
+    @by_partition
     def predict_median(self, newdata: Any, given: Any = None, **options: Any) -> pd.Series:
         """The median survival time; NaN where the curve never falls to one half."""
         return self.predict_quantile(newdata, 0.5, given, **options).rename("median")
 
+    @by_partition
     def predict_rmst(
         self, newdata: Any, horizon: float, given: Any = None, extend: bool = False, **options: Any
     ) -> pd.Series:
@@ -121,6 +157,7 @@ class Predictor(Summarised):
 
         return self._predict(newdata, pd.Index(["rmst"]), mean, given, extend, options)["rmst"]
 
+    @by_partition
     def predict_risk(self, newdata: Any) -> pd.Series:
         """A score that ranks the rows: higher means an earlier event."""
         return self._by_row(newdata, pd.Index(["risk"]), lambda part, _: self._risk(part)[:, None])["risk"]

@@ -1,0 +1,164 @@
+"""The Cox model on a Dask frame.
+
+Every partition is a `PartialLikelihood` on the event times of the whole data, and its sums over the risk sets
+add up across partitions. An iteration makes two passes: one for those sums, from which the client takes the
+baseline hazard, and one for the gradient and the information.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..errors import UnsupportedError
+from ..formula import ModelFrame
+from ..numerics.arrays import Floats, Ints
+from ..numerics.covariance import score_variance
+from ..numerics.grouped import group_sums, order
+from ..numerics.kaplan_meier import time_grid
+from ..numerics.newton import Evaluation
+from ..partitioned import Dataset, concordance_of
+from ..partitioned.times import TimeAxis
+from . import checks, residuals
+from .baseline import Baseline
+from .estimation import estimate, robust_score
+from .likelihood import PartialLikelihood
+from .record import Reference
+from .results import CoxResults
+from .ties import Ties, TimeTerms
+
+
+class PartitionedCox:
+    """The rows of a Dask frame as an `estimation.Objective`."""
+
+    def __init__(
+        self, formula: str, data: Any, *, ties: str = "efron", robust: bool | None = None, **options: Any
+    ) -> None:
+        checks.check_options(ties, robust)
+        if ties == "exact":
+            raise UnsupportedError('ties="exact" is not available on a Dask frame. Use ties="efron".')
+        self.data = Dataset.read(formula, data, "coxph", {"right", "counting", "strata", "offset"}, **options)
+        design, frames = self.data.design, self.data.frames
+        self.ties, self.exog_names = ties, list(design.column_names)
+        self.axis = axis = TimeAxis.of(frames, len(self.exog_names) + 1)
+        count = axis.sets.event_totals(axis.events).astype(np.intp)
+        self.events = Ties(
+            count, axis.sets.event_totals(axis.weight), ties == "efron" and bool(count.max() > 1)
+        )
+        *sums, sandwiches = frames.sum(partial(_describe, max(design.n_strata, 1), robust))
+        self.totals = _Totals(*sums)
+        self.n_clusters = self.data.sample.nobs if sandwiches else None
+        self.center = self.totals.means(weighted=not self.data.level_counts.start_stop)
+        self.parts = self.data.keep(frames.map(partial(_prepare, axis, self.center)))
+
+    def fit(self, init: Any, max_iter: int, tol: float) -> CoxResults:
+        """Fit, and take from the partitions all that the result will need."""
+        record = estimate(self, init, max_iter, tol)
+        beta, data, axis = np.nan_to_num(record.params), self.data, self.axis
+        ends = axis.stops > 0
+        grid = time_grid(axis.merged[ends], groups=axis.segments.codes[ends])
+        hazard = np.zeros(len(grid.time))
+        hazard[grid.leaving(axis.events[ends]) > 0] = self._gather(beta)[1].hazard
+        anchor = np.full(len(grid.segments), self.center @ np.append(beta, 1))
+        return CoxResults.without_rows(
+            design=data.design,
+            record=record,
+            sample=data.sample,
+            level_counts=data.level_counts,
+            concordance=concordance_of(self.parts.map(partial(_scored, beta)), data.sample.nobs),
+            steps=Baseline(grid.time, grid.segments.bounds, hazard, anchor),
+            reference=self.totals.reference(self.center, beta, bool(data.design.n_strata)),
+            robust_score=robust_score(self, record),
+        )
+
+    def _gather(self, beta: Floats) -> tuple[float, TimeTerms, Floats, Floats | None]:
+        """The log-likelihood, each time's terms, and its sums of risk × x in all and in the failing rows."""
+        efron = self.events.efron
+        reward, total, sums, *failing = self.parts.sum(partial(_risk_set_sums, beta, efron))
+        terms = self.events.terms(total, failing[0] if efron else None)
+        return float(reward) - terms.log_total, terms, sums, failing[1] if efron else None
+
+    def evaluate(self, beta: Floats) -> Evaluation:
+        """The log-likelihood, gradient and information at ``beta``."""
+        loglik, terms, sums, failed = self._gather(beta)
+        gradient, products = self.parts.sum(partial(_row_sums, beta, terms.hazard, terms.relief))
+        information = products - terms.mean_products(slice(None), sums, failed)
+        return Evaluation(loglik, gradient, information, products.diagonal())
+
+    def score_variance(self, beta: Floats) -> Floats:
+        """The middle of the sandwich, with every row its own cluster."""
+        _, terms, sums, failed = self._gather(beta)
+        means = residuals.means_from(self.events, terms, [(slice(None), sums, failed)], len(beta))
+        return self.parts.sum(partial(_score_products, beta, terms, means))[0]
+
+
+@dataclass(frozen=True)
+class _Totals:
+    """Sums of the columns, followed by the offset: plain, and weighted by stratum."""
+
+    count: int
+    plain: Floats
+    weight: Floats
+    weighted: Floats
+    #: For each column, the partitions in which it holds a value other than −1, 0 and 1.
+    not_signs: Ints
+
+    def means(self, weighted: bool) -> Floats:
+        return self.weighted.sum(axis=0) / self.weight.sum() if weighted else self.plain / self.count
+
+    def reference(self, center: Floats, beta: Floats, stratified: bool) -> Reference:
+        strata = self.weighted[:, :-1] @ beta / self.weight + self.means(False)[-1] if stratified else None
+        return Reference(np.where(self.not_signs > 0, center[:-1], 0.0), strata, float(self.means(True)[-1]))
+
+
+def _describe(n_strata: int, robust: bool | None, frame: ModelFrame) -> list[Any]:
+    checks.check_weights(frame)
+    n, p = frame.exog.shape
+    weights = np.ones(n) if frame.weights is None else frame.weights
+    strata = np.zeros(n, dtype=np.intp) if frame.strata is None else frame.strata
+    plain, weighted, not_signs = np.zeros(p + 1), np.zeros((n_strata, p + 1)), np.zeros(p, dtype=np.intp)
+    for j in range(p + (frame.offset is not None)):
+        column: Any = frame.exog.column(j) if j < p else frame.offset
+        plain[j], weighted[:, j] = column.sum(), group_sums(strata, column * weights, n_strata)
+        not_signs[j : j + 1] = (column != np.sign(column)).any()
+    sandwich = checks.variance_rule(frame, robust)[0]
+    return [n, plain, group_sums(strata, weights, n_strata), weighted, not_signs, int(sandwich)]
+
+
+def _prepare(axis: TimeAxis, center: Floats, frame: ModelFrame) -> PartialLikelihood:
+    sets = axis.risk_sets(frame)
+    rows = order(2 * sets.exit + sets.event)
+    exog = np.subtract(frame.exog.dense(), center[:-1], order="C").take(rows, axis=0)
+    weights = None if frame.weights is None else frame.weights.take(rows)
+    offset = None if frame.offset is None else frame.offset.take(rows) - center[-1]
+    return PartialLikelihood(sets.take(rows), exog, weights, offset, efron=False)
+
+
+def _risk_set_sums(beta: Floats, efron: bool, part: PartialLikelihood) -> list[Any]:
+    # A copy, so that what it caches does not swell the partition behind the scheduler's back.
+    part = replace(part, sets=replace(part.sets))
+    risk, reward, extreme = part.risks(beta)
+    risk = part.weighted(risk)
+    total = part.sets.totals(risk)
+    sums = np.zeros((1 + efron, len(total), len(beta)))
+    for times, *block in part.sets.sweep(part.exog, risk, total, efron):
+        sums[:, times] = block[: 1 + efron]
+    # One partition cannot shift the risks of all, so such a step is cut back.
+    found = [np.nan if extreme else reward, total, sums[0]]
+    return found + [part.sets.event_totals(risk), sums[1]] if efron else found
+
+
+def _row_sums(beta: Floats, hazard: Floats, relief: Floats | None, part: PartialLikelihood) -> list[Floats]:
+    return part.row_sums(part.observed, part.weighted(part.risks(beta)[0]), hazard, relief)
+
+
+def _score_products(
+    beta: Floats, terms: TimeTerms, means: residuals.Means, part: PartialLikelihood
+) -> list[Floats]:
+    scores = residuals.score_from(part, part.risks(beta)[0], terms, means)
+    return [score_variance(part.weighted(scores.T).T, None)]
+
+
+def _scored(beta: Floats, part: PartialLikelihood) -> tuple[Any, Floats, Floats | None]:
+    return part.sets, part.ranking(beta), part.weights

@@ -1,0 +1,72 @@
+"""A Dask frame read through a formula: one design, and a model frame in each partition."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ..errors import UnsupportedError
+from ..formula import Design, ModelFrame
+from ..formula.partitions import learn_partitions
+from ..results.publication import LevelCounts
+from ..results.regression import Sample
+from .parts import Parts
+
+_OPTIONS = ("weights", "subset", "missing", "engine", "context", "time_unit")
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """``frames`` holds a `ModelFrame` for each partition that has complete rows; it is read anew at each use."""
+
+    design: Design
+    frames: Parts
+    sample: Sample
+    level_counts: LevelCounts
+
+    @classmethod
+    def read(cls, formula: str, data: Any, model: str, supports: Collection[str], **options: Any) -> Self:
+        """Learn the levels over all partitions, and count the rows."""
+        for name, value in options.items():
+            if name not in _OPTIONS and value is not None:
+                raise UnsupportedError(
+                    f"{model} on a Dask frame has no option {name!r}. Leave it out, or fit to data.compute()."
+                )
+        raw = Parts(data.to_delayed())
+        options = {name: options[name] for name in _OPTIONS if name in options}
+        whole = learn_partitions(
+            formula, list(data.columns), raw.collect, model=model, supports=supports, **options
+        )
+        frames = raw.map(whole.frame)
+        counted = frames.collect(_count)
+        used = Parts([part for part, counts in zip(frames.delayed, counted, strict=True) if counts])
+        samples, levels = zip(*filter(None, counted), strict=True)
+        weight = None if samples[0].total_weight is None else sum(sample.total_weight for sample in samples)
+        totals = {"nobs": whole.nobs, "nevents": whole.nevents, "n_dropped": whole.n_dropped}
+        rows, events = (
+            {
+                term: np.sum([getattr(part, name)[term] for part in levels], axis=0).tolist()
+                for term in levels[0].rows
+            }
+            for name in ("rows", "events")
+        )
+        sample = replace(samples[0], total_weight=weight, **totals)
+        return cls(whole.design, used, sample, replace(levels[0], rows=rows, events=events))
+
+    def keep(self, parts: Parts) -> Parts:
+        """Hold what a fit passes over many times.
+
+        A cluster can spill it. The local scheduler cannot, so there it is held only if it fits in a quarter
+        of the free memory, and is otherwise rebuilt from the source at every pass.
+        """
+        import dask
+        import psutil
+
+        size = 8 * self.sample.nobs * (len(self.design.column_names) + 6)
+        on_cluster = dask.config.get("scheduler", None) in ("dask.distributed", "distributed")
+        return parts.persist() if on_cluster or size < psutil.virtual_memory().available / 4 else parts
+
+
+def _count(frame: ModelFrame) -> tuple[Sample, LevelCounts] | None:
+    return (Sample.of(frame), LevelCounts.of(frame)) if len(frame.response) else None

@@ -1,0 +1,62 @@
+"""Values that lie in partitions, with the few operations that a fit needs."""
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any
+
+from ..numerics.blocks import single_blas_thread, single_thread
+
+#: Partial results that one task merges.
+_FAN_IN = 4
+
+
+@dataclass(frozen=True)
+class Parts:
+    """One lazy value for each partition. Every step is a task, so the scheduler can redo a lost worker's."""
+
+    delayed: Sequence[Any]
+
+    def map(self, work: Callable[..., Any], *others: "Parts") -> "Parts":
+        """``work`` on each value, with the matching value of any ``others``. It is sent to each worker once."""
+        import dask
+
+        function, run = dask.delayed([work], traverse=False), dask.delayed(_run)
+        columns = [parts.delayed for parts in (self, *others)]
+        return Parts([run(function, *values) for values in zip(*columns, strict=True)])
+
+    def persist(self) -> "Parts":
+        """Compute the values and keep them; a cluster's workers spill them to disk as needed."""
+        import dask
+
+        return Parts(dask.persist(*self.delayed))
+
+    def collect(self, work: Callable[[Any], Any]) -> list[Any]:
+        """``work`` on each value, brought back as a list."""
+        import dask
+
+        return list(dask.compute(*self.map(work).delayed))
+
+    def reduce(self, work: Callable[[Any], Any], merge: Callable[[Any, Any], Any]) -> Any:
+        """``work`` on each value, merged in a fixed tree on the workers, so that one result comes back."""
+        import dask
+
+        level, fold = self.map(work).delayed, dask.delayed(partial(reduce, merge))
+        while len(level) > 1:
+            level = [fold(level[first : first + _FAN_IN]) for first in range(0, len(level), _FAN_IN)]
+        return level[0].compute()
+
+    def sum(self, work: Callable[[Any], Sequence[Any]]) -> list[Any]:
+        """Sum, over the partitions, each of the several numbers or arrays that ``work`` returns."""
+        return list(self.reduce(work, _add_each))
+
+
+def _run(function: list[Callable[..., Any]], *values: Any) -> Any:
+    # The scheduler already runs one task on each core.
+    with single_thread(), single_blas_thread():
+        return function[0](*values)
+
+
+def _add_each(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:
+    return list(map(operator.add, first, second))

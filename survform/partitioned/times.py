@@ -1,0 +1,95 @@
+"""One axis of times for all partitions, on which each can build its share of the risk sets."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from ..errors import DataError, TooLargeError, listed
+from ..formula import ModelFrame
+from ..numerics.arrays import Floats, Ints
+from ..numerics.risk_sets import RiskSets
+from ..numerics.segments import Segments
+from ..numerics.ties import merge_round_off
+from .parts import Parts
+
+#: The most distinct times, counted by stratum, times the numbers that a partition reports for each.
+MOST_SUMS = 2**24
+
+
+@dataclass(frozen=True)
+class TimeAxis:
+    """The distinct start and stop times of each stratum, end to end.
+
+    ``merged`` is ``time`` without round-off. ``stops`` and ``events`` count the rows that end, and that fail,
+    at each; ``weight`` is that of the events. ``sets`` has a row for each of these times.
+    """
+
+    time: Floats
+    merged: Floats
+    segments: Segments
+    stops: Floats
+    events: Floats
+    weight: Floats
+    sets: RiskSets
+
+    @classmethod
+    def of(cls, frames: Parts, width: int) -> Self:
+        """Gather the times of right-censored or start-stop rows, for a fit that sums ``width`` numbers at each."""
+        table = frames.reduce(partial(_tabulate, width), partial(_merge, width))
+        stratum, time = (table[name].to_numpy() for name in ("stratum", "time"))
+        stops, events, weight = table[["stops", "events", "weight"]].to_numpy(float).T.copy()
+        merged = merge_round_off(time)
+        segments = Segments(np.append(0, np.bincount(stratum).cumsum()))
+        return cls(
+            time, merged, segments, stops, events, weight, RiskSets.of(None, merged, events > 0, stratum)
+        )
+
+    def risk_sets(self, frame: ModelFrame) -> RiskSets:
+        """A partition's rows among the event times of the whole data."""
+        response, strata = frame.response, 0 if frame.strata is None else frame.strata
+
+        def place(times: Floats) -> Ints:
+            return self.segments.search(self.time, times, strata, "left")
+
+        stop, entry = place(response.time), None
+        if response.start is not None:
+            start = place(response.start)
+            if (empty := self.merged.take(start) == self.merged.take(stop)).any():
+                raise DataError(
+                    f"The row(s) {listed(frame.index[empty], 5)} start and stop at one time, but for round-off. "
+                    "Leave them out."
+                )
+            entry = self.sets.exit.take(start)
+        return replace(self.sets, entry=entry, exit=self.sets.exit.take(stop), event=response.event)
+
+
+def _tabulate(width: int, frame: ModelFrame) -> pd.DataFrame:
+    response, stratum = frame.response, 0 if frame.strata is None else frame.strata
+    weight = response.event * (1.0 if frame.weights is None else frame.weights)
+    columns = {
+        "stratum": stratum,
+        "time": response.time,
+        "stops": 1,
+        "events": response.event * 1,
+        "weight": weight,
+    }
+    tables = [pd.DataFrame(columns)]
+    if response.start is not None:
+        tables.append(
+            pd.DataFrame(columns | {"time": response.start, "stops": 0, "events": 0, "weight": 0.0})
+        )
+    return _merge(width, *tables)
+
+
+def _merge(width: int, *tables: pd.DataFrame) -> pd.DataFrame:
+    table = pd.concat(tables).groupby(["stratum", "time"], as_index=False).sum()
+    if len(table) * width > MOST_SUMS:
+        raise TooLargeError(
+            f"The Dask frame has over {len(table):,} distinct times (counted by stratum), and this fit takes at "
+            f"most {MOST_SUMS // width:,}, since every partition reports {width} sums at each. Round the times, "
+            "as in Surv(ceiling(time), event), use fewer strata, or fit in memory."
+        )
+    return table

@@ -1,0 +1,96 @@
+"""A fit to a Dask frame equals the fit in memory."""
+
+import os
+
+import dask.dataframe as dd
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import survform as sf
+from survform.cox.partitioned import PartitionedCox
+from survform.partitioned import concordance, times
+
+FULL = "Surv(start, stop, status) ~ x + group + z + strata(s) + offset(w + 500)"
+
+
+def assert_same(found, expected, frame):
+    assert str(found) == str(expected) and str(found.table()) == str(expected.table())
+    assert_allclose(found.params, expected.params, rtol=1e-9)
+    assert_allclose(found.cov_params(), expected.cov_params(), rtol=1e-8, atol=1e-14)
+    assert_allclose(found.tests, expected.tests, rtol=1e-8)
+    assert found.concordance.state() == pytest.approx(expected.concordance.state(), rel=1e-8, abs=1e-6)
+    pd.testing.assert_frame_equal(found.baseline(), expected.baseline(), rtol=1e-8)
+    assert_allclose(found.predict(frame), expected.predict(frame), atol=1e-8)
+    assert_allclose(
+        found.predict_survival(frame, [1, 3]), expected.predict_survival(frame, [1, 3]), rtol=1e-8
+    )
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("Surv(stop, status) ~ x + group", {}),
+        ("Surv(fine, status) ~ x + factor(s)", {"weights": "w", "robust": False}),
+        ("Surv(stop, status) ~ z + strata(group)", {"ties": "breslow", "subset": "s > 0", "weights": "w"}),
+        (FULL, {"weights": "w"}),
+    ],
+)
+def test_local_scheduler(frame, parquet, monkeypatch, formula, options):
+    monkeypatch.setattr(concordance, "BAND_ROWS", 700)
+    assert_same(sf.coxph(formula, parquet, **options), sf.coxph(formula, frame, **options), frame)
+
+
+def test_a_cluster_fits_and_predicts_and_survives_losing_a_worker(frame, parquet, client, monkeypatch):
+    evaluate, calls = PartitionedCox.evaluate, []
+
+    def losing_a_worker(self, beta):
+        if len(calls) == 1:
+            held = {worker: keys for worker, keys in client.has_what().items() if keys}
+            victim = next(iter(held))
+            os.kill(client.run(os.getpid, workers=[victim])[victim], 9)
+        calls.append(beta)
+        return evaluate(self, beta)
+
+    monkeypatch.setattr(PartitionedCox, "evaluate", losing_a_worker)
+    fit, expected = sf.coxph(FULL, parquet, weights="w"), sf.coxph(FULL, frame, weights="w")
+    assert len(calls) > 2
+    assert_same(fit, expected, frame)
+    curves = fit.predict_survival(parquet, [1, 3], given="start")
+    assert isinstance(curves, dd.DataFrame)
+    pd.testing.assert_frame_equal(curves.compute(), expected.predict_survival(frame, [1, 3], given="start"))
+
+
+def test_a_fit_in_memory_predicts_lazily(frame, parquet):
+    fit = sf.coxph("Surv(stop, status) ~ x + group", frame)
+    for method in (fit.predict_median, fit.predict_risk, fit.predict):
+        pd.testing.assert_series_equal(method(parquet).compute(), method(frame))
+    with pytest.raises(sf.DataError, match="times"):
+        fit.predict_survival(parquet, "soon")
+
+
+@pytest.mark.parametrize(
+    ("side", "options", "message"),
+    [
+        ("x", {"ties": "exact"}, "exact"),
+        ("x", {"id": "s"}, "'id'"),
+        ("x + cluster(s)", {}, "cluster"),
+        ("ns(x, 3)", {}, "knots"),
+        ("x", {"engine": "patsy"}, "engine"),
+    ],
+)
+def test_what_is_not_supported_is_refused_by_name(parquet, side, options, message):
+    with pytest.raises(sf.UnsupportedError, match=message):
+        sf.coxph(f"Surv(stop, status) ~ {side}", parquet, **options)
+
+
+def test_too_many_distinct_times_are_refused(parquet, monkeypatch):
+    monkeypatch.setattr(times, "MOST_SUMS", 1000)
+    with pytest.raises(sf.TooLargeError, match="at most 500.*Round the times"):
+        sf.coxph("Surv(fine, status) ~ x", parquet)
+
+
+def test_other_functions_do_not_collect_a_dask_frame(parquet):
+    for function in (sf.survreg, sf.survfit):
+        with pytest.raises(sf.DataError, match="Dask"):
+            function("Surv(stop, status) ~ z", parquet)
