@@ -6,7 +6,7 @@ import numpy as np
 
 from ..errors import DataError
 from ..numerics.arrays import Floats
-from ..numerics.grouped import ranks
+from ..numerics.grouped import group_sums, ranks
 from ..numerics.kaplan_meier import ratio
 from ..surv import Surv
 
@@ -41,7 +41,7 @@ class ResponseCounts:
     def __add__(self, other: "ResponseCounts") -> "ResponseCounts":
         times, codes = ranks(np.concatenate([self.times, other.times]))
         recorded, events, exits, entries = (
-            np.bincount(codes, np.concatenate([getattr(self, name), getattr(other, name)]))
+            group_sums(codes, np.concatenate([getattr(self, name), getattr(other, name)]))
             for name in ("recorded", "events", "exits", "entries")
         )
         end, bounded = max(self.end, other.end), self.bounded or other.bounded
@@ -83,7 +83,7 @@ def count_response(y: Surv, weights: Floats | None = None) -> ResponseCounts:
     times, codes = ranks(np.concatenate(parts))
     leaving, entering = codes[size:] if bounded else codes[:size], codes[size : size + late.sum()]
     recorded, events, exits, entries = (
-        np.bincount(at, amounts, len(times)).astype(float, copy=False)
+        group_sums(at, amounts, len(times))
         for at, amounts in (
             (codes[:size], weights),
             (leaving, weights * failed),

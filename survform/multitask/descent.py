@@ -47,7 +47,7 @@ def minimise(loss: Loss, start: Floats, tol: float, max_iter: int, exact: bool) 
     history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
     iteration = 0
     for iteration in range(max_iter):
-        size, direction = point.gradient @ point.gradient, _direction(point.gradient, history)
+        size, direction = float(point.gradient @ point.gradient), _direction(point.gradient, history)
         if size < tol and (point.exact or tol > _COARSE_FLOOR):
             return Descent(point.place + direction, point.loss, iteration, True)
         exact = exact or size < _COARSE_FLOOR

@@ -61,6 +61,7 @@ def weight_covariance(
     unknown = np.concatenate([unknown[:size] | unknown[1 : size + 1], unknown[size + 1 :]])
     pull = np.concatenate([np.zeros(size + 1), penalty @ weights[:, 1:].T.ravel()])
     covariance = _sandwich(total, partial(scores, coefficients, shapes), pull, bread, sampling)
+    unknown |= covariance.diagonal() < 0
     covariance[unknown] = covariance[:, unknown] = np.nan
     return covariance
 
@@ -129,12 +130,12 @@ def _inverse_hessian(
     size = len(expected)
     hessian[size:, size:] += penalty
     unknown = np.zeros(len(hessian), dtype=bool)
-    unknown[:size] = expected < 1e-10 * expected.sum()
+    unknown[:size] = expected < 1e-9 * expected.sum()
     # Only differences of log-weights matter, so the likeliest interval is held fixed.
     free = ~unknown
     free[expected.argmax()] = False
-    inverse = np.zeros_like(hessian)
-    inverse[np.ix_(free, free)], unknown[free] = invert(hessian[np.ix_(free, free)])
+    inverse, magnitude = np.zeros_like(hessian), np.concatenate([expected, hessian.diagonal()[size:]])
+    inverse[np.ix_(free, free)], unknown[free] = invert(hessian[np.ix_(free, free)], magnitude[free])
     return inverse, unknown
 
 

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -77,7 +76,7 @@ def choose_time_points(
 
 def checked_nintervals(nintervals: int) -> int:
     """``nintervals`` if it is a whole number within the limit."""
-    if isinstance(nintervals, bool) or not isinstance(nintervals, Integral) or nintervals < 1:
+    if isinstance(nintervals, bool) or not isinstance(nintervals, int | np.integer) or nintervals < 1:
         raise DataError(f"nintervals={nintervals!r} cannot be used. Give a whole number from 1.")
     _check_size(nintervals + 1, f"nintervals={nintervals}")
     return int(nintervals)

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from ..numerics.arrays import Floats
+from ..numerics.arrays import Bools, Floats
 from ..numerics.blocks import progress, sum_blocks
 from .coding import Coding
 from .descent import Descent, minimise
@@ -74,15 +74,15 @@ class Solver:
         self.summed = log_weights(self.basis)
         self.column_values, self.column_axes = np.linalg.eigh(gram)
         self.root = np.sqrt(null.probabilities)
-        self.levels = np.zeros(len(self.root))
-        self.slopes = np.zeros((self.basis.shape[1], len(gram)))
+        self.levels: Floats = np.zeros(len(self.root))
+        self.slopes: Floats = np.zeros((self.basis.shape[1], len(gram)))
         self._measure(null.gradient, null.information)
 
     def solve(self, C1: float, smooth: float = 0.0, tol: float = TOL) -> LinearFit:
         """Minimise the weighted mean loss plus half the penalty."""
         iterations = 0
         with np.errstate(all="ignore"):
-            for allowed in progress(_ROUNDS, "Fitting MTLR"):
+            for allowed in progress(_ROUNDS, "Fitting MTLR", len(_ROUNDS)):
                 found, loglik = self._descend(C1, smooth, tol, allowed, exact=iterations >= _COARSE_STEPS)
                 iterations += found.iterations
                 if found.converged:
@@ -91,6 +91,15 @@ class Solver:
                 self._measure(*(part / self.null.weight for part in self.total(kernel)))
         biases = -np.diff(self._logits(self.levels)[0])
         return LinearFit(biases, self.basis @ self.slopes, loglik, iterations, found.converged)
+
+    def runaway(self, smooth: float) -> Bools:
+        """After a fit without a ridge, the columns whose weights keep growing as the tolerance tightens."""
+        before, logits = self.slopes, self._logits(self.levels)[0]
+        likely = self.null.occupied | (logits > logits.max() - 9)
+        with np.errstate(all="ignore"):
+            self._descend(0.0, smooth, TOL * 1e-4, 100, exact=True)
+        deviation = np.sqrt(np.abs(self.column_axes**2 @ self.column_values))
+        return np.ptp(self.summed[likely] @ (self.slopes - before), axis=0) * deviation > 2e-3
 
     def _descend(
         self, C1: float, smooth: float, tol: float, allowed: int, exact: bool

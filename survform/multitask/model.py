@@ -1,18 +1,20 @@
 """Multi-task logistic regression: the model class and its formula function."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import ConvergenceWarning, warn
+from ..errors import ConvergenceWarning, listed, warn
 from ..formula import ModelFrame
+from ..numerics.arrays import Floats
 from ..numerics.blocks import check_memory, single_blas_thread
 from ..results.model import Model
 from ..surv import Surv
 from .inference import Sampling
-from .linear import Solver
+from .linear import LinearFit, Solver
 from .options import read_options
 from .problem import Rows, make_plan
 from .results import MTLRRecord, MTLRResults
@@ -71,10 +73,10 @@ class MTLR(Model):
         weights = np.ones(n_rows) if frame.weights is None else frame.weights
         frequencies = frame.weights is None or bool((weights == weights.round()).all())
         cluster = frame.id if frame.cluster is None else frame.cluster
+        # Sampling weights are scaled to a mean of 1, so that their unit changes no grid or deviation.
+        self._weight_unit = 1.0 if frequencies else float(weights[weights > 0].mean())
         #: The rows that have a weight, and how they were sampled.
-        self.rows = Rows(
-            self.columns, frame.response, weights if frequencies else weights / weights[weights > 0].mean()
-        )
+        self.rows = Rows(self.columns, frame.response, weights / self._weight_unit)
         if not weights.all():
             used = np.flatnonzero(weights)
             self.rows, cluster = self.rows[used], None if cluster is None else cluster[used]
@@ -86,19 +88,17 @@ class MTLR(Model):
         """Minimise the penalised loss, after choosing C1 if there are several candidates."""
         options, rows = self.options, self.rows
         plan = make_plan(*rows.describe(), options)
-        C1, losses = options.candidates[0], np.zeros(0)
+        C1 = options.candidates[0]
+        losses: Floats = np.zeros(0)
         if len(options.candidates) > 1:
             folds = choose_folds(rows, plan.moments.scale(normalize=True), self.sampling.cluster)
             losses = validation_losses(rows, folds, options)
             C1 = options.candidates[losses.argmin()]
         problem = plan.in_memory(rows)
-        fit = Solver(problem.total, problem.null, problem.gram).solve(C1, options.smooth)
-        if not fit.converged:
-            warn(
-                f"MTLR did not converge in {fit.iterations} iterations with C1={C1:g}. Raise C1 or use fewer "
-                "time points, and look for extreme values in the covariates.",
-                ConvergenceWarning,
-            )
+        solver = Solver(problem.total, problem.null, problem.gram)
+        fit = solver.solve(C1, options.smooth)
+        runaway = [] if C1 else list(compress(self.exog_names, solver.runaway(options.smooth)))
+        _report(fit, C1, runaway)
         record = MTLRRecord(
             intervals=plan.intervals,
             weights=fit.weights,
@@ -111,14 +111,26 @@ class MTLR(Model):
             partial_credit=plan.partial_credit,
             candidates=np.array(options.candidates),
             validation_losses=losses,
-            llf=fit.loglik * (1 if self.sampling.frequencies else self._mean_weight()),
+            llf=fit.loglik * self._weight_unit,
             iterations=fit.iterations,
-            converged=fit.converged,
+            converged=fit.converged and not runaway,
         )
         return MTLRResults(self, record, plan)
 
-    def _mean_weight(self) -> float:
-        return float(np.sum(self.frame.weights) / len(self.rows.weights))
+
+def _report(fit: LinearFit, C1: float, runaway: list[str]) -> None:
+    if runaway:
+        warn(
+            f"With C1=0 the likelihood keeps rising as the weights of {listed(runaway)} grow, so they are "
+            "infinite. Often a group has no event in some interval. Give C1 above 0.",
+            ConvergenceWarning,
+        )
+    elif not fit.converged:
+        warn(
+            f"MTLR did not converge in {fit.iterations} iterations with C1={C1:g}. Raise C1 or use fewer "
+            "time points, and look for extreme values in the covariates.",
+            ConvergenceWarning,
+        )
 
 
 def mtlr(

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..numerics.arrays import Bools, Floats
 from ..numerics.blocks import check_memory
-from ..numerics.grouped import ranks
+from ..numerics.grouped import group_sums, ranks
 from .coding import Coding, Span
 
 _EM_STEPS = 20
@@ -35,7 +35,7 @@ def count_spans(coding: Coding, weights: Floats, n_intervals: int) -> tuple[Span
 def _tally(spans: Span, weights: Floats) -> SpanCounts:
     base = int(spans.last.max(initial=0)) + 1
     keys, codes = ranks(spans.first * base + spans.last)
-    total, first, last = (np.bincount(codes, weights * by) for by in (1, spans.first_share, spans.last_share))
+    total, first, last = (group_sums(codes, weights * by) for by in (1, spans.first_share, spans.last_share))
     used = total > 0
     keys, total = keys[used], total[used]
     return SpanCounts(Span(keys // base, keys % base, first[used] / total, last[used] / total), total)

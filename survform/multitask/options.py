@@ -58,4 +58,4 @@ def _candidates(C1: Any) -> tuple[float, ...]:
 
 
 def _is_penalty(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) < math.inf
+    return not isinstance(value, bool) and isinstance(value, Real) and 0 <= float(value) < math.inf

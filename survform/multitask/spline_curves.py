@@ -1,5 +1,7 @@
 """R's curves: a monotone cubic spline through the survival at the time points."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..numerics.arrays import Floats, Ints
@@ -80,7 +82,7 @@ class SplineCurves:
             return area + extra * np.where(self.decline > 0, last - self.decline * extra / 2, 1)
 
 
-def _horner(coefficients: list[Floats], at: Floats) -> Floats:
+def _horner(coefficients: Sequence[Floats], at: Floats) -> Floats:
     constant, linear, square, cube = coefficients
     return constant + at * (linear + at * (square + at * cube))
 

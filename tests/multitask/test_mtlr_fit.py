@@ -245,3 +245,10 @@ def test_terms_without_a_meaning_are_refused(term):
 def test_cross_validation_needs_five_events():
     with pytest.raises(sf.DataError, match="5 events, and there are 3"):
         sf.mtlr(RIGHT, draw(30).assign(event=np.arange(30) < 3), C1="cv")
+
+
+def test_an_infinite_weight_is_named():
+    d = draw()
+    d["z"] = d.index.isin(d[~d.event].index[:10]).astype(int)
+    with pytest.warns(sf.ConvergenceWarning, match="weights of 'z' grow"):
+        assert not sf.mtlr(RIGHT, d, C1=0, nintervals=2).converged

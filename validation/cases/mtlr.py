@@ -11,6 +11,7 @@ from validation.cases import Case
 TIGHT = "threshold = 1e-14, train_biases = FALSE, train_uncensored = FALSE"
 LUNG = sf.datasets.load("lung")[["time", "status", "age", "sex", "ph.ecog", "wt.loss"]]
 VETERAN = sf.datasets.load("veteran")
+FLCHAIN = sf.datasets.load("flchain")[["futime", "death", "age", "sex"]][5::25]
 RIGHT, BOUNDS = "Surv(time, event) ~ x + z", "Surv(lower, upper, type = 'interval2') ~ x + z"
 
 
@@ -112,6 +113,10 @@ CASES = [
     spline_case("spline on lung", LUNG, BY_THREE, DAYS),
     spline_case("spline on veteran", VETERAN, BY_CELL, DAYS, C1=0.01),
     spline_case("spline, medians past the grid", LUNG, BY_THREE, DAYS, time_points=[50, 100, 150]),
+    spline_case("spline, one time point", LUNG, BY_THREE, DAYS, time_points=[300]),
+    spline_case(
+        "spline, empty intervals", FLCHAIN, "Surv(futime, death) ~ age + sex", [100, 1000, 3000, 4500]
+    ),
     spline_case("spline, two time points", LUNG, BY_THREE, DAYS, time_points=[200, 500]),
     spline_case("spline, all four kinds", censored(6, ALL_KINDS), BOUNDS, [0.1, 0.5, 1, 2, 9], nintervals=6),
 ]
