@@ -65,7 +65,7 @@ class CoxPH(Model):
         checks.check_options(ties, robust)
         frame = self._read(endog, exog, **data)
         transforms = transforms_by_term(frame.design, tt)
-        self.ties, self.tt = ties, tt
+        self.ties = ties
         self.robust, self.cluster = checks.variance_rule(frame, robust)
         checks.check_weights(frame)
         if ties == "exact":
