@@ -8,11 +8,15 @@ import numpy as np
 from ..errors import DataError
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.covariance import invert
+from ..numerics.grouped import padded_cumsum
 from ..numerics.linear import weighted_gram
 from .ascent import Summit, climb, maximise
 from .hidden import HiddenLikelihood, Measurements
 from .likelihood import ExactLikelihood, Intervals, PanelLikelihood
 from .structure import Emissions, Structure
+
+#: Parameters, and the rough curvature of the log-likelihood in each.
+_Start = tuple[Floats, Floats]
 
 
 @dataclass(frozen=True)
@@ -88,18 +92,8 @@ def fit_hidden(
         laws = _guess_laws(data.y[measured], n_gaussian)
     else:
         laws = [(emissions.start - [middle, 0]) / spread]
-    starts = {}
-    for law in laws:
-        options = _hidden_starts(structure, emissions, data, basis, law, suggested)
-        height, *start = max(((_height(likelihood, s), s, c) for s, c in options), key=lambda found: found[0])
-        # Orders that the model cannot tell apart are equally likely, and the first, ascending, is kept.
-        starts.setdefault(float(f"{height:.10g}"), start)
-    _check_start(max(starts))
-    best = [starts[height] for height in sorted(starts, reverse=True)[:3] if height > -np.inf]
-    params, curvature = best[0]
-    if len(best) > 1:
-        ends = [(climb(likelihood, start, np.diag(1 / bend), max_iter, 1e-2), bend) for start, bend in best]
-        (params, *_), curvature = max(ends, key=lambda end: end[0][1])
+    options = [_hidden_starts(structure, emissions, data, basis, law, suggested) for law in laws]
+    params, curvature = _most_promising(likelihood, options, max_iter)
     summit = maximise(likelihood, params, curvature, max_iter)
     summit = replace(summit, loglik=summit.loglik - data.weights[measured].sum() * np.log(spread))
     sizes = [n_gaussian, n_gaussian, (n_gaussian - 1) * (emissions.initial is None)]
@@ -120,15 +114,43 @@ def _check_start(height: float) -> None:
         )
 
 
+def _most_promising(likelihood: HiddenLikelihood, options: list[list[_Start]], max_iter: int) -> _Start:
+    """Climb part of the way from the three best guesses at the emissions, and go on from the highest."""
+    guesses: dict[float, list[_Start]] = {}
+    for starts in options:
+        # Orders that the model cannot tell apart are equally likely, and the first, ascending, is kept.
+        guesses.setdefault(float(f"{_height(likelihood, starts[0][0]):.10g}"), starts)
+    ends = []
+    for height in sorted(guesses, reverse=True)[:3]:
+        params, curvature = max(guesses[height], key=lambda start: _height(likelihood, start[0]))
+        if len(guesses) > 1:
+            params = climb(likelihood, params, np.diag(1 / curvature), min(max_iter, 50), tol=0.01)[0]
+        ends.append((_height(likelihood, params), (params, curvature)))
+    height, start = max(ends, key=lambda end: end[0])
+    _check_start(height)
+    return start
+
+
 def _guess_laws(y: Floats, count: int) -> list[Floats]:
-    """Means by k-means with one deviation, in each order of the states, or past four states up and down."""
-    y = np.sort(y)
-    means, sums = np.quantile(y, (np.arange(count) + 0.5) / count), np.append(0, y.cumsum())
+    """Means and deviations in each order of the states, or past four states in two."""
+    y, middles = np.sort(y), (np.arange(count) + 0.5) / count
+    # Quantiles suit states that are equally common, and even spacing finds a rare one.
+    seeds = np.quantile(y, middles), np.interp(middles, [0, 1], np.quantile(y, [0.005, 0.995]))
+    first, second = (_cluster(y, means) for means in seeds)
+    laws = [first] if np.allclose(first, second, atol=0.1) else [first, second]
+    orders = (
+        list(permutations(range(count))) if count <= 4 else [tuple(range(count)[::way]) for way in (1, -1)]
+    )
+    return [law[list(order)] for law in laws for order in orders]
+
+
+def _cluster(y: Floats, means: Floats) -> Floats:
+    """k-means of sorted values from ``means``; each row has a mean and the pooled deviation."""
+    sums = padded_cumsum(y)
     for _ in range(30):
         edges = np.concatenate([[0], np.searchsorted(y, (means[1:] + means[:-1]) / 2), [len(y)]])
         means = np.where(np.diff(edges) > 0, np.diff(sums[edges]) / np.diff(edges), means)
-    law = np.column_stack([means, np.full(count, max(np.std(y - means.repeat(np.diff(edges))), 0.05))])
-    return [law[list(order)] for order in permutations(range(count))] if count <= 4 else [law, law[::-1]]
+    return np.column_stack([means, np.full(len(means), max(np.std(y - means.repeat(np.diff(edges))), 0.01))])
 
 
 def _hidden_starts(
@@ -138,7 +160,7 @@ def _hidden_starts(
     basis: _Basis,
     law: Floats,
     suggested: Floats,
-) -> list[tuple[Floats, Floats]]:
+) -> list[_Start]:
     """Starting values with their rough curvatures, from giving each row the state that fits it best."""
     (means, sds), gaussian, later = law.T, emissions.gaussian, np.flatnonzero(~data.first)
     nearest = (0.5 * ((data.y - means[:, None]) / sds[:, None]) ** 2 + np.log(sds)[:, None]).argmin(axis=0)
@@ -154,7 +176,7 @@ def _hidden_starts(
     # Rows given to the wrong state look like jumps, so the crude rates run high.
     return [
         (np.concatenate([basis.widen(logs), means, np.log(sds), odds]), np.concatenate(curvature))
-        for logs in (crude, crude - 1, crude - 2, np.log(suggested))
+        for logs in (crude - 1, crude, crude - 2, np.log(suggested))
     ]
 
 

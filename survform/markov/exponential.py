@@ -1,7 +1,7 @@
 """exp(Qt) and its derivative for many generators and times, by uniformisation and squaring.
 
-With Λ the greatest exit rate, R = I + Q/Λ is a probability matrix and exp(Qt) = Σ Poisson(n; Λt) Rⁿ. No term is
-negative, so even a tiny probability has all its digits, and Q's eigenvalues play no part.
+With Λ the greatest exit rate, R = I + Q/Λ is a probability matrix and exp(Qt) = Σ Poisson(n; Λt) Rⁿ. No term
+is negative, so even a tiny probability has all its digits, and Q's eigenvalues play no part.
 """
 
 import math

@@ -44,7 +44,7 @@ class Parameters(NamedTuple):
 
 
 class _Block(NamedTuple):
-    """Whole subjects. ``place`` is each row's matrix among the tiles, with the first state's law after them."""
+    """Whole subjects. ``place`` is each row's matrix among the tiles; the first state's law comes last."""
 
     rows: slice
     tiles: Tiles
@@ -91,7 +91,7 @@ class HiddenLikelihood:
         )
 
     def decode(self, params: Floats) -> tuple[Ints, Floats, Bools]:
-        """The Viterbi path, each row's state probabilities given its subject's rows, and the impossible rows."""
+        """The Viterbi path, the states' probabilities given all rows, and which rows are impossible."""
         parts = split(params, self._emissions)
 
         def work(block: _Block) -> tuple[Ints, Floats, Bools]:
@@ -133,4 +133,4 @@ class HiddenLikelihood:
         if self._emissions.initial is None:
             started = counts[-1].reshape(k, k).sum(axis=0)
             gradient.append((started - started.sum() * parts.initial)[gaussian[1:]])
-        return weights @ loglik, np.concatenate(gradient)
+        return float(weights @ loglik), np.concatenate(gradient)

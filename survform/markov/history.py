@@ -74,8 +74,8 @@ def _with_covariates(rows: Rows, structure: Structure, code: Coder) -> tuple[Row
     _check_ties(rows, structure)
     if (after := ~rows.last & (rows.state >= 0) & structure.fatal[rows.state]).any():
         raise DataError(
-            f"More rows follow the death of {rows.place(after.argmax())}. If that is its exact time, drop them; "
-            "if the death was only found at a visit, leave out deathexact."
+            f"More rows follow the death of {rows.place(after.argmax())}. If that is its exact time, "
+            "drop them; if the death was only found at a visit, leave out deathexact."
         )
     return rows, exog
 

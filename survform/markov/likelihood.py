@@ -9,6 +9,7 @@ import numpy as np
 
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.blocks import row_blocks, sum_blocks
+from ..numerics.grouped import group_sums
 from .exponential import series_length
 from .kernels import Kernels, Tiles, tile
 from .structure import Structure
@@ -29,7 +30,7 @@ class Intervals:
 
     def counts(self, k: int) -> Floats:
         """The weighted number of pairs, by first and second state."""
-        return np.bincount(self.origin * k + self.target, self.weights, k * k).reshape(k, k)
+        return group_sums(self.origin * k + self.target, self.weights, k * k).reshape(k, k)
 
     def crude(self, structure: Structure) -> tuple[Floats, Floats]:
         """Log rates as if the pairs were exact, and the counts behind them; half a jump keeps them finite."""
@@ -46,7 +47,7 @@ class PanelLikelihood:
         tiles, place = tile(intervals.exog, intervals.spans, structure.fatal[intervals.target])
         # Only the cells that occur are kept, in order, so that each block of tiles owns a run of them.
         cells, cell = np.unique((place * k + intervals.origin) * k + intervals.target, return_inverse=True)
-        counts, size = np.bincount(cell, intervals.weights), tiles.spans.shape[1] * k * k
+        counts, size = group_sums(cell, intervals.weights), tiles.spans.shape[1] * k * k
         self._blocks: list[tuple[Tiles, Ints, Floats]] = []
         for rows in row_blocks(len(tiles.spans), size + series_length(k) * k * k):
             own = slice(*np.searchsorted(cells, [rows.start * size, rows.stop * size]))
@@ -80,7 +81,7 @@ class PanelLikelihood:
         kernels = Kernels(self._structure, tiles, logs)
         chances, weights = kernels.values.take(cells), np.zeros(kernels.values.shape)
         weights.put(cells, counts / chances)
-        return counts @ np.log(chances), kernels.slopes(weights)
+        return float(counts @ np.log(chances)), kernels.slopes(weights)
 
 
 class ExactLikelihood:

@@ -20,6 +20,7 @@ from ..formula.rows import Options
 from ..formula.table import Table
 from ..numerics.arguments import count
 from ..numerics.arrays import Bools, Floats, Ints
+from ..numerics.grouped import group_sums
 from .decoding import Decoder
 from .estimation import fit_hidden, fit_observed
 from .history import exact_intervals, measurements, panel_intervals, stays_of
@@ -114,7 +115,7 @@ def msm(
         _check_time(intervals.spans[~structure.absorbing[intervals.origin]])
         record, decoder = fit_observed(structure, intervals, suggested, exact, max_iter), None
         counts = intervals.counts(structure.size)
-        first = np.bincount(rows.state[rows.first], rows.weights[rows.first], structure.size)
+        first = group_sums(rows.state[rows.first], rows.weights[rows.first], structure.size)
     else:
         rows, measured = measurements(rows, structure, hidden, coder)
         _check_time(measured.spans)

@@ -1,8 +1,8 @@
 """The forward, backward and Viterbi recursions, as a tree of matrix products.
 
-``steps[r, s, i]`` is the log of the chance of moving from r to s and of then seeing row i. At a subject's first
-row it does not depend on r, which restarts the chain, so all subjects form one product. Multiplying neighbours
-level by level takes linear work in log n array operations, for many short histories as for one long one.
+``steps[r, s, i]`` is the log of the chance of moving from r to s and of then seeing row i. At a subject's
+first row it does not depend on r, which restarts the chain, so all subjects form one product. Multiplying
+neighbours level by level takes linear work in log n array operations, for short histories and long alike.
 """
 
 from collections.abc import Callable

@@ -28,6 +28,9 @@ from .kernels import Kernels, Tiles
 from .structure import Structure
 from .summary import summarise
 
+#: Log rates within this range can be squared; only an estimate that ran away lies outside it.
+_LOG_RANGE = 150
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -255,13 +258,15 @@ class MarkovResults(Coefficients):
                 )
             row = np.append(1.0, coded.exog)
         own, weights = slice(self._effects.stop), np.kron(row, np.eye(len(self.structure.origins)))
-        return weights @ self.coefficients[own], weights @ self.record.covariance[own, own] @ weights.T
+        log_rates = weights @ self.coefficients[own]
+        if newdata is not None and log_rates.max() > _LOG_RANGE:
+            raise DataError("The rates at newdata are past what a float can hold. Check its units.")
+        covariance = weights @ self.record.covariance[own, own] @ weights.T
+        return log_rates.clip(-_LOG_RANGE, _LOG_RANGE), covariance
 
     def _generator(self, newdata: Any) -> Floats:
-        log_rates, structure = self._log_rates(newdata)[0], self.structure
-        if np.abs(log_rates).max() > 300:
-            raise DataError("The rates at newdata are past what a float can hold. Check its units.")
-        return generators(np.exp(log_rates), structure.origins, structure.targets, structure.size)
+        rates, structure = np.exp(self._log_rates(newdata)[0]), self.structure
+        return generators(rates, structure.origins, structure.targets, structure.size)
 
     def _chances(self, spans: Floats, newdata: Any) -> Floats:
         if (spans < 0).any():

@@ -53,7 +53,7 @@ class Rows:
         """Whether each row is its subject's last."""
         return np.diff(self.subject, append=-1) != 0
 
-    def place(self, row: int) -> str:
+    def place(self, row: int | np.intp) -> str:
         """The words that let a user find a row."""
         label = self.label[row]
         shown = int(label) if isinstance(label, float) and label.is_integer() else label
@@ -131,9 +131,9 @@ def _states(column: Column, structure: Structure, extra: list[str]) -> Ints:
     codes = match(column, text_levels(known + [label for label in extra if label not in known]))
     if (codes < 0).any():
         raise DataError(
-            f"{column.name!r} holds {listed(column.take(codes < 0).distinct(), 5)}, but the states of qmatrix are "
-            f"{listed(structure.states)}. Recode it, label qmatrix as a data frame, or for measurements of "
-            "hidden states give emissions=."
+            f"{column.name!r} holds {listed(column.take(codes < 0).distinct(), 5)}, but the states of "
+            f"qmatrix are {listed(structure.states)}. Recode it, label qmatrix as a data frame, or for "
+            "measurements of hidden states give emissions=."
         )
     return codes.astype(np.intp)
 

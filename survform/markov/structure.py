@@ -76,7 +76,8 @@ class Emissions:
 def read_structure(qmatrix: Any, deathexact: Any) -> tuple[Structure, Floats]:
     """The structure, and the rates that ``qmatrix`` suggests."""
     states = None
-    if isinstance(qmatrix, pd.DataFrame) and not qmatrix.columns.equals(pd.RangeIndex(qmatrix.shape[1])):
+    # pandas numbers the columns of an unlabelled frame from 0, which says nothing about the states.
+    if isinstance(qmatrix, pd.DataFrame) and not pd.RangeIndex(qmatrix.shape[1]).identical(qmatrix.columns):
         states = tuple(qmatrix.columns.tolist())
         if not qmatrix.columns.is_unique or set(qmatrix.index) != set(states) or len(qmatrix) != len(states):
             raise DataError(

@@ -35,7 +35,7 @@ class Covariates:
         if self.given is not None:
             return coef @ self.values[:, stream.integers(len(self.given), size=PILOT_SIZE)]
         # With coef' = QR, R'z has the law of coef @ x and needs no more normals than coef has rows.
-        root = np.linalg.qr(coef.T, mode="r")
+        root = np.linalg.qr(coef.T).R
         return root.T @ stream.standard_normal((len(root), PILOT_SIZE))
 
 

@@ -59,7 +59,7 @@ class Chain:
     @property
     def endless(self) -> Bools:
         """The states from which no absorbing state can be reached."""
-        return ~self.leads[:, self.absorbing].any(axis=1)
+        return ~(self.leads @ self.absorbing)
 
     def rates(self, log_ratios: Floats) -> Floats:
         """The rates, a row per transition and a column per subject."""
@@ -118,7 +118,7 @@ def by_subject(rounds: list[Stays], n: int) -> Stays:
     jump = np.repeat(np.arange(len(rounds)), [len(stays.subject) for stays in rounds])
     order = np.empty(len(jump), dtype=np.intp)
     order[(np.cumsum(lengths) - lengths)[columns.subject] + jump] = np.arange(len(jump))
-    return Stays(*(column[order] for column in columns))
+    return Stays._make(column[order] for column in columns)
 
 
 def _check_jumps(jumps: float) -> None:

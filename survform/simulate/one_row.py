@@ -198,7 +198,7 @@ def competing_risks(
     n, stream = count("n", n), random_stream(seed)
     given = read_covariates(covariates, [n], ("time", "cause"))
     rows = coef.to_numpy() if isinstance(coef, pd.DataFrame) else coef
-    if not np.iterable(rows) or not len(rows) or any(np.isscalar(row) for row in rows):
+    if not np.iterable(rows) or not list(rows) or any(np.isscalar(row) for row in rows):
         raise DataError(f"coef={coef!r} needs a row of coefficients per cause, as in [[0.5], [-0.2]].")
     beta = read_coefficient_rows(coef, given)
     rates, shapes = positives("lam", lam, len(beta)), positives("rho", rho, len(beta))
