@@ -255,7 +255,7 @@ class NeuralMTLREstimator(_Estimator):
         activation: str = "relu",
         dropout: float = 0.05,
         l2: float | None = None,
-        ensemble: int = 5,
+        ensemble: int | None = None,
         epochs: int | None = None,
         validation_fraction: float = 0.2,
         time_points: Any = None,
@@ -311,6 +311,7 @@ def _with_response(right: str, frame: pd.DataFrame, y: Surv) -> tuple[str, pd.Da
         raise DataError(f'formula={right!r} must be a right side only, as in "age + sex"; y is the response.')
     if y.states is not None:
         raise DataError(f"y has the states {listed(y.states)}. Give an event that is true or false.")
+    columns: dict[str, Any]
     if y.kind in ("left", "interval"):
         columns, form = dict(zip(("lower", "upper"), y.bounds(), strict=True)), ', type="interval2"'
     else:

@@ -115,7 +115,7 @@ def test_misuse_is_explained():
         CoxPHEstimator().fit(X, LUNG.time)
     with pytest.raises(sf.DataError, match="right side only"):
         CoxPHEstimator(FORMULA).fit(X, Y)
-    with pytest.raises(sf.DataError, match="'wt.loss' is missing"):
+    with pytest.raises(sf.DataError, match=r"'wt\.loss' is missing"):
         CoxPHEstimator().fit(LUNG[["wt.loss"]], Y)
     with pytest.raises(ValueError, match="feature names should match"):
         CoxPHEstimator().fit(X, Y).predict(X.iloc[:, ::-1])

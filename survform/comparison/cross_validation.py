@@ -14,9 +14,10 @@ from ..metrics.scorecard import integrated_scores
 from ..metrics.uncertainty import Score, check_alpha
 from ..numerics.arrays import Ints
 from ..numerics.blocks import progress
+from ..numerics.grouped import group_sums
 from ..numerics.kaplan_meier import ratio
 from ..results.holdout import Holdout, Predictions, crossed
-from .splitting import Fitter, Study, read_recipes
+from .splitting import Fitter, OutOfRange, Study, read_recipes
 from .tables import annotated, tabulate
 
 # Each row sways a cross-validated score twice: as a test row, which its influence measures, and through the
@@ -75,27 +76,39 @@ def cross_validate(
     ['concordance', 'uno', 'integrated_brier', 'integrated_gain']
     """
     check_alpha(alpha)
-    recipes = read_recipes(model, formula, options)
-    study = Study(recipes, as_frame(data), times)
-    holdout, records = study.holdout, []
-    partitions = study.partitions(folds, count("repeats", repeats, 1, 1000), seed)
-    means: dict[str, dict[str, Score]] = {name: {} for name in recipes}
-    for name, (repeat, fold) in progress(
-        product(recipes, enumerate(partitions)), "Cross-validating", len(recipes) * repeats
-    ):
-        scores, by_fold = _score_folds(holdout, study.predict(name, fold), fold)
+    count("repeats", repeats, 1, 1000)
+    if seed is not None:
+        count("seed", seed, 0, 2**64 - 1)
+    recipes, data = read_recipes(model, formula, options), as_frame(data)
+    uncoded = np.empty(0, np.intp)
+    while True:
+        study = Study(recipes, data, times, uncoded)
+        try:
+            means, records = _run(study, study.partitions(folds, repeats, seed))
+            break
+        except OutOfRange as found:
+            uncoded = np.append(uncoded, found.rows)
+    scores = [each.items() for each in means.values()]
+    table = tabulate(list(recipes), scores, study.holdout.cluster, alpha, _INFLATION)
+    if not isinstance(formula, Mapping) and not isinstance(model, Mapping):
+        table = table.droplevel("model").drop(columns="p")
+    table.attrs["folds"] = records
+    return annotated(table, study.holdout, study.n_dropped)
+
+
+def _run(study: Study, partitions: list[Ints]) -> tuple[dict[str, dict[str, Score]], list[dict[str, Any]]]:
+    """Each model's scores, averaged over the repeats, and a record of each fold."""
+    means: dict[str, dict[str, Score]] = {name: {} for name in study.recipes}
+    steps, repeats, records = list(product(means, enumerate(partitions))), len(partitions), []
+    for name, (repeat, fold) in progress(steps, "Cross-validating", len(steps)):
+        scores, by_fold = _score_folds(study.holdout, study.predict(name, fold), fold)
         records += [{"model": name, "repeat": repeat, "fold": k, **row} for k, row in enumerate(by_fold)]
         for metric, score in scores.items():
             so_far = means[name].get(metric, Score(0.0, np.zeros(1)))
             means[name][metric] = Score(
                 so_far.estimate + score.estimate / repeats, so_far.influence + score.influence / repeats
             )
-    scored = [each.items() for each in means.values()]
-    table = tabulate(list(recipes), scored, holdout.cluster, alpha, _INFLATION)
-    if isinstance(formula, str) and not isinstance(model, Mapping):
-        table = table.droplevel("model").drop(columns="p")
-    table.attrs["folds"] = records
-    return annotated(table, holdout, study.n_dropped)
+    return means, records
 
 
 def _score_folds(
@@ -112,7 +125,7 @@ def _score_folds(
     if brier is not None and brier.mean_weights is not None:
         scores |= integrated_scores(brier)
         weights = brier.outcomes.weights
-        means = ratio(np.bincount(fold, brier.row_terms()) * weights.sum(), np.bincount(fold, weights))
+        means = ratio(group_sums(fold, brier.row_terms()) * weights.sum(), group_sums(fold, weights))
         for record, mean in zip(records, means.tolist(), strict=True):
             record["integrated_brier"] = mean
     return scores, records

@@ -25,6 +25,13 @@ _READING = ("engine", "context", "time_unit")
 _SUPPORTED = (*EVERY_KIND, "multistate", "strata", "cluster", "offset")
 
 
+class OutOfRange(Exception):
+    """Held-out ``rows`` that a fold cannot code, as when they lie beyond the cut points that it learned."""
+
+    def __init__(self, rows: Ints) -> None:
+        self.rows = rows
+
+
 class Recipe(NamedTuple):
     """One way of fitting."""
 
@@ -71,7 +78,7 @@ def read_recipes(model: Any, formula: Any, options: dict[str, Any]) -> dict[str,
 class Study:
     """The rows that every model can use: those that are scored, and the spare ones that only train."""
 
-    def __init__(self, recipes: Mapping[str, Recipe], data: pd.DataFrame, times: Any) -> None:
+    def __init__(self, recipes: Mapping[str, Recipe], data: pd.DataFrame, times: Any, uncoded: Ints) -> None:
         self.data = data
         frames = [recipe.frame(data) for recipe in recipes.values()]
         self.recipes = {
@@ -80,7 +87,7 @@ class Study:
         }
         shared = np.flatnonzero(np.bincount(np.concatenate([frame.rows for frame in frames])) == len(frames))
         self.n_dropped = len(frames[0].rows) + frames[0].n_dropped - len(shared)
-        scored = _predictable(frames, shared)
+        scored = _predictable(frames, shared, uncoded)
         self.rows, self.spare = shared[scored], shared[~scored]
         responses, weights = _at(frames, "response", self.rows), _at(frames, "weights", self.rows)
         check_same_response(responses)
@@ -96,9 +103,9 @@ class Study:
             end=np.inf,
         )
         if len(self.spare):
-            self.holdout.notes.append(
-                f"{len(self.spare):,} row(s) train every fit and are not scored: no other row or cluster shares "
-                "their stratum."
+            (self.holdout.warnings if len(self.spare) > len(shared) / 20 else self.holdout.notes).append(
+                f"{len(self.spare):,} of {len(shared):,} rows train every fit and are not scored: a fit without "
+                "them would lack their stratum, or their range of values."
             )
 
     def partitions(self, folds: Any, repeats: int, seed: int | None) -> list[Ints]:
@@ -142,6 +149,8 @@ class Study:
             except SurvformError as error:
                 error.add_note(f"This arose in fold {number} of cross-validating {name!r}.")
                 raise
+            if not covariates.complete.all():
+                raise OutOfRange(self.rows[test[~covariates.complete]])
             pieces.append(Piece(fit, covariates, test))
         return Predictions(pieces)
 
@@ -158,19 +167,19 @@ def _groups(frames: list[ModelFrame], rows: Ints, *names: str) -> Ints | None:
     return linked([part for name in names for part in _at(frames, name, rows) if part is not None])
 
 
-def _predictable(frames: list[ModelFrame], rows: Ints) -> Bools:
-    """The rows whose strata are still there to be fitted once their own group is held out."""
+def _predictable(frames: list[ModelFrame], rows: Ints, uncoded: Ints) -> Bools:
+    """The rows that can still be predicted once their own group is held out."""
     if not len(rows):
         raise DataError("No row is complete for all the models.")
     groups = _groups(frames, rows, "id", "cluster")
     groups = np.arange(len(rows)) if groups is None else groups
-    alone = np.zeros(len(rows), bool)
+    alone = np.isin(groups, groups[np.isin(rows, uncoded)])
     for strata in _at(frames, "strata", rows):
         if strata is not None:
             alone |= np.isin(groups, groups[confined(groups, strata)])
     if alone.all():
         raise DataError(
-            "Each stratum lies within one id or cluster, so a held-out row would have no baseline. "
-            "Leave out strata() or the cluster."
+            "No row can be predicted from the other ids or clusters, which lack its stratum or its range of "
+            "values. Leave out strata() or the cluster, and give cut() fixed breaks."
         )
     return ~alone

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, warn
+from ..errors import DataError, listed, warn
 from ..metrics.uncertainty import COLUMNS, Score, check_alpha, difference_row, score_row
 from ..numerics.arrays import Ints
 from ..results.evaluation import read_test
@@ -82,6 +82,10 @@ def tabulate(
 ) -> pd.DataFrame:
     """Each model's scores, then each later model's differences from the first."""
     labels = [*names, *(f"{name} - {names[0]}" for name in names[1:])]
+    if len(set(labels)) < len(labels):
+        raise DataError(
+            f"The models' names {listed(names)} clash with those of their differences. Rename them."
+        )
     blocks: list[dict[str, list[float]]] = [{} for _ in labels]
     for together in zip(*scores, strict=True):
         metric, first = together[0]

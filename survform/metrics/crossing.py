@@ -43,8 +43,11 @@ def antolini_concordance(
     pairs = pairs_of(y, case_weights(weights, len(y)), codes("strata", strata, len(y)))
     order = np.argsort(times)
     parts = _ByColumn(pairs, np.negative(matrix.T[order], order="C"), times[order])
-    counts = sum((np.array(count_pairs(part.pairs, part.risk)) for part in parts), np.zeros(3))
-    return warn_if_undefined(Concordance(*counts.tolist(), parts, len(y), codes("cluster", cluster, len(y))))
+    counts = (np.array(count_pairs(part.pairs, part.risk)) for part in parts)
+    concordant, discordant, tied = sum(counts, np.zeros(3)).tolist()
+    return warn_if_undefined(
+        Concordance(concordant, discordant, tied, parts, len(y), codes("cluster", cluster, len(y)))
+    )
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Checks on the responses, predictions and row labels that the metrics take."""
 
 from collections.abc import Collection
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -97,6 +98,8 @@ def read_times(times: Any, name: str = "times") -> Floats:
 
 def curves(survival: Any, times: Any, rows: int) -> tuple[Floats, Floats]:
     """Survival probabilities as a matrix, which may be a view of the user's, and the time of each column."""
+    if is_column(survival, times):
+        survival = survival.to_frame()
     if isinstance(survival, pd.DataFrame):
         if len(survival) != rows:
             raise _misshapen(survival.shape, f"{rows} rows")
@@ -107,7 +110,7 @@ def curves(survival: Any, times: Any, rows: int) -> tuple[Floats, Floats]:
         )
     times = read_times(times)
     try:
-        matrix = np.asarray(survival, dtype=np.float64)
+        matrix: Floats = np.asarray(survival, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise DataError(f"survival must hold numbers, with none missing: {error}.") from error
     matrix = matrix[:, None] if matrix.ndim == 1 else matrix
@@ -121,6 +124,12 @@ def curves(survival: Any, times: Any, rows: int) -> tuple[Floats, Floats]:
             "If these are probabilities of the event, give one minus them."
         )
     return matrix, times
+
+
+def is_column(predictions: Any, times: Any) -> bool:
+    """Whether this is one column taken from a frame of survival probabilities, still named by its time."""
+    name = predictions.name if isinstance(predictions, pd.Series) else None
+    return isinstance(name, Real) and name != 0 and (times is None or np.ravel(times).tolist() == [name])
 
 
 def probabilities(survival: Floats) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import listed
 from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.grouped import padded_cumsum
+from ..numerics.grouped import group_sums, padded_cumsum
 from ..numerics.kaplan_meier import ratio, tabulate, time_grid
 from ..numerics.ties import merge_round_off
 from ..surv import Surv
@@ -67,12 +67,12 @@ class Outcomes:
             )
         if len(unseen := self.times[~self.defined & (self.survival > 0)]):
             found.append(
-                f"No row is under observation at time {listed(unseen, 4)} (follow-up ends at "
+                f"No row is under observation at time {_shown(unseen)} (follow-up ends at "
                 f"{self.table.time[self.table.n_risk > 0].max():g}), so scores that need that time are NaN."
             )
         if two_sided and len(lacking := self.times[self.defined & ~self.two_sided]):
             found.append(
-                f"By time {listed(lacking, 4)} no row has failed, or all have: NaN for the {two_sided}."
+                f"By time {_shown(lacking)} no row has failed, or all have: NaN for the {two_sided}."
             )
         return found
 
@@ -93,7 +93,11 @@ class Outcomes:
         place = self.place[column]
         alive = self.leaves > place
         watched = alive if self.entry is None else alive & (self.entry <= place)
-        return self.case_weights * ~alive, self.weights * watched * self.control_share[column]
+        cases, controls = (~alive).astype(float), watched.astype(float)
+        cases *= self.case_weights
+        controls *= self.weights
+        controls *= self.control_share[column]
+        return cases, controls
 
     def terms_at(self, column: int, cases: Floats, controls: Floats) -> Terms:
         """The terms of a sum that concerns one time only."""
@@ -105,8 +109,8 @@ class Outcomes:
         """The terms of a sum over all the times in which every row has the same losses."""
         size = len(self.table.time)
         per_control = control_loss * self.control_share
-        later = np.cumsum(np.bincount(self.place, case_loss, size)[::-1])[::-1]
-        controls = self._while_observed(np.bincount(self.place, per_control, size), self.leaves)
+        later = np.cumsum(group_sums(self.place, case_loss, size)[::-1])[::-1]
+        controls = self._while_observed(group_sums(self.place, per_control, size), self.leaves)
         return Terms(
             self.case_weights * later.take(self.exit), self.weights * controls, control_loss * self.survival
         )
@@ -114,9 +118,7 @@ class Outcomes:
     def influence(self, terms: Terms) -> Floats:
         """Each row's w ∂/∂w of a weighted sum: its own terms, and its effect on everyone's weight."""
         size = len(self.table.time)
-        mass = np.bincount(self.exit, terms.cases, size) + np.bincount(
-            self.place, terms.controls_by_time, size
-        )
+        mass = group_sums(self.exit, terms.cases, size) + group_sums(self.place, terms.controls_by_time, size)
         later = np.append(np.cumsum(mass[:0:-1])[::-1], 0.0) * self._per_survivor
         at_risk = ratio(mass, self.table.n_risk) - later * self.table.hazard
         through_weights = self._while_observed(at_risk, self.exit + 1) + self.event * later.take(self.exit)
@@ -131,3 +133,7 @@ class Outcomes:
         """For each row, the sum of ``values`` over the positions from its entry to just before ``until``."""
         running = padded_cumsum(values)
         return running.take(until) if self.entry is None else running.take(until) - running.take(self.entry)
+
+
+def _shown(times: Floats) -> str:
+    return listed((float(f"{time:.6g}") for time in times), 4)

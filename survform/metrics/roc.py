@@ -11,7 +11,7 @@ from ..numerics.blocks import map_blocks
 from ..numerics.sorting import sort_floats
 from ..surv import Surv
 from .brier import by_time
-from .inputs import case_weights, curves, numbers, read_times, response
+from .inputs import case_weights, curves, is_column, numbers, read_times, response
 from .outcomes import Outcomes
 from .uncertainty import Score
 
@@ -28,7 +28,7 @@ def auc(y: Surv, predictions: Any, times: Any = None, *, weights: Any = None) ->
         A right-censored response, or a start-stop one with one row for each subject (late entry).
     predictions
         Either a vector of **risk scores** (higher means earlier), or a table of **survival probabilities**
-        with a column for each time, as :func:`brier_score` takes.
+        with a column for each time, as :func:`brier_score` takes, or one labelled column of it.
     times
         The times to score. A frame's column labels are the default.
     weights
@@ -46,7 +46,7 @@ def auc(y: Surv, predictions: Any, times: Any = None, *, weights: Any = None) ->
     [1.0, 0.75]
     """
     y = response(y, "The AUC", ("right", "counting"))
-    if np.ndim(predictions) == 2:
+    if np.ndim(predictions) == 2 or is_column(predictions, times):
         matrix, times = curves(predictions, times, len(y))
         shared = None
     elif times is None:
@@ -56,6 +56,8 @@ def auc(y: Surv, predictions: Any, times: Any = None, *, weights: Any = None) ->
     outcomes = Outcomes(y, times, case_weights(weights, len(y)))
     for reason in outcomes.reasons("AUC"):
         warn(reason)
+    # The cases weigh 1 − S in all, and the controls S.
+    reference = outcomes.survival * (1 - outcomes.survival)
     ordered = None if shared is None else outcomes.reordered(shared.order)
 
     def area(column: int) -> float:
@@ -63,7 +65,7 @@ def auc(y: Surv, predictions: Any, times: Any = None, *, weights: Any = None) ->
             return np.nan
         ranked = shared or _Ranked(-matrix[:, column])
         cases, controls = (ordered or outcomes.reordered(ranked.order)).at(column)
-        return float(cases @ ranked.below(controls) / (cases.sum() * controls.sum()))
+        return float(cases @ ranked.below(controls) / reference[column])
 
     return by_time(np.array(map_blocks(area, range(len(times)))), times, "auc")
 
@@ -91,8 +93,8 @@ class _Ranked:
         self.bounds = None if begins.all() else np.append(np.flatnonzero(begins), len(risk))
 
     def below(self, weights: Floats) -> Floats:
-        """In ranked order, the weight below each row, with half of what ties with it, itself included."""
+        """In ranked order, the weight below each row that has none itself, with half of what ties with it."""
         if self.bounds is None:
-            return np.cumsum(weights) - weights / 2
+            return np.cumsum(weights)
         runs = np.add.reduceat(weights, self.bounds[:-1])
         return np.repeat(np.cumsum(runs) - runs / 2, np.diff(self.bounds))

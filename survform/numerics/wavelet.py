@@ -138,7 +138,8 @@ def _levels(values: Ints, weights: Floats | None, bits: int) -> list[_Counts | _
 
 def _origins(levels: list[_Counts | _Weights], size: int) -> Any:
     """What position 0 passes on its way to each limit below ``size``; limits share their leading digits."""
-    position, total = np.zeros(1, np.intp), np.zeros(1, np.intp)
+    position: Ints = np.zeros(1, np.intp)
+    total: Any = np.zeros(1, np.intp)
     for level in levels:
         prefix = np.arange(((size - 1) >> level.shift) + 1)
         parent = prefix >> (level.radix.bit_length() - 1)

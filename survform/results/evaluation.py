@@ -190,7 +190,9 @@ def read_test(
         end=min(each.ends.max() for each in predictions),
     )
     if weights is None and any(fit.sample.total_weight is not None for fit in fits):
-        holdout.notes.append("The fit has case weights, but these scores do not. Pass weights= to weigh them.")
+        holdout.notes.append(
+            "The fit has case weights, but these scores do not. Pass weights= to weigh them."
+        )
     return holdout, predictions, len(complete) - len(y)
 
 

@@ -1,6 +1,6 @@
 """Held-out rows, and the predictions of fitted models on them, made block by block."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -21,6 +21,7 @@ from ..numerics.blocks import map_blocks, row_blocks
 from ..numerics.grouped import ranks
 from ..surv import Surv
 
+_Reading = Callable[[Any, Covariates, slice | Ints], Floats]
 _N_TIMES, _PERCENTILES = 60, (2, 90)
 
 
@@ -46,7 +47,7 @@ class Predictions:
             for block in row_blocks(len(piece.covariates.index), max(2 * width, piece.fit._curve_width))
         ]
 
-    def by_row(self, read: Any) -> Floats:
+    def by_row(self, read: _Reading) -> Floats:
         """``read(fit, covariates, rows)`` over the blocks: one number for each row."""
         result = np.empty(sum(len(piece.covariates.index) for piece in self.pieces))
 
@@ -89,7 +90,7 @@ class Predictions:
         return Forecast(self.blocks, survival)
 
 
-def _read(block: tuple[Piece, slice], read: Any) -> tuple[slice | Ints, Floats]:
+def _read(block: tuple[Piece, slice], read: _Reading) -> tuple[slice | Ints, Floats]:
     piece, part = block
     rows = part if piece.rows is None else piece.rows[part]
     # Extreme covariates overflow to a hazard of infinity, which is the right limit.
@@ -141,11 +142,12 @@ class Holdout:
                 self.notes if times is None and (horizons is None or not np.size(horizons)) else self.warnings
             ).append(obstacle)
             return
-        grid = _default_times(y, end) if times is None else np.unique(read_times(times))
+        counted = y if weights is None else y[weights > 0]
+        grid = _default_times(counted, end) if times is None else np.unique(read_times(times))
         self.grid = Outcomes(y, grid, weights)
         horizons = times if horizons is None else horizons
         if horizons is None:
-            horizons = _default_horizons(y, grid)
+            horizons = _default_horizons(counted, grid)
         if np.size(horizons):
             self.horizons = Outcomes(y, np.unique(read_times(horizons, "horizons")), weights)
         reasons = self.grid.reasons() + (self.horizons.reasons("AUC and the gain") if self.horizons else [])
@@ -187,7 +189,8 @@ class Holdout:
 
     def concordance(self, risk: Floats, rows: Ints) -> float:
         """Harrell's C among some of the rows."""
-        weights, strata = (None if part is None else part[rows] for part in (self.weights, self.strata))
+        weights = None if self.weights is None else self.weights[rows]
+        strata = None if self.strata is None else self.strata[rows]
         return score_pairs(pairs_of(self.y[rows], weights, strata), risk[rows]).estimate
 
     def scores(self, predictions: Predictions, brier: BrierSums | None) -> Iterator[tuple[str, Score]]:

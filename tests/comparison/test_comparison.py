@@ -110,7 +110,8 @@ def test_a_subjects_rows_share_a_fold():
 
 
 @pytest.mark.parametrize(
-    "term", ["factor(ph.ecog)", "word", "word:age", "C(word)", "strata(ph.ecog)", "strata(pair)"]
+    "term",
+    ["factor(ph.ecog)", "word", "word:age", "C(word)", "cut(age, 3)", "strata(ph.ecog)", "strata(pair)"],
 )
 def test_a_rare_level_does_not_break_a_fold(lung, term):
     models = {"cox": sf.coxph} | ({} if "strata" in term else {"mtlr": sf.mtlr, "aft": sf.survreg})
@@ -119,7 +120,7 @@ def test_a_rare_level_does_not_break_a_fold(lung, term):
     )
     table = sf.cross_validate(models, f"{FORMULA} + {term}", data, 3)
     assert table.drop(columns="p").notna().all(axis=None)
-    assert table.attrs["nobs"] >= 226
+    assert table.attrs["nobs"] >= 222
 
 
 def test_repeats_average_and_the_seed_fixes_the_folds(lung):
@@ -148,6 +149,7 @@ def test_overfitting_is_seen():
     [
         ({"folds": 1}, "folds=1"),
         ({"repeats": 0}, "repeats=0"),
+        ({"seed": -1}, "seed=-1"),
         ({"alpha": 95}, "alpha=95"),
         ({"folds": "half", "repeats": 2}, "repeats=1"),
         ({"model": "coxph"}, "must be a function"),
@@ -158,3 +160,9 @@ def test_overfitting_is_seen():
 def test_bad_arguments_are_named(lung, options, message):
     with pytest.raises(sf.DataError, match=message):
         sf.cross_validate(**{"model": sf.coxph, "formula": FORMULA, "data": lung} | options)
+
+
+def test_competing_risks_are_refused(lung):
+    data = lung.assign(cause=pd.Categorical((lung.status - 1) * lung.sex))
+    with pytest.raises(sf.UnsupportedError, match="one kind of event"):
+        sf.cross_validate(sf.crr, "Surv(time, cause) ~ age", data, cause="1")

@@ -144,6 +144,7 @@ def test_times_pick_among_a_frames_columns():
     _, y, survival = draw(0)
     expected = metrics.brier_score(y, survival)
     assert metrics.brier_score(y, survival, [7, 2]).tolist() == pytest.approx(expected[[7.0, 2.0]].tolist())
+    assert metrics.auc(y, survival[7], 7).item() == metrics.auc(y, survival)[7]
     for labels in (pd.RangeIndex(4), list("abcd")):
         assert metrics.brier_score(y, survival.set_axis(labels, axis=1), TIMES).equals(expected)
 

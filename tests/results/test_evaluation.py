@@ -102,6 +102,7 @@ def test_interval_censoring_gets_the_scores_that_exist(gbsg):
 def test_times_past_follow_up_are_explained(gbsg):
     fit = sf.coxph(FORMULA, gbsg[0].query("rfstime < 1000"))
     assert fit.evaluate(gbsg[1]).brier.index[-1] < 1000
+    assert fit.evaluate(gbsg[1], weights=gbsg[1].rfstime < 700).table.notna().all(axis=None)
     with pytest.warns(sf.SurvformWarning, match="training follow-up ends before time 1500"):
         fit.evaluate(gbsg[1], [500, 1500])
     with pytest.warns(sf.SurvformWarning, match="No row is under observation at time 9000"):
@@ -118,3 +119,9 @@ def test_memory_does_not_grow_with_rows_times_times(gbsg):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 20_000 * 1000 / 5
+
+
+def test_the_formulas_cluster_carries_over_and_weights_are_noted(gbsg):
+    fit = sf.coxph(f"{FORMULA} + cluster(age)", gbsg[0], weights="grade")
+    assert fit.evaluate(gbsg[0], weights="grade").table.se["concordance"] == pytest.approx(fit.concordance.se)
+    assert "Pass weights=" in str(fit.evaluate(gbsg[1]))
