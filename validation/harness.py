@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from survform.r import bridge
@@ -61,7 +60,7 @@ def differences(
             relative, absolute, _ = TOLERANCES[case.tolerances.get(name, case.tolerance)]
             found[name] = compare(Quantity.of(ours[name]), answers[name], relative, absolute)
         else:
-            found[name] = Difference(np.inf, 0, f"only {'R' if name in answers else 'Python'} gives it")
+            found[name] = Difference(f"only {'R' if name in answers else 'Python'} gives it")
     return found
 
 

@@ -1,5 +1,5 @@
 """Data sets from R's survival package."""
 
-from survform.datasets.bundled import NAMES, load
+from .bundled import NAMES, load
 
 __all__ = ["NAMES", "load"]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from survform.errors import DataError, listed
+from ..errors import DataError, listed
 
 NAMES = ("cgd", "flchain", "gbsg", "heart", "lung", "mgus2", "pbc", "rotterdam", "veteran")
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from survform.errors import DataError, MissingDependencyError, SurvformError, needs_extra
-from survform.r.quantities import Quantity
+from ..errors import DataError, MissingDependencyError, SurvformError, needs_extra
+from .quantities import Quantity
 
 # R orders text by the machine's locale, which would make factor levels differ between machines.
 _GUARDED = """function(f, arguments) {

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from survform.errors import listed
+from ..errors import listed
 
 
 @dataclass(frozen=True)
@@ -35,41 +35,44 @@ class Quantity:
 class Difference:
     """How a quantity differs from R's.
 
-    ``largest`` is the greatest difference, in the tolerance's own terms (see `compare`), found at the flat
-    ``position``. ``problem`` says what is wrong, and is None when the two agree.
+    ``problem`` says what is wrong, and is None when the two agree. ``gaps`` holds each value's difference,
+    flattened, which passes up to ``limit``; it is None when the values cannot be paired.
     """
 
-    largest: float
-    position: int
     problem: str | None
+    gaps: NDArray[Any] | None = None
+    limit: float = 0.0
+
+    @property
+    def largest(self) -> float:
+        """The greatest of the differences."""
+        return np.inf if self.gaps is None else float(self.gaps.max(initial=0))
 
 
-def compare(ours: Quantity, theirs: Quantity, relative: float, absolute: float) -> Difference:
+def compare(ours: Quantity, theirs: Quantity, relative: float, absolute: Any) -> Difference:
     """Compare shapes, labels (where both have them), missing and infinite places, and values.
 
     Numbers agree when ``|ours - R| <= relative * |R| + absolute``. The difference is reported relative to
     ``|R| + absolute / relative``, so that it passes up to ``relative``; it is absolute if that is zero.
+    With a relative tolerance, ``absolute`` may hold a number for each value.
     """
     if problem := _structural_problem(ours, theirs):
-        return Difference(np.inf, 0, problem)
+        return Difference(problem)
     a, b = ours.values.ravel(), theirs.values.ravel()
-    if not a.size:
-        return Difference(0.0, 0, None)
-    if object in (a.dtype, b.dtype):
-        gap = np.where((a == b) | (pd.isna(a) & pd.isna(b)), 0.0, np.inf)
-    else:
+    gaps, limit = np.full(a.size, np.inf), relative or absolute
+    if object not in (a.dtype, b.dtype):
         with np.errstate(all="ignore"):
-            gap = np.abs(a - b) / (np.abs(b) + absolute / relative if relative else 1.0)
-        gap = np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0.0, np.where(np.isnan(gap), np.inf, gap))
-    worst, limit = int(gap.argmax()), relative or absolute
-    if gap[worst] <= limit:
-        return Difference(float(gap[worst]), worst, None)
+            gaps = np.abs(a - b) / (np.abs(b) + np.ravel(absolute) / relative if relative else 1.0)
+    gaps = np.where((a == b) | (pd.isna(a) & pd.isna(b)), 0.0, np.where(np.isnan(gaps), np.inf, gaps))
+    if (gaps <= limit).all():
+        return Difference(None, gaps, limit)
+    worst = gaps.argmax()
     place = [int(index) for index in np.unravel_index(worst, ours.values.shape)]
     problem = (
-        f"{(gap > limit).sum()} of {a.size} values differ; the worst, at {place}, is {a[worst]} "
-        f"against R's {b[worst]} ({gap[worst]:.1e}, limit {limit:.0e})"
+        f"{(gaps > limit).sum()} of {a.size} values differ; the worst, at {place}, is {a[worst]} "
+        f"against R's {b[worst]} ({gaps[worst]:.1e}, limit {limit:.0e})"
     )
-    return Difference(float(gap[worst]), worst, problem)
+    return Difference(problem, gaps, limit)
 
 
 def _structural_problem(ours: Quantity, theirs: Quantity) -> str | None:

@@ -1,0 +1,94 @@
+"""Fit a result's model again in R."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ..surv import Surv
+from . import bridge
+from .verdict import Crosscheck, side_by_side
+
+if TYPE_CHECKING:
+    from .counterparts import Counterpart
+
+
+def crosscheck(fit: Any, data: Any) -> Crosscheck:
+    """Refit in R with the same options, and compare the two fits.
+
+    R builds its own model matrix from the formula and the raw columns, and is run to a tight tolerance.
+    Numbers agree within 1e-6 (relative); MTLR's weights and probabilities within 1e-4.
+
+    Parameters
+    ----------
+    fit
+        The result of ``coxph``, ``survreg``, ``survfit``, ``survdiff`` or ``mtlr``.
+    data
+        The data that it was fitted to.
+
+    Returns
+    -------
+    Crosscheck
+        Prints each quantity side by side, with a verdict, which is also in ``ok``.
+
+    Raises
+    ------
+    MissingDependencyError
+        Without rpy2, R or the R package; the message gives the install step.
+    UnsupportedError
+        If R has no counterpart of the model or of one of its options.
+    """
+    pair = _counterpart(fit, data)
+    call, ours = pair.call, pair.ours()
+    versions, source = bridge.require(call.packages), call.source
+    table, notes = _compared(pair, ours)
+    if not table["agrees"].all():
+        notes += pair.causes
+        if call.function in ("coxph", "survfit", "survdiff") and _r_merges_times(call.frame.response):
+            notes.append(_without_merging(pair, ours))
+    return Crosscheck(table, source, versions, (*call.notes, *notes))
+
+
+def to_r(fit: Any, data: Any) -> Any:
+    """Refit in R with the same options, and return R's object, for R's own tools.
+
+    The arguments and errors are those of :func:`crosscheck`. The result is an ``rpy2.robjects`` object,
+    which keeps the columns that its formula reads.
+    """
+    fitted = _counterpart(fit, data).call.run()
+    from rpy2 import robjects
+
+    return robjects.default_converter.rpy2py(fitted)
+
+
+def _counterpart(fit: Any, data: Any) -> "Counterpart":
+    # It imports every family of models, which the bridge alone does not need.
+    from .counterparts import counterpart
+
+    return counterpart(fit, data)
+
+
+def _compared(pair: "Counterpart", ours: dict[str, Any]) -> tuple[pd.DataFrame, list[str]]:
+    theirs = bridge.quantities(bridge.call(f"function(fit) {{{pair.reader}}}", pair.call.run()))
+    return side_by_side(ours, theirs, pair.limits)
+
+
+def _r_merges_times(response: Surv) -> bool:
+    times = np.unique(response.time if response.start is None else [response.start, response.time])
+    return bool((np.diff(times) <= np.sqrt(np.finfo(float).eps) * max(np.abs(times).mean(), 1)).any())
+
+
+def _without_merging(pair: "Counterpart", ours: dict[str, Any]) -> str:
+    """Test whether R's merging of close times is the whole difference."""
+    if pair.call.function == "survdiff":
+        # R's survdiff fails on its own timefix option, and depends on the times only through their order.
+        pair.call.send_response(ranked=True)
+    else:
+        pair.call.send_response()
+        pair.call.set({"timefix": False})
+    table, _ = _compared(pair, ours)
+    outcome = "R agrees in everything" if table["agrees"].all() else "R still differs"
+    return (
+        "A deliberate difference: R ties times within 1.5e-8 of each other, absolutely or relative to the mean "
+        f"time, and survform only those that differ by round-off. Kept from merging them, {outcome}."
+    )

@@ -1,0 +1,154 @@
+"""A fit, written as an R call with the data that it reads."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..columns import Column
+from ..errors import DataError, UnsupportedError, listed
+from ..formula import ARRAY, ModelFrame, as_frame
+from ..formula.parser import parse_expression
+from ..formula.table import Table
+from ..formula.tree import quote, quote_name
+from . import bridge
+
+# The call sees its own variables, then these packages, then base R: nothing is attached or assigned.
+_EVALUATE = """function(source, variables, packages) {
+  before <- options(contrasts = c("contr.treatment", "contr.poly"), na.action = "na.omit")
+  on.exit(options(before))
+  functions <- new.env(parent = baseenv())
+  for (package in c("stats", "splines", unlist(packages)))
+    for (name in getNamespaceExports(package)) functions[[name]] <- getExportedValue(package, name)
+  eval(str2lang(source), list2env(variables, parent = functions))
+}"""
+
+
+class RCall:
+    """Source and data for one of R's fitting functions. Only names and constants enter the source.
+
+    Attributes
+    ----------
+    options : dict
+        Each argument's R source.
+    notes : list of str
+        Where the call is not the user's own, word for word.
+    """
+
+    def __init__(self, function: str, frame: ModelFrame, data: Any, package: str = "survival") -> None:
+        formula, response = frame.design.r_formula(), frame.design.coding.plan.response
+        if formula.functions:
+            raise UnsupportedError(
+                f"The formula calls the Python function {listed(formula.functions)}, which R does not have. "
+                "Make its values a column of the data."
+            )
+        self.function, self.frame = function, frame
+        self.packages = list(dict.fromkeys(["survival", package]))
+        self.options: dict[str, str] = {}
+        self.notes: list[str] = []
+        self._table = Table(as_frame(data))
+        if self._table.size != len(frame.data_index):
+            raise DataError(
+                f"The data has {self._table.size:,} rows, but the fit was given {len(frame.data_index):,}. "
+                "Pass the data that it was fitted to."
+            )
+        self._variables = {name: _values(column) for name, column in formula.constants.items()}
+        self._columns: dict[str, Any] = {}
+        assert response is not None
+        self.left, self.right = response.text, formula.text.removeprefix(f"{response.text} ~ ")
+        self._read(formula.columns)
+        if frame.response.unit is not None or not response.calls("Surv"):
+            self.send_response()
+            self.notes.append("R was given the response as survform computed it.")
+
+    @property
+    def source(self) -> str:
+        """The call, as R source."""
+        options = "".join(f", {name} = {value}" for name, value in self.options.items())
+        return f"{self.function}({self.left} ~ {self.right}, data = {self._free_name('data')}{options})"
+
+    def run(self) -> Any:
+        """Fit in R."""
+        bridge.require(self.packages)
+        data = pd.DataFrame(self._columns, index=self._table.index, copy=False)
+        variables = self._variables | {self._free_name("data"): data}
+        return bridge.call(_EVALUATE, self.source, variables, self.packages)
+
+    def set(self, options: Mapping[str, Any]) -> None:
+        """Add options that are not None."""
+        for name, value in options.items():
+            if value is not None:
+                self.options[name] = self._constant(name, value)
+
+    def send_arguments(self, names: Collection[str]) -> None:
+        """Add those of weights, subset, id and cluster that the fit was given."""
+        frame = self.frame
+        used = {"weights": frame.weights, "id": frame.id, "cluster": frame.cluster, "subset": True}
+        for name, text in frame.arguments.items():
+            if name in names:
+                self.options[name] = self.expression(text) or self._column(name, used[name])
+
+    def send_response(self, ranked: bool = False) -> None:
+        """Replace the left side by the checked response, which is missing outside the rows used."""
+        y, kind = self.frame.response, self.frame.response.kind
+        status: Any = y.status if kind == "interval" else y.status == 1
+        if y.states is not None:
+            status = np.array(["(censored)", *y.states], dtype=object)[y.state]
+        upper = np.where(y.status == 3, y.upper, y.time) if y.upper is not None else None
+        time = np.unique(y.time, return_inverse=True)[1] + 1 if ranked else y.time
+        parts = {"start": y.start, "time": time, "upper": upper, "status": status}
+        names = [self._column(name, values) for name, values in parts.items() if values is not None]
+        if y.states is not None:
+            self._columns[names[-1]] = pd.Categorical(self._columns[names[-1]], ["(censored)", *y.states])
+        typed = [f"type = {quote(kind)}"] if kind in ("left", "interval") else []
+        self.left = f"Surv({', '.join(names + typed)})"
+
+    def expression(self, text: str) -> str | None:
+        """R source for a column, or for operators on columns; None for what needs the user's Python."""
+        if self._has(text):
+            self._read([text])
+            return quote_name(text)
+        if text == ARRAY:
+            return None
+        node = parse_expression(text)
+        if any(part.kind == "call" for part in node.walk()) or not all(map(self._has, node.names())):
+            return None
+        self._read(node.names())
+        return node.text
+
+    def _has(self, name: str) -> bool:
+        return name in map(str, self._table.names)
+
+    def _read(self, names: Collection[str]) -> None:
+        self._columns |= {name: _values(self._table.column(name)) for name in names}
+
+    def _column(self, name: str, values: Any) -> str:
+        """Add a column that holds values of the rows used."""
+        name = self._free_name(f".{name}")
+        self._columns[name] = pd.Series(values, self.frame.rows).reindex(range(self._table.size)).array
+        return name
+
+    def _constant(self, name: str, value: Any) -> str:
+        if np.ndim(value):
+            name = self._free_name(f".{name}")
+            self._variables[name] = np.asarray(value)
+            return name
+        if isinstance(value, str):
+            return quote(value)
+        return (
+            str(value).upper() if isinstance(value, bool | np.bool_) else str(float(value)).removesuffix(".0")
+        )
+
+    def _free_name(self, name: str) -> str:
+        while self._has(name) or name in self._variables:
+            name += "_"
+        return name
+
+
+def _values(column: Column) -> Any:
+    """A column as the formula engine read it, whichever library held it."""
+    if column.is_coded:
+        factor = pd.Categorical.from_codes(column.values, pd.Index(column.levels), ordered=column.ordered)
+        return factor if column.kind == "factor" else np.asarray(factor, dtype=object)
+    return pd.array(column.values, dtype="boolean") if column.kind == "logical" else column.values

@@ -1,0 +1,1 @@
+"""Random data, formulas and options, fitted by survform and by R."""

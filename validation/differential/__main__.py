@@ -1,0 +1,99 @@
+"""Compare survform with live R on random cases. The default is the quick slice that CI runs."""
+
+import argparse
+import importlib
+import sys
+import traceback
+from collections import Counter
+
+from tabulate import tabulate
+
+from survform.r import bridge
+from validation import harness, recordings
+
+#: Each family's module, and its cases in every 50.
+SHARES = {"cox": 22, "survfit": 8, "survdiff": 4, "survreg": 8, "metrics": 6, "mtlr": 2}
+QUICK = 200
+
+
+def run(family: str, seeds: range) -> Counter:
+    """Run a family's cases, print each mismatch, and count the outcomes."""
+    module, tally = importlib.import_module(f"{__package__}.{family}"), Counter()
+    for seed in seeds:
+        trial = module.trial(seed)
+        if set(trial.packages) <= set(bridge.versions(trial.packages)):
+            theirs = harness.r_answers(trial.case)
+        else:
+            theirs, tally["recorded"] = (
+                recordings.recorded("differential", trial.case)[0],
+                tally["recorded"] + 1,
+            )
+        try:
+            met, problems = trial.judge(theirs)
+        except Exception:  # A crash is a mismatch like any other.
+            met, problems = [], {"crash": traceback.format_exc(limit=-2)}
+        tally.update(["cases", "mismatch" if problems else "documented" if met else "agree"])
+        tally.update(("difference", name) for name in met)
+        if problems:
+            print(f"MISMATCH {family} --seed {seed}: {trial.name}")
+            print(
+                "".join(f"    {name}: {problem}\n" for name, problem in problems.items()), end="", flush=True
+            )
+    return tally
+
+
+def record() -> None:
+    """Record the quick slice of the one family whose R package may be absent."""
+    from validation.differential import mtlr
+
+    cases = [mtlr.trial(seed).case for seed in range(QUICK * SHARES["mtlr"] // 50)]
+    versions = bridge.require(["survival", "MTLR"])
+    entries = {case.name: recordings.entry(case, harness.r_answers(case), versions) for case in cases}
+    recordings.write("differential", entries)
+
+
+def report(tallies: dict[str, Counter]) -> str:
+    """The counts, as Markdown."""
+    kinds = ["cases", "agree", "documented", "mismatch", "recorded"]
+    rows = [[family, *(tally[kind] for kind in kinds)] for family, tally in tallies.items()]
+    rows.append(["all", *(sum(tally[kind] for tally in tallies.values()) for kind in kinds)])
+    header = ["Family", "Cases", "Agree", "Documented difference", "Mismatch", "Against a recording"]
+    met = [
+        [family, key[1], count]
+        for family, tally in tallies.items()
+        for key, count in tally.most_common()
+        if isinstance(key, tuple)
+    ]
+    return (
+        f"{tabulate(rows, header, 'github')}\n\n{tabulate(met, ['Family', 'Difference', 'Cases'], 'github')}"
+    )
+
+
+def main() -> int:
+    """Run the cases that the command line asks for, and give the exit status."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("families", nargs="*", default=list(SHARES), help=f"default: {' '.join(SHARES)}")
+    parser.add_argument("--cases", type=int, default=QUICK, help="over all the families")
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--seed", type=int, help="run only this case of each family")
+    parser.add_argument("--record", action="store_true", help="record R's MTLR for the quick slice")
+    arguments = parser.parse_args()
+    bridge.require(["survival"])
+    if arguments.record:
+        record()
+    tallies = {}
+    for family in arguments.families:
+        first, count = arguments.first, arguments.cases * SHARES[family] // 50
+        seeds = (
+            range(first, first + count)
+            if arguments.seed is None
+            else range(arguments.seed, arguments.seed + 1)
+        )
+        tallies[family] = run(family, seeds)
+    total = sum(tallies.values(), Counter())
+    print(f"{report(tallies)}\n\n{total['cases'] - total['mismatch']} passed, {total['mismatch']} failed")
+    return int(total["mismatch"] > 0 or not total["cases"])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,187 @@
+"""Cox quantities from their definitions, one risk set at a time, to judge where survform and R differ.
+
+Nothing here is a running sum, so nothing cancels. The model matrix and the response are R's.
+"""
+
+import numpy as np
+
+from validation.differential.trial import Sides, disagreement
+
+
+class Definition:
+    """The partial likelihood's parts at ``beta``."""
+
+    def __init__(self, sides: Sides, beta: np.ndarray) -> None:
+        self.sides, self.known, self.beta = sides, ~np.isnan(beta), np.nan_to_num(beta)
+        self.start, self.stop, self.event, self.strata, self.w, self.offset, self.cluster = sides.r("rows").T
+        self.x = sides.r("x") - sides.r("x").mean(axis=0)
+        self.scores = self.x @ self.beta + self.offset
+        self.loglik = (self.w * self.event) @ self.scores
+        self.expected, self.residuals = np.zeros(len(self.x)), np.zeros(self.x.shape)
+        self.information = np.zeros((len(beta), len(beta)))
+        #: For each term of the likelihood: stratum, time, weight, log of the denominator, and the mean of x.
+        self.terms = []
+        for stratum, time in sorted(
+            set(zip(self.strata[self.event == 1], self.stop[self.event == 1], strict=True))
+        ):
+            at_risk = self.at_risk(stratum, time)
+            dying = at_risk & (self.stop == time) & (self.event == 1)
+            if sides.fit.record.ties == "exact":
+                self._add_exact(at_risk, dying)
+                continue
+            for gone in np.arange(dying.sum()) / dying.sum() * (sides.fit.record.ties == "efron"):
+                self.terms.append((stratum, time, *self._add(at_risk * (1 - gone * dying), dying)))
+
+    def at_risk(self, stratum: float, time: float) -> np.ndarray:
+        return (self.strata == stratum) & (self.start < time) & (time <= self.stop)
+
+    def _add(self, present: np.ndarray, dying: np.ndarray) -> tuple[float, float, np.ndarray]:
+        weight, top = self.w[dying].mean(), self.scores[present > 0].max()
+        risks = present * np.exp(np.minimum(self.scores - top, 0))
+        total = self.w @ risks
+        mean = (self.w * risks) @ self.x / total
+        expected, apart = weight * risks / total, self.x - mean
+        self.loglik -= weight * (top + np.log(total))
+        self.expected += expected
+        self.residuals += (dying / dying.sum() - expected)[:, None] * apart
+        self.information += apart.T * (self.w * expected) @ apart
+        return weight, top + np.log(total), mean
+
+    def _add_exact(self, at_risk: np.ndarray, dying: np.ndarray) -> None:
+        sums = np.r_[0.0, np.full(dying.sum(), -np.inf)]
+        for score in self.scores[at_risk]:
+            sums[1:] = np.logaddexp(sums[1:], sums[:-1] + score)
+        self.loglik -= sums[-1]
+
+    def cluster_scores(self) -> np.ndarray:
+        return (self.cluster == np.unique(self.cluster)[:, None]) * self.w @ self.residuals
+
+    def variances(self) -> tuple[np.ndarray, np.ndarray]:
+        """The inverse information, and the fit's own variance."""
+        naive = _inverse(self.information * np.outer(self.known, self.known))
+        changes = self.cluster_scores() @ naive
+        return naive, changes.T @ changes if self.sides.fit.record.robust else naive
+
+    def hazard(self, stratum: float, x: np.ndarray, offset: float) -> np.ndarray:
+        """At each stop time of a stratum: the time, the weight at risk, the cumulative hazard and its error."""
+        variance, rows = self.variances()[1], []
+        for time in np.unique(self.stop[self.strata == stratum]):
+            total, spread, slope = 0.0, 0.0, np.zeros(len(x))
+            for _, _, weight, log_sum, mean in (t for t in self.terms if t[0] == stratum and t[1] <= time):
+                step = np.exp(x @ self.beta + offset - log_sum)
+                total, spread, slope = (
+                    total + weight * step,
+                    spread + weight * step**2,
+                    slope + weight * step * (x - mean),
+                )
+            rows.append(
+                [
+                    time,
+                    self.w @ self.at_risk(stratum, time),
+                    total,
+                    np.sqrt(spread + slope @ variance @ slope),
+                ]
+            )
+        return np.array(rows)
+
+    def fitted(self) -> dict[str, np.ndarray]:
+        """The residuals, and what follows from the variance."""
+        naive, variance = self.variances()
+        martingale, change = self.event - self.expected, self.w[:, None] * self.residuals @ naive
+        deviance = -2 * (martingale + np.log(np.where(self.event, self.expected, 1)))
+        return {
+            "se": [np.where(self.known, np.sqrt(variance.diagonal()), np.nan)],
+            "wald": self.beta @ _inverse(variance) @ self.beta,
+            "expected": self.expected,
+            "martingale": martingale[:, None],
+            "deviance": (np.sign(martingale) * np.sqrt(np.maximum(deviance, 0)))[:, None],
+            "score": self.residuals,
+            "dfbeta": change,
+            "dfbetas": change / np.sqrt(naive.diagonal()),
+        }
+
+    def predicted(self) -> dict[str, np.ndarray]:
+        """Predictions for the new rows, which are among the fitted ones."""
+        new, variance, assign = self.sides.r("new").astype(int), self.variances()[1], self.sides.r("assign")
+        means = self.sides.r("means") - self.sides.r("x").mean(axis=0)
+        own = (self.strata == self.strata[new, None]) * self.w
+        stratified = bool(self.sides.fit.design.strata_names)
+        x = self.x[new] - (own @ self.x / own.sum(axis=1, keepdims=True) if stratified else means)
+        lp, se = (
+            x @ self.beta + self.offset[new] - self.offset.mean() * stratified,
+            np.sqrt((x @ variance * x).sum(axis=1)),
+        )
+        parts = np.array([(self.x[new] - means) * (assign == term) for term in np.unique(assign)])
+        curve = self.hazard(self.strata[new[0]], self.x[new[0]], self.offset[new[0]])
+        level = np.average(self.offset, weights=self.w)
+        return {
+            "lp": np.column_stack([lp, se]),
+            "risk": np.column_stack([np.exp(lp), se * np.exp(lp / 2)]),
+            "terms": np.vstack([parts @ self.beta, np.sqrt((parts @ variance * parts).sum(axis=2))]).T,
+            "curve": curve,
+            "median": next(iter(curve[curve[:, 2] >= np.log(2), 0]), np.nan),
+            "baseline": np.vstack([self.hazard(s, means, level)[:, [0, 2]] for s in np.unique(self.strata)]),
+        }
+
+
+def _inverse(matrix: np.ndarray) -> np.ndarray:
+    scale = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), np.inf))
+    return np.linalg.pinv(matrix / np.outer(scale, scale), 1e-11, hermitian=True) / np.outer(scale, scale)
+
+
+def _judged(sides: Sides) -> dict[str, np.ndarray]:
+    """All that can be defined, at R's coefficients."""
+    if sides.fit is None or "rows" not in sides.theirs or sides.fit.record.ties == "exact":
+        return {}
+    with np.errstate(all="ignore"):
+        definition = Definition(sides, sides.r("beta"))
+        return definition.fitted() | (definition.predicted() if "curve" in sides.ours else {})
+
+
+def offset_in_robust_score(sides: Sides) -> bool:
+    """R's robust score test forgets the offset, and like its Wald test drops a column of extreme units."""
+    if "robust score" not in sides.problems or "rows" not in sides.theirs:
+        return False
+    scores = Definition(sides, np.zeros(sides.r("beta").size)).cluster_scores()
+    return sides.confirm({"robust score": scores.sum(0) @ _inverse(scores.T @ scores) @ scores.sum(0)})
+
+
+def curves_r_refuses(sides: Sides) -> bool:
+    """R gives no curve for an interaction without its main effects."""
+    if "!curve" not in sides.theirs:
+        return False
+    return sides.confirm(
+        {name: value for name, value in _judged(sides).items() if f"!{name}" in sides.theirs}
+    )
+
+
+def wide_risks(sides: Sides) -> bool:
+    """Where risks span many orders of magnitude, R's running sums cancel."""
+    if "rows" not in sides.theirs or np.ptp(sides.r("x") @ np.nan_to_num(sides.r("beta"))) < 10:
+        return False
+    return sides.confirm(_judged(sides))
+
+
+def infinite_estimate(sides: Sides) -> bool:
+    """Where the likelihood has no maximum, each program stops where it likes, and what follows is arbitrary.
+
+    By the definition, our log-likelihood must be what we report and at least R's, while the two differ in
+    their estimates, which at a finite maximum they would not.
+    """
+    if sides.fit is None or "rows" not in sides.theirs or not sides.fit.record.runaway.any():
+        return False
+    reached, rival = (
+        Definition(sides, beta).loglik for beta in (sides.fit.params.to_numpy(), sides.r("beta"))
+    )
+    if abs(reached - sides.fit.llf) > 1e-6 or reached < rival - 1e-6:
+        return False
+    apart = disagreement(sides.ours["coef"], sides.theirs["coef"])
+    return bool(apart) and sides.settle(*sides.problems.keys() - {"names", "counts", "null", "score test"})
+
+
+DIFFERENCES = {
+    "An infinite estimate": infinite_estimate,
+    "The robust score test keeps the offset and every column": offset_in_robust_score,
+    "Curves that R refuses": curves_r_refuses,
+    "Risks that span many orders of magnitude": wide_risks,
+}

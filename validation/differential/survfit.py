@@ -1,0 +1,61 @@
+"""Random Kaplan-Meier, Nelson-Aalen and Aalen-Johansen curves."""
+
+import numpy as np
+import pandas as pd
+
+import survform as sf
+from validation.differential.draws import Draw
+from validation.differential.trial import Reading, Trial, r_options
+
+COUNTS = ("time", "n_risk", "n_event", "n_censor")
+
+
+def trial(seed: int) -> Trial:
+    """The case of one seed."""
+    draw = Draw(seed)
+    d, options = (
+        draw.data,
+        {"conf_type": draw.pick(["log", "log-log", "plain", "logit", "arcsin"]), **draw.weights},
+    )
+    side = "s" if "many strata" in draw.features else draw.pick(["1", "z", "g", "z + g"])
+    options |= {"cluster": "k"} if draw.flip(0.25) else {"robust": False} if draw.late else {}
+    if not draw.late and draw.flip(0.2):
+        d = d.assign(event=pd.Categorical(d.event * (1 + d.k % 2), [0, 1, 2]))
+        readings = {name: _member(name) for name in (*COUNTS, "pstate", "std_err", "cumhaz")}
+    else:
+        options |= draw.pick([{}, {}, {}, {"stype": 2}, {"stype": 2, "ctype": 2}])
+        readings = {name: _member(name) for name in (*COUNTS, "cumhaz")} | _survival(draw.times())
+    formula = f"{draw.response} ~ {side}"
+    return Trial(
+        f"survfit({formula}{r_options(options)}); {', '.join(draw.features)}",
+        {"d": d, "times": draw.times()},
+        f"survfit({formula}, d{r_options(options)})",
+        lambda: sf.survfit(formula, d, **options),
+        readings,
+    )
+
+
+def _member(name: str) -> Reading:
+    return Reading(f"unname(fit${name.replace('_', '.')})", lambda fit: getattr(fit, name))
+
+
+def _survival(times: np.ndarray) -> dict[str, Reading]:
+    return {
+        "survival": Reading("fit$surv", lambda fit: fit.survival),
+        "std_err": Reading("fit$std.err * (if (fit$logse) fit$surv else 1)", lambda fit: fit.std_err),
+        "cumhaz_se": Reading("fit$std.chaz", lambda fit: fit.cumhaz_se),
+        "lower": _member("lower"),
+        "upper": _member("upper"),
+        "quantiles": Reading(
+            "c(t(quantile(fit, c(0.25, 0.5), conf.int = FALSE)))",
+            lambda fit: fit.quantile([0.25, 0.5])["quantile"],
+        ),
+        "table": Reading(
+            "summary(fit, times = times, extend = TRUE)$surv",
+            lambda fit: fit.table(times, extend=True).survival,
+        ),
+        "rmst": Reading(
+            'unname(rbind(summary(fit, rmean = max(times))$table)[, "rmean"])',
+            lambda fit: fit.rmst(times.max(), extend=True).rmst,
+        ),
+    }

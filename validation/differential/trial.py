@@ -1,0 +1,154 @@
+"""One random case: a fit in each language, the quantities read from both, and the outcome."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import survform as sf
+from survform.r.quantities import Quantity, compare
+from validation.cases import Case
+from validation.tolerances import TOLERANCES
+
+#: The options whose value is a column.
+_COLUMNS = ("weights", "id", "cluster")
+
+
+class Reading(NamedTuple):
+    """A quantity: R code that reads ``fit``, and a function of our fit. Without one, only R gives it.
+
+    ``otherwise`` maps a documented difference to R code that reaches the quantity by another route.
+    Disagreeing with ``r`` is excused only by agreeing with that.
+    """
+
+    r: str
+    python: Callable[[Any], Any] | None = None
+    otherwise: Mapping[str, str] = {}
+    tolerance: str = "differential"
+
+
+@dataclass
+class Sides:
+    """What each side gave. ``refused`` has the message of each quantity, or of "fit", that one refused."""
+
+    fit: Any
+    ours: dict[str, Quantity]
+    theirs: Mapping[str, Quantity]
+    refused: dict[str, str]
+    problems: dict[str, str] = field(default_factory=dict)
+
+    def r(self, name: str) -> np.ndarray:
+        """R's values."""
+        return self.theirs[name].values
+
+    def confirm(self, expected: Mapping[str, Any]) -> bool:
+        """Settle the problems in which our values are the ``expected`` ones."""
+        open_ = self.problems.keys() & self.ours.keys() & expected.keys()
+        return self.settle(*(name for name in open_ if not disagreement(self.ours[name], expected[name])))
+
+    def settle(self, *names: str) -> bool:
+        """Strike out problems that a documented difference accounts for, and say if there were any."""
+        return any([self.problems.pop(name, None) for name in names])  # noqa: C419
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A drawn case.
+
+    Attributes
+    ----------
+    differences
+        By the name of a documented difference, a function of the `Sides`. If the difference applies, and an
+        independent calculation bears survform out, it settles the problems concerned and returns True.
+    """
+
+    name: str
+    data: Mapping[str, Any]
+    r_fit: str
+    fit: Callable[[], Any]
+    readings: Mapping[str, Reading]
+    differences: Mapping[str, Callable[[Sides], bool]] = field(default_factory=dict)
+    packages: tuple[str, ...] = ()
+
+    @property
+    def case(self) -> Case:
+        """The R side, for the harness. A quantity that R refuses comes back as its message, under "!name"."""
+        sources = {name: one.r for name, one in self.readings.items()}
+        for name, one in self.readings.items():
+            sources |= {f"{name}: {difference}": source for difference, source in one.otherwise.items()}
+        reads = ",\n".join(f"`{name}` = function() {{{source}}}" for name, source in sources.items())
+        code = f"""fit <- tryCatch({{{self.r_fit}}}, error = identity)
+            if (inherits(fit, "error")) list(`!fit` = conditionMessage(fit)) else {{
+              found <- lapply(list({reads}), function(read) tryCatch(read(), error = identity))
+              failed <- vapply(found, inherits, NA, "error")
+              found[failed] <- lapply(found[failed], conditionMessage)
+              names(found)[failed] <- paste0("!", names(found)[failed])
+              Filter(Negate(is.null), found)
+            }}"""
+        return Case(self.name, self.data, code, dict, packages=self.packages)
+
+    def judge(self, theirs: Mapping[str, Quantity]) -> tuple[list[str], dict[str, str]]:
+        """The documented differences that were met, and the problems that remain."""
+        sides = self._run(theirs)
+        for name in ["fit"] if sides.fit is None or "!fit" in theirs else self.readings:
+            if (name == "fit" or self.readings[name].python) and (problem := self._problem(name, sides)):
+                sides.problems[name] = problem
+        met = [
+            difference
+            for name, reading in self.readings.items()
+            for difference in reading.otherwise
+            if (other := theirs.get(f"{name}: {difference}")) is not None and sides.confirm({name: other})
+        ]
+        met += [name for name, applies in self.differences.items() if sides.problems and applies(sides)]
+        return list(dict.fromkeys(met)), sides.problems
+
+    def _run(self, theirs: Mapping[str, Quantity]) -> Sides:
+        sides = Sides(None, {}, theirs, {})
+        with warnings.catch_warnings():
+            warnings.simplefilter("error")
+            warnings.simplefilter("ignore", sf.SurvformWarning)
+            try:
+                sides.fit = self.fit()
+            except sf.SurvformError as error:
+                sides.refused["fit"] = str(error)
+                return sides
+            for name, reading in self.readings.items():
+                try:
+                    if reading.python:
+                        sides.ours[name] = Quantity.of(reading.python(sides.fit))
+                except sf.SurvformError as error:
+                    sides.refused[name] = str(error)
+        return sides
+
+    def _problem(self, name: str, sides: Sides) -> str | None:
+        ours, theirs = sides.refused.get(name), sides.theirs.get(f"!{name}")
+        if ours and theirs:
+            return None
+        if ours or theirs:
+            return f"only survform refuses: {ours}" if ours else f"only R refuses: {theirs.values[0]}"
+        if name not in sides.theirs:
+            return "R gives nothing"
+        return disagreement(sides.ours[name], sides.theirs[name], self.readings[name].tolerance)
+
+
+def disagreement(ours: Any, theirs: Any, tolerance: str = "differential") -> str | None:
+    """What is wrong, if anything. A relative tolerance's floor is taken in the unit of each column."""
+    ours, theirs = (one if isinstance(one, Quantity) else Quantity.of(one) for one in (ours, theirs))
+    relative, absolute, _ = TOLERANCES[tolerance]
+    if relative and theirs.values.dtype != object:
+        size = np.abs(np.nan_to_num(theirs.values, posinf=0, neginf=0)).max(axis=0, initial=0)
+        absolute = np.broadcast_to(absolute * size + TOLERANCES["round_off"].absolute, theirs.values.shape)
+    return compare(ours, theirs, relative, absolute).problem
+
+
+def r_options(options: Mapping[str, Any]) -> str:
+    """survform's options as further arguments of an R call."""
+
+    def written(name: str, value: Any) -> str:
+        if name in (*_COLUMNS, "subset"):
+            return value
+        return str(value).upper() if isinstance(value, bool) else repr(value)
+
+    return "".join(f", {name.replace('_', '.')} = {written(name, value)}" for name, value in options.items())
