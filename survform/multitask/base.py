@@ -9,9 +9,9 @@ from ..curves import Curves
 from ..errors import DataError, check_choice
 from ..formula import Covariates
 from ..numerics.arrays import Floats
-from ..numerics.linear import linear_predictor
+from ..results.prediction import by_partition
 from ..results.regression import RegressionResults
-from .interval_curves import IntervalCurves, time_alive
+from .interval_curves import IntervalCurves, mean_risk
 from .spline_curves import SplineCurves
 
 
@@ -46,14 +46,9 @@ class IntervalResults(RegressionResults):
         return curves if interpolation == "km" else SplineCurves(self.time_points, curves.tails[:, 1:-1])
 
     def _risk(self, covariates: Covariates) -> Floats:
-        return self._risk_of(self._probabilities(covariates))
+        return mean_risk(self.record.intervals, self._probabilities(covariates))
 
-    def _risk_of(self, probabilities: Floats) -> Floats:
-        """Minus the mean survival time up to the end of follow-up."""
-        intervals = self.record.intervals
-        alive = time_alive(intervals, np.array([intervals.end]), intervals.end)[0]
-        return -linear_predictor(np.ascontiguousarray(probabilities), alive)
-
+    @by_partition
     def predict_mean(self, newdata: Any, interpolation: str = "spline") -> pd.Series:
         """R's ``predict(type="mean_time")``: the area under the spline, and then under a line down to zero.
 

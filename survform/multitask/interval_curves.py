@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..numerics.arrays import Floats, Ints
+from ..numerics.linear import linear_predictor
 from .intervals import Intervals
 
 #: A curve this close to a level, in proportion, lies on it.
@@ -45,7 +46,7 @@ class IntervalCurves:
         """The integral of S(t) / S(start) from ``start`` to ``stop``."""
         # Weighting each interval's own time alive subtracts nothing that is large beside S(start).
         begin = np.maximum(start if (start != start[:1]).any() else start[:1], 0)
-        alive = time_alive(self.intervals, np.array([stop]), stop) - time_alive(self.intervals, begin, stop)
+        alive = _time_alive(self.intervals, np.array([stop]), stop) - _time_alive(self.intervals, begin, stop)
         area = (-np.diff(self.tails) * alive).sum(axis=1)
         with np.errstate(invalid="ignore", divide="ignore"):
             return area / self.survival(start[:, None])[:, 0]
@@ -66,7 +67,13 @@ class IntervalCurves:
         return np.interp(position, grid.positions, grid.knots, right=np.nan)
 
 
-def time_alive(grid: Intervals, times: Floats, stop: float) -> Floats:
+def mean_risk(intervals: Intervals, probabilities: Floats) -> Floats:
+    """Minus the mean survival time up to the end of follow-up, from rows × intervals."""
+    alive = _time_alive(intervals, np.array([intervals.end]), intervals.end)[0]
+    return -linear_predictor(np.ascontiguousarray(probabilities), alive)
+
+
+def _time_alive(grid: Intervals, times: Floats, stop: float) -> Floats:
     """The expected time alive up to each of ``times`` (none past ``stop``), given each interval."""
     points = grid.time_points
     edges = np.concatenate([[0], np.where(points <= min(grid.end, stop), points, stop), [stop]])

@@ -34,6 +34,10 @@ class Block:
     wide: Span
     band: slice
 
+    def __sizeof__(self) -> int:
+        # A Dask worker decides by this what to spill to disk. Beside x there are up to 15 numbers a row.
+        return self.x.nbytes + 15 * self.weights.nbytes
+
 
 #: Applies a kernel to every block, wherever the blocks live, and sums each of the things that it returns.
 BlockSum = Callable[[Callable[[Block], Sequence[Any]]], list[Any]]

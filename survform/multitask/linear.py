@@ -11,14 +11,12 @@ from functools import partial
 import numpy as np
 
 from ..numerics.arrays import Bools, Floats
-from ..numerics.blocks import progress, sum_blocks
-from .coding import Coding
+from ..numerics.blocks import progress
 from .descent import Descent, minimise
 from .information import bias_derivatives
-from .kernel import BlockSum, loss_and_gradient, make_blocks
+from .kernel import BlockSum, loss_and_gradient
 from .likelihood import log_weights
-from .moments import column_moments
-from .null_model import NullModel, count_spans, fit_null_model
+from .null_model import NullModel
 
 #: Twice the mean loss that may be left above the optimum.
 TOL = 1e-13
@@ -167,26 +165,3 @@ class Solver:
         length = np.linalg.norm(axes, axis=0)
         axes /= length
         return axes, ((information @ axes) * axes).sum(axis=0), np.maximum(values, 0) / length**2
-
-
-def fit_linear(
-    x: Floats,
-    coding: Coding,
-    weights: Floats | None,
-    start_probabilities: Floats,
-    *,
-    C1: float,
-    smooth: float = 0.0,
-    tol: float = TOL,
-) -> LinearFit:
-    """Fit rows that are already coded, penalising the slopes of ``x`` (rows × columns) as it is given."""
-    weights = np.ones(len(x)) if weights is None else weights
-    size, columns = len(start_probabilities), np.ascontiguousarray(x.T, dtype=float)
-    moments = column_moments(columns, weights)
-    scale = moments.scale(normalize=False)
-    blocks = make_blocks(columns, moments.mean, scale, coding, weights, size)
-    null = fit_null_model(*count_spans(coding, weights, size), start_probabilities)
-    fit = Solver(partial(sum_blocks, blocks=blocks), null, moments.gram(scale)).solve(C1, smooth, tol)
-    return LinearFit(
-        fit.biases - fit.slopes @ moments.mean, fit.slopes, fit.loglik, fit.iterations, fit.converged
-    )

@@ -1,23 +1,21 @@
 """Multi-task logistic regression: the model class and its formula function."""
 
 from collections.abc import Sequence
-from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import ConvergenceWarning, listed, warn
-from ..formula import ModelFrame
+from ..formula import ModelFrame, is_dask_frame
 from ..numerics.arrays import Floats
 from ..numerics.blocks import check_memory, single_blas_thread
 from ..results.model import Model
 from ..surv import Surv
+from .estimation import estimate
 from .inference import Sampling
-from .linear import LinearFit, Solver
 from .options import read_options
 from .problem import Rows, make_plan
-from .results import MTLRRecord, MTLRResults
+from .results import MTLRResults
 from .selection import choose_folds, validation_losses
 
 
@@ -82,55 +80,18 @@ class MTLR(Model):
             self.rows, cluster = self.rows[used], None if cluster is None else cluster[used]
         self.sampling = Sampling(frequencies, cluster)
 
-    # The solver's matrices are too small to gain from BLAS's threads; the blocks have their own.
-    @single_blas_thread()
     def fit(self) -> MTLRResults:
         """Minimise the penalised loss, after choosing C1 if there are several candidates."""
         options, rows = self.options, self.rows
-        plan = make_plan(*rows.describe(), options)
-        C1 = options.candidates[0]
-        losses: Floats = np.zeros(0)
-        if len(options.candidates) > 1:
-            folds = choose_folds(rows, plan.moments.scale(normalize=True), self.sampling.cluster)
-            losses = validation_losses(rows, folds, options)
-            C1 = options.candidates[losses.argmin()]
-        problem = plan.in_memory(rows)
-        solver = Solver(problem.total, problem.null, problem.gram)
-        fit = solver.solve(C1, options.smooth)
-        runaway = [] if C1 else list(compress(self.exog_names, solver.runaway(options.smooth)))
-        _report(fit, C1, runaway)
-        record = MTLRRecord(
-            intervals=plan.intervals,
-            weights=fit.weights,
-            centre=plan.moments.mean,
-            scale=plan.scale,
-            quartiles=plan.quartiles,
-            C1=C1,
-            smooth=options.smooth,
-            normalize=options.normalize,
-            partial_credit=plan.partial_credit,
-            candidates=np.array(options.candidates),
-            validation_losses=losses,
-            llf=fit.loglik * self._weight_unit,
-            iterations=fit.iterations,
-            converged=fit.converged and not runaway,
-        )
+        # The solver's matrices are too small to gain from BLAS's threads; the blocks have their own.
+        with single_blas_thread():
+            plan = make_plan(*rows.describe(), options)
+            losses: Floats = np.zeros(1)
+            if len(options.candidates) > 1:
+                folds = choose_folds(rows, plan.moments.scale(normalize=True), self.sampling.cluster)
+                losses = validation_losses(rows, folds, options)
+            record = estimate(plan, plan.in_memory(rows), options, losses, self._weight_unit, self.exog_names)
         return MTLRResults(self, record, plan)
-
-
-def _report(fit: LinearFit, C1: float, runaway: list[str]) -> None:
-    if runaway:
-        warn(
-            f"With C1=0 the likelihood keeps rising as the weights of {listed(runaway)} grow, so they are "
-            "infinite. Often a group has no event in some interval. Give C1 above 0.",
-            ConvergenceWarning,
-        )
-    elif not fit.converged:
-        warn(
-            f"MTLR did not converge in {fit.iterations} iterations with C1={C1:g}. Raise C1 or use fewer "
-            "time points, and look for extreme values in the covariates.",
-            ConvergenceWarning,
-        )
 
 
 def mtlr(
@@ -155,7 +116,8 @@ def mtlr(
     ----------
     formula : str
         As in R. The response may be right-, left- or interval-censored, or have late entry.
-    data : pandas or polars frame, Arrow table or dict of arrays
+    data : pandas, polars or Dask frame, Arrow table or dict of arrays
+        A Dask frame takes one ``C1``, and no left or interval censoring, ``id`` or ``cluster``.
     C1 : number, "cv" or list of numbers
         The ridge penalty. ``"cv"`` chooses among 0.001, 0.01, …, 1000 by the log-likelihood in 5-fold
         cross-validation, and a list among its own values.
@@ -182,14 +144,16 @@ def mtlr(
     >>> fit.params.iloc[0].round(4).tolist()
     [-0.0117, 0.0438, -0.0235, -0.0066]
     """
-    return MTLR.from_formula(
-        formula,
-        data,
-        C1=C1,
-        time_points=time_points,
-        nintervals=nintervals,
-        normalize=normalize,
-        smooth=smooth,
-        partial_credit=partial_credit,
-        **options,
-    ).fit()
+    chosen: dict[str, Any] = {
+        "C1": C1,
+        "time_points": time_points,
+        "nintervals": nintervals,
+        "normalize": normalize,
+        "smooth": smooth,
+        "partial_credit": partial_credit,
+    }
+    if is_dask_frame(data):
+        from .partitioned import fit_partitions
+
+        return fit_partitions(formula, data, read_options(**chosen), **options)
+    return MTLR.from_formula(formula, data, **chosen, **options).fit()

@@ -1,6 +1,5 @@
 """A fitted linear MTLR, labelled."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,37 +8,16 @@ import pandas as pd
 
 from ..formula import Covariates
 from ..numerics.arrays import Floats
-from ..numerics.blocks import map_blocks, row_blocks
 from ..results.arguments import read_numbers
 from ..results.hypotheses import ChiSquared, chi_squared_table
 from ..results.regression import RegressionResults
 from ..results.summary import Summary, Table, number, p_value
 from .base import IntervalResults
+from .estimation import MTLRRecord
 from .inference import EVENTS_PER_COEFFICIENT, MAX_COLUMNS, TermTests, term_tests, weight_covariance
-from .intervals import Intervals
 from .kernel import with_ones
 from .likelihood import conditional, log_weights
 from .problem import Plan
-
-
-@dataclass(frozen=True)
-class MTLRRecord:
-    """What a fit found. ``weights`` apply to 1 and (x − centre) / scale; a constant column's scale is ∞."""
-
-    intervals: Intervals
-    weights: Floats
-    centre: Floats
-    scale: Floats
-    quartiles: Floats
-    C1: float
-    smooth: float
-    normalize: bool
-    partial_credit: bool
-    candidates: Floats
-    validation_losses: Floats
-    llf: float
-    iterations: int
-    converged: bool
 
 
 class MTLRResults(IntervalResults):
@@ -206,15 +184,7 @@ class MTLRResults(IntervalResults):
         return conditional(log_weights(self.record.weights) @ x)[1].T
 
     def _risk(self, covariates: Covariates) -> Floats:
-        return self._risk_at(covariates.exog.T)
-
-    def _risk_at(self, columns: Floats) -> Floats:
-        x = np.ascontiguousarray(with_ones(columns, self.record.centre, self.record.scale).T)
-        # Unlike BLAS, einsum gives equal rows equal bits, so that a concordance sees their tie.
-        logits = np.einsum("ij,kj->ik", x, log_weights(self.record.weights))
-        return self._risk_of(conditional(logits.T)[1].T)
+        return self.record.risks(covariates.exog.T)
 
     def _training_risk(self) -> Floats:
-        columns = self.model.columns
-        blocks = row_blocks(columns.shape[1], self._curve_width)
-        return np.concatenate(map_blocks(lambda rows: self._risk_at(columns[:, rows]), blocks))
+        return self.record.risks(self.model.columns)

@@ -1,0 +1,97 @@
+"""MTLR on a Dask frame: the steps of `problem`, with each sum taken over the partitions."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..errors import UnsupportedError
+from ..formula import ModelFrame
+from ..numerics.arrays import Floats
+from ..numerics.blocks import sum_blocks
+from ..numerics.risk_sets import RiskSets
+from ..partitioned import Dataset, Parts, concordance_of
+from ..partitioned.times import TimeAxis
+from ..surv import Surv
+from .estimation import MTLRRecord, estimate
+from .inference import Sampling, term_tests
+from .kernel import Block
+from .null_model import SpanCounts
+from .options import Options
+from .problem import Plan, Problem, Rows, make_plan
+from .results import MTLRResults
+
+#: About how many numbers the tallies and the concordance hold for each distinct time.
+_PER_TIME = 16
+
+_Cut = tuple[list[Block], SpanCounts, SpanCounts]
+
+
+def fit_partitions(formula: str, data: Any, options: Options, **reading: Any) -> MTLRResults:
+    """Fit, and take from the partitions all that the result will need."""
+    if len(options.candidates) > 1:
+        raise UnsupportedError(
+            'Choosing C1 by cross-validation (C1="cv" or a list) is not available on a Dask frame. Give one number.'
+        )
+    dataset = Dataset.read(formula, data, "mtlr on a Dask frame", {"right", "counting"}, **reading)
+    design, frames, sample = dataset.design, dataset.frames, dataset.sample
+    axis = TimeAxis.of(frames, _PER_TIME)
+    frequencies = sample.total_weight is None or not frames.sum(_fractional_weights)[0]
+    unit = 1.0 if frequencies or sample.total_weight is None else sample.total_weight / sample.nobs
+    rows = frames.map(partial(_rows, axis, unit))
+    counts, moments = rows.sum(Rows.describe)
+    plan = make_plan(counts, moments, options)
+    problem = _problem(dataset, rows, plan)
+    record = estimate(plan, problem, options, np.zeros(1), unit, design.column_names)
+
+    def problem_of(other: Plan) -> Problem:
+        return problem if np.array_equal(other.scale, plan.scale) else _problem(dataset, rows, other)
+
+    events = counts.events.sum() if frequencies else sample.nevents
+    return MTLRResults.without_rows(
+        design=design,
+        record=record,
+        sample=sample,
+        _tests=term_tests(plan, problem_of, Sampling(frequencies, None), design.terms, events),
+        concordance=concordance_of(frames.map(partial(_scored, axis, record)), sample.nobs),
+    )
+
+
+def _fractional_weights(frame: ModelFrame) -> list[int]:
+    assert frame.weights is not None
+    if not frame.weights.all():
+        raise UnsupportedError(
+            "mtlr on a Dask frame takes no weights of 0. Leave those rows out with subset=."
+        )
+    return [int(np.count_nonzero(frame.weights % 1))]
+
+
+def _rows(axis: TimeAxis, unit: float, frame: ModelFrame) -> Rows:
+    """A partition's rows, with times that differ by round-off merged as over the whole data."""
+    y = frame.response
+    if y.start is not None:
+        axis.risk_sets(frame)  # Refuses a row that merging would leave with no length.
+    times = [axis.merged[axis.time.searchsorted(part)] for part in (y.start, y.time) if part is not None]
+    response = Surv(times[0], None if y.start is None else times[1], y.event)
+    weights = np.ones(len(y)) if frame.weights is None else frame.weights / unit
+    return Rows(np.ascontiguousarray(frame.exog.dense().T), response, weights)
+
+
+def _problem(dataset: Dataset, rows: Parts, plan: Plan) -> Problem:
+    cuts = dataset.keep(rows.map(plan.cut))
+    return plan.problem(lambda kernel: cuts.sum(partial(_sum_kernel, kernel)), *cuts.sum(_tallies))
+
+
+def _tallies(cut: _Cut) -> Sequence[SpanCounts]:
+    return cut[1:]
+
+
+def _sum_kernel(kernel: Callable[[Block], Sequence[Any]], cut: _Cut) -> list[Any]:
+    # The client's error state does not reach the workers, and a trial step may overflow.
+    with np.errstate(all="ignore"):
+        return sum_blocks(kernel, cut[0])
+
+
+def _scored(axis: TimeAxis, record: MTLRRecord, frame: ModelFrame) -> tuple[RiskSets, Floats, Floats | None]:
+    return axis.risk_sets(frame), record.risks(frame.exog.dense().T), frame.weights
