@@ -53,6 +53,8 @@ class Column:
         Of a factor, in its order; of text, in no order.
     suffixes : tuple of str
         If ``values`` is a matrix, such as a spline basis, what each of its columns adds to the name.
+    finite : bool
+        Whether every value is already known to be finite.
     """
 
     kind: Kind
@@ -61,6 +63,7 @@ class Column:
     levels: NDArray[Any] = None  # type: ignore[assignment]
     ordered: bool = False
     suffixes: tuple[str, ...] = ()
+    finite: bool = False
 
     def __len__(self) -> int:
         return len(self.values)
@@ -138,8 +141,13 @@ def describe_number_text(words: list[str]) -> str:
 
 def unit_length(time_unit: str) -> np.timedelta64:
     """One ``time_unit``; a year has 365.25 days and a month is a twelfth of it."""
-    check_choice("time_unit", time_unit, _SECONDS)
     return np.timedelta64(_SECONDS[time_unit], "s")
+
+
+def check_time_unit(time_unit: str) -> None:
+    """Refuse a unit that is not known."""
+    if not (isinstance(time_unit, str) and time_unit in _SECONDS):
+        check_choice("time_unit", time_unit, _SECONDS)
 
 
 def read_column(values: Any, name: str) -> Column:
@@ -148,7 +156,7 @@ def read_column(values: Any, name: str) -> Column:
         return values
     if isinstance(values, pd.Series | pd.Index):
         if isinstance(values.dtype, np.dtype):
-            return _read_array(values.to_numpy(), name)
+            return _read_array(values.values, name)
         values = values.array
     values = to_pandas(values)
     if isinstance(values, pd.Categorical):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .columns import Column, read_column, unit_length
+from .columns import Column, check_time_unit, read_column
 from .errors import DataError, check_choice, listed, warn
 from .numerics.arrays import Bools, Floats
 from .numerics.ties import merge_round_off
@@ -78,7 +78,7 @@ class Surv:
         time_unit: str = "days",
         signed: bool = False,
     ) -> None:
-        unit_length(time_unit)
+        check_time_unit(time_unit)
         form = response_form(time2 is not None, event is not None, type)
         if form in ("right", "left") and event is None:
             time2, event = None, time2
@@ -161,11 +161,13 @@ class Surv:
         if self.upper is not None:
             self._set_aside((self.time > self.upper) & ~self.missing, "the lower bound is above the upper")
             status = np.where((status == 3) & (self.time == self.upper), 1, status)
-        if self.missing.any():
+        if np.count_nonzero(self.missing):
             status, self.time = np.where(self.missing, 0, status), np.where(self.missing, np.nan, self.time)
         self.status: NDArray[np.int8] = status.astype(np.int8)
         self.event: Bools = self.status == 1
-        self._lock()
+        for name in _ARRAYS:
+            if (array := getattr(self, name)) is not None:
+                _locked(array)
 
     def _set_aside(self, rows: Bools, reason: str) -> None:
         if rows.any():
@@ -173,24 +175,18 @@ class Surv:
             warn(f"{len(places)} row(s) are left out because {reason}: at position {listed(places, 5)}.")
             self.missing = self.missing | rows
 
-    def _lock(self) -> None:
-        for name in _ARRAYS:
-            if (array := getattr(self, name)) is not None:
-                array.setflags(write=False)
-
     def __len__(self) -> int:
         return len(self.time)
 
     def __getitem__(self, rows: Any) -> "Surv":
         """The response at some positions, a slice or a mask."""
-        if not isinstance(rows, slice):
+        if not isinstance(rows, slice) and not (isinstance(rows, np.ndarray) and rows.ndim == 1):
             rows = np.atleast_1d(rows) if np.size(rows) else slice(0)
         part = object.__new__(Surv)
         part.__dict__.update(self.__dict__)
         for name in _ARRAYS:
             if (array := getattr(self, name)) is not None:
-                setattr(part, name, array[rows])
-        part._lock()
+                setattr(part, name, _locked(array[rows]))
         return part
 
     def __repr__(self) -> str:
@@ -252,8 +248,9 @@ def event_code(outcome: Column) -> int:
     """The number that means an event in a status coded 0/1 or 1/2; refuses any other coding."""
     if outcome.kind == "number":
         values = outcome.values
-        code = 2 if (values == 2).any() else 1
-        if ((values == code) | (values == code - 1) | (values != values)).all():
+        twos, ones = np.count_nonzero(values == 2), np.count_nonzero(values == 1)
+        code, others = (2, twos) if twos else (1, np.count_nonzero(values == 0))
+        if ones + others == len(values) or ones + others + outcome.missing().sum() == len(values):
             return code
     found = outcome.distinct()
     example = listed([2] if 2 in found else found[-1:])
@@ -276,6 +273,11 @@ def _read_arguments(**arguments: Any) -> list[Column | None]:
         sizes = ", ".join(f"{column.name!r} has {column.values.size}" for column in given)
         raise DataError(f"The arguments of Surv must have one value per row, but {sizes}.")
     return columns
+
+
+def _locked(array: NDArray[Any]) -> NDArray[Any]:
+    array.setflags(write=False)
+    return array
 
 
 def _name_of(value: Any, default: str) -> str:

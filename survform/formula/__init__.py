@@ -23,8 +23,8 @@ __all__ = [
     "covariate_frame",
     "fix_levels",
     "group_frame",
-    "learn_partitions",
     "is_dask_frame",
+    "learn_partitions",
     "matrix_frame",
     "model_frame",
 ]

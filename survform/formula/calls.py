@@ -13,6 +13,8 @@ from ..errors import FormulaError, listed
 from .levels import Levels, as_factor, match_seen
 from .tree import Node
 
+_SETTINGS = {"knots", "boundary_knots", "breaks", "probs", "levels", "labels"}
+
 
 @dataclass
 class Memory:
@@ -57,6 +59,14 @@ class Site:
     @property
     def text(self) -> str:
         return self.node.text
+
+    def varies_by_row(self, node: Node) -> bool:
+        """Whether an evaluated expression reads a data column other than through a summary."""
+        if node.kind == "name":
+            return node.value in self.memory.inputs
+        return f"value of {node.text}" not in self.memory.statistics and any(
+            map(self.varies_by_row, node.args)
+        )
 
     def error(self, problem: str) -> FormulaError:
         return FormulaError(f"In {self.text}: {problem}")
@@ -128,6 +138,12 @@ def call(function: Callable[..., Any], site: Site, values: Sequence[Column | Non
     for name in required:
         if named.get(name) is None:
             raise site.error(f"the argument {_spelled([name])} is missing.")
+    for name in _SETTINGS & named.keys():
+        written = (arg for arg, value in zip(site.node.args, values, strict=True) if value is named[name])
+        if any(map(site.varies_by_row, written)):
+            raise site.error(
+                f"{_spelled([name])} must be fixed values or a summary, not a column of the data."
+            )
     return function(site, *[named.pop(name, None) for name in positional], *rest, **named)
 
 

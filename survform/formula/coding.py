@@ -30,6 +30,9 @@ class Variable(NamedTuple):
     suffixes: tuple[str, ...] = ()
 
 
+NUMBER = Variable()
+
+
 class Layout(NamedTuple):
     """The columns of a design."""
 
@@ -70,6 +73,12 @@ def lay_out(plan: Plan, variables: Sequence[Variable], constant: bool, full_firs
     return Layout(tuple(names), terms, tuple(recipes))
 
 
+@lru_cache(maxsize=32)
+def lay_out_numbers(plan: Plan, constant: bool) -> Layout:
+    """The layout when every variable is a plain number, kept for fits that repeat."""
+    return lay_out(plan, [NUMBER] * len(plan.variables), constant, False)
+
+
 def _columns_of(label: str, variable: Variable, source: int, contrasts: bool) -> list[tuple[str, Piece]]:
     if variable.levels is None:
         return [(label + suffix, (source + k, None)) for k, suffix in enumerate(variable.suffixes or ("",))]
@@ -84,7 +93,8 @@ def _columns_of(label: str, variable: Variable, source: int, contrasts: bool) ->
         check_limit(count, MAX_BASIS, f"levels in the ordered factor {label}")
         suffixes = [".L", ".Q", ".C", *(f"^{degree}" for degree in range(4, count))]
         return [(label + suffixes[k], (source, row)) for k, row in enumerate(_polynomial_contrasts(count))]
-    return [(label + word, (source, k)) for k, word in enumerate(labels(variable.levels))][contrasts:]
+    words = labels(variable.levels)
+    return [(label + words[k], (source, k)) for k in range(int(contrasts), count)]
 
 
 @lru_cache(maxsize=16)

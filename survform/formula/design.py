@@ -13,7 +13,7 @@ from ..errors import DataError
 from ..numerics.arrays import Bools, Floats, Ints
 from ..surv import Surv
 from .calls import Memory
-from .coding import Exog, Layout, Variable, lay_out, sources_of
+from .coding import NUMBER, Exog, Layout, Variable, lay_out, lay_out_numbers, sources_of
 from .evaluate import Scope
 from .grouping import Grouping
 from .levels import labels
@@ -51,9 +51,11 @@ class Block(Protocol):
     #: The columns, without the library's own intercept.
     names: tuple[str, ...]
     terms: dict[str, tuple[int, ...]]
-    #: For each term, its factors, and the data columns that it reads.
     factors: dict[str, tuple[str, ...]]
-    reads: dict[str, tuple[str, ...]]
+
+    @property
+    def reads(self) -> dict[str, tuple[str, ...]]:
+        """The data columns that each term reads."""
 
     def table(self, newdata: Any) -> Table:
         """New data as named columns."""
@@ -83,9 +85,12 @@ class Coding:
 
     def layout(self) -> Layout:
         """The columns: the intercept, then any outside block, then the R engine's terms."""
-        own = lay_out(self.plan, self.variables, self.constant, self.full_first)
+        if all(variable is NUMBER for variable in self.variables):
+            own = lay_out_numbers(self.plan, self.constant)
+        else:
+            own = lay_out(self.plan, self.variables, self.constant, self.full_first)
         if self.block is None:
-            return own
+            return Layout(own.names, dict(own.terms), own.recipes)
         lead, width = int(self.constant), len(self.block.names)
         check_limit(len(own.names) + width, MAX_COLUMNS, "columns")
         first = sum(len(variable.suffixes) or 1 for variable in self.variables)

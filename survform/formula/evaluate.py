@@ -14,15 +14,16 @@ from ..errors import DataError, FormulaError, SurvformError, UnsupportedError, l
 from .bases import BASES
 from .calls import Memory, Site, call
 from .factors import FACTORS
-from .functions import FUNCTIONS, identity
+from .functions import FUNCTIONS
 from .grouping import group_rows, label_styles
 from .levels import labels, match_seen, text_levels
 from .operators import binary, common_length, unary
 from .table import Table, unknown_name
-from .tree import Node
+from .tree import Node, quote_name
 
-_BUILT_IN = FUNCTIONS | FACTORS | BASES
+BUILT_IN = FUNCTIONS | FACTORS | BASES
 _CONSTANTS = {"T": True, "F": False, "pi": math.pi}
+_NO_NUMBERS = np.empty(0)
 _PENALISED = ("pspline", "frailty", "ridge")
 
 
@@ -119,20 +120,18 @@ class Scope:
         name = str(node.value)
         if name == "strata":
             return self._strata(node)
+        if name in ("tt", "offset") and len(node.args) == 1:
+            return self.evaluate(node.args[0])
         own = (
-            None
-            if name in ("tt", "offset") or not node.text.startswith((f"{name}(", "`"))
-            else self.context.get(name)
-        )
-        function = identity if name in ("tt", "offset") else _BUILT_IN.get(name)
-        if function is None and not callable(own):
+            self.context.get(name) if node.text.startswith(f"{quote_name(name)}(") else None
+        )  # Not pkg::name.
+        if name not in BUILT_IN and not callable(own):
             raise _unknown_function(name)
         values = [None if arg.text == "NULL" else self.evaluate(arg) for arg in node.args]
-        if callable(own):
-            self.functions[name] = own
-            return _call_own(own, node, values)
-        assert function is not None
-        return call(function, self.site(node), values)
+        if not callable(own):
+            return call(BUILT_IN[name], self.site(node), values)
+        self.functions[name] = own
+        return _call_own(own, node, values)
 
     def strata_arguments(self, node: Node) -> tuple[list[Column], list[tuple[str, bool]]]:
         """The columns in a ``strata()``, and the style of each one's labels."""
@@ -160,6 +159,8 @@ class Scope:
 
 def template(column: Column) -> Column:
     """An empty column of the same kind; a factor keeps its levels."""
+    if column.kind == "number":
+        return Column("number", _NO_NUMBERS, column.name)
     levels = column.levels.copy() if column.kind == "factor" else text_levels([])
     return Column(column.kind, np.empty(0, column.values.dtype), column.name, levels, column.ordered)
 
@@ -212,9 +213,7 @@ def _unknown_function(name: str) -> SurvformError:
         )
     if name == "Surv":
         return FormulaError("Surv() must be the whole left side of the formula.")
-    near = difflib.get_close_matches(
-        name[:100], [*_BUILT_IN, "strata", "cluster", "offset"], n=1, cutoff=0.75
-    )
+    near = difflib.get_close_matches(name[:100], [*BUILT_IN, "strata", "cluster", "offset"], n=1, cutoff=0.75)
     return FormulaError(
         f"The function {name!r} is not known.{f' Did you mean {near[0]!r}?' if near else ''} Pass your own "
         f'as context={{{name!r}: ...}}, or use engine="formulaic" or engine="patsy" for Python code.'
@@ -239,7 +238,7 @@ def _to_python(column: Column | None, node: Node) -> Any:
     if column.kind == "factor":
         values: Any = pd.Categorical.from_codes(column.values.copy(), column.levels, column.ordered)
     elif column.kind == "text":
-        values = np.append(text_levels(labels(column.levels)), None)[column.values]
+        values = np.array([*labels(column.levels), None], dtype=object)[column.values]
     else:
         values = column.values.astype(float) if column.kind == "number" else column.values.copy()
     if len(column) > 1 or node.names() or not len(column):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..columns import Column, unit_length
+from ..columns import Column, check_time_unit
 from ..errors import DataError, FormulaError
 from ..numerics.arrays import Bools, Floats, Ints
 from ..surv import Surv
@@ -133,7 +133,7 @@ def model_frame(
     wanted = read_subset(subset, scope)
     response = left_side(plan, scope, options, wanted)
     frame = build_frame(formula, engine, plan, scope, options, response, wanted, intercept)
-    if not frame.response.status.any():
+    if not np.count_nonzero(frame.response.status):
         raise DataError(no_events_message(plan.response, scope, response.event_label))
     return frame
 
@@ -167,10 +167,12 @@ def open_formula(
     formula: str, data: Any, engine: str, context: Mapping[str, Any] | None, time_unit: str
 ) -> tuple[Plan, Scope]:
     """The plan of a formula, and the scope to evaluate it in."""
-    unit_length(time_unit)
+    check_time_unit(time_unit)
     table = Table(data)
     memory = Memory(levels=dict(formula.levels)) if isinstance(formula, FixedFormula) else None
-    return plan_formula(formula, engine, table.names), Scope(table, context, time_unit, memory)
+    plan = plan_formula(formula, engine, table.names)
+    table.read_ahead(plan.names)
+    return plan, Scope(table, context, time_unit, memory)
 
 
 def left_side(
@@ -251,7 +253,7 @@ def learn_groups(
     codes, grouping = group_rows([as_factor(column) for column in columns], styles, rows.pick)
     for column, part, used in zip(columns, grouping.parts, grouping.combinations, strict=True):
         if column.kind == "text":
-            check_spellings(column.name, part.levels[np.unique(used)].tolist())
+            check_spellings(column.name, part.levels[np.bincount(used).nonzero()[0]].tolist())
     return codes, grouping
 
 

@@ -19,7 +19,7 @@ from .operators import amounts, as_date, common_length, logical
 Function = Callable[..., Column]
 
 
-def identity(site: Site, x: Column) -> Column:
+def _identity(site: Site, x: Column) -> Column:
     return x
 
 
@@ -207,7 +207,7 @@ _SAME_IN_NUMPY = "log2 log10 log1p exp expm1 sqrt abs floor trunc sign sin cos t
 FUNCTIONS: dict[str, Function] = {
     name: _elementwise(getattr(np, name)) for name in _SAME_IN_NUMPY.split()
 } | {
-    "I": identity,
+    "I": _identity,
     "log": _log,
     "ceiling": _elementwise(np.ceil),
     "round": _round,

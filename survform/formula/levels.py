@@ -41,7 +41,16 @@ def sort_order(levels: Levels) -> Ints:
     """The permutation that puts distinct levels in R's order."""
     if levels.dtype.kind != "O":
         return np.argsort(levels)
-    keys = list(map(collation_key, levels.tolist()))
+    words = levels.tolist()
+    joined = "\0".join(words)
+    if joined.isascii():  # One translation of the whole, and no tie-breaks unless case needs them.
+        keys: list[Any] = joined.translate(_RANKS).split("\0")
+        if len(set(keys)) == len(keys) == len(words):
+            return _sorting(keys)
+    return _sorting(list(map(collation_key, words)))
+
+
+def _sorting(keys: list[Any]) -> Ints:
     return np.array(sorted(range(len(keys)), key=keys.__getitem__), dtype=np.intp)
 
 

@@ -1,7 +1,7 @@
 """Ready-made matrices: arrays, frames, and the model matrices of formulaic and patsy."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -118,6 +118,9 @@ def matrix_frame(
         raise DataError(f"The response has {len(y)} rows, but the matrix has {table.size}.")
     given = tuple(map(str, table.names))
     columns = [_numbers(table.column(name)) for name in given]
+    if isinstance(exog, np.ndarray) and exog.dtype.kind == "f" and np.isfinite(exog).all():
+        # One pass over a row-major array is many times faster than a pass down each column.
+        columns = [replace(column, finite=True) for column in columns]
     columns = [each for each in columns if each.name not in _INTERCEPTS or (each.values != 1).any()]
     names = tuple(column.name for column in columns)
     extras = {name: values for name, values in (("strata", strata), ("offset", offset)) if values is not None}

@@ -265,7 +265,7 @@ def _survey(reader: _Reader, partition: Any) -> _Survey:
     rows, columns, strata, styles = reader.rows(scope)
     assert rows.response is not None
     return _Survey(
-        totals=(rows.size, np.count_nonzero(rows.response.status), rows.n_dropped),
+        totals=(rows.size, int(np.count_nonzero(rows.response.status)), rows.n_dropped),
         variables=[
             Variable(each.levels if each.is_coded else None, each.ordered, each.suffixes) for each in columns
         ],

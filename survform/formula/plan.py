@@ -35,6 +35,8 @@ class Plan:
         What the terms are made of.
     removed : tuple of Node
         Variables taken out with ``-``, whose missing values still drop rows.
+    names : tuple of str
+        All that the formula reads, from the data or elsewhere.
     labels : tuple of str
         The main effects in order, special ones included.
     dot : tuple of str
@@ -53,6 +55,7 @@ class Plan:
     cluster: Node | None
     removed: tuple[Node, ...]
     specials: tuple[str, ...]
+    names: tuple[str, ...]
     labels: tuple[str, ...]
     dot: tuple[str, ...]
     python: str | None
@@ -147,6 +150,7 @@ def _plan(text: str, engine: str, dot: tuple[str, ...]) -> Plan:
         cluster=next((nodes[k].args[0] for k in special["cluster"]), None),
         removed=tuple(node for k, node in enumerate(nodes) if k not in used),
         specials=tuple(name for name in SPECIALS if special[name]),
+        names=tuple({name: None for node in [response, *nodes] if node for name in node.names()}),
         labels=tuple(nodes[term[0]].text for term in expansion.terms if len(term) == 1),
         dot=dot,
         python=python,

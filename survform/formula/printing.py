@@ -20,8 +20,8 @@ def r_text(plan: Plan, engine: str) -> tuple[str, list[str]]:
 def _without_dot(node: Node, dot: tuple[str, ...]) -> Node:
     if node.kind == "name" and node.value == ".":
         members = [name_node(name) for name in dot] or [Node("literal", "1", 1.0)]
-        node = Node("group", "", None, (chain_node(members, ["+"] * (len(members) - 1)),))
-        return Node("group", f"({node.args[0].text})", None, node.args)
+        inner = chain_node(members, ["+"] * (len(members) - 1))
+        return Node("group", f"({inner.text})", None, (inner,))
     if node.kind in ("name", "literal", "call"):
         return node
     args = [_without_dot(arg, dot) for arg in node.args]

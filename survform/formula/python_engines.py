@@ -50,7 +50,7 @@ class _Reading:
                 raise unknown_name(name, scope.table.names)
 
     def _is_column(self, name: str) -> bool:
-        value = self.scope.context.get(name)
+        value: Any = self.scope.context.get(name)
         by_row = pd.api.types.is_list_like(value) and np.shape(value) == (self.scope.table.size,)
         return by_row or self.scope.table.find(name) is not None
 

@@ -57,7 +57,23 @@ def read_response(
         columns |= {name: _blanked(column, wanted) for name, column in columns.items() if name != "event"}
     if event_code is not None and "event" in columns:
         columns["event"] = _as_coded(columns["event"], event_code)
-    return Surv(**columns, type=kind, time_unit=scope.time_unit, signed=signed)
+    response = Surv(**columns, type=kind, time_unit=scope.time_unit, signed=signed)
+    if response.unit and response.upper is None and "event" in columns and response.missing.any():
+        outcome = Surv(np.zeros(len(response)), columns["event"], type=kind if kind == "mstate" else None)
+        _check_open_ends(columns.get("time2", columns["time"]), outcome, wanted)
+    return response
+
+
+def _check_open_ends(end: Column, outcome: Surv, wanted: Bools | None) -> None:
+    """Those still under observation often have no end date. Dropping them would leave mostly events."""
+    known = ~outcome.missing if wanted is None else wanted & ~outcome.missing
+    censored, events = end.missing()[known & ~outcome.event], end.missing()[known & outcome.event]
+    if censored.sum() > max(len(censored) / 2, 1) and events.sum() <= len(events) / 4:
+        raise DataError(
+            f"{end.name!r} is missing for {censored.sum():,} of the {len(censored):,} censored rows, and "
+            "leaving them out would bias every result. Give them the date on which follow-up closed, as in "
+            'pmin(ended, as.Date("2024-12-31"), na.rm = TRUE).'
+        )
 
 
 def _blanked(column: Column, wanted: Bools) -> Column:

@@ -61,7 +61,7 @@ def read_subset(subset: Any, scope: Scope) -> Bools | None:
     """The rows asked for; where the condition is missing, a row is left out."""
     if subset is None:
         return None
-    column = _argument(subset, "subset", scope)
+    column = read_argument(subset, "subset", scope)
     if column.kind != "logical":
         raise DataError(
             f"subset must be true or false for each row, but has the values {listed(column.distinct())}. "
@@ -70,7 +70,7 @@ def read_subset(subset: Any, scope: Scope) -> Bools | None:
     return np.asarray(column.values == 1)
 
 
-def _argument(value: Any, name: str, scope: Scope) -> Column:
+def read_argument(value: Any, name: str, scope: Scope) -> Column:
     """A column's name, an expression or an array."""
     if not isinstance(value, str):
         return scope.table.argument(value, name)
@@ -96,8 +96,8 @@ def choose_rows(
     """Find the complete rows among those ``wanted``, and copy the response and arguments at them."""
     check_choice("missing", options.missing, ("drop", "raise"))
     table = scope.table
-    weights = None if options.weights is None else _argument(options.weights, "weights", scope)
-    subjects = None if options.id is None else _argument(options.id, "id", scope)
+    weights = None if options.weights is None else read_argument(options.weights, "weights", scope)
+    subjects = None if options.id is None else read_argument(options.id, "id", scope)
     cluster = _read_cluster(plan, scope, options)
     offsets = [scope.vector(node) for node in plan.offsets]
     removed = [scope.aside().variable(node) for node in plan.removed if not node.calls("cluster")]
@@ -105,7 +105,7 @@ def choose_rows(
     for column in (*columns, *offsets, weights, subjects, cluster):
         if column is not None and (absent := find_missing(column, wanted, table.index)) is not None:
             gaps[column.name] = absent | gaps[column.name] if column.name in gaps else absent
-    if response is not None and response.missing.any():
+    if response is not None and np.count_nonzero(response.missing):
         gaps[plan.response.text if plan.response else "the response"] = response.missing
     pick, size = _complete_rows(gaps, wanted, table.size)
     asked = table.size if wanted is None else int(wanted.sum())
@@ -141,14 +141,14 @@ def _read_cluster(plan: Plan, scope: Scope, options: Options) -> Column | None:
         raise FormulaError("The cluster is given twice. Use either cluster() in the formula or cluster=.")
     if "cluster" not in options.supports:
         raise UnsupportedError(f"{options.model} cannot honour cluster=. Leave it out.")
-    return _argument(options.cluster, "cluster", scope)
+    return read_argument(options.cluster, "cluster", scope)
 
 
 def _complete_rows(gaps: dict[str, Bools], wanted: Bools | None, size: int) -> tuple[Ints | slice, int]:
     unused = None if wanted is None else ~wanted
     for absent in gaps.values():
         unused = absent if unused is None else unused | absent
-    if unused is None or not unused.any():
+    if unused is None or not np.count_nonzero(unused):
         return slice(None), size
     rows = (~unused).nonzero()[0]
     return rows, len(rows)

@@ -56,7 +56,11 @@ def check_compared_labels(column: Column, wanted: Column) -> None:
 
 def check_numeric_identifier(column: Column) -> None:
     """Refuse a column that is named as an identifier and has a different whole number in every row."""
-    if len(column) > _FEW_LEVELS and _IDENTIFIER_NAME.fullmatch(column.name):
+    if (
+        column.name.endswith(("d", "D"))
+        and len(column) > _FEW_LEVELS
+        and _IDENTIFIER_NAME.fullmatch(column.name)
+    ):
         values = column.values
         if (values == np.rint(values)).all() and len(np.unique(values)) == len(values):
             raise DataError(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..columns import KIND_WORDS, Column, unit_length
+from ..columns import KIND_WORDS, Column, check_time_unit
 from ..errors import DataError, check_choice, listed
 from .calls import Memory
 from .coding import Variable
@@ -57,7 +57,7 @@ def restore_design(state: Mapping[str, Any], context: Mapping[str, Any] | None, 
             f"This model's formula is Python code (engine={engine!r}), which would be run: {state['formula']!r}. "
             "If you trust the file, load it with trusted=True."
         )
-    unit_length(state["time_unit"])
+    check_time_unit(state["time_unit"])
     block = _restore_block(state, context or {})
     text = block.specials if isinstance(block, MatrixBlock) else state["formula"]
     coding = Coding(

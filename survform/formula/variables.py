@@ -4,17 +4,17 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from ..columns import Column
 from ..errors import DataError, listed
 from ..numerics.arrays import Bools, Ints
-from .coding import Variable
+from .coding import NUMBER, Variable
 from .levels import Levels, level_counts, match_seen, sort_order, with_order
 from .screening import check_numeric_identifier, check_text_covariate
 from .tree import Node
 
 _TRUTHS = np.array([False, True])
-_NUMBER = Variable()
 
 
 def as_covariate(column: Column, node: Node, time_unit: str) -> Column:
@@ -34,29 +34,31 @@ def as_covariate(column: Column, node: Node, time_unit: str) -> Column:
     return column
 
 
-def find_missing(column: Column, wanted: Bools | None, index: object) -> Bools | None:
+def find_missing(column: Column, wanted: Bools | None, index: pd.Index) -> Bools | None:
     """The rows with no value, or None if there are none. Refuses an infinite value in a wanted row."""
     values = column.values
     if column.is_coded:
         return values < 0 if values.min(initial=0) < 0 else None
-    if values.dtype.kind in "iub":
+    if values.dtype.kind in "iub" or column.finite:
         return None
     if values.dtype.kind != "f":
         return column.missing()
     finite = np.isfinite(values)
-    if finite.all():
+    if np.count_nonzero(finite) == finite.size:
         return None
-    if values.ndim > 1:
-        finite = finite.all(axis=1)
-    suspects = np.flatnonzero(~finite if wanted is None else wanted & ~finite)
-    infinite = np.isinf(values[suspects])
-    if infinite.any():
-        rows = suspects[infinite if values.ndim == 1 else infinite.any(axis=1)]
+    if np.count_nonzero(np.isinf(values)):
+        _refuse_infinite(column, wanted, index)
+    return ~finite if values.ndim == 1 else ~finite.all(axis=1)
+
+
+def _refuse_infinite(column: Column, wanted: Bools | None, index: pd.Index) -> None:
+    cells = column.values.reshape(len(column), -1)
+    infinite = np.isinf(cells) if wanted is None else np.isinf(cells) & wanted[:, None]
+    if len(rows := np.flatnonzero(infinite.any(axis=1))):
         raise DataError(
-            f"{column.name!r} is infinite ({listed(np.unique(values[suspects][infinite]))}) in {len(rows)} "
-            f"row(s): {listed(index[rows[:6]], 5)}. Correct them, or make them missing."  # type: ignore[index]
+            f"{column.name!r} is infinite ({listed(np.unique(cells[infinite]))}) in {len(rows)} row(s): "
+            f"{listed(index[rows[:6]], 5)}. Correct them, or make them missing."
         )
-    return ~finite
 
 
 def learn_variable(
@@ -66,7 +68,7 @@ def learn_variable(
     if column.kind == "number":
         if node.kind == "name":
             check_numeric_identifier(column)
-        return (Variable(suffixes=column.suffixes) if column.suffixes else _NUMBER), column
+        return (Variable(suffixes=column.suffixes) if column.suffixes else NUMBER), column
     if node.text in fixed and (column.kind == "text" or node.calls("strata")):
         variable = Variable(fixed[node.text])
         used = np.zeros(len(column), dtype=bool)

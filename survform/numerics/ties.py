@@ -31,7 +31,7 @@ def merge_round_off(times: Floats) -> Floats:
     >>> merge_round_off(np.array([0.1 + 0.2, 0.3, 1e-20, 2e-20])).tolist()
     [0.3, 0.3, 1e-20, 2e-20]
     """
-    if _whole(times[:16]) and _whole(times):
+    if not len(times) or (times[0] % 1 == 0 and not np.count_nonzero(np.rint(times) != times)):
         return times
     ordered = np.sort(times)
     gaps = ordered[1:] - ordered[:-1]
@@ -45,10 +45,6 @@ def merge_round_off(times: Floats) -> Floats:
     below, above = ordered[near], ordered[near + 1]
     opens_run = np.append(True, below[1:] != above[:-1])
     return _replace(times, above, below[opens_run][np.cumsum(opens_run) - 1])
-
-
-def _whole(times: Floats) -> bool:
-    return bool((np.rint(times) == times).all())
 
 
 def _replace(times: Floats, old: Floats, new: Floats) -> Floats:
