@@ -9,7 +9,7 @@ import pandas as pd
 from ..errors import DataError, UnsupportedError, check_choice, listed
 from ..formula import ARRAY, GroupFrame, group_frame
 from ..formula.evaluate import Scope
-from ..formula.rows import _argument
+from ..formula.rows import read_argument
 from ..formula.table import Table
 from ..numerics.arrays import Bools, Ints
 from ..results.bands import check_band
@@ -115,7 +115,7 @@ def survfit(
         if refused:
             raise UnsupportedError(f"Multi-state curves cannot honour {name}={options[name]}. Leave it out.")
     if istate is not None:
-        istate = _argument(istate, "istate", Scope(Table(data), context, time_unit)).take(frame.rows)
+        istate = read_argument(istate, "istate", Scope(Table(data), context, time_unit)).take(frame.rows)
     sample, states = with_states(sample, frame, previous, istate)
     return _state_curves(sample, states, previous, start_time, shared)
 
@@ -161,6 +161,7 @@ def _layout(sample: Sample, frame: GroupFrame, origin: float, robust: bool) -> d
         "origin": np.full(count, origin),
         "n": np.array([len(sample.time)]) if sample.groups is None else np.bincount(sample.groups),
         "robust": robust,
+        "unit": frame.response.unit,
         "facts": [
             *describe_rows(frame),
             *[("From time:", f"{origin:g}")] * (origin != 0),

@@ -11,7 +11,7 @@ from ..columns import Column, read_column
 from ..errors import DataError, check_choice, listed, warn
 from ..formula import as_frame
 from ..formula.evaluate import Scope
-from ..formula.rows import _argument
+from ..formula.rows import read_argument
 from ..formula.table import Table
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.intervals import by_subject_and_time
@@ -199,7 +199,7 @@ def _first_spans(
 
 def _span(given: Any, name: str, scope: Scope) -> Column:
     if isinstance(given, str) or pd.api.types.is_list_like(given):
-        return _argument(given, name, scope)
+        return read_argument(given, name, scope)
     return read_column([given], name).take(np.zeros(scope.table.size, dtype=np.intp))
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from ..columns import KIND_WORDS, Column, to_pandas
 from ..errors import DataError, listed
 from ..formula.evaluate import Scope
-from ..formula.rows import _argument
+from ..formula.rows import read_argument
 from ..numerics.arrays import Floats, Ints
 from ..numerics.intervals import by_subject_and_time
 from ..numerics.segments import Segments
@@ -122,7 +122,7 @@ class Reader:
     def _in_order(self, given: Any, name: str) -> tuple[Ints, Floats]:
         key = given if isinstance(given, str) else id(given)
         if key not in self._ordered:
-            time = self.clock.read(_argument(given, f"The time of {name}", self.scope))
+            time = self.clock.read(read_argument(given, f"The time of {name}", self.scope))
             rows = np.flatnonzero((self.subject >= 0) & ~np.isnan(time))
             rows = rows[by_subject_and_time(self.subject[rows], time[rows])]
             self._ordered[key] = rows, time[rows]
@@ -131,7 +131,7 @@ class Reader:
     def _values(self, operation: Operation, name: str) -> Any:
         """The values with their own dtype, if they are a column or an array."""
         given = operation.value
-        column = _argument(given, f"The value of {name}", self.scope)
+        column = read_argument(given, f"The value of {name}", self.scope)
         if operation.is_cumulative:
             return pd.Series(column.numbers()).array
         if not isinstance(given, str):

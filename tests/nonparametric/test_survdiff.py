@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import survform as sf
+from survform.numerics import blocks
+from validation.cases.survfit import histories
+
+
+@settings(max_examples=10, deadline=None)
+@given(st.integers(0, 10**6), st.sampled_from([0, 1]))
+def test_splitting_and_block_size_change_nothing(seed, rho):
+    data = histories(seed, 30)
+    whole = sf.survdiff("Surv(stop, event) ~ site + strata(g)", data, rho=rho)
+    pieces = sf.survsplit("Surv(stop, event) ~ .", data, [1, 2.5, 4])[::-1]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(blocks, "BLOCK_SIZE", 16)
+        split = sf.survdiff("Surv(tstart, stop, event) ~ site + strata(g)", pieces, rho=rho)
+    assert split.statistic == pytest.approx(whole.statistic)
+    assert whole.observed.sum() == pytest.approx(whole.expected.sum())
+
+
+def test_matched_pairs_give_the_sign_test():
+    time = np.random.default_rng(0).random((300, 2))
+    data = {"t": time.ravel(), "arm": np.tile([0, 1], 300), "pair": np.repeat(np.arange(300), 2)}
+    wins = (time[:, 0] < time[:, 1]).sum()
+    assert sf.survdiff("Surv(t) ~ arm + strata(pair)", data).statistic == pytest.approx(
+        (2 * wins - 300) ** 2 / 300
+    )
+
+
+def test_a_group_never_at_risk_adds_no_degree_of_freedom():
+    test = sf.survdiff("Surv(t, e) ~ g", {"t": [1, 2, 3, 4, 5], "e": [0, 1, 1, 1, 0], "g": [1, 2, 3, 2, 3]})
+    assert (test.statistic, test.df) == (pytest.approx(8 / 13), 1)
+    assert "0.62 on 1 df, p = 0.433" in str(test)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "message"),
+    [
+        ("Surv(stop, event) ~ 1", {}, "two or more groups"),
+        ("Surv(stop, event) ~ g + strata(g)", {}, "nothing to test"),
+        ("Surv(stop, event) ~ g", {"weights": "w"}, "weights"),
+        ("Surv(stop, event) ~ g + cluster(id)", {}, "cluster"),
+        ("Surv(stop, to) ~ g", {}, "multi-state|categorical"),
+        ("Surv(stop - 0.5, stop, event > -1) ~ g", {"rho": 1}, "falls to 0"),
+    ],
+)
+def test_refusals(formula, options, message):
+    with pytest.raises(sf.DataError, match=message):
+        sf.survdiff(formula, histories(0), **options)
