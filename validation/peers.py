@@ -19,7 +19,8 @@ def pycox_mtlr(exog, time, event, seed: int = 0) -> Predictor:
 
     pycox has no default network. This one has two layers of 32 units with batch normalisation and
     dropout 0.1, and trains with Adam at 0.01 on batches of 256 until 10 epochs bring no gain on a
-    fifth of the rows. The grid has 20 quantiles. The risk is minus the area under the curve.
+    fifth of the rows. The grid has 20 quantiles. The risk is, as in ``nmtlr``, the chance of failure
+    before a grid point, averaged over the points.
     """
     import torch
     import torchtuples
@@ -50,7 +51,7 @@ def pycox_mtlr(exog, time, event, seed: int = 0) -> Predictor:
     def predict(rows, times):
         at_cuts = model.predict_surv(standardised(rows)).astype(float)
         between = np.array([np.interp(times, labels.cuts, unit) for unit in np.eye(len(labels.cuts))])
-        return -np.trapezoid(at_cuts, labels.cuts), at_cuts @ between
+        return 1 - at_cuts.mean(axis=1), at_cuts @ between
 
     return predict
 

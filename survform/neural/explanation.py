@@ -1,5 +1,6 @@
 """What a network has learned, by formula term: permutation importance and partial dependence."""
 
+import re
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +9,6 @@ import pandas as pd
 
 from ..errors import DataError, TooLargeError, listed
 from ..formula import as_frame
-from ..formula.parser import parse_formula
 from ..metrics.ranking import pairs_of, score_pairs
 from ..metrics.uncertainty import standard_error
 from ..multitask.coding import code_response
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 #: Values on a numeric column's default grid.
 _GRID = 19
 MAX_GRID_POINTS = 10_000
+#: A name in backticks or in Q(), or a bare one that is not a function's or an argument's.
+_NAME = re.compile(r"""`([^`]+)`|\bQ\(["'](.+?)["']\)|(?<![\w.'"])([\w.]++)(?!\(| ?=(?!=))""")
 
 
 def permutation_importance(
@@ -133,15 +135,19 @@ def partial_dependence(
 def _variables(fit: "NeuralMTLRResults", term: str, frame: pd.DataFrame) -> list[str]:
     """The columns of ``frame`` that a term is made of."""
     labels = list(fit.design.terms)
-    if term in labels:
-        names = [term] if term in frame else list(dict.fromkeys(parse_formula(f"~ {term}")[1].names()))
-        if found := [name for name in names if name in frame]:
-            return found
-    elif isinstance(term, str) and term in frame and any(term in label for label in labels):
+    if term in labels and (found := _names(term, frame)):
+        return found
+    if isinstance(term, str) and any(term in _names(label, frame) for label in labels):
         return [term]
     raise DataError(
         f"{term!r} is not a term of the model with its columns in the data. The terms are {listed(labels)}."
     )
+
+
+def _names(label: str, frame: pd.DataFrame) -> list[str]:
+    """The columns named in a term's label, which may be written in R or in Python."""
+    words = [label] if label in frame else ["".join(match) for match in _NAME.findall(label)]
+    return [word for word in dict.fromkeys(words) if word in frame]
 
 
 def _grids(frame: pd.DataFrame, names: list[str], values: Any) -> dict[str, pd.Series]:

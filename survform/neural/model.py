@@ -29,7 +29,7 @@ from .results import NeuralMTLRResults, NeuralRecord
 from .scaling import Scaling, robust_scaling, standard_scaling
 from .scoring import score_rows
 from .timeline import NINTERVALS, OUTPUTS, event_intervals, linear_basis, smooth_basis
-from .training import batch_size, train, validation_rows
+from .training import batch_size, default_members, train, validation_rows
 
 HIDDEN = (48, 16)
 
@@ -70,7 +70,7 @@ class NeuralMTLR(Model):
         activation: str = "relu",
         dropout: float = 0.05,
         l2: float | None = None,
-        ensemble: int = 5,
+        ensemble: int | None = None,
         epochs: int | None = None,
         validation_fraction: float = 0.2,
         time_points: ArrayLike | None = None,
@@ -90,11 +90,12 @@ class NeuralMTLR(Model):
         self.time_points = None if time_points is None else checked_time_points(time_points)
         self.nintervals = NINTERVALS if nintervals is None else checked_nintervals(nintervals)
         frame = self._read(endog, exog, **data)
-        self._check_size(*frame.exog.shape)
         #: The rows with a positive weight, which alone shape the fit.
         self.used: slice | Ints = slice(None)
         if frame.weights is not None and not frame.weights.all():
             self.used = np.flatnonzero(frame.weights)
+        self.members = self.options.ensemble or default_members(len(frame.response[self.used]))
+        self._check_size(*frame.exog.shape)
         #: The covariates, columns × rows.
         self.columns = np.empty(frame.exog.shape[::-1])
         for position, column in enumerate(self.columns):
@@ -136,7 +137,7 @@ class NeuralMTLR(Model):
                 ConvergenceWarning,
             )
         mean_loglik, validation = score_rows(network, problem, y)
-        used = replace(options, l2=l2, partial_credit=bool(partial_credit))
+        used = replace(options, l2=l2, ensemble=self.members, partial_credit=bool(partial_credit))
         llf = float(mean_loglik * weights.sum() * unit)
         return NeuralMTLRResults(
             self, NeuralRecord(intervals, scaling, network, used, history, validation, llf)
@@ -152,22 +153,19 @@ class NeuralMTLR(Model):
 
     def _validation_rows(self, y: Surv, random: np.random.Generator) -> Bools:
         groups = self.frame.id if self.frame.cluster is None else self.frame.cluster
-        held = validation_rows(
-            y.status > 0, None if groups is None else groups[self.used], self.options, random
-        )
+        groups = None if groups is None else groups[self.used]
+        held = validation_rows(y.status > 0, groups, self.members, self.options.validation_fraction, random)
         if held.all(axis=1).any():
             raise DataError(
                 f"validation_fraction={self.options.validation_fraction} leaves none of the {len(y):,} rows "
-                "to train on. Give a smaller share."
+                "to train on. Give a smaller share, or 0."
             )
         return held
 
     def _architecture(self, n_columns: int, n_intervals: int) -> Architecture:
         options = self.options
         outputs = OUTPUTS if options.hidden else n_intervals - 1
-        return Architecture(
-            options.ensemble, n_columns, options.hidden, outputs, n_intervals, options.activation
-        )
+        return Architecture(self.members, n_columns, options.hidden, outputs, n_intervals, options.activation)
 
     def _check_size(self, n_rows: int, n_columns: int) -> None:
         n_intervals = 1 + (self.nintervals + 1 if self.time_points is None else len(self.time_points))
@@ -204,7 +202,7 @@ def nmtlr(
     activation: str = "relu",
     dropout: float = 0.05,
     l2: float | None = None,
-    ensemble: int = 5,
+    ensemble: int | None = None,
     epochs: int | None = None,
     validation_fraction: float = 0.2,
     time_points: ArrayLike | None = None,
@@ -232,8 +230,9 @@ def nmtlr(
         The share of hidden units dropped in training.
     l2 : float, optional
         The ridge penalty; biases are free. By default max(5, columns / 2) / rows.
-    ensemble : int
-        The number of networks. Each has its own start and its own validation rows.
+    ensemble : int, optional
+        The number of networks, each with its own start and validation rows. By default 5; 3 above 5,000 rows
+        and 2 above 50,000, where averaging gains little.
     epochs : int, optional
         The most passes over the rows. By default training goes on until the validation loss stops falling.
     validation_fraction : float

@@ -23,7 +23,7 @@ class Options:
     activation: str
     dropout: float
     l2: float | None
-    ensemble: int
+    ensemble: int | None
     epochs: int | None
     validation_fraction: float
     partial_credit: bool
@@ -36,7 +36,8 @@ def read_options(given: Options) -> Options:
     check_choice("partial_credit", given.partial_credit, (True, False, np.True_, np.False_))
     if isinstance(given.seed, bool) or not isinstance(given.seed, Integral) or given.seed < 0:
         raise DataError(f"seed={given.seed!r} cannot be used. Give a whole number from 0.")
-    if (members := count("ensemble", given.ensemble)) > MAX_MEMBERS:
+    members = None if given.ensemble is None else count("ensemble", given.ensemble)
+    if members is not None and members > MAX_MEMBERS:
         raise TooLargeError(f"ensemble={members} is past the limit of {MAX_MEMBERS} networks. Use fewer.")
     if given.l2 is not None and not 0 <= number("l2", given.l2) <= 1e12:
         raise DataError(f"l2={given.l2!r} cannot be used. Give a number from 0 to 1e12, or None.")

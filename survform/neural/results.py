@@ -23,7 +23,7 @@ from .training import History
 
 @dataclass(frozen=True)
 class NeuralRecord:
-    """What the fit found. ``options`` holds the ``l2`` and ``partial_credit`` that were used."""
+    """What the fit found. ``options`` holds the ``l2``, ``ensemble`` and ``partial_credit`` that were used."""
 
     intervals: Intervals
     scaling: Scaling

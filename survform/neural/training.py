@@ -13,11 +13,14 @@ from .network import Architecture, Network
 from .options import Options
 
 #: Adam's learning rates for the interval biases, the linear path and the layers.
-_BIAS_RATE, _LINEAR_RATE, _LAYER_RATE = 0.003, 0.03, 0.015
+_BIAS_RATE, _LINEAR_RATE, _LAYER_RATE = 0.003, 0.03, 0.01
 #: Steps in which only the biases and the linear path move.
 _LINEAR_STEPS = 30
 #: A fall in the mean loss that counts as progress.
-_PROGRESS = 2e-4
+_PROGRESS = 5e-4
+#: The default length of training, as the longer of so many epochs and so many steps. It is short when no
+#: validation rows watch the hidden layers overfit.
+_MOST_EPOCHS, _UNWATCHED_EPOCHS = (100, 2000), (10, 50)
 
 
 @dataclass(frozen=True)
@@ -31,10 +34,10 @@ class History:
 
 
 def validation_rows(
-    event: Bools, groups: Ints | None, options: Options, random: np.random.Generator
+    event: Bools, groups: Ints | None, members: int, fraction: float, random: np.random.Generator
 ) -> Bools:
     """Members × rows. Members hold out different rows until too few are left, and then begin again."""
-    held, fraction = np.zeros((options.ensemble, len(event)), bool), options.validation_fraction
+    held = np.zeros((members, len(event)), bool)
     unused, left = np.arange(len(event)), 1.0
     for member in held:
         if left < 0.999 * fraction or not len(unused):
@@ -70,9 +73,14 @@ def train(
     if validating:
         history = History(running, assessed, kept_epoch, len(losses) - 1 - progressed >= run.patience)
     else:
-        settled = bool(abs(assessed[-1] - assessed[-2]) < 10 * _PROGRESS)
+        settled = bool(abs(assessed[-1] - assessed[-2]) < _PROGRESS)
         history = History(assessed, np.full(len(losses), np.nan), kept_epoch, settled)
     return Network(architecture, unpack(kept, architecture), problem.basis), history
+
+
+def default_members(n_rows: int) -> int:
+    """The size of the ensemble. With many rows the members differ little, and fewer do as well."""
+    return 5 if n_rows <= 5_000 else 3 if n_rows <= 50_000 else 2
 
 
 def batch_size(n_rows: int) -> int:
@@ -131,12 +139,12 @@ class _Run:
 
     @property
     def patience(self) -> int:
-        """Epochs without progress before training stops: about 100 steps."""
-        return min(max(round(100 / self.steps), 3), 30)
+        """Epochs without progress before training stops: about 80 steps."""
+        return min(max(round(80 / self.steps), 2), 30)
 
     def default_epochs(self, stops: bool) -> int:
-        """A generous limit, unless only the number of epochs keeps hidden layers from overfitting."""
-        epochs, steps = (10, 50) if self.layered and not stops else (100, 2000)
+        """The most epochs to run, given whether training ``stops`` early."""
+        epochs, steps = _UNWATCHED_EPOCHS if self.layered and not stops else _MOST_EPOCHS
         return max(epochs, steps // self.steps)
 
     def linear_start(self) -> tuple[float, float]:
