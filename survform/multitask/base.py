@@ -9,7 +9,7 @@ from ..curves import Curves
 from ..errors import DataError, check_choice
 from ..formula import Covariates
 from ..numerics.arrays import Floats
-from ..results.prediction import by_partition
+from ..results.prediction import Reading, by_partition
 from ..results.regression import RegressionResults
 from .interval_curves import IntervalCurves, mean_risk
 from .spline_curves import SplineCurves
@@ -44,6 +44,20 @@ class IntervalResults(RegressionResults):
         check_choice("interpolation", interpolation, ("km", "spline"))
         curves = IntervalCurves(self.record.intervals, self._probabilities(covariates))
         return curves if interpolation == "km" else SplineCurves(self.time_points, curves.tails[:, 1:-1])
+
+    def _predict(
+        self, newdata: Any, labels: pd.Index, read: Reading, given: Any, extend: bool, options: dict[str, Any]
+    ) -> pd.DataFrame:
+        def within_the_spline(curves: Curves, since: Floats | None) -> tuple[Floats, Floats | float]:
+            # Past the last time point R's curve stays level while its line falls, so neither can condition.
+            if isinstance(curves, SplineCurves) and since is not None and since.max() > curves.knots[-1]:
+                raise DataError(
+                    f"given={since.max():g} is past the last time point, {curves.knots[-1]:g}, where "
+                    'interpolation="spline" has no curve. Leave interpolation out.'
+                )
+            return read(curves, since)
+
+        return super()._predict(newdata, labels, within_the_spline, given, extend, options)
 
     def _risk(self, covariates: Covariates) -> Floats:
         return mean_risk(self.record.intervals, self._probabilities(covariates))

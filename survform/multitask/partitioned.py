@@ -20,7 +20,7 @@ from .kernel import Block
 from .null_model import SpanCounts
 from .options import Options
 from .problem import Plan, Problem, Rows, make_plan
-from .results import MTLRResults
+from .results import MTLRResults, StandardErrors
 
 #: About how many numbers the tallies and the concordance hold for each distinct time.
 _PER_TIME = 16
@@ -53,6 +53,7 @@ def fit_partitions(formula: str, data: Any, options: Options, **reading: Any) ->
         design=design,
         record=record,
         sample=sample,
+        _errors=StandardErrors(None),
         _tests=term_tests(plan, problem_of, Sampling(frequencies, None), design.terms, events),
         concordance=concordance_of(frames.map(partial(_scored, axis, record)), sample.nobs),
     )

@@ -1,11 +1,13 @@
 """A fitted linear MTLR, labelled."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..errors import UnsupportedError
 from ..formula import Covariates
 from ..numerics.arrays import Floats
 from ..results.arguments import read_numbers
@@ -19,12 +21,22 @@ from .kernel import with_ones
 from .likelihood import conditional, log_weights
 from .problem import Plan
 
+#: Up to this many multiplications, about a second's worth, a fit is saved with its standard errors unasked.
+_QUICK = 3e9
+
+
+@dataclass(frozen=True)
+class StandardErrors:
+    """The standard errors of the weights, or None if they have not been computed."""
+
+    values: Floats | None
+
 
 class MTLRResults(IntervalResults):
     """A fitted multi-task logistic regression; see `survform.mtlr`."""
 
     kind = "mtlr"
-    saved = RegressionResults.saved | {"record": MTLRRecord, "_tests": TermTests}
+    saved = RegressionResults.saved | {"record": MTLRRecord, "_tests": TermTests, "_errors": StandardErrors}
     record: MTLRRecord
     _plan: Plan
 
@@ -64,7 +76,16 @@ class MTLRResults(IntervalResults):
 
         They measure how the penalised weights vary between samples, not how far the penalty shrinks them.
         """
-        return self._labelled(np.sqrt(self._covariance.diagonal()).reshape(-1, len(self.record.weights)).T)
+        errors = self._errors.values
+        if errors is None:
+            if self._model is None:
+                raise UnsupportedError(
+                    "This result holds no standard errors: those of a large fit are slow, so they are saved "
+                    "only once bse has been read, and a fit to a Dask frame has none. Fit in memory and read bse."
+                )
+            errors = self._standard_errors()
+            vars(self)["_errors"] = StandardErrors(errors)
+        return self._labelled(errors)
 
     def cov_params(self) -> pd.DataFrame:
         """The covariance of ``params``, labelled by column and time point."""
@@ -156,6 +177,15 @@ class MTLRResults(IntervalResults):
         return pd.DataFrame(
             values, pd.Index(self.time_points, name="time"), ["Bias", *self.design.column_names]
         )
+
+    def _standard_errors(self) -> Floats:
+        return np.sqrt(self._covariance.diagonal()).reshape(-1, len(self.record.weights)).T
+
+    @cached_property
+    def _errors(self) -> StandardErrors:
+        size = self.record.weights.size
+        quick = size**2 * (self.nobs + 3 * size) <= _QUICK
+        return StandardErrors(self._standard_errors() if quick else None)
 
     @cached_property
     def _covariance(self) -> Floats:

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import survform as sf
+from survform.multitask import results
 from survform.numerics import blocks
 from validation.mtlr_data import BOUNDS, LATE, RIGHT, draw
 
@@ -55,6 +56,8 @@ def test_prediction_options_are_checked():
         fit.predict_median(d, interpolation="cubic")
     with pytest.raises(sf.DataError, match="add_zero"):
         fit.predict_median(d, add_zero=True)
+    with pytest.raises(sf.DataError, match="given=50 is past the last time point"):
+        fit.predict_median(d, given=50, interpolation="spline")
 
 
 def test_effects_are_the_slopes_of_the_log_odds():
@@ -145,8 +148,18 @@ def test_saved_and_pickled_fits_print_and_predict_the_same(tmp_path):
     for copy in (pickle.loads(pickle.dumps(fit)), sf.load(tmp_path / "fit")):
         assert str(copy) == str(fit)
         assert_array_equal(copy.predict_survival(d, [0.5, 1]), fit.predict_survival(d, [0.5, 1]))
-    with pytest.raises(sf.UnsupportedError, match="training rows"):
-        _ = copy.bse
+        assert_array_equal(copy.bse, fit.bse)
+
+
+def test_slow_standard_errors_are_saved_once_they_have_been_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(results, "_QUICK", 0)
+    fit = sf.mtlr(RIGHT, draw())
+    fit.save(tmp_path / "fit")
+    with pytest.raises(sf.UnsupportedError, match="once bse has been read"):
+        _ = sf.load(tmp_path / "fit").bse
+    errors = fit.bse
+    fit.save(tmp_path / "fit")
+    assert_array_equal(sf.load(tmp_path / "fit").bse, errors)
 
 
 def test_a_fit_and_its_medians_never_hold_rows_by_times():
