@@ -1,6 +1,7 @@
 """The Aalen-Johansen estimate of the probability of each state, and its variance, on arrays."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -31,34 +32,47 @@ class AalenJohansen:
         The pairs of states that were seen, in R's order.
     n_risk, n_transition
         On the sample's grid: a column for each state, and for each transition.
-    probability : shape (steps, states)
-        On the grid of events.
     """
 
     def __init__(self, sample: Sample, n_states: int, founders: Bools) -> None:
         assert sample.source is not None and sample.target is not None
         self.sample, self.n_states, self.founders = sample, n_states, founders
         self.source, self.target = sample.source, sample.target
-        self.events = events = EventGrid.of(sample.grid, sample.grid.leaving(sample.event) > 0)
+        self.events = EventGrid.of(sample.grid, sample.grid.leaving(sample.event) > 0)
         self._check_size()
         self.kind = self.target * n_states + self.source
-        kinds = np.flatnonzero(np.bincount(self.kind[sample.event]))
+        made = np.bincount(self.kind.compress(sample.event), minlength=n_states**2) > 0
+        kinds, column = np.flatnonzero(made), np.where(made, made.cumsum() - 1, 0).take(self.kind)
         self.transitions = np.column_stack([kinds % n_states, kinds // n_states])
-        self.n_transition = self.by_time(
-            np.searchsorted(kinds, self.kind), len(kinds), sample.event * sample.weight
-        )
-        self.n_risk, leaving = self._risk_sets()
+        self.n_transition = self.by_time(column, max(len(kinds), 1), sample.event * sample.weight)[
+            :, : len(kinds)
+        ]
+        self.n_risk, self.leaving = self._risk_sets()
         self.hazard = ratio(self.n_transition, self.n_risk[:, self.transitions[:, 0]])
 
-        change = np.zeros((len(events), n_states, n_states))
-        change[:, *self.transitions.T] = events.keep(self.hazard)
-        change[:, *np.diag_indices(n_states)] = -events.keep(leaving)
-        self.steps = change + np.eye(n_states)
-        self.steps[events.starts] = 0
-        self.probability, self.founding_weight = self._probability()
-        # What one unit of weight at risk in each state stands for, just before each step.
-        self.share = ratio(events.segments.shifted(self.probability, 0.0), events.keep(self.n_risk))
-        self.shared = self.share[:, :, None] * change
+    @cached_property
+    def steps(self) -> Floats:
+        """I + dA at each step, and 0 at a group's start."""
+        steps = self._change() + np.eye(self.n_states)
+        steps[self.events.starts] = 0
+        return steps
+
+    @cached_property
+    def share(self) -> Floats:
+        """The probability that a unit of weight at risk in each state stands for, just before each step."""
+        return ratio(self.events.segments.shifted(self.probability, 0.0), self.events.keep(self.n_risk))
+
+    @cached_property
+    def shared(self) -> Floats:
+        """What a unit of weight at risk in each state takes from p at each step."""
+        return self.share[:, :, None] * self._change()
+
+    def _change(self) -> Floats:
+        events, states = self.events, np.arange(self.n_states)
+        change = np.zeros((len(events), self.n_states, self.n_states))
+        change[:, self.transitions[:, 0], self.transitions[:, 1]] = events.keep(self.hazard)
+        change[:, states, states] = -events.keep(self.leaving)
+        return change
 
     def _check_size(self) -> None:
         sample, states = self.sample, self.n_states
@@ -71,9 +85,8 @@ class AalenJohansen:
 
     def by_time(self, column: Ints, width: int, weights: Floats) -> Floats:
         """The sum of ``weights`` by the position where each row stops, and by its ``column``."""
-        grid, rows = self.sample.grid, np.flatnonzero(weights)
-        sums = group_sums(grid.exit[rows] * width + column[rows], weights[rows], len(grid.time) * width)
-        return sums.reshape(len(grid.time), width)
+        grid = self.sample.grid
+        return group_sums(grid.exit * width + column, weights, len(grid.time) * width).reshape(-1, width)
 
     def _risk_sets(self) -> tuple[Floats, Floats]:
         """The weight at risk in each state, and the hazard of leaving it."""
@@ -87,7 +100,9 @@ class AalenJohansen:
             n_risk[:, state], leaving[:, state] = table.n_risk, table.hazard
         return n_risk, leaving
 
-    def _probability(self) -> tuple[Floats, Floats]:
+    @cached_property
+    def probability(self) -> Floats:
+        """p at each step of the grid of events."""
         sample, starts = self.sample, self.events.starts
         cells = sample.group * self.n_states + self.source
         counts = np.bincount(cells, sample.weight * self.founders, len(starts) * self.n_states)
@@ -95,13 +110,14 @@ class AalenJohansen:
         offsets[starts, 0] = counts.reshape(len(starts), -1)
         running = recurrence(self.steps, offsets)[:, 0]
         # Dividing at every step makes the probability exactly 1 where only one state is occupied.
-        return ratio(running, running.sum(axis=1, keepdims=True)), offsets[starts, 0].sum(axis=1)
+        return ratio(running, running.sum(axis=1, keepdims=True))
 
     def _influence(self, rows: Ints | slice) -> tuple[Floats, Floats]:
         """What a unit of each row's weight adds to p(0), and to p by its own event."""
         sample, unit = self.sample, np.eye(self.n_states)
         source, group = self.source[rows], sample.group[rows]
-        founding = ratio(self.founders[rows].astype(float), self.founding_weight[group])
+        total = group_sums(sample.group, sample.weight * self.founders)
+        founding = ratio(self.founders[rows].astype(float), total[group])
         initial = (unit[source] - self.probability[self.events.starts][group]) * founding[:, None]
         moved = self.share[self.events.exit[rows], source] * sample.event[rows]
         return initial, (unit[self.target[rows]] - unit[source]) * moved[:, None]

@@ -12,9 +12,11 @@ from ..formula.evaluate import Scope
 from ..formula.rows import read_argument
 from ..formula.table import Table
 from ..numerics.arrays import Bools, Ints
+from ..numerics.kaplan_meier import RiskTable, TimeGrid
 from ..results.bands import check_band
 from ..results.steps import one_number
 from .aalen_johansen import AalenJohansen
+from .competing import CompetingRisks
 from .histories import previous_rows, read_sample, with_states
 from .product_limit import ProductLimit
 from .results import StateCurves, SurvivalCurves, describe_rows
@@ -149,15 +151,16 @@ def _check_groups(sample: Sample, frame: GroupFrame, rows: Bools | slice, fault:
         raise DataError(f"The curve {names} has {fault}. Choose other rows with subset=, or a start_time.")
 
 
-def _layout(sample: Sample, frame: GroupFrame, origin: float, robust: bool) -> dict[str, Any]:
+def _layout(
+    sample: Sample, table: RiskTable | TimeGrid, frame: GroupFrame, origin: float, robust: bool
+) -> dict[str, Any]:
     """The fields that say which rows of the arrays belong to which curve."""
-    grid, reported = sample.grid, sample.reported
-    bounds, count = grid.segments.bounds, len(grid.segments)
+    bounds, count, reported = table.segments.bounds, len(table.segments), sample.reported
     variance = "robust (infinitesimal jackknife)" if robust else "model-based"
     return {
         "labels": pd.Index(frame.group_names, dtype=object),
         "bounds": bounds if isinstance(reported, slice) else np.searchsorted(reported, bounds),
-        "time": grid.time[reported],
+        "time": table.time[reported],
         "origin": np.full(count, origin),
         "n": np.array([len(sample.time)]) if sample.groups is None else np.bincount(sample.groups),
         "robust": robust,
@@ -181,11 +184,12 @@ def _survival_curves(estimator: ProductLimit, origin: float | None, shared: dict
         "n_censor": n_censor,
         **estimator.estimates(),
     }
+    reported: dict[str, Any] = {name: values[sample.reported] for name, values in columns.items()}
     return SurvivalCurves(
         title="Kaplan-Meier curves" if estimator.stype == 1 else "Survival curves from the cumulative hazard",
         estimator=estimator,
-        **{name: values[sample.reported] for name, values in columns.items()},
-        **_layout(sample, shared["frame"], origin, estimator.robust),
+        **reported,
+        **_layout(sample, table, shared["frame"], origin, estimator.robust),
         **shared,
     )
 
@@ -197,8 +201,7 @@ def _founding(
 
     If subjects enter in several states, p(0) is the mix among those at risk at the first event, as in R.
     """
-    assert sample.source is not None
-    if sample.start is None or previous is None:
+    if sample.start is None or sample.source is None or previous is None:
         sample = _from_time(sample, frame, origin)
         return sample, np.ones(len(sample.time), dtype=bool), origin or 0.0
     entry = float(sample.start.min())
@@ -222,10 +225,12 @@ def _state_curves(
 ) -> StateCurves:
     frame = shared["frame"]
     sample, founders, origin = _founding(sample, frame, previous, start_time)
-    layout = _layout(sample, frame, origin, robust=True)
-    if start_time is None:
+    layout = _layout(sample, sample.grid, frame, origin, robust=True)
+    if start_time is None and sample.start is not None:
         layout["n"] = np.bincount(frame.groups)
-    estimator = AalenJohansen(sample, len(states), founders)
+    estimator = (CompetingRisks if CompetingRisks.suits(sample) else AalenJohansen)(
+        sample, len(states), founders
+    )
     std_err, cumhaz_se = estimator.errors()
     reported, starts = sample.reported, estimator.events.starts
     step, pairs = estimator.events.step[reported], estimator.transitions

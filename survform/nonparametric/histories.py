@@ -59,8 +59,8 @@ def with_states(
         factor = drop_unused(as_factor(istate))
         given, names = factor.values, labels(factor.levels)
     states = (*(name for name in names if name not in entered), *entered)
-    source = np.array([states.index(name) for name in names])[given]
-    target = np.where(outcome > 0, outcome - 1 + len(states) - len(entered), source)
+    source = np.array([states.index(name) for name in names]).take(given)
+    target = source + sample.event * (outcome + (len(states) - len(entered) - 1) - source)
     if previous is not None and sample.start is not None:
         later = previous >= 0
         _refuse(frame, later & (sample.time[previous] != sample.start), "have a gap in follow-up", _GAP)

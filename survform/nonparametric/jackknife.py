@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..numerics.arrays import Floats, Ints
-from ..numerics.grouped import ranks
+from ..numerics.grouped import group_sums, ranks
 from ..numerics.segments import Segments
 from .event_grid import EventGrid
 from .products import range_products, recurrence
@@ -55,11 +55,11 @@ class Changes:
     def jumps(self, on_entry: Floats, on_exit: Floats) -> Floats:
         """The sum at each change of what the rows add as they enter and as they leave."""
         size = len(self.step)
-        return np.bincount(self.entering, on_entry, size) + np.bincount(self.leaving, on_exit, size)
+        return group_sums(self.entering, on_entry, size) + group_sums(self.leaving, on_exit, size)
 
     def by_step(self, change: Floats) -> Floats:
         """The sum of the changes at each step."""
-        return np.bincount(self.step, change, len(self.grid))
+        return group_sums(self.step, change, len(self.grid))
 
     def growth(self, held: Floats) -> Floats:
         """At each step, the change in the sum over clusters of a value that holds between changes."""
@@ -138,8 +138,8 @@ def product_variance(
 def _carried(changes: Changes, steps: Floats, jumps: Floats) -> Floats:
     """A cluster's shifted influence just before each of its changes."""
     # Until a cluster's first jump there is nothing to carry, and so no product to find.
-    begun = changes.chains.accumulate(jumps.any(axis=1), np.logical_or)
-    carries = changes.chains.shifted(begun, False)
+    begun = changes.chains.accumulate(np.abs(jumps) @ np.ones(jumps.shape[1]))
+    carries = changes.chains.shifted(begun, 0.0) > 0
     result = np.zeros_like(jumps)
     if len(moved := np.flatnonzero(carries)):
         last, first = changes.step[moved], changes.step[moved - 1] + 1

@@ -1,13 +1,14 @@
 """The G-rho family of rank tests, on arrays."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..errors import DataError
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.blocks import check_memory, row_blocks
+from ..numerics.grouped import group_sums, order
 from ..numerics.kaplan_meier import ratio, tabulate, time_grid
 from .event_grid import EventGrid
 
@@ -36,10 +37,17 @@ def rank_sums(
     n_groups = int(groups.max()) + 1
     check_memory(48 * n_groups**2, f"A test of {n_groups:,} groups", "Group the values, or use coxph.")
     grid = time_grid(time, start, strata)
-    table = tabulate(grid, event)
+    repeats = None
+    if start is None and 4 * n_groups * len(grid.time) < len(time):
+        # Heavily tied rows are counted once, and all that follows is of the size of that table.
+        tally = np.bincount((grid.exit * n_groups + groups) * 2 + event)
+        cells = np.flatnonzero(tally)
+        exit, groups = np.divmod(cells // 2, n_groups)
+        grid, event, repeats = replace(grid, exit=exit), cells % 2 == 1, tally[cells].astype(float)
+    table = tabulate(grid, event, repeats)
     events = EventGrid.of(grid, table.n_event > 0)
     n_risk, n_event = events.keep(table.n_risk), events.keep(table.n_event)
-    weight = np.ones(len(events))
+    weight: Floats = np.ones(len(events))
     if rho:
         before = events.segments.shifted(
             events.segments.accumulate(1 - ratio(n_event, n_risk), np.multiply), 1.0
@@ -54,36 +62,40 @@ def rank_sums(
     spread = np.sqrt(ratio(weight * share * (n_risk - n_event), n_risk * (n_risk - 1)))
 
     expected, products = np.zeros(n_groups), np.zeros((n_groups, n_groups))
-    for block, at_risk in _groups_at_risk(events, groups, n_groups):
+    for block, at_risk in _groups_at_risk(events, groups, n_groups, repeats):
         expected += share[block] @ at_risk
         at_risk *= spread[block, None]
         products += at_risk.T @ at_risk
     # Each row of the covariance sums to zero, which gives the diagonal with no subtraction.
     np.fill_diagonal(products, 0)
-    observed = np.bincount(groups, weight.take(events.exit) * event if rho else event, n_groups)
+    counted = event * (1.0 if repeats is None else repeats)
+    observed = group_sums(groups, weight.take(events.exit) * counted if rho else counted, n_groups)
     return RankSums(observed, expected, np.diag(products.sum(axis=1)) - products)
 
 
-def _groups_at_risk(events: EventGrid, groups: Ints, n_groups: int) -> Iterator[tuple[slice, Floats]]:
+def _groups_at_risk(
+    events: EventGrid, groups: Ints, n_groups: int, repeats: Floats | None
+) -> Iterator[tuple[slice, Floats]]:
     """The number at risk by step and group, a block of steps at a time."""
-    blocks = row_blocks(len(events), n_groups)
-    entries, exits = events.before * n_groups + groups, events.exit * n_groups + groups
-    edges = np.array([0, len(groups)])
-    cuts = [edges, edges]
-    if len(blocks) > 1:
-        entries.sort()
-        exits.sort()
-        edges = np.array([block.start for block in blocks] + [len(events)]) * n_groups
-        cuts = [entries.searchsorted(edges), exits.searchsorted(edges)]
-    present = np.zeros(n_groups)
-    for number, block in enumerate(blocks):
-        entering, leaving = (
-            np.bincount(
-                cells[cut[number] : cut[number + 1]] - block.start * n_groups,
-                minlength=(block.stop - block.start) * n_groups,
-            )
-            for cells, cut in zip((entries, exits), cuts, strict=True)
-        )
-        running = np.vstack([present, (entering - leaving).reshape(-1, n_groups)]).cumsum(axis=0)
+    blocks, present = row_blocks(len(events), n_groups), np.zeros(n_groups)
+    entries, exits = (
+        _tallies(steps * n_groups + groups, repeats, blocks, n_groups)
+        for steps in (events.before, events.exit)
+    )
+    for block, entering, leaving in zip(blocks, entries, exits, strict=True):
+        running = np.vstack([present, entering - leaving]).cumsum(axis=0)
         present = running[-1]
         yield block, running[:-1]
+
+
+def _tallies(cells: Ints, repeats: Floats | None, blocks: list[slice], width: int) -> Iterator[Ints]:
+    """The rows in each cell of a table of steps by groups, block by block."""
+    cuts = np.array([0, len(cells)])
+    if len(blocks) > 1:
+        repeats = None if repeats is None else repeats[order(cells)]
+        cells = np.sort(cells)
+        cuts = cells.searchsorted([0, *(block.stop * width for block in blocks)])
+    for block, first, end in zip(blocks, cuts, cuts[1:], strict=False):
+        counts = None if repeats is None else repeats[first:end]
+        size = (block.stop - block.start) * width
+        yield np.bincount(cells[first:end] - block.start * width, counts, size).reshape(-1, width)

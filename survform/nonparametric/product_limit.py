@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..numerics.arrays import Floats
-from ..numerics.kaplan_meier import RiskTable, ratio, tabulate
+from ..numerics.kaplan_meier import RiskTable, ratio, risk_table, tabulate
 from .event_grid import EventGrid
 from .jackknife import Changes, sum_variance
 from .sample import Sample
@@ -39,7 +39,13 @@ class ProductLimit:
 
     @cached_property
     def table(self) -> RiskTable:
-        return tabulate(self.sample.grid, self.sample.event, self.sample.weights)
+        sample = self.sample
+        if self.robust or self.ctype == 2 or sample.continues is not None:
+            # These go on to use each row's place on the grid, which the table alone can do without.
+            return tabulate(sample.grid, sample.event, sample.weights)
+        return risk_table(
+            sample.time, sample.event, start=sample.start, weights=sample.weights, groups=sample.groups
+        )
 
     @cached_property
     def events(self) -> EventGrid:
@@ -50,6 +56,7 @@ class ProductLimit:
         segments = self.table.segments
         hazard, of_hazard = self._hazard()
         cumhaz = segments.accumulate(hazard)
+        survival: Floats
         if self.stype == 2:
             survival, errors = np.exp(-cumhaz), self._errors(of_hazard)
         else:
@@ -82,7 +89,7 @@ class ProductLimit:
         tied = self.sample.grid.leaving(self.sample.event).astype(np.intp)
         at = np.repeat(np.arange(len(tied)), tied)
         gone = (np.arange(len(at)) - (tied.cumsum() - tied)[at]) / tied[at]
-        inverse = ratio(np.ones(1), table.n_risk[at] - gone * table.n_event[at])
+        inverse: Floats = ratio(np.ones(1), table.n_risk[at] - gone * table.n_event[at])
         first, second, lagged = (
             np.bincount(at, term / tied[at], len(tied)) for term in (inverse, inverse**2, gone * inverse**2)
         )
@@ -91,7 +98,8 @@ class ProductLimit:
 
     def _errors(self, *sums: Increments) -> list[Floats]:
         if not self.robust:
-            return [np.sqrt(self.table.segments.accumulate(steps.shared)) for steps in sums]
+            totals = (self.table.segments.accumulate(steps.shared) for steps in sums)
+            return [np.sqrt(total, out=total) for total in totals]
         rows, weights, events = self.sample.distinct(self.events, self.sample.event)
         changes = Changes.of(events, self.sample.clusters)
         event, exit = self.sample.event[rows], self.sample.grid.exit[rows]

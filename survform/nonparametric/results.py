@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..formula import GroupFrame
 from ..numerics.arrays import Bools, Floats, Ints
+from ..numerics.grouped import group_sums
 from ..results.step_curves import StepCurves
 from ..results.steps import Steps, one_number
 from .aalen_johansen import AalenJohansen
@@ -124,7 +125,7 @@ class StateCurves(Estimated):
 
     def _settled(self) -> Bools:
         occupied = np.bincount(self.estimator.source, minlength=len(self.states)) > 0
-        return ~self.pstate[self.bounds[1:] - 1][:, occupied].any(axis=1)
+        return self.pstate[self.bounds[1:] - 1] @ occupied == 0
 
     def _frame(self, curves: Ints, columns: dict[str, Floats]) -> pd.DataFrame:
         return self._long(curves, columns, pd.DataFrame({"state": self.states}))
@@ -189,7 +190,7 @@ class StateCurves(Estimated):
         """
         horizon, estimator = one_number(horizon, "horizon"), self.estimator
         (widths, lead), events = self._widths(horizon), estimator.events
-        by_step = np.bincount(events.step[estimator.sample.reported], widths, len(events))
+        by_step = group_sums(events.step[estimator.sample.reported], widths, len(events))
         by_step[events.starts] += lead
         mean = np.add.reduceat(by_step[:, None] * estimator.probability, events.starts)
         columns = self._mean_columns(mean, estimator.area_variance(by_step), horizon, extend)

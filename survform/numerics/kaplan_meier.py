@@ -98,7 +98,10 @@ class RiskTable:
 
 def ratio(top: Floats, bottom: Floats) -> Floats:
     """``top / bottom``, and 0 where nothing is at risk."""
-    return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        result = np.divide(top, bottom)
+    np.copyto(result, 0.0, where=~(bottom > 0))
+    return result
 
 
 def tabulate(grid: TimeGrid, event: Bools, weights: Floats | None = None) -> RiskTable:
@@ -133,4 +136,22 @@ def risk_table(
     >>> table.at(table.survival, np.array([1.0, 1.5]), before=True)
     array([1.  , 0.75])
     """
+    plain = start is None and weights is None and groups is None
+    if plain and time.dtype == np.float64 and (time[:64] % 1).any() and time.min() >= 0:
+        return _sorted_table(time, event)
     return tabulate(time_grid(time, start, groups), event, weights)
+
+
+def _sorted_table(time: Floats, event: Bools) -> RiskTable:
+    """One sort of the values, with no ranks: floats from 0 up sort as their bits do, and spare the sign bit."""
+    packed = time.view(np.uint64) << np.uint64(1)
+    packed |= event.astype(bool, copy=False)
+    packed.sort()
+    n_event: Floats = (packed.astype(np.uint8) & 1).astype(float)
+    packed >>= np.uint64(1)
+    time, n_risk, n_censor = packed.view(float), np.arange(len(time), 0.0, -1), 1 - n_event
+    if not (is_new := packed[1:] != packed[:-1]).all():
+        first = np.flatnonzero(np.append(True, is_new))
+        time, n_risk, n_event = time[first], n_risk[first], np.add.reduceat(n_event, first)
+        n_censor = n_risk - np.append(n_risk[1:], 0) - n_event
+    return RiskTable(time, Segments(np.array([0, len(time)])), n_risk, n_event, n_censor)

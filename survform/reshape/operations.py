@@ -71,7 +71,7 @@ def read_operation(name: str, given: Any, scope: Scope) -> Operation:
         if len(constant) != 1:
             raise DataError(f"In {name}={given!r}: init must be a single value.")
         init = None if constant.missing()[0] else constant.distinct()[0]
-    return Operation(str(node.value), *(_source(parts.get(role)) for role in roles[:2]), init)
+    return Operation(str(node.value), _source(parts["time"]), _source(parts.get("value")), init)
 
 
 def _source(node: Node | None) -> Any:

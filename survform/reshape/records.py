@@ -54,18 +54,13 @@ class Records:
     def column(self, timeline: Timeline, old: pd.Series | None) -> pd.Series:
         """The new column on a timeline that is already cut at these times; ``old`` is a column to update."""
         operation, place = self.operation, timeline.place(self.subject, self.time)
-        values = self.values
-        if values is None:
-            values = pd.array(np.ones(len(place), dtype=int), dtype=int)
-        steps = values
+        steps = values = (
+            pd.Series(np.ones(len(place), dtype=int)).array if self.values is None else self.values
+        )
         if operation.is_cumulative:
-            steps = values.to_numpy(float, na_value=np.nan)
+            steps = np.asarray(steps)
             subjects = Segments(np.searchsorted(self.subject, np.arange(len(timeline.subjects) + 1)))
-            totals = subjects.accumulate(steps)
-            values = pd.array(
-                totals.astype(int) if self.values is None else totals,
-                dtype=values.dtype if self.values is None else float,
-            )
+            values = pd.Series(subjects.accumulate(steps)).array
         if operation.is_event:
             counted = timeline.holds(self.subject, self.time, place)
             record = timeline.ending(place, counted & (steps != 0) if operation.is_cumulative else counted)

@@ -101,8 +101,10 @@ def survsplit(
 
     status = None if "event" not in parts else scope.vector(parts["event"])
     values = [pieces.start, pieces.stop, _status(response, status, rows, pieces)]
-    extra = [(None if id in frame else id, pieces.row + 1), (episode, pieces.cut + 1), (added, ~pieces.last)]
+    extra = [(episode, pieces.cut + 1), (added, ~pieces.last)]
     new = [*zip(names, values, strict=True), *((name, column) for name, column in extra if name is not None)]
+    if id is not None and id not in frame:
+        new.insert(0, (id, pieces.row + 1))
     _check_names([name for name, _ in new], set(kept) - {_own_name(node, frame) for node, _ in roles})
     result = frame[kept].take(rows[pieces.row])
     result.index, result.attrs = pd.RangeIndex(len(result)), {}

@@ -11,13 +11,14 @@ from validation.cases.survfit import histories
 @settings(max_examples=10, deadline=None)
 @given(st.integers(0, 10**6), st.sampled_from([0, 1]))
 def test_splitting_and_block_size_change_nothing(seed, rho):
-    data = histories(seed, 30)
+    data = histories(seed, 30).sample(800, replace=True, random_state=seed)
     whole = sf.survdiff("Surv(stop, event) ~ site + strata(g)", data, rho=rho)
     pieces = sf.survsplit("Surv(stop, event) ~ .", data, [1, 2.5, 4])[::-1]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(blocks, "BLOCK_SIZE", 16)
         split = sf.survdiff("Surv(tstart, stop, event) ~ site + strata(g)", pieces, rho=rho)
-    assert split.statistic == pytest.approx(whole.statistic)
+        blocked = sf.survdiff("Surv(stop, event) ~ site + strata(g)", data, rho=rho)
+    assert [split.statistic, blocked.statistic] == pytest.approx([whole.statistic] * 2)
     assert whole.observed.sum() == pytest.approx(whole.expected.sum())
 
 

@@ -139,3 +139,13 @@ def test_results_print_pickle_and_stay_read_only(formula):
 def test_refusals(formula, options, message):
     with pytest.raises(sf.DataError, match=message):
         sf.survfit(formula, SMALL, **options)
+
+
+@few
+@given(seeds, st.booleans())
+def test_the_shortcuts_for_plain_rows_equal_the_general_methods(seed, tied):
+    data = histories(seed, tied=tied).assign(one=1.0)
+    for formula in ("Surv(stop / 3, to) ~ g", "Surv(stop / 3, event) ~ 1"):
+        plain, general = sf.survfit(formula, data), sf.survfit(formula, data, weights="one")
+        pd.testing.assert_frame_equal(plain.to_frame(), general.to_frame(), atol=1e-7)
+        assert_allclose(plain.cumhaz_se, general.cumhaz_se, atol=1e-7)

@@ -167,6 +167,8 @@ def states_case(name, d, formula, times=(4.5, 6.0), every_step=True, **options):
 
     r = f"""{INSIDE}
         fit <- {r_call("survfit", formula, options)}
+        # R leaves memory unset in the error of a transition that a group never makes.
+        fit$std.chaz[fit$cumhaz == 0] <- 0
         found <- with(unclass(fit), list(time = time, n_risk = n.risk, n_event = n.event, n_censor = n.censor,
             pstate = pstate, std_err = std.err, lower = inside(pstate, lower), upper = inside(pstate, upper),
             n_transition = n.transition, cumhaz = cumhaz, cumhaz_se = std.chaz))
@@ -224,14 +226,12 @@ def generated(seed=0):
         yield curves_case(f"{formula}, tied {tied}, {options}", d, formula, conf_type=next(scales), **options)
     for number, (tied, weights) in enumerate(product([True, False], [{}, {"weights": "w"}])):
         d, name = histories(seed + 100 + number, 12, tied), f"tied {tied}, {weights}"
-        # R stops on multi-state curves that have both groups and weights.
-        side = "1" if weights else "g"
+        # R stops on multi-state curves with arcsine limits.
+        side, scale = "g" if tied == bool(weights) else "1", ["log", "log-log", "plain", "logit"][number]
         competing, general = f"Surv(stop - start, to) ~ {side}", "Surv(start, stop, to)"
-        yield states_case(f"competing {name}", d, competing, conf_type=next(scales), **weights)
+        yield states_case(f"competing {name}", d, competing, conf_type=scale, **weights)
         yield states_case(f"competing clusters {name}", d, competing, cluster="site", **weights)
-        yield states_case(
-            f"states {name}", d, f"{general} ~ {side}", id="id", conf_type=next(scales), **weights
-        )
+        yield states_case(f"states {name}", d, f"{general} ~ {side}", id="id", conf_type=scale, **weights)
         yield each_group_case(f"competing groups {name}", d, "Surv(stop - start, to)", "g", **weights)
         yield states_case(f"istate {name}", d, f"{general} ~ 1", id="id", istate="was", **weights)
         yield each_group_case(
