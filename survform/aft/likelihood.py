@@ -100,7 +100,7 @@ class Likelihood:
         rooted = columns * np.sqrt(np.abs(terms.by_location_twice))
         scale_terms, mixed_terms = (terms.by_scale, terms.by_scale_twice), (terms.by_location, terms.by_both)
         if self.strata is None:
-            by_scale = [term.sum(keepdims=True) for term in scale_terms]
+            by_scale: list[Floats] = [term.sum(keepdims=True) for term in scale_terms]
             mixed = [(columns @ term)[None] for term in mixed_terms]
         else:
             strata = self.strata[rows]

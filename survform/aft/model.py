@@ -154,9 +154,7 @@ class AFT(Model):
         """Maximise the likelihood by Newton's method; the arguments are as in :func:`survreg`."""
         likelihood = self.likelihood
         with single_blas_thread(likelihood.columns.size):
-            null = solver.intercept_only(likelihood)
-            start = solver.starting_values(likelihood, null, self.has_intercept)
-            optimum = solver.maximise(likelihood, start, max_iter, tol)
+            optimum = solver.maximise(likelihood, self.has_intercept, max_iter, tol)
             optimum.report(self.exog_names)
             inverse = np.nan_to_num(optimum.covariance, posinf=0.0)
             sandwich = inverse @ self._score_variance(optimum.params) @ inverse if self.robust else None
@@ -173,7 +171,6 @@ class AFT(Model):
             model_covariance=naive,
             fixed_scale=self.scale,
             llf=self._loglik(optimum),
-            llnull=self._loglik(null),
             converged=optimum.converged,
             iterations=optimum.iterations,
             runaway=optimum.runaway,
@@ -208,11 +205,14 @@ class AFT(Model):
         scores = likelihood.by_parameter(terms.by_location * weights, terms.by_scale * weights)
         return score_variance(scores, self.cluster)
 
+    def null_loglik(self) -> float:
+        """The greatest log-likelihood with only an intercept, the offset and the scales."""
+        return self._loglik(solver.maximise(solver.intercept_only(self.likelihood), intercept=True))
+
     def refit(self, columns: list[int]) -> tuple[float, int]:
         """The greatest log-likelihood, and the parameters estimated, with only some of the columns."""
         likelihood = replace(self.likelihood, columns=self.likelihood.columns[columns])
-        start = solver.starting_values(likelihood, solver.intercept_only(likelihood), self.has_intercept)
-        optimum = solver.maximise(likelihood, start)
+        optimum = solver.maximise(likelihood, self.has_intercept)
         return self._loglik(optimum), int((~optimum.aliased).sum())
 
     def not_nested_in(self, other: Self) -> str | None:

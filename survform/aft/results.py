@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,7 +33,6 @@ class AFTRecord:
     model_covariance: Floats
     fixed_scale: float | None
     llf: float
-    llnull: float
     converged: bool
     iterations: int
     runaway: Bools
@@ -61,7 +61,7 @@ class AFTResults(CoefficientResults):
     """A fitted accelerated failure time model; see :func:`survform.survreg`."""
 
     kind = "survreg"
-    saved = CoefficientResults.saved | {"record": AFTRecord}
+    saved = CoefficientResults.saved | {"record": AFTRecord, "llnull": float}
 
     record: AFTRecord
     _optimum: Optimum
@@ -74,6 +74,11 @@ class AFTResults(CoefficientResults):
     def distribution(self) -> Distribution:
         """The error law and the time scale that ``dist`` names."""
         return DISTRIBUTIONS[self.record.dist]
+
+    @cached_property
+    def llnull(self) -> float:
+        """The log-likelihood with only an intercept, the offset and the scales."""
+        return self.model.null_loglik()
 
     @property
     def _width(self) -> int:
@@ -108,7 +113,7 @@ class AFTResults(CoefficientResults):
                 'not ratios. For time ratios use dist="lognormal" or "loglogistic".'
             )
         with np.errstate(over="ignore"):
-            return np.exp(self.params.iloc[has_intercept(self.design) : self._width]).rename(self._ratio)
+            return np.exp(self.params.iloc[int(has_intercept(self.design)) : self._width]).rename(self._ratio)
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """The coefficients with intervals at level 1 − ``alpha``, and the fit's statistics."""

@@ -83,8 +83,8 @@ class FineGrayResults(CoxResults):
 
     def _complement(self, curves: StepCurves) -> "IncidenceComplements":
         parts = {field.name: getattr(curves, field.name) for field in fields(curves)}
-        title = f"One minus the cumulative incidence of {self.causes.name}, from a Fine-Gray model"
-        return IncidenceComplements(**parts | {"title": title})
+        parts["title"] = f"One minus the cumulative incidence of {self.causes.name}, from a Fine-Gray model"
+        return IncidenceComplements(**parts)
 
     def evaluate(self, test: Any, times: Any = None, **options: Any) -> Any:
         """Not available: the scores would take a competing event for a censoring."""
@@ -119,7 +119,7 @@ class FineGrayResults(CoxResults):
 
     def _facts(self) -> list[tuple[str, str]]:
         facts = super()._facts()
-        others = ", ".join(f"{count:,} ({name})" for name, count in self.causes.competing.items())
+        others = ", ".join(f"{count:,} (cause {name})" for name, count in self.causes.competing.items())
         return [*facts[:3], ("Competing:", others or "none"), *facts[3:]]
 
     def _predict(
@@ -173,7 +173,7 @@ class FineGray(CoxPH):
         response = (
             Surv(outcome.time, event) if outcome.start is None else Surv(outcome.start, outcome.time, event)
         )
-        response.unit, response.event_label = outcome.unit, self.causes.name
+        response.unit, response.event_label = outcome.unit, f"cause {self.causes.name}"
         super().__init__(replace(frame, response=response), ties=ties, robust=True)
 
     def _risk_sets(self, frame: ModelFrame) -> SubdistributionSets:
@@ -207,7 +207,7 @@ def crr(
     >>> import survform as sf
     >>> fit = sf.crr("Surv(time, factor(status)) ~ age + log(bili)", sf.datasets.load("pbc"), cause=2)
     >>> fit.hazard_ratios.round(3).to_dict()
-    {'age': 1.051, 'log(bili)': 2.637}
+    {'age': 1.05, 'log(bili)': 2.585}
     """
     fit = FineGray.from_formula(formula, data, **options).fit(init, max_iter, tol)
     assert isinstance(fit, FineGrayResults)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from ..errors import DataError
+
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
@@ -12,6 +14,8 @@ if TYPE_CHECKING:
 # Labels come from users' data, where "$" is a currency and "\" a backslash.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 GUIDE: dict[str, Any] = {"color": "0.45", "linewidth": 0.8, "linestyle": (0, (4, 3)), "zorder": 1}
+#: A guide that must show on top of data.
+DARK_GUIDE: dict[str, Any] = GUIDE | {"color": "0.15", "zorder": 2}
 INK = "#0072B2"
 # Okabe and Ito's colours, which colour-blind readers can tell apart, without their pale yellow.
 _COLOURS = (INK, "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -23,14 +27,14 @@ MOST_ENTRIES = len(_COLOURS) * len(_DASHES)
 def axes_for(ax: Axes | None, width: float = 6.0, height: float = 4.0) -> Axes:
     """The user's axes in their own style, or those of a new figure of this size in inches."""
     if ax is not None:
+        if not hasattr(ax, "transAxes"):
+            raise DataError(
+                f"ax must be one matplotlib Axes, or None for a new figure, but is a {type(ax).__name__}."
+            )
         return ax
     from matplotlib import pyplot
 
-    return styled(pyplot.subplots(figsize=(width, height), layout="constrained")[1])
-
-
-def styled(ax: Axes) -> Axes:
-    """Give axes of our own making an open frame and the package's line styles."""
+    ax = pyplot.subplots(figsize=(width, height), layout="constrained")[1]
     ax.spines[["top", "right"]].set_visible(False)
     ax.set_prop_cycle(color=_COLOURS * len(_DASHES), linestyle=[d for d in _DASHES for _ in _COLOURS])
     return ax
@@ -50,7 +54,12 @@ def add_legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[object], **
     if (earlier := ax.get_legend()) is not None:
         entries = [handle for handle in earlier.legend_handles if handle is not None] + entries
         names = [text.get_text() for text in earlier.get_texts()] + names
-    defaults = {"frameon": False, "fontsize": "small", "ncols": 1 + len(names) // 11, "loc": "best"}
+    defaults: dict[str, Any] = {
+        "frameon": False,
+        "fontsize": "small",
+        "ncols": 1 + len(names) // 11,
+        "loc": "best",
+    }
     # matplotlib leaves out a label that starts with an underscore, so the texts are set afterwards.
     legend = ax.legend(entries, ["label"] * len(names), **(defaults | options))
     for text, name in zip(legend.get_texts(), names, strict=True):
@@ -68,7 +77,8 @@ def ratio_scale(ax: Axes, which: str) -> None:
     if high / low < 4:
         axis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
     else:
-        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 60 else (1,), numticks=5))
+        steps = (1, 2, 5) if high / low < 60 else (1, 3) if high / low < 500 else (1,)
+        axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=6))
     axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
     axis.set_minor_locator(ticker.NullLocator())
 

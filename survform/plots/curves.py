@@ -92,7 +92,13 @@ def _draw(ax: Axes, curve: pd.DataFrame, steps: bool, style: dict[str, Any]) -> 
         # A band holds up to the time at which it becomes undefined, as when the curve reaches zero.
         band = np.where(np.isnan(band), np.vstack([band[:1], band[:-1]]), band) if steps else band
         ax.fill_between(
-            shown.index, *band.T, step="post" if steps else None, color=colour, alpha=0.15, linewidth=0
+            shown.index,
+            band[:, 0],
+            band[:, 1],
+            step="post" if steps else None,
+            color=colour,
+            alpha=0.15,
+            linewidth=0,
         )
     if "n_censor" in curve:
         marks = _visible(curve[curve["n_censor"] > 0])

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .canvas import GUIDE, INK, PLAIN, add_legend, axes_for, label_axes, ratio_scale
+from .canvas import DARK_GUIDE, GUIDE, INK, PLAIN, add_legend, axes_for, label_axes, ratio_scale
 from .curves import check_curves
 from .margins import within_footprint, write_columns
 
@@ -51,11 +51,16 @@ def forest(
     ax.axvline(float(ratio), **GUIDE)
     known, seen = ~np.isnan(lower), (estimate >= left) & (estimate <= right)
     ax.hlines(height[known], *np.clip([lower[known], upper[known]], left, right), color=INK, linewidth=1.3)
-    points: dict[str, Any] = {"color": INK, "linestyle": "none", "markersize": 5, "clip_on": False}
-    ax.plot(estimate[known & seen], height[known & seen], "s", **points)
-    ax.plot(estimate[~known & seen], height[~known & seen], "s", markerfacecolor="white", **points)
-    for cut, edge, arrow in ((lower < left, left, "<"), (upper > right, right, ">")):
-        ax.plot(np.full(cut.sum(), edge), height[cut], arrow, **points)
+    for rows, place, marker, face in (
+        (known & seen, estimate, "s", INK),
+        (~known & seen, estimate, "s", "white"),
+        (lower < left, np.full(len(height), left), "<", INK),
+        (upper > right, np.full(len(height), right), ">", INK),
+    ):
+        # An empty line that is not clipped would stretch the axes' extent to the corner of the figure.
+        if rows.any():
+            style: dict[str, Any] = {"color": INK, "markerfacecolor": face, "markersize": 5, "clip_on": False}
+            ax.plot(place[rows], height[rows], marker, linestyle="none", **style)
     ax.set(xlim=(left, right), ylim=(len(effects) - 0.4, -0.6))
     if ratio:
         ratio_scale(ax, "x")
@@ -157,7 +162,7 @@ def schoenfeld_residuals(
     }
     ax.plot(residuals.index, residuals, "o", linestyle="none", zorder=1, rasterized=many, **dots)
     _banded_line(ax, smooth)
-    ax.axhline(constant, **GUIDE | {"color": "0.15", "zorder": 2})
+    ax.axhline(constant, **DARK_GUIDE)
     if ticks is not None:
         ax.set_xticks(ticks.index, [f"{time:.6g}" for time in ticks])
     label_axes(ax, xlabel, ylabel)

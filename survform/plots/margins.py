@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 #: A curve's name stands above its numbers when it is longer than this many characters.
 LONGEST_SIDE_LABEL = 16
 _GAP = 8.0
+# The share of their width or height that axes give up to text at most.
+_MOST_GIVEN_UP = 0.9
 
 
 @contextmanager
@@ -27,17 +29,27 @@ def within_footprint(ax: Axes) -> Iterator[None]:
     A figure with a layout engine does this itself. Without one the text would run off the figure, or over
     the neighbouring axes.
     """
-    if ax.figure.get_layout_engine() is not None:
+    from matplotlib.layout_engine import ConstrainedLayoutEngine, TightLayoutEngine
+
+    if isinstance(ax.figure.get_layout_engine(), ConstrainedLayoutEngine | TightLayoutEngine):
         yield
         return
-    before = _extents(ax)
+    # The footprint ends a little inside the figure, even if the axes' own labels do not.
+    page = ax.figure.bbox.padded(-_GAP / 2).extents
+    before = np.clip(_extents(ax), np.tile(page[:2], 2), np.tile(page[2:], 2))
     yield
-    growth = (_extents(ax) - before) / np.tile(ax.figure.bbox.size, 2)
-    box = ax.get_position()
-    low, high = box.p0 - growth[:2], box.p1 - growth[2:]
-    ax.set_position((*low, *np.maximum(high - low, box.size / 10)))
-    # Placing axes by hand takes them out of any later tight_layout().
-    ax.set_in_layout(True)
+    growth = np.maximum((_extents(ax) - before) * [-1, -1, 1, 1], 0).reshape(2, 2) / ax.bbox.size
+    growth /= np.maximum(growth.sum(axis=0) / _MOST_GIVEN_UP, 1)
+    across, upward = np.stack([growth[0], 1 - growth.sum(axis=0), growth[1]]).T
+    if (cell := ax.get_subplotspec()) is None:
+        x, y, width, height = ax.get_position().bounds
+        ax.set_position(
+            (x + width * across[0], y + height * upward[0], width * across[1], height * upward[1])
+        )
+    else:
+        # Unlike a position, a grid inside the cell outlasts a later tight_layout() or subplots_adjust().
+        grid = cell.subgridspec(3, 3, width_ratios=across, height_ratios=upward[::-1], wspace=0, hspace=0)
+        ax.set_subplotspec(grid[1, 1])
 
 
 def _extents(ax: Axes) -> Any:

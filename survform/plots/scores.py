@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from .canvas import GUIDE, add_legend, axes_for, label_axes
+from .canvas import DARK_GUIDE, GUIDE, add_legend, axes_for, label_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,6 +32,7 @@ def calibration(table: pd.DataFrame, *, time: float, ax: Axes | None = None) -> 
     limits = max(low - 0.05 * (high - low), -0.01), min(high + 0.05 * (high - low), 1.01)
     ax.plot(limits, limits, **GUIDE)
     ax.set(xlim=limits, ylim=limits, aspect="equal")
+    ax.locator_params(nbins=6)
     label_axes(ax, f"Predicted survival at time {time:.4g}", "Observed survival (Kaplan-Meier)")
     return ax
 
@@ -44,7 +45,7 @@ def d_calibration(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     ax = axes_for(ax, 5.0, 3.6)
     edges = np.linspace(0, 1, len(table) + 1)
     ax.bar(edges[:-1], table["observed"], np.diff(edges), align="edge", edgecolor="white", alpha=0.8)
-    ax.stairs(table["predicted"], edges, baseline=None, **GUIDE | {"color": "0.15", "zorder": 2})
+    ax.stairs(table["predicted"], edges, baseline=None, **DARK_GUIDE)
     ax.set_xlim(0, 1)
     label_axes(ax, "Predicted survival at the time of the event", "Share of rows")
     return ax
@@ -72,7 +73,7 @@ def brier_scores(
     frame = pd.DataFrame(scores).sort_index()
     lines, labels = ax.plot(frame.index, frame.to_numpy(), marker="o" * (len(frame) < 10)), list(frame)
     if reference is not None:
-        lines += ax.plot(reference.sort_index(), **GUIDE | {"linewidth": 1.2})
+        lines += ax.plot(reference.sort_index(), **DARK_GUIDE)
         labels.append("Kaplan-Meier")
     ax.set_ylim(0, 1.1 * ax.dataLim.y1)
     label_axes(ax, xlabel, "Brier score")

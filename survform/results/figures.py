@@ -1,6 +1,7 @@
 """From results to the frames that `survform.plots` draws."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -91,13 +92,15 @@ def _paths(curves: "Steps", estimate: str, bands: bool, state: int | None = None
         curves.n_censor.reshape(len(curves.time), -1).sum(axis=1), curves.bounds[:-1], 0
     )
     bounds = curves.bounds + np.arange(len(curves.bounds))
-    return [frame.iloc[first:end] for first, end in zip(bounds[:-1], bounds[1:], strict=True)]
+    return [frame.iloc[first:end] for first, end in pairwise(bounds)]
 
 
 def _names(labels: pd.Index) -> list[str]:
     """Labels as text; repeated ones are told apart by their position."""
     names = [", ".join(map(str, label)) if isinstance(label, tuple) else str(label) for label in labels]
-    return names if len(set(names)) == len(names) else [f"{name} (row {k})" for k, name in enumerate(names)]
+    if labels.dtype.kind in "iuf":
+        names = [f"{labels.name or 'Row'} {name}" for name in names]
+    return names if len(set(names)) == len(names) else [f"{name} ({k + 1})" for k, name in enumerate(names)]
 
 
 def _draw(

@@ -20,6 +20,12 @@ if TYPE_CHECKING:
 _BASES = ("ns", "bs", "nsk", "poly", "cr", "cc", "cs")
 # A blank that survives the table's stripping of white space; each format then writes its own.
 BLANK = "\u2800"
+_WORDS = {
+    "reference": "Reference",
+    "overall": "Nonlinear",
+    "aliased": "Not estimable",
+    "infinite": "No finite estimate",
+}
 
 
 @dataclass(frozen=True)
@@ -102,8 +108,7 @@ class PublicationTable(Printable):
 
     def _effect(self, line: Line) -> str:
         if line.kind != "estimate":
-            words = {"reference": "Reference", "aliased": "Not estimable", "infinite": "No finite estimate"}
-            return words.get(line.kind, "")
+            return _WORDS[line.kind]
         values, digits = (line.estimate, line.lower, line.upper), self.digits
         # Add decimals until the interval shows, as for an effect per day or per gram; or a small ratio does.
         least = min(line.estimate - line.lower, line.lower if self.is_ratio else math.inf)
