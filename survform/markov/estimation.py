@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import permutations
+from operator import itemgetter
 
 import numpy as np
 
@@ -116,19 +117,23 @@ def _check_start(height: float) -> None:
 
 def _most_promising(likelihood: HiddenLikelihood, options: list[list[_Start]], max_iter: int) -> _Start:
     """Climb part of the way from the three best guesses at the emissions, and go on from the highest."""
+
+    def highest(starts: list[_Start]) -> _Start:
+        height, start = max(((_height(likelihood, start[0]), start) for start in starts), key=itemgetter(0))
+        _check_start(height)
+        return start
+
+    if len(options) == 1:
+        return highest(options[0])
     guesses: dict[float, list[_Start]] = {}
     for starts in options:
         # Orders that the model cannot tell apart are equally likely, and the first, ascending, is kept.
         guesses.setdefault(float(f"{_height(likelihood, starts[0][0]):.10g}"), starts)
-    ends = []
-    for height in sorted(guesses, reverse=True)[:3]:
-        params, curvature = max(guesses[height], key=lambda start: _height(likelihood, start[0]))
-        if len(guesses) > 1:
-            params = climb(likelihood, params, np.diag(1 / curvature), min(max_iter, 50), tol=0.01)[0]
-        ends.append((_height(likelihood, params), (params, curvature)))
-    height, start = max(ends, key=lambda end: end[0])
-    _check_start(height)
-    return start
+    best = [highest(guesses[height]) for height in sorted(guesses, reverse=True)[:3]]
+    steps = min(max_iter, 50)
+    return highest(
+        [(climb(likelihood, at, np.diag(1 / bend), steps, tol=0.01)[0], bend) for at, bend in best]
+    )
 
 
 def _guess_laws(y: Floats, count: int) -> list[Floats]:

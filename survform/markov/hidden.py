@@ -14,7 +14,7 @@ from ..numerics.blocks import BLOCK_SIZE, check_memory, map_blocks, sum_blocks
 from .exponential import series_length
 from .kernels import Kernels, Tiles, tile
 from .likelihood import STEP, log_rates
-from .recursion import NEVER, best_path, forward_backward
+from .recursion import NEVER, best_path, by_logarithms, forward_backward
 from .structure import Emissions, Structure
 
 
@@ -96,7 +96,7 @@ class HiddenLikelihood:
 
         def work(block: _Block) -> tuple[Ints, Floats, Bools]:
             steps = self._steps(block, parts)[0]
-            loglik, pairs = forward_backward(steps)
+            loglik, pairs = by_logarithms(steps)
             return best_path(steps), pairs.sum(axis=0).T, loglik < NEVER / 2
 
         path, chances, impossible = map(np.concatenate, zip(*map_blocks(work, self._blocks), strict=True))

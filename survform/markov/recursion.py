@@ -6,6 +6,7 @@ neighbours level by level takes linear work in log n array operations, for short
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -13,24 +14,16 @@ from ..numerics.arrays import Floats, Ints
 
 #: Stands for log 0, and keeps differences from being NaN.
 NEVER = -1e30
+#: Plain products raise smaller chances to this, so that three of them multiply without underflow.
+_FLOOR = 1e-95
 
 
 def forward_backward(steps: Floats) -> tuple[Floats, Floats]:
-    """Each row's log-likelihood given the earlier rows, and P(r before it, s at it | all rows), (k, k, n)."""
-    k, _, n = steps.shape
-    before, after = np.zeros((k, 1)), np.zeros((k, 1))
-    for left, right in reversed(_tree(steps, _log_sum)):
-        before, after = before[:, : left.shape[2]], after[:, : left.shape[2]]
-        before = _interleaved(before, _log_sum(before[:, None] + left))
-        after = _interleaved(_log_sum(right.transpose(1, 0, 2) + after[:, None]), after)
-    before, after = before[:, :n], after[:, :n]
-    joint = (before - _log_sum(before.copy()))[:, None] + steps
-    loglik = _log_sum(joint.reshape(k * k, n).copy())
-    joint += after
-    joint -= joint.max(axis=(0, 1))
-    np.exp(joint, out=joint)
-    joint /= joint.sum(axis=(0, 1))
-    return loglik, joint
+    """Terms that add up to each subject's log-likelihood, and P(r before a row, s at it | all), (k, k, n).
+
+    The first row that is impossible, if any is, has a term near ``NEVER``.
+    """
+    return _by_products(steps) or by_logarithms(steps)
 
 
 def best_path(steps: Floats) -> Ints:
@@ -39,7 +32,7 @@ def best_path(steps: Floats) -> Ints:
     # A last step that is free from every state gives the path a known end.
     closed = np.concatenate([steps, np.zeros((k, k, 1))], axis=2)
     first, last = np.zeros(1, dtype=np.intp), np.zeros(1, dtype=np.intp)
-    for left, right in reversed(_tree(closed, lambda terms: terms.max(axis=0))):
+    for left, right in reversed(_tree(closed, NEVER, 0.0, partial(_log_product, add=np.maximum.reduce))):
         nodes = np.arange(left.shape[2])
         first, last = first[: len(nodes)], last[: len(nodes)]
         middle = (left[first, :, nodes] + right[:, last, nodes].T).argmax(axis=1)
@@ -47,26 +40,71 @@ def best_path(steps: Floats) -> Ints:
     return last[:n]
 
 
-def _tree(steps: Floats, add: Callable[[Floats], Floats]) -> list[tuple[Floats, Floats]]:
-    """The left and right factors at each level, from the rows up."""
-    levels, identity = [], np.where(np.eye(len(steps), dtype=bool), 0, NEVER)[:, :, None]
+def _by_products(steps: Floats) -> tuple[Floats, Floats] | None:
+    """The fast way, or None if the floor could matter.
+
+    Every matrix and vector is scaled to at most 1, so a floored entry holds at most ``_FLOOR`` over the product
+    of the forward and backward vectors at its node, as a share of the likelihood.
+    """
+    (k, _, n), top = steps.shape, steps.max(axis=(0, 1))
+    chances = np.exp(np.maximum(steps - top, np.log(_FLOOR)))
+    before = after = np.ones((k, 1)) / k
+    for left, right in reversed(_tree(chances, _FLOOR, 1.0, _product)):
+        before, after = before[:, : left.shape[2]], after[:, : left.shape[2]]
+        ahead, behind = np.einsum("rn,rsn->sn", before, left), np.einsum("rsn,sn->rn", right, after)
+        if not np.einsum("sn,sn->n", ahead, behind).min() > 1e20 * _FLOOR:
+            return None
+        before = _interleaved(before, ahead / ahead.sum(axis=0))
+        after = _interleaved(behind / behind.sum(axis=0), after)
+    joint = before[:, None, :n] * chances * after[:, :n]
+    totals = joint.sum(axis=(0, 1))
+    # The forward vector's growth is measured along the backward one, in which the floor has no say.
+    onward = np.append(np.einsum("sn,sn->n", before[:, 1:n], after[:, : n - 1]), 1 / k)
+    return top + np.log(totals / onward), joint / totals
+
+
+def by_logarithms(steps: Floats) -> tuple[Floats, Floats]:
+    """The way that keeps the tiniest probabilities, however strongly the rows contradict one another."""
+    k, _, n = steps.shape
+    before = after = np.zeros((k, 1))
+    for left, right in reversed(_tree(steps, NEVER, 0.0, partial(_log_product, add=_log_sum))):
+        before, after = before[:, : left.shape[2]], after[:, : left.shape[2]]
+        before = _interleaved(before, _log_sum(before[:, None] + left))
+        after = _interleaved(_log_sum(right.transpose(1, 0, 2) + after[:, None]), after)
+    seen = (before - _log_sum(before))[:, None, :n] + steps
+    joint = seen + after[:, :n]
+    return _log_sum(seen.reshape(k * k, n)), np.exp(joint - _log_sum(joint.reshape(k * k, n)))
+
+
+def _tree(
+    steps: Floats, zero: float, one: float, product: Callable[[Floats, Floats], Floats]
+) -> list[tuple[Floats, Floats]]:
+    """The left and right factors at each level, from the rows up; an odd row out meets the identity."""
+    levels, identity = [], np.where(np.eye(len(steps), dtype=bool), one, zero)[:, :, None]
     while steps.shape[2] > 1:
         left = np.ascontiguousarray(steps[:, :, ::2])
         right = np.concatenate([steps[:, :, 1::2], identity[:, :, : steps.shape[2] % 2]], axis=2)
         levels.append((left, right))
-        steps = add(np.add(left.transpose(1, 0, 2)[:, :, None], right[:, None], order="C"))
-        steps -= steps.max(axis=(0, 1))
+        steps = product(left, right)
     return levels
 
 
+def _product(left: Floats, right: Floats) -> Floats:
+    product = np.einsum("rjn,jsn->rsn", left, right)
+    product /= product.max(axis=(0, 1))
+    return np.maximum(product, _FLOOR, out=product)
+
+
+def _log_product(left: Floats, right: Floats, add: Callable[[Floats], Floats]) -> Floats:
+    product = add(np.add(left.transpose(1, 0, 2)[:, :, None], right[:, None], order="C"))
+    return product - product.max(axis=(0, 1))
+
+
 def _log_sum(terms: Floats) -> Floats:
-    """log Σ exp over the first axis; overwrites ``terms``."""
+    """log Σ exp over the first axis."""
     top = terms.max(axis=0)
-    terms -= top
     # Far smaller terms add nothing, and an exponential that underflows is slow.
-    np.exp(np.maximum(terms, -60, out=terms), out=terms)
-    top += np.log(terms.sum(axis=0))
-    return top
+    return top + np.log(np.exp(np.maximum(terms - top, -60)).sum(axis=0))
 
 
 def _interleaved(even: np.ndarray, odd: np.ndarray) -> np.ndarray:

@@ -20,9 +20,8 @@ def summarise(fit: "MarkovResults", alpha: float, notes: list[str]) -> Summary:
         fit.rates(alpha=alpha).query("estimate > 0").set_axis(pd.Index(structure.names, name="transition"))
     )
     if fit.sample.counts is not None:
-        rates.insert(
-            0, "seen", [f"{n:,.10g}" for n in fit.sample.counts[structure.origins, structure.targets]]
-        )
+        counts = fit.sample.counts[structure.origins, structure.targets]
+        rates.insert(0, "moves" if fit.sample.exact else "visit pairs", [f"{n:,.10g}" for n in counts])
     tables = {f"Rates{where}": rates}
     if fit.design.column_names:
         index = fit.hazard_ratios.index

@@ -81,9 +81,8 @@ def time_dependent(
     time, event = law.apply(stream, _event_times(stream, log_risk, starts, lam, rho))
     subject, segment = np.nonzero(starts < time[:, None])
     ends, exits = np.append(starts[1:], np.inf)[segment], time[subject]
-    if given is None:
-        rows = segment * n + subject
-    else:
+    rows = segment * n + subject
+    if given is not None:
         rows = subject if len(given) == n else subject * segments + segment
     columns = {
         "id": subject + 1,

@@ -57,11 +57,12 @@ def test_tiny_probabilities_keep_their_digits(t):
     assert_allclose(values[:11], stats.poisson.pmf(np.arange(11), t), rtol=1e-11)
 
 
+@pytest.mark.parametrize("gap", [1, 300, 900])
 @pytest.mark.parametrize("n", range(1, 8))
-def test_recursions_equal_enumeration(n):
+def test_recursions_equal_enumeration(n, gap):
     random = np.random.default_rng(n)
-    # Steps this far apart overflow a recursion that only rescales.
-    steps = random.normal(size=(3, 3, n)) - 900 * (random.random((3, 3, n)) < 0.4)
+    # The wider gaps underflow in a recursion that only rescales.
+    steps = random.normal(size=(3, 3, n)) - gap * (random.random((3, 3, n)) < 0.4)
     steps[2, 0] = NEVER
     steps[:, :, 0] = steps[0, :, 0]
     paths = np.array(list(product(range(3), repeat=n)))
@@ -71,6 +72,25 @@ def test_recursions_equal_enumeration(n):
     marginals = [special.softmax(heights) @ (paths == state) for state in range(3)]
     assert_allclose(pairs.sum(axis=0), marginals, atol=1e-11)
     assert best_path(steps).tolist() == paths[heights.argmax()].tolist()
+
+
+@settings(max_examples=60)
+@given(st.integers(0, 2**32), st.integers(2, 4), st.integers(1, 150), st.sampled_from([1, 10, 30, 60, 300]))
+def test_long_contrary_histories_equal_the_plain_recursion(seed, k, n, gap):
+    random = np.random.default_rng(seed)
+    truth = random.integers(k, size=n // 10 + 1).repeat(10)[:n]
+    shown = -gap * random.random((k, n)) * (truth != np.arange(k)[:, None])
+    steps = np.where(np.tri(k).T > 0, -random.random((k, k)), NEVER)[:, :, None] + shown
+    first = (np.arange(n) == 0) | (random.random(n) < 0.03)
+    steps[:, :, first] = steps[0][:, first]
+    forward, totals = np.zeros(k), []
+    for row in range(n):
+        forward = special.logsumexp(forward[:, None] + steps[:, :, row], axis=0) - np.log(k) * (row == 0)
+        totals.append(special.logsumexp(forward))
+    loglik, pairs = forward_backward(steps)
+    last = np.roll(first, -1)
+    assert_allclose(loglik.cumsum()[last], np.array(totals)[last], rtol=1e-11, atol=1e-11)
+    assert_allclose(pairs[:, :, -1].sum(axis=0), special.softmax(forward), atol=1e-10)
 
 
 def test_tied_paths_are_not_mixed():
