@@ -174,7 +174,7 @@ def _factor(column: pd.Series) -> Any:
 
 def _numbers(column: pd.Series) -> Any:
     values = np.array(column.to_numpy(dtype=float, na_value=np.nan))
-    vector = _interface().FloatSexpVector.from_memoryview(memoryview(values))
+    vector = _interface().FloatSexpVector.from_memoryview(values.data)
     # pandas' NaN means missing; R's NaN would become a level of factor(x).
     return _function("function(x) replace(x, is.na(x), NA)")(vector)
 

@@ -11,8 +11,8 @@ from ..cox.results import CoxResults
 from ..errors import UnsupportedError, listed
 from ..multitask.intervals import DEFAULT_LIMIT
 from ..multitask.results import MTLRResults
-from ..nonparametric.testing import LogRankTest
 from ..nonparametric.results import StateCurves, SurvivalCurves
+from ..nonparametric.testing import LogRankTest
 from .translation import RCall
 
 _ROW_ARGUMENTS = ("weights", "subset", "id", "cluster")
@@ -137,7 +137,15 @@ def _survreg(fit: AFTResults, data: Any) -> Counterpart:
         found = {"rows": fit.nobs, "log-likelihood": fit.llf, "coef": fit.params, "se": fit.bse}
         return found | {"linear predictor": fit.predict(type="lp").to_numpy()}
 
-    return Counterpart(call, reader, ours, _coefficient_limits(fit), _optimum_causes(fit))
+    causes = _optimum_causes(fit)
+    if model.robust and (model.frame.response.status == 3).any():
+        causes.append(
+            "R's robust variance rests on a wrong derivative by the scale for interval-censored rows. "
+            "survform's derivative agrees with finite differences of the likelihood."
+        )
+    if fit.bse.max() > 1e4 * fit.bse.min():
+        causes.append("R can take columns of very different units for aliased. Rescale them to compare.")
+    return Counterpart(call, reader, ours, _coefficient_limits(fit), causes)
 
 
 def _coefficient_limits(fit: CoxResults | AFTResults) -> dict[str, tuple[float, Any]]:
@@ -157,6 +165,9 @@ def _optimum_causes(fit: CoxResults | AFTResults) -> list[str]:
 def _survfit(fit: SurvivalCurves | StateCurves, data: Any) -> Counterpart:
     call, options = RCall("survfit", fit.frame, data), dict(fit.options)
     call.send_arguments(_ROW_ARGUMENTS)
+    if (cluster := fit.frame.design.coding.plan.cluster) is not None:
+        call.right, call.options["cluster"] = f"{call.right} - cluster({cluster.text})", cluster.text
+        call.notes.append("R's survfit would take cluster() for a group, so it was given as an argument.")
     if (istate := options.pop("istate")) is not None:
         if (source := call.expression(istate)) is None:
             raise UnsupportedError("R can only be given istate as a column. Make it one, and pass its name.")
@@ -177,16 +188,32 @@ def _survfit(fit: SurvivalCurves | StateCurves, data: Any) -> Counterpart:
     members = ", ".join(f"{ours} = unname(fit${theirs})" for ours, theirs in names.items())
     reader = f"""if (isTRUE(fit$logse) && !is.null(fit$surv)) fit$std.err <- fit$std.err * fit$surv
       list(rows = fit$n, events = sum(fit$n.event), {members})"""
-    cause = (
-        "Given id, survival 3.8-12 can lose the event that ends a row if the subject's next row follows on. "
-        "survform keeps every event: compare the events with the data, or use cluster in place of id."
-    )
-    continued = isinstance(fit, SurvivalCurves) and fit.estimator.sample.continues is not None
 
     def ours() -> dict[str, Any]:
         return {"rows": fit.n, "events": fit.n_event.sum()} | {name: getattr(fit, name) for name in names}
 
-    return Counterpart(call, reader, ours, causes=[cause] * continued)
+    return Counterpart(call, reader, ours, causes=_curve_causes(fit))
+
+
+def _curve_causes(fit: SurvivalCurves | StateCurves) -> list[str]:
+    grouped, causes = len(fit.labels) > 1, []
+    if isinstance(fit, StateCurves):
+        if grouped or fit.frame.cluster is not None:
+            causes.append(
+                "With groups or clusters, survival 3.8-12's multi-state errors can differ from its own fit "
+                "to each group's rows alone, which survform's equal. Check one group at a time."
+            )
+        return causes
+    if grouped and fit.estimator.sample.continues is not None:
+        causes.append(
+            "Given both id and groups, survival 3.8-12 can lose events of start-stop rows. survform keeps "
+            "every event. Check one group at a time, or use cluster in place of id."
+        )
+    if fit.robust and fit.options["stype"] == 2:
+        causes.append(
+            "With stype=2, R gives the robust error of H as that of S; survform multiplies it by S."
+        )
+    return causes
 
 
 def _survdiff(fit: LogRankTest, data: Any) -> Counterpart:
@@ -253,7 +280,7 @@ def _mtlr_quantities(fit: MTLRResults, call: RCall, data: Any) -> Counterpart:
     def ours() -> dict[str, Any]:
         survival = fit.predict_survival(data, points, interpolation="spline").to_numpy()[call.frame.rows]
         found = {"rows": fit.nobs, "time points": points, "survival": survival}
-        return found | ({"weights": fit.params} if occupied else {})
+        return found | ({"weights": fit.params.fillna(0)} if occupied else {})
 
     bounds = np.concatenate([y.time[y.status > 1], *([] if y.upper is None else [y.upper[y.status == 3]])])
     cause = (

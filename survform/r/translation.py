@@ -57,10 +57,17 @@ class RCall:
         self._columns: dict[str, Any] = {}
         assert response is not None
         self.left, self.right = response.text, formula.text.removeprefix(f"{response.text} ~ ")
-        self._read(formula.columns)
+        names = set(formula.columns)
         if frame.response.unit is not None or not response.calls("Surv"):
             self.send_response()
             self.notes.append("R was given the response as survform computed it.")
+            names -= set(response.names()) - set(frame.design.coding.plan.right.names())
+        if absent := [name for name in sorted(names) if not self._has(name)]:
+            raise DataError(
+                f"The formula reads {listed(absent)}, which the data lacks. Pass the data that was fitted, "
+                "with a column for any row values that came from context=."
+            )
+        self._read([name for name in formula.columns if name in names])
 
     @property
     def source(self) -> str:

@@ -35,6 +35,12 @@ def test_other_data_is_refused(small):
         sf.crosscheck(sf.coxph(PLAIN, small), small[1:])
 
 
+def test_row_values_from_the_context_must_be_a_column(small):
+    fit = sf.coxph("Surv(time, event) ~ extra", small, context={"extra": small.x.to_numpy()})
+    with pytest.raises(sf.DataError, match="'extra', which the data lacks"):
+        sf.crosscheck(fit, small)
+
+
 def test_without_rpy2_the_install_step_is_given(small, monkeypatch):
     monkeypatch.setitem(sys.modules, "rpy2", None)
     bridge._interface.cache_clear()

@@ -5,6 +5,7 @@ import importlib
 import sys
 import traceback
 from collections import Counter
+from collections.abc import Iterable
 
 from tabulate import tabulate
 
@@ -16,7 +17,7 @@ SHARES = {"cox": 22, "survfit": 8, "survdiff": 4, "survreg": 8, "metrics": 6, "m
 QUICK = 200
 
 
-def run(family: str, seeds: range) -> Counter:
+def run(family: str, seeds: Iterable[int]) -> Counter:
     """Run a family's cases, print each mismatch, and count the outcomes."""
     module, tally = importlib.import_module(f"{__package__}.{family}"), Counter()
     for seed in seeds:
@@ -75,7 +76,7 @@ def main() -> int:
     parser.add_argument("families", nargs="*", default=list(SHARES), help=f"default: {' '.join(SHARES)}")
     parser.add_argument("--cases", type=int, default=QUICK, help="over all the families")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--seed", type=int, help="run only this case of each family")
+    parser.add_argument("--seed", type=int, nargs="+", help="run only these cases of each family")
     parser.add_argument("--record", action="store_true", help="record R's MTLR for the quick slice")
     arguments = parser.parse_args()
     bridge.require(["survival"])
@@ -84,12 +85,7 @@ def main() -> int:
     tallies = {}
     for family in arguments.families:
         first, count = arguments.first, arguments.cases * SHARES[family] // 50
-        seeds = (
-            range(first, first + count)
-            if arguments.seed is None
-            else range(arguments.seed, arguments.seed + 1)
-        )
-        tallies[family] = run(family, seeds)
+        tallies[family] = run(family, arguments.seed or range(first, first + count))
     total = sum(tallies.values(), Counter())
     print(f"{report(tallies)}\n\n{total['cases'] - total['mismatch']} passed, {total['mismatch']} failed")
     return int(total["mismatch"] > 0 or not total["cases"])

@@ -5,7 +5,7 @@ import numpy as np
 import survform as sf
 from validation.differential.cox_by_definition import DIFFERENCES
 from validation.differential.draws import Draw
-from validation.differential.trial import Reading, Trial, r_options
+from validation.differential.trial import DEVIANCE, Reading, Trial, r_options
 
 UNITS = "Tests do not depend on the columns' units"
 TIGHT = "eps = 1e-13, toler.chol = 1e-12, iter.max = 200"
@@ -92,23 +92,32 @@ def trial(seed: int) -> Trial:
 def _residuals() -> dict[str, Reading]:
     readings = {
         kind: Reading(
-            f'matrix(resid(fit, "{kind}"), ncol = {1 if kind in ("martingale", "deviance") else "ncol(x)"})',
+            f'matrix(resid(fit, "{kind}"), ncol = {1 if kind == "martingale" else "ncol(x)"})',
             lambda fit, kind=kind: np.column_stack([fit.residuals(kind)]),
         )
-        for kind in ("martingale", "deviance", "score", "schoenfeld", "scaledsch", "dfbeta", "dfbetas")
+        for kind in ("martingale", "score", "schoenfeld", "scaledsch", "dfbeta", "dfbetas")
     }
     blanked = f"values <- {readings['scaledsch'].r}; values[, !known] <- NA; values"
     readings["scaledsch"] = readings["scaledsch"]._replace(
         otherwise={"An aliased column is NaN, not 0": blanked}
     )
-    return readings
+    return readings | {"deviance": DEVIANCE}
 
 
 def _zph(transform: str) -> dict[str, Reading]:
-    table = f'cox.zph(fit, "{transform}")$table'
+    table = f'cox.zph(fit, "{transform}")$table[, 1:2]'
     rescaled = f"""d <- transform(d, x = x / sd(x, na.rm = TRUE), entry = entry / unit, time = time / unit)
         fit <- eval(`[[<-`(fit$call, "formula", as.formula(deparse1(formula(fit))))); {table}"""
-    return {"zph": Reading(table, lambda fit: fit.zph(transform).table, {UNITS: rescaled})}
+    scales = {
+        "km": "km <- survfit(y ~ 1); 1 - c(1, km$surv)[findInterval(t, km$time, left.open = TRUE) + 1]",
+        "rank": "rank(t)",
+        "identity": "t",
+        "log": "log(t)",
+    }
+    return {
+        "zph": Reading(table, lambda fit: fit.zph(transform).table[["chisq", "df"]], {UNITS: rescaled}),
+        "g": Reading(f"t <- y[, ncol(y) - 1]; unique(cbind(t, {{{scales[transform]}}}))"),
+    }
 
 
 def _nested() -> dict[str, Reading]:

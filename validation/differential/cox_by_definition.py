@@ -18,7 +18,7 @@ class Definition:
         self.scores = self.x @ self.beta + self.offset
         self.loglik = (self.w * self.event) @ self.scores
         self.expected, self.residuals = np.zeros(len(self.x)), np.zeros(self.x.shape)
-        self.information = np.zeros((len(beta), len(beta)))
+        self.slopes, self.curvatures = [], []
         #: For each term of the likelihood: stratum, time, weight, log of the denominator, and the mean of x.
         self.terms = []
         for stratum, time in sorted(
@@ -44,7 +44,8 @@ class Definition:
         self.loglik -= weight * (top + np.log(total))
         self.expected += expected
         self.residuals += (dying / dying.sum() - expected)[:, None] * apart
-        self.information += apart.T * (self.w * expected) @ apart
+        self.slopes.append((self.w * dying) @ apart / dying.sum())
+        self.curvatures.append(apart.T * (self.w * expected) @ apart)
         return weight, top + np.log(total), mean
 
     def _add_exact(self, at_risk: np.ndarray, dying: np.ndarray) -> None:
@@ -58,7 +59,7 @@ class Definition:
 
     def variances(self) -> tuple[np.ndarray, np.ndarray]:
         """The inverse information, and the fit's own variance."""
-        naive = _inverse(self.information * np.outer(self.known, self.known))
+        naive = _inverse(sum(self.curvatures) * np.outer(self.known, self.known))
         changes = self.cluster_scores() @ naive
         return naive, changes.T @ changes if self.sides.fit.record.robust else naive
 
@@ -84,17 +85,34 @@ class Definition:
             )
         return np.array(rows)
 
+    def zph(self) -> np.ndarray:
+        """For each term and for all, the score test of x·g(t) and its rank. R gives g at the event times."""
+        g = dict(self.sides.r("g"))
+        g = np.array([g[term[1]] for term in self.terms])
+        g = (g - g.mean()) / (g.std() or 1)
+        known, assign = self.known, self.sides.r("assign")[self.known]
+        blocks = [np.tensordot(g**power, self.curvatures, 1)[np.ix_(known, known)] for power in range(3)]
+        scale, rows = np.sqrt(blocks[0].diagonal()), []
+        left = (blocks[2] - blocks[1] @ _inverse(blocks[0]) @ blocks[1]) / np.outer(scale, scale)
+        score = (g @ self.slopes)[known] / scale
+        for chosen in [*(assign == term for term in np.unique(assign)), assign > 0]:
+            sizes, axes = np.linalg.eigh(left[np.ix_(chosen, chosen)])
+            kept = sizes > 1e-10
+            rows.append([((score[chosen] @ axes)[kept] ** 2 / sizes[kept]).sum(), kept.sum()])
+        return np.array(rows)
+
     def fitted(self) -> dict[str, np.ndarray]:
         """The residuals, and what follows from the variance."""
         naive, variance = self.variances()
         martingale, change = self.event - self.expected, self.w[:, None] * self.residuals @ naive
         deviance = -2 * (martingale + np.log(np.where(self.event, self.expected, 1)))
         return {
+            "zph": self.zph(),
             "se": [np.where(self.known, np.sqrt(variance.diagonal()), np.nan)],
             "wald": self.beta @ _inverse(variance) @ self.beta,
             "expected": self.expected,
             "martingale": martingale[:, None],
-            "deviance": (np.sign(martingale) * np.sqrt(np.maximum(deviance, 0)))[:, None],
+            "deviance": np.sign(martingale) * deviance,
             "score": self.residuals,
             "dfbeta": change,
             "dfbetas": change / np.sqrt(naive.diagonal()),
@@ -146,9 +164,9 @@ def offset_in_robust_score(sides: Sides) -> bool:
     return sides.confirm({"robust score": scores.sum(0) @ _inverse(scores.T @ scores) @ scores.sum(0)})
 
 
-def curves_r_refuses(sides: Sides) -> bool:
-    """R gives no curve for an interaction without its main effects."""
-    if "!curve" not in sides.theirs:
+def r_refuses(sides: Sides) -> bool:
+    """R gives no curve for an interaction without its main effects, and no zph if that is singular."""
+    if not any(f"!{name}" in sides.theirs for name in sides.problems):
         return False
     return sides.confirm(
         {name: value for name, value in _judged(sides).items() if f"!{name}" in sides.theirs}
@@ -157,7 +175,9 @@ def curves_r_refuses(sides: Sides) -> bool:
 
 def wide_risks(sides: Sides) -> bool:
     """Where risks span many orders of magnitude, R's running sums cancel."""
-    if "rows" not in sides.theirs or np.ptp(sides.r("x") @ np.nan_to_num(sides.r("beta"))) < 10:
+    if "rows" not in sides.theirs:
+        return False
+    if np.ptp(np.vstack([sides.r("x"), sides.r("means")]) @ np.nan_to_num(sides.r("beta"))) < 10:
         return False
     return sides.confirm(_judged(sides))
 
@@ -179,9 +199,24 @@ def infinite_estimate(sides: Sides) -> bool:
     return bool(apart) and sides.settle(*sides.problems.keys() - {"names", "counts", "null", "score test"})
 
 
+def no_information(sides: Sides) -> bool:
+    """Where no column varies within any risk set, R reports zeros with no error."""
+    if (
+        sides.fit is None
+        or "rows" not in sides.theirs
+        or sides.r("beta").any()
+        or sides.fit.params.notna().any()
+    ):
+        return False
+    information = np.sum(Definition(sides, sides.r("beta")).curvatures, axis=0)
+    flat = np.abs(information).max() <= 1e-12 * sides.r("x").var(axis=0).max()
+    return flat and sides.settle(*sides.problems.keys() - {"names", "counts", "null", "loglik"})
+
+
 DIFFERENCES = {
+    "With no information a coefficient is NaN, not 0": no_information,
     "An infinite estimate": infinite_estimate,
     "The robust score test keeps the offset and every column": offset_in_robust_score,
-    "Curves that R refuses": curves_r_refuses,
+    "Curves and singular zph tests, which R refuses": r_refuses,
     "Risks that span many orders of magnitude": wide_risks,
 }

@@ -1,8 +1,11 @@
 """Random concordances and Brier scores."""
 
+import numpy as np
+import pandas as pd
+
 import survform as sf
 from validation.differential.draws import Draw
-from validation.differential.trial import Reading, Trial
+from validation.differential.trial import Reading, Sides, Trial
 
 COUNTS = ("concordant", "discordant", "tied_risk", "tied_time", "tied_both")
 
@@ -35,7 +38,10 @@ def _concordance(draw: Draw) -> Trial:
             "unname(colSums(rbind(fit$count)))", lambda c: [getattr(c, name) for name in COUNTS]
         ),
     }
-    return Trial(f"{call}; {', '.join(draw.features)}", {"d": d}, call, score, readings)
+    used = d.assign(entry=d.entry if draw.late else -1, s=d.s * bool(strata), w=d.w if draw.weights else 1)
+    used = used.assign(k=d.k if clustered else d.index)
+    differences = {"A stratum with one event or none": lambda sides: _single_event(sides, used, timewt)}
+    return Trial(f"{call}; {', '.join(draw.features)}", {"d": d}, call, score, readings, differences)
 
 
 def _brier(draw: Draw) -> Trial:
@@ -54,3 +60,30 @@ def _brier(draw: Draw) -> Trial:
         predictions,
         {"brier": Reading("unname(fit$brier)", lambda both: sf.metrics.brier_score(*both, weights=weights))},
     )
+
+
+def _single_event(sides: Sides, d: pd.DataFrame, timewt: str) -> bool:
+    """R drops the time weights in a stratum with one event, and can fail on one with none. Count every pair."""
+    if sides.fit is None or (d.groupby("s").event.sum() > 1).all():
+        return False
+    start, time, event, x, s, w, k = (
+        d[name].to_numpy() for name in ["entry", "time", "event", "x", "s", "w", "k"]
+    )
+    same = s[:, None] == s
+    at_risk = same & (start < time[:, None]) & (time[:, None] <= time)
+    together, before = same & (time[:, None] == time), same & (time < time[:, None])
+    n, dying, leaving = at_risk @ w, together @ (w * event), together @ (w * (1 - event))
+    first = ~np.tril(together, -1).any(axis=1)
+    survival = np.where(before & first, 1 - dying / n, 1).prod(axis=1)
+    followed = np.where(before & first, 1 - leaving / np.maximum(n - dying, 1e-300), 1).prod(axis=1)
+    total = (same @ w) * survival
+    weight = {"n": n, "S": total, "S/G": total / followed, "n/G2": n / followed**2, "I": 1}[timewt] / n
+    pairs = (event * w * weight)[:, None] * w * (at_risk & ~np.eye(len(d), dtype=bool))
+    tied, order = together & (event == 1), np.sign(x[:, None] - x)
+    counts = [pairs[~tied & (order == sign)].sum() for sign in (1, -1, 0)]
+    counts += [pairs[tied & (order != 0)].sum() / 2, pairs[tied & (order == 0)].sum() / 2]
+    with np.errstate(invalid="ignore"):
+        estimate = (counts[0] + counts[2] / 2) / sum(counts[:3])
+        excess = pairs * ~tied * ((order + 1) / 2 - estimate) / sum(counts[:3])
+    se = np.linalg.norm(np.bincount(k, excess.sum(axis=0) + excess.sum(axis=1)))
+    return sides.confirm({"estimate": estimate, "se": se, "counts": counts})

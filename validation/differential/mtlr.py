@@ -10,13 +10,14 @@ from validation.differential.trial import Reading, Trial
 def trial(seed: int) -> Trial:
     """The case of one seed."""
     draw = Draw(seed, without=["late entry", "weights", "many strata"], rows=(20, 70))
-    d, response = draw.data, draw.response
+    d, response, grid = draw.data, draw.response, {"nintervals": draw.pick([2, 3, 6])}
     if "tied" not in draw.features and draw.flip(0.4):
-        # No upper bound may fall on a time point, which R credits to the wrong interval.
+        # No bound may fall on a time point, which R credits to the wrong interval.
         upper = d.time.where(d.event == 1) * draw.random.uniform(1.01, 2, draw.n)
         d, response = d.assign(upper=upper), "Surv(time, upper, type = 'interval2')"
+        grid = {"time_points": draw.times() + draw.unit / 8}
     formula = f"{response} ~ {draw.pick(['x', 'x + z', 'x + log(u)', 'x * z'])}"
-    C1, nintervals = draw.pick([0.1, 1, 1, 10]), draw.pick([2, 3, 6])
+    C1, [argument] = draw.pick([0.1, 1, 1, 10]), grid
     readings = {
         "time points": Reading("unname(fit$time_points)", lambda fit: fit.time_points),
         "survival": Reading(
@@ -26,11 +27,11 @@ def trial(seed: int) -> Trial:
         ),
     }
     return Trial(
-        f"{seed}: mtlr({formula}, C1 = {C1}, nintervals = {nintervals}); {', '.join(draw.features)}",
-        {"d": d},
-        f"""mtlr({formula}, d, C1 = {C1}, nintervals = {nintervals}, threshold = 1e-14, lower = -Inf, upper = Inf,
+        f"{seed}: mtlr({formula}, C1 = {C1}, {argument}); {', '.join(draw.features)}",
+        {"d": d, **grid},
+        f"""mtlr({formula}, d, C1 = {C1}, {argument} = {argument}, threshold = 1e-14, lower = -Inf, upper = Inf,
                  train_biases = FALSE, train_uncensored = FALSE)""",
-        lambda: sf.mtlr(formula, d, C1=C1, nintervals=nintervals),
+        lambda: sf.mtlr(formula, d, C1=C1, **grid),
         readings,
         packages=("MTLR",),
     )

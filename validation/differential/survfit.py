@@ -8,6 +8,7 @@ from validation.differential.draws import Draw
 from validation.differential.trial import Reading, Trial, r_options
 
 COUNTS = ("time", "n_risk", "n_event", "n_censor")
+DELTA = "With stype=2, the robust error of S is S times that of H"
 
 
 def trial(seed: int) -> Trial:
@@ -21,6 +22,7 @@ def trial(seed: int) -> Trial:
     options |= {"cluster": "k"} if draw.flip(0.25) else {"robust": False} if draw.late else {}
     if not draw.late and draw.flip(0.2):
         d = d.assign(event=pd.Categorical(d.event * (1 + d.k % 2), [0, 1, 2]))
+        del options["conf_type"]
         readings = {name: _member(name) for name in (*COUNTS, "pstate", "std_err", "cumhaz")}
     else:
         options |= draw.pick([{}, {}, {}, {"stype": 2}, {"stype": 2, "ctype": 2}])
@@ -39,13 +41,26 @@ def _member(name: str) -> Reading:
     return Reading(f"unname(fit${name.replace('_', '.')})", lambda fit: getattr(fit, name))
 
 
+def _limit(name: str) -> Reading:
+    limit = f"survival:::survfit_confint(fit$surv, %s, fit$conf.type, fit$conf.int)${name}"
+    otherwise = {
+        DELTA: "if (identical(fit$call$stype, 2)) " + limit % "fit$std.chaz, TRUE",
+        "A robust error of zero has no round-off": limit % "round(fit$std.err, 14), fit$logse",
+    }
+    return _member(name)._replace(otherwise=otherwise)
+
+
 def _survival(times: np.ndarray) -> dict[str, Reading]:
     return {
         "survival": Reading("fit$surv", lambda fit: fit.survival),
-        "std_err": Reading("fit$std.err * (if (fit$logse) fit$surv else 1)", lambda fit: fit.std_err),
+        "std_err": Reading(
+            "fit$std.err * (if (fit$logse) fit$surv else 1)",
+            lambda fit: fit.std_err,
+            {DELTA: "if (identical(fit$call$stype, 2)) fit$std.chaz * fit$surv"},
+        ),
         "cumhaz_se": Reading("fit$std.chaz", lambda fit: fit.cumhaz_se),
-        "lower": _member("lower"),
-        "upper": _member("upper"),
+        "lower": _limit("lower"),
+        "upper": _limit("upper"),
         "quantiles": Reading(
             "c(t(quantile(fit, c(0.25, 0.5), conf.int = FALSE)))",
             lambda fit: fit.quantile([0.25, 0.5])["quantile"],

@@ -29,6 +29,13 @@ class Reading(NamedTuple):
     tolerance: str = "differential"
 
 
+#: Signed squares, since the root would turn round-off of 1e-16 into 1e-8.
+DEVIANCE = Reading(
+    'r <- unname(resid(fit, "deviance")); r * abs(r)',
+    lambda fit: fit.residuals("deviance").pipe(lambda r: r * r.abs()),
+)
+
+
 @dataclass
 class Sides:
     """What each side gave. ``refused`` has the message of each quantity, or of "fit", that one refused."""
@@ -44,7 +51,11 @@ class Sides:
         return self.theirs[name].values
 
     def confirm(self, expected: Mapping[str, Any]) -> bool:
-        """Settle the problems in which our values are the ``expected`` ones."""
+        """Settle the problems in which our values are the ``expected`` ones; R's refusal needs them all."""
+        if "fit" in self.problems and self.ours and self.ours.keys() <= expected.keys():
+            return not any(
+                disagreement(self.ours[name], expected[name]) for name in self.ours
+            ) and self.settle("fit")
         open_ = self.problems.keys() & self.ours.keys() & expected.keys()
         return self.settle(*(name for name in open_ if not disagreement(self.ours[name], expected[name])))
 

@@ -59,6 +59,8 @@ AGREEING = [
     ("survfit", REPEATED, CGD, {"cluster": "id"}),
     ("survfit", "Surv(start, stop, event) ~ surgery", sf.datasets.load("heart"), {"id": "id"}),
     ("survfit", "Surv(ptime, cause) ~ sex", MGUS, {}),
+    ("survfit", BY_SEX + " + cluster(inst)", LUNG, {}),
+    ("coxph", "y ~ age", LUNG, {"context": {"y": sf.Surv(LUNG.time, LUNG.status)}}),
     ("survdiff", BY_SEX + " + strata(inst)", LUNG, {"rho": 1, "subset": LUNG.age > 50}),
 ]
 
@@ -120,6 +122,20 @@ def test_the_units_of_columns_in_r_wald_test_are_explained():
     assert "R's Wald test leaves out a column" in str(check)
     unscaled = sf.crosscheck(sf.coxph(PLAIN, LUNG), LUNG)
     assert check.table.survform["tests", "Wald"] == pytest.approx(unscaled.table.R["tests", "Wald"])
+
+
+@pytest.mark.parametrize(
+    ("function", "formula", "data", "options", "words"),
+    [
+        ("coxph", PLAIN + " + offset(w)", LUNG, {"robust": True}, "leaves the offset out"),
+        ("survreg", INTERVALS, LUNG, {"robust": True}, "wrong derivative"),
+        ("survfit", BY_SEX, LUNG, {"stype": 2, "robust": True}, "error of H as that of S"),
+        ("survfit", REPEATED, CGD, {"id": "id"}, "can lose events"),
+    ],
+)
+def test_a_known_fault_of_r_is_named_whenever_it_shows(function, formula, data, options, words):
+    check = sf.crosscheck(getattr(sf, function)(formula, data, **options), data)
+    assert check.ok != (words in str(check))
 
 
 def test_an_infinite_estimate_is_explained():
