@@ -37,7 +37,7 @@ def msm(
     *,
     subject: Any = None,
     qmatrix: Any,
-    covariates: str = "~ 1",
+    covariates: str | None = None,
     deathexact: Any = None,
     exacttimes: bool = False,
     emissions: Any = None,
@@ -63,7 +63,7 @@ def msm(
     qmatrix : square matrix
         Positive off the diagonal where a direct transition is allowed; the diagonal is ignored, and ones
         will do. States are 1, 2, …, or the labels of a data frame.
-    covariates : str
+    covariates : str, optional
         A one-sided formula. Each column acts on each rate, with its value at the start of the interval.
     deathexact : state or list of states, optional
         Absorbing states whose time of entry is exact, though the state just before is unknown.
@@ -92,6 +92,8 @@ def msm(
     """
     check_choice("exacttimes", exacttimes, (False, True))
     max_iter = count("max_iter", max_iter)
+    if covariates is not None and not (isinstance(covariates, str) and "~" in covariates):
+        raise DataError(f'covariates={covariates!r} is not a formula. Write it as "~ age + sex".')
     structure, suggested = read_structure(qmatrix, deathexact)
     hidden = read_emissions(emissions, initial, structure)
     scope = Scope(Table(data), context, time_unit)
@@ -109,7 +111,7 @@ def msm(
                 "transition or a stay. Complete them, or drop those subjects."
             )
         rows = stays_of(rows, structure)
-    coder = _Coder(covariates, scope.table, len(suggested), missing, engine, context, time_unit)
+    coder = _Coder(covariates or "~ 1", scope.table, len(suggested), missing, engine, context, time_unit)
     if hidden is None:
         rows, intervals = (exact_intervals if exact else panel_intervals)(rows, structure, coder)
         _check_time(intervals.spans[~structure.absorbing[intervals.origin]])

@@ -67,6 +67,8 @@ def read_rows(
     columns = {role: scope.vector(node) for role, node in _roles(formula, scope).items()}
     if options.id is None and "target" not in columns:
         raise DataError("msm needs to know whose visits these are. Give subject=, the name of that column.")
+    if isinstance(options.id, str):
+        options = options._replace(id=scope.table.column(options.id))
     plan, wanted = plan_formula("~ 1", "r", scope.table.names), read_subset(options.subset, scope)
     used = choose_rows(plan, scope, options, None, list(columns.values()), wanted)
     columns = {role: column.take(used.pick) for role, column in columns.items()}

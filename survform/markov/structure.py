@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, TooLargeError, check_choice, listed
-from ..numerics.arguments import numbers, positive
+from ..numerics.arguments import numbers, positive, positives
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.chains import reachable, square_matrix, starting_probabilities, transitions_of
 
@@ -128,7 +128,8 @@ def read_emissions(emissions: Any, initial: Any, structure: Structure) -> Emissi
 
 def _read_laws(emissions: Any, structure: Structure) -> tuple[Floats, Floats]:
     if isinstance(emissions, Mapping) and {"means", "sds"} <= set(emissions):
-        emissions = numbers("emissions", [emissions["means"], emissions["sds"]]).T
+        means = numbers("means", emissions["means"]).ravel()
+        emissions = np.column_stack([means, positives("sds", emissions["sds"], len(means))])
     laws = list(emissions) if isinstance(emissions, list | tuple | np.ndarray) else []
     pairs = [numbers("emissions", law) for law in laws if not isinstance(law, Real)]
     if len(laws) != structure.size or not pairs or any(pair.shape != (2,) for pair in pairs):
