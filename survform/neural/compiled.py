@@ -1,5 +1,6 @@
 """The Keras model and its XLA-compiled loops. No other module imports TensorFlow."""
 
+import gc
 import os
 import random
 from collections.abc import Iterator
@@ -21,13 +22,20 @@ _MOMENTUM, _SPREAD = 0.9, 0.99
 
 @contextmanager
 def _undisturbed() -> Iterator[None]:
-    """Keras draws from Python's global generator as it loads, and TensorFlow logs unless told not to."""
+    """Keras draws from Python's global generator as it loads, and TensorFlow logs unless told not to.
+
+    Garbage collection finds nothing during the import, and would take a seventh of its time.
+    """
     state, silenced = random.getstate(), "TF_CPP_MIN_LOG_LEVEL" not in os.environ
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    collecting = gc.isenabled()
+    gc.disable()
     try:
         yield
     finally:
         random.setstate(state)
+        if collecting:
+            gc.enable()
         if silenced:
             del os.environ["TF_CPP_MIN_LOG_LEVEL"]
 

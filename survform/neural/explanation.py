@@ -70,7 +70,7 @@ def permutation_importance(
 
         def block(rows: slice) -> Floats:
             shuffled = exog[rows].copy()
-            shuffled[:, columns] = exog[np.ix_(donors[rows], columns)]
+            shuffled[:, columns] = exog[donors[rows, None], columns]
             logits = record.logits(shuffled)
             return np.array([-log_likelihood(logits, coding[rows]), risk_score(logits)])
 

@@ -30,7 +30,7 @@ class Options:
     seed: int
 
 
-def read_options(given: Options) -> Options:
+def read_options(given: Any) -> Options:
     """The same options as plain Python values, or an error that names the one that cannot be used."""
     check_choice("activation", given.activation, ACTIVATIONS)
     check_choice("partial_credit", given.partial_credit, (True, False, np.True_, np.False_))

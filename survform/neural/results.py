@@ -46,7 +46,8 @@ class NeuralMTLRResults(IntervalResults):
     """The result of `nmtlr`.
 
     ``converged`` says that the validation loss stopped falling before the epochs ran out or, without
-    validation rows, that the training loss had settled. ``llf`` is the ensemble's log-likelihood on all rows.
+    validation rows, that the training loss was level over the last quarter of the epochs.
+    ``llf`` is the ensemble's log-likelihood on all rows.
     ``predict_risk`` is the chance of failure before a time point, averaged over the time points.
     """
 

@@ -73,7 +73,7 @@ def train(
     if validating:
         history = History(running, assessed, kept_epoch, len(losses) - 1 - progressed >= run.patience)
     else:
-        settled = bool(abs(assessed[-1] - assessed[-2]) < _PROGRESS)
+        settled = bool(abs(assessed[-1] - assessed[3 * epochs // 4]) < _PROGRESS)
         history = History(assessed, np.full(len(losses), np.nan), kept_epoch, settled)
     return Network(architecture, unpack(kept, architecture), problem.basis), history
 
@@ -170,7 +170,7 @@ def _start(architecture: Architecture, probabilities: Floats, random: np.random.
     Each first-layer unit leans on one input, with its bend at a random place, so the network finds smooth
     effects of single covariates before it finds interactions.
     """
-    arrays = [np.zeros((architecture.members, *shape)) for shape in architecture.shapes]
+    arrays: list[Floats] = [np.zeros((architecture.members, *shape)) for shape in architecture.shapes]
     arrays[0][:] = np.log(probabilities)
     for kernel in arrays[2:-1:2]:
         kernel[:] = random.normal(size=kernel.shape) / math.sqrt(max(kernel.shape[1], 1))

@@ -108,14 +108,15 @@ def test_long_fits_show_progress(monkeypatch, capsys):
 
 
 SCRIPT = """
-import os, random, signal, threading
+import gc, os, random, signal, threading
 import numpy as np
 import survform as sf
 from survform.numerics import blocks
 
 blocks.PATIENCE = 1e9
 def state():
-    return random.getstate(), np.random.get_state()[1].tolist(), os.environ.get("TF_CPP_MIN_LOG_LEVEL")
+    generators = random.getstate(), np.random.get_state()[1].tolist()
+    return generators, os.environ.get("TF_CPP_MIN_LOG_LEVEL"), gc.isenabled()
 before, lung = state(), sf.datasets.load("lung")
 model = sf.NeuralMTLR.from_formula("Surv(time, status) ~ age", lung, epochs=10**9, validation_fraction=0)
 print(sf.nmtlr("Surv(time, status) ~ age", lung).llf)
