@@ -100,8 +100,8 @@ class Likelihood:
         rooted = columns * np.sqrt(np.abs(terms.by_location_twice))
         scale_terms, mixed_terms = (terms.by_scale, terms.by_scale_twice), (terms.by_location, terms.by_both)
         if self.strata is None:
-            by_scale: list[Floats] = [term.sum(keepdims=True) for term in scale_terms]
-            mixed = [(columns @ term)[None] for term in mixed_terms]
+            by_scale = [term.sum(keepdims=True) for term in scale_terms]
+            mixed: list[Floats] = [(columns @ term)[None] for term in mixed_terms]
         else:
             strata = self.strata[rows]
             by_scale = [group_sums(strata, term, self.n_scales) for term in scale_terms]

@@ -20,6 +20,8 @@ INK = "#0072B2"
 # Okabe and Ito's colours, which colour-blind readers can tell apart, without their pale yellow.
 _COLOURS = (INK, "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", ":")
+# The ticks in each decade, by the ratio of an axis's ends.
+_RATIO_TICKS = ((10, (1, 2, 3, 5)), (60, (1, 2, 5)), (500, (1, 3)), (float("inf"), (1,)))
 # Past this many entries a legend hides the plot, and its styles repeat.
 MOST_ENTRIES = len(_COLOURS) * len(_DASHES)
 
@@ -77,7 +79,7 @@ def ratio_scale(ax: Axes, which: str) -> None:
     if high / low < 4:
         axis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
     else:
-        steps = (1, 2, 5) if high / low < 60 else (1, 3) if high / low < 500 else (1,)
+        steps = next(subs for widest, subs in _RATIO_TICKS if high / low < widest)
         axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=6))
     axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
     axis.set_minor_locator(ticker.NullLocator())

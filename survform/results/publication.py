@@ -22,7 +22,7 @@ _BASES = ("ns", "bs", "nsk", "poly", "cr", "cc", "cs")
 BLANK = "\u2800"
 _WORDS = {
     "reference": "Reference",
-    "overall": "Nonlinear",
+    "overall": "Whole term",
     "aliased": "Not estimable",
     "infinite": "No finite estimate",
 }
@@ -211,6 +211,9 @@ def _notes(fit: "CoefficientResults", lines: Sequence[Line]) -> list[str]:
         ),
         "Where terms interact, each one's own effect is that with the others at zero or at their reference.": any(
             len(factors) > 1 for factors in fit.design.term_factors.values()
+        ),
+        "Without an intercept, the rows of the first factor are its levels' own values, not comparisons.": (
+            fit.design.coding.full_first
         ),
         "The counts are not weighted.": fit.sample.total_weight is not None,
         "Intervals and p-values use the robust variance.": fit.record.robust,
