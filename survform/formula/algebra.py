@@ -5,7 +5,7 @@ from functools import reduce
 from operator import or_
 
 from ..errors import FormulaError
-from .limits import MAX_TERM_PRODUCTS, MAX_TERMS, check_limit
+from .limits import MAX_TERM_PRODUCTS, MAX_TERM_VARIABLES, MAX_TERMS, check_limit
 from .tree import Node, name_node
 
 _OPERATORS = ("+", "-", "*", "/", ":", "^", "%in%")
@@ -30,7 +30,9 @@ class Expansion:
         self._bits: dict[str, int] = {}
         self._dot = dot
         self._products = 0
-        self.terms = [_members(term) for term in sorted(self._expand(right, True), key=int.bit_count)]
+        terms = sorted(self._expand(right, True), key=int.bit_count)
+        check_limit(sum(map(int.bit_count, terms)), MAX_TERM_VARIABLES, "variables over all terms")
+        self.terms = [_members(term) for term in terms]
 
     def _expand(self, node: Node, adding: bool) -> Terms:
         if node.kind == "group" or (node.kind == "unary" and node.value == "+"):
@@ -104,7 +106,7 @@ class Expansion:
         return terms
 
     def _spend(self, products: int, terms: int) -> None:
-        self._products += products
+        self._products += products * (1 + len(self.variables) // 500)  # Wider sets cost more to join.
         check_limit(terms, MAX_TERMS, "terms")
         check_limit(self._products, MAX_TERM_PRODUCTS, "products of terms")
 

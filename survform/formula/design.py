@@ -22,7 +22,7 @@ from .plan import Plan
 from .printing import r_text
 from .response import read_response, surv_arguments
 from .table import Table
-from .variables import apply_variable, as_covariate, find_missing
+from .variables import apply_variable, find_missing, read_covariates
 
 
 @dataclass(frozen=True, eq=False)
@@ -212,7 +212,7 @@ class Design:
         """Code new data as the fit coded its own. The response's columns are not needed."""
         coding, plan, scope = self.coding, self.coding.plan, self.scope(newdata)
         table = scope.table
-        columns = [as_covariate(scope.variable(node), node, coding.time_unit) for node in plan.variables]
+        columns = read_covariates(plan.variables, scope)
         outside = [] if coding.block is None else coding.block.columns(scope)
         strata = [column for node in plan.strata for column in scope.strata_arguments(node)[0]]
         offsets = [scope.vector(node) for node in plan.offsets]

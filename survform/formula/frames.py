@@ -23,7 +23,7 @@ from .response import check_kind, no_events_message, read_response
 from .rows import Options, Rows, check_overlaps, choose_rows, describe_gaps, number_units, read_subset
 from .screening import check_spellings
 from .table import Table
-from .variables import as_covariate, learn_variable
+from .variables import learn_variable, read_covariates
 
 _NO_EXOG = Exog((), (), 0, None)
 
@@ -207,7 +207,7 @@ def build_frame(
             engine, plan, scope, intercept, usable if wanted is None else usable & wanted
         )
     block, outside, constant = ready or (None, [], plan.intercept)
-    columns = [as_covariate(scope.variable(node), node, scope.time_unit) for node in plan.variables]
+    columns = read_covariates(plan.variables, scope)
     strata, styles = strata_columns(plan, scope)
     rows = choose_rows(plan, scope, options, response, [*columns, *outside, *strata], wanted)
     check_some_rows(rows, scope.table, wanted)

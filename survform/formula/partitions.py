@@ -24,7 +24,7 @@ from .rows import Options, Rows, choose_rows, read_subset
 from .screening import check_spellings, check_text_covariate
 from .table import Table
 from .tree import Node
-from .variables import apply_variable, as_covariate
+from .variables import apply_variable, read_covariates
 
 #: Runs a function on every partition, wherever it lies, and returns the results in a list.
 MapPartitions = Callable[[Callable[[Any], Any]], Sequence[Any]]
@@ -64,7 +64,7 @@ class _Reader:
     def rows(self, scope: Scope) -> tuple[Rows, list[Column], list[Column], list[tuple[str, bool]]]:
         wanted = read_subset(self.options.subset, scope)
         response = left_side(self.plan, scope, self.options, wanted, self.event_code)
-        columns = [as_covariate(scope.variable(node), node, self.time_unit) for node in self.plan.variables]
+        columns = read_covariates(self.plan.variables, scope)
         strata, styles = strata_columns(self.plan, scope)
         rows = choose_rows(
             self.plan, scope, self.options, response, columns + strata, wanted, merge_ties=False

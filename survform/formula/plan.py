@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..errors import FormulaError, UnsupportedError, check_choice
 from .algebra import Expansion, takes_contrasts
-from .limits import MAX_CHARACTERS, MAX_TERM_PRODUCTS, check_limit
+from .limits import MAX_CHARACTERS, check_limit
 from .parser import SPECIALS, parse_formula
 from .tree import Node
 
@@ -123,7 +123,6 @@ def _plan(text: str, engine: str, dot: tuple[str, ...]) -> Plan:
     response, right, python, _ = _sides(text, engine)
     expansion = Expansion(right, dot)
     nodes = expansion.variables
-    check_limit(sum(map(len, expansion.terms)), MAX_TERM_PRODUCTS // 10, "variables over all terms")
     used = {variable for term in expansion.terms for variable in term}
     crossed = {variable for term in expansion.terms if len(term) > 1 for variable in term}
     special = {name: [k for k in sorted(used) if nodes[k].calls(name)] for name in SPECIALS}

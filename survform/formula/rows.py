@@ -109,6 +109,9 @@ def choose_rows(
         gaps[plan.response.text if plan.response else "the response"] = response.missing
     pick, size = _complete_rows(gaps, wanted, table.size)
     asked = table.size if wanted is None else int(wanted.sum())
+    if response is not None and plan.response is not None and (size == 0 or options.missing == "raise"):
+        read = [column for name in plan.response.names() if (column := table.find(name)) is not None]
+        gaps = {column.name: column.missing() & response.missing for column in read} | gaps
     if size < asked and options.missing == "raise":
         raise DataError(
             f"{asked - size} row(s) are incomplete, and missing='raise'. {describe_gaps(gaps, wanted, table.index)}"

@@ -1,6 +1,7 @@
 """Refuse columns that would fit without complaint but are almost surely not what was meant."""
 
 import re
+import unicodedata
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ..numerics.arrays import Ints
 from .tree import quote_name
 
 _IDENTIFIER_NAME = re.compile(r"(?i:(.*[_. ])?id|(patient|subject|customer|user)id)|.*[a-z](ID|Id)")
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f\xad\u200b-\u200f\u2060\ufeff]")
 _FEW_LEVELS = 20
 
 
@@ -75,6 +77,8 @@ def _matching(pattern: re.Pattern[str], words: list[str]) -> list[int]:
 
 
 def _plain(word: str) -> str:
+    if not (word.isascii() and word.isprintable()):
+        word = _INVISIBLE.sub("", unicodedata.normalize("NFKC", word))
     return "".join(word.casefold().split())
 
 

@@ -1,6 +1,6 @@
 """Turn evaluated columns into the numbers and level codes that a design is built from."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,15 +10,31 @@ from ..columns import Column
 from ..errors import DataError, listed
 from ..numerics.arrays import Bools, Ints
 from .coding import NUMBER, Variable
+from .evaluate import Scope
 from .levels import Levels, level_counts, match_seen, sort_order, with_order
+from .limits import MAX_COLUMNS, check_limit
 from .screening import check_numeric_identifier, check_text_covariate
 from .tree import Node
 
 _TRUTHS = np.array([False, True])
 
 
+def read_covariates(nodes: Sequence[Node], scope: Scope) -> list[Column]:
+    """The variables of the terms, stopping as soon as the calls among them alone make too many columns."""
+    columns, width = [], 0
+    for node in nodes:
+        column = as_covariate(scope.variable(node), node, scope.time_unit)
+        if node.kind == "call" and (column.suffixes or column.kind == "factor"):
+            width += len(column.suffixes) or len(column.levels) - 1
+            check_limit(width, MAX_COLUMNS, f"columns (reached at {node.text})")
+        columns.append(column)
+    return columns
+
+
 def as_covariate(column: Column, node: Node, time_unit: str) -> Column:
     """A number or a coded column: a logical is a factor of two levels, and a duration is counted."""
+    if column.kind == "logical" and node.calls("tt"):
+        return Column("number", column.numbers(), column.name)
     if column.kind == "logical":
         codes = np.where(column.missing(), -1, column.values).astype(np.int8)
         return Column("factor", codes, column.name, _TRUTHS)

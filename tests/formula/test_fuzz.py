@@ -107,6 +107,7 @@ TOO_LARGE = {
     "a spline": "ns(x, 1e9)",
     "a degree": "poly(x, 1e9, raw = TRUE)",
     "intervals": "cut(x, 1e9)",
+    "many wide factors": " + ".join(f"cut(x, {2000 + k})" for k in range(900)),
     "crossed factors": "cut(x, 5000):cut(z, 5000)",
     "combined factors": "interaction(cut(x, 5000), cut(z, 5000))",
     "brackets": "(" * 5000 + "x" + ")" * 5000,
