@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..numerics.arrays import Floats
+from ..numerics.grouped import group_sums
 from ..numerics.kaplan_meier import RiskTable, ratio, risk_table, tabulate
 from .event_grid import EventGrid
 from .jackknife import Changes, sum_variance
@@ -89,9 +90,9 @@ class ProductLimit:
         tied = self.sample.grid.leaving(self.sample.event).astype(np.intp)
         at = np.repeat(np.arange(len(tied)), tied)
         gone = (np.arange(len(at)) - (tied.cumsum() - tied)[at]) / tied[at]
-        inverse: Floats = ratio(np.ones(1), table.n_risk[at] - gone * table.n_event[at])
+        inverse = ratio(np.ones(1), table.n_risk[at] - gone * table.n_event[at])
         first, second, lagged = (
-            np.bincount(at, term / tied[at], len(tied)) for term in (inverse, inverse**2, gone * inverse**2)
+            group_sums(at, term / tied[at], len(tied)) for term in (inverse, inverse**2, gone * inverse**2)
         )
         shared = table.n_event * second
         return table.n_event * first, Increments(first + table.n_event * lagged, shared)

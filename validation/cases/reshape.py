@@ -109,6 +109,7 @@ def generated(seed=0):
             (-1, 4, 6, 30),
             episode="period",
         )
+        yield split_case(f"computed status, tied {tied}", d, "Surv(fu, st == 2) ~ .", (3, 7))
         yield split_case(f"states, tied {tied}", d, "Surv(a, b, k) ~ fu + st", (3, 7))
         yield split_case(
             f"expression, tied {tied}", d, "Surv(2 * fu, s) ~ id", (0, 9), zero=-1, start="from", end="to"
