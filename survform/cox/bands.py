@@ -52,7 +52,9 @@ class Timeline:
     @cached_property
     def variance(self) -> Floats:
         """var(dH₀)."""
-        return self.spread(self._state.terms.square / self._state.terms.total**2)
+        # Under a runaway coefficient the variance can be infinite.
+        with np.errstate(over="ignore", divide="ignore"):
+            return self.spread(self._state.terms.square / self._state.terms.total**2)
 
     @cached_property
     def drift(self) -> Floats:

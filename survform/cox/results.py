@@ -80,14 +80,15 @@ class CoxResults(CoefficientResults):
         """Harrell's C on the training rows, within strata, with ``estimate`` and ``se``."""
         model, frame = self.model, self.model.frame
         likelihood, risk = model.likelihood, model.likelihood.ranking(self.coefficients)
+        cluster = model.cluster if frame.cluster is None else frame.cluster
         if not self.design.time_terms:
             pairs = pairs_of(frame.response, frame.weights, frame.strata)
-            return score_pairs(pairs, model.to_rows(risk), model.cluster)
+            return score_pairs(pairs, model.to_rows(risk), cluster)
         # With tt() a row's risk changes, so each risk set is compared within itself.
         pairs = pairs_of(
             Surv(np.ones(len(risk)), likelihood.sets.event), likelihood.weights, likelihood.sets.exit - 1
         )
-        return score_pairs(pairs, risk, model.from_rows(model.cluster))
+        return score_pairs(pairs, risk, model.from_rows(cluster))
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """The coefficients with intervals at level 1 − ``alpha``, and the fit's statistics."""

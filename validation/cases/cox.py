@@ -82,6 +82,7 @@ def _cases():
         yield fit_case(name, d, formula, "weights = w, robust = FALSE", weights="w", robust=False)
     lung, plain = data["lung"], FORMULAS["lung"][0]
     yield fit_case("lung", lung, plain, "robust = TRUE", robust=True)
+    yield fit_case("lung", lung, plain + " + cluster(inst)", "robust = FALSE", robust=False)
     yield fit_case("lung", lung, plain, "subset = age > 60", subset="age > 60")
     yield fit_case("lung", lung, plain, "init = c(0.0517, -1)", init=[0.0517, -1])
     yield fit_case("lung", lung, plain + " + I(age + sex) + I(0 * age)")
