@@ -12,7 +12,7 @@ PROGRESSIVE = np.array([[-0.4, 0.4, 0], [0, -0.4, 0.4], [0, 0, 0]])
 CAV = np.array([[0, 0.25, 0, 0.25], [0.166, 0, 0.166, 0.166], [0, 0.25, 0, 0.25], [0, 0, 0, 0]])
 BOUNDS = ["estimate", "lower", "upper"]
 
-# R's default stop is short of the optimum, and its BFGS never gets there if the first state's law is free.
+# R's default stop is short of the optimum, and with hidden states nlm gets nearer than BFGS.
 BFGS = "control = list(fnscale = nrow(d), reltol = 1e-15, maxit = 1000)"
 NEWTON = 'opt.method = "nlm", gradtol = 1e-9'
 FIT = """fit <- msm({arguments}, subject = id, data = d, qmatrix = q, {optimiser})
@@ -57,7 +57,7 @@ def quantities(fit, hidden):
 def case(name, frame, q, arguments, formula="state ~ time", *, before="", read=lambda d: d, **options):
     """``frame`` is the data or its file's name; ``before`` and ``read`` prepare it in R and in Python."""
     hidden, stored = "emissions" in options, isinstance(frame, str)
-    optimiser = NEWTON if options.get("initial") == "estimate" else BFGS
+    optimiser = NEWTON if hidden else BFGS
     return Case(
         name,
         {"q": q} if stored else {"d": frame, "q": q},
