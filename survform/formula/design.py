@@ -16,7 +16,7 @@ from .calls import Memory
 from .coding import NUMBER, Exog, Layout, Variable, lay_out, lay_out_numbers, sources_of
 from .evaluate import Scope
 from .grouping import Grouping
-from .levels import labels
+from .levels import labels, text_levels
 from .limits import MAX_COLUMNS, check_limit
 from .plan import Plan
 from .printing import r_text
@@ -56,6 +56,9 @@ class Block(Protocol):
     @property
     def reads(self) -> dict[str, tuple[str, ...]]:
         """The data columns that each term reads."""
+
+    def levels(self) -> dict[str, tuple[str, ...]]:
+        """The levels of each term that is known to be one factor, compared with its first level."""
 
     def table(self, newdata: Any) -> Table:
         """New data as named columns."""
@@ -176,7 +179,7 @@ class Design:
 
     @cached_property
     def levels(self) -> dict[str, tuple[str, ...]]:
-        """The levels, in order, of each term that is a single factor or logical (R engine)."""
+        """The levels, in order, of each term that is a single factor or logical."""
         return {label: tuple(labels(levels)) for label, levels, _ in self._factor_terms()}
 
     @cached_property
@@ -188,7 +191,8 @@ class Design:
         }
 
     def _factor_terms(self) -> list[tuple[str, Any, bool]]:
-        return [
+        outside = {} if self.coding.block is None else self.coding.block.levels()
+        return [(label, text_levels(list(words)), False) for label, words in outside.items()] + [
             (node.text, variable.levels, variable.ordered)
             for node, variable in zip(self.coding.plan.variables, self.coding.variables, strict=True)
             if variable.levels is not None and node.text in self.terms

@@ -80,6 +80,12 @@ class Formulaic:
                 known = read_column(pd.Categorical([], encoding["categories"]), factor).levels
                 match_seen(read_column(pd.Categorical(values), factor), known)
 
+    def categories(self) -> dict[str, Any]:
+        """The levels of each categorical factor."""
+        return {
+            factor: encoding.get("categories") for factor, (_, encoding) in self.info.encoder_state.items()
+        }
+
     def state(self) -> Any:
         """What was learned, as nested containers of plain values."""
         encodings = {
@@ -136,6 +142,9 @@ class Patsy:
         from patsy import build_design_matrices
 
         return build_design_matrices([self.info], frame, return_type="dataframe")[0]
+
+    def categories(self) -> dict[str, Any]:
+        return {factor.code: info.categories for factor, info in self.info.factor_infos.items()}
 
     def state(self) -> Any:
         """patsy cannot save a design, so this takes apart what its constructors put together."""

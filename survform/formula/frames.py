@@ -298,10 +298,20 @@ def assemble(
         n_dropped=rows.n_dropped,
         design=design,
         arguments=options.given(),
-        level_codes={
-            node.text: column.values[rows.pick].astype(np.int16)
-            for node, column in zip(design.coding.plan.variables, columns, strict=False)
-            if column.is_coded and node.text in design.terms
-        },
+        level_codes=_level_codes(design, columns, rows.pick),
         data_index=table.index,
     )
+
+
+def _level_codes(design: Design, columns: Sequence[Column], pick: Ints | slice) -> dict[str, Ints]:
+    nodes, block = design.coding.plan.variables, design.coding.block
+    codes: dict[str, Ints] = {
+        node.text: column.values[pick].astype(np.int16)
+        for node, column in zip(nodes, columns, strict=False)
+        if column.is_coded and node.text in design.terms
+    }
+    if block is not None:
+        for label in block.levels():
+            indicators = (columns[len(nodes) + j].values[pick] for j in block.terms[label])
+            codes[label] = np.asarray(sum(k * each for k, each in enumerate(indicators, 1)), dtype=np.int16)
+    return codes

@@ -47,6 +47,9 @@ class MatrixBlock:
     def reads(self) -> Factors:
         return {label: tuple(self.names[j] for j in columns) for label, columns in self.terms.items()}
 
+    def levels(self) -> Factors:
+        return {}
+
     def table(self, newdata: Any) -> Table:
         table, labelled = _open_matrix(newdata, len(self.names) > 1)
         if not (labelled and (self.labelled or all(name in table.names for name in self.names))):

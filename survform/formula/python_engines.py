@@ -134,6 +134,15 @@ class PythonBlock:
     def _named(self, values: Floats) -> list[Column]:
         return [Column("number", row, name) for row, name in zip(values, self.names, strict=True)]
 
+    def levels(self) -> Factors:
+        found = {}
+        for factor, categories in self.dialect.categories().items():
+            words = () if categories is None else tuple(map(str, categories))
+            names = [self.names[j] for j in self.terms.get(factor, ())]
+            if names and names == [f"{factor}[T.{word}]" for word in words[1:]]:
+                found[factor] = words
+        return found
+
     def table(self, newdata: Any) -> Table:
         return Table(newdata)
 

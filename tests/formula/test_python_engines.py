@@ -171,3 +171,11 @@ def test_a_plain_matrix_is_matched_by_name_or_position(lung):
         stratified.transform(np.ones((2, 1)))
     with pytest.raises(sf.DataError, match="228 rows"):
         matrix_frame(y, np.ones((3, 1)), **options)
+
+
+@each_engine
+def test_treatment_coded_factors_report_their_levels(frame_of, lung, engine):
+    frame = frame_of("arm + C(sex, Sum) + calories", lung, engine=engine)
+    design = Design.from_state(frame.design.state(), trusted=True)
+    assert design.references == {"arm": "Treated"}
+    assert_array_equal(np.array(design.levels["arm"])[frame.level_codes["arm"]], lung["arm"][frame.index])
