@@ -46,7 +46,9 @@ FIT = {
         lambda fit: [fit.concordance.estimate, fit.concordance.se],
         {
             "Equal covariates have equal risks": """fit$linear.predictors <- round(fit$linear.predictors, 10)
-            with(concordance(fit), unname(c(concordance, sqrt(var))))"""
+            with(concordance(fit), unname(c(concordance, sqrt(var))))""",
+            "A coefficient of zero has either sign": """if (all(abs(fit$linear.predictors) < 1e-13))
+            unname(c(1 - fit$concordance["concordance"], fit$concordance["std"]))""",
         },
     ),
     "beta": Reading("coef(fit)"),

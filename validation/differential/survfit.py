@@ -9,6 +9,10 @@ from validation.differential.trial import Reading, Trial, r_options
 
 COUNTS = ("time", "n_risk", "n_event", "n_censor")
 DELTA = "With stype=2, the robust error of S is S times that of H"
+ZERO = "A curve that reaches zero has no round-off"
+ZAP = """gone <- abs(fit$surv) < 1e-14; fit$surv[gone] <- 0
+    fit$std.err <- if (fit$logse) replace(fit$std.err, gone, Inf) else round(fit$std.err, 14)
+    """
 
 
 def trial(seed: int) -> Trial:
@@ -45,25 +49,26 @@ def _limit(name: str) -> Reading:
     limit = f"survival:::survfit_confint(fit$surv, %s, fit$conf.type, fit$conf.int)${name}"
     otherwise = {
         DELTA: "if (identical(fit$call$stype, 2)) " + limit % "fit$std.chaz, TRUE",
-        "A robust error of zero has no round-off": limit % "round(fit$std.err, 14), fit$logse",
+        ZERO: ZAP + limit % "fit$std.err, fit$logse",
     }
     return _member(name)._replace(otherwise=otherwise)
 
 
 def _survival(times: np.ndarray) -> dict[str, Reading]:
+    error = "fit$std.err * (if (fit$logse) fit$surv else 1)"
+    quantiles = "c(t(quantile(fit, c(0.25, 0.5), conf.int = FALSE)))"
     return {
         "survival": Reading("fit$surv", lambda fit: fit.survival),
         "std_err": Reading(
-            "fit$std.err * (if (fit$logse) fit$surv else 1)",
+            error,
             lambda fit: fit.std_err,
-            {DELTA: "if (identical(fit$call$stype, 2)) fit$std.chaz * fit$surv"},
+            {DELTA: "if (identical(fit$call$stype, 2)) fit$std.chaz * fit$surv", ZERO: ZAP + error},
         ),
         "cumhaz_se": Reading("fit$std.chaz", lambda fit: fit.cumhaz_se),
         "lower": _limit("lower"),
         "upper": _limit("upper"),
         "quantiles": Reading(
-            "c(t(quantile(fit, c(0.25, 0.5), conf.int = FALSE)))",
-            lambda fit: fit.quantile([0.25, 0.5])["quantile"],
+            quantiles, lambda fit: fit.quantile([0.25, 0.5])["quantile"], {ZERO: ZAP + quantiles}
         ),
         "table": Reading(
             "summary(fit, times = times, extend = TRUE)$surv",

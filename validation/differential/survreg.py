@@ -9,7 +9,7 @@ from scipy import stats
 
 import survform as sf
 from validation.differential.draws import Draw
-from validation.differential.trial import DEVIANCE, Reading, Sides, Trial, r_options
+from validation.differential.trial import DEVIANCE, Reading, Sides, Trial, disagreement, r_options
 
 DISTRIBUTIONS = ("weibull", "exponential", "lognormal", "loglogistic", "gaussian", "logistic")
 
@@ -58,6 +58,7 @@ def trial(seed: int) -> Trial:
         readings,
         {
             "The likelihood has no bound as a scale shrinks": partial(_unbounded, d=used),
+            "A flat direction has a huge error, not NaN": partial(_flat, d=used),
             "No finite estimate": partial(_judge, d=used, finite=False),
             "R stops short of the maximum": partial(_judge, d=used, finite=True),
         },
@@ -116,6 +117,22 @@ def _judge(sides: Sides, d: pd.DataFrame, *, finite: bool) -> bool:
         ):
             return False
     return sides.settle(*sides.problems.keys() - {"names"})
+
+
+def _flat(sides: Sides, d: pd.DataFrame) -> bool:
+    """R calls a column aliased if the likelihood is flat along it; by the definition, ours is as high."""
+    if sides.fit is None or "x" not in sides.theirs:
+        return False
+    flat = np.isnan(sides.r("beta")) & sides.fit.params.notna().to_numpy()
+    with np.errstate(all="ignore"):
+        reached = _row_logliks(
+            sides, d.loc[sides.r("rows").astype(int)], sides.fit.params.fillna(0).to_numpy()
+        )
+    if not (flat.any() and (sides.fit.pvalues[flat] > 0.999).all()):
+        return False
+    return not disagreement(reached.sum(), sides.r("loglik")) and sides.settle(
+        *sides.problems.keys() - {"names", "loglik"}
+    )
 
 
 def _unbounded(sides: Sides, d: pd.DataFrame) -> bool:

@@ -33,6 +33,9 @@ class Reading(NamedTuple):
 DEVIANCE = Reading(
     'r <- unname(resid(fit, "deviance")); r * abs(r)',
     lambda fit: fit.residuals("deviance").pipe(lambda r: r * r.abs()),
+    {
+        "A deviance of zero has no round-off": 'r <- unname(resid(fit, "deviance")); replace(r * abs(r), is.nan(r), 0)'
+    },
 )
 
 
