@@ -12,8 +12,10 @@ PROGRESSIVE = np.array([[-0.4, 0.4, 0], [0, -0.4, 0.4], [0, 0, 0]])
 CAV = np.array([[0, 0.25, 0, 0.25], [0.166, 0, 0.166, 0.166], [0, 0.25, 0, 0.25], [0, 0, 0, 0]])
 BOUNDS = ["estimate", "lower", "upper"]
 
-# R's default stop is short of the optimum, and with hidden states nlm gets nearer than BFGS.
+# R's default stop is short of the optimum. Its BFGS never gets there if the first state's law is free, and on
+# fev only unscaled; nlm is not used elsewhere, as its Hessian is cruder.
 BFGS = "control = list(fnscale = nrow(d), reltol = 1e-15, maxit = 1000)"
+UNSCALED = "control = list(reltol = 1e-16, maxit = 1000)"
 NEWTON = 'opt.method = "nlm", gradtol = 1e-9'
 FIT = """fit <- msm({arguments}, subject = id, data = d, qmatrix = q, {optimiser})
          rates <- qmatrix.msm(fit); cells <- t(rates$estimates != 0)
@@ -54,10 +56,20 @@ def quantities(fit, hidden):
     return found
 
 
-def case(name, frame, q, arguments, formula="state ~ time", *, before="", read=lambda d: d, **options):
+def case(
+    name,
+    frame,
+    q,
+    arguments,
+    formula="state ~ time",
+    *,
+    before="",
+    read=lambda d: d,
+    optimiser=BFGS,
+    **options,
+):
     """``frame`` is the data or its file's name; ``before`` and ``read`` prepare it in R and in Python."""
     hidden, stored = "emissions" in options, isinstance(frame, str)
-    optimiser = NEWTON if hidden else BFGS
     return Case(
         name,
         {"q": q} if stored else {"d": frame, "q": q},
@@ -165,6 +177,7 @@ CASES = [
         "y ~ time",
         emissions="gaussian",
         initial="estimate",
+        optimiser=NEWTON,
     ),
     case(
         "hidden, with exact deaths and a covariate",
@@ -187,5 +200,6 @@ CASES = [
         before="d <- transform(d[d$event == 0, ], years = time / 365.25)",
         emissions=[(100, 16), (54, 18)],
         subset="event == 0",
+        optimiser=UNSCALED,
     ),
 ]
