@@ -63,7 +63,8 @@ def group_frame(
     """As `model_frame`, with a group for each combination of the right side's values.
 
     If "strata" is not among ``supports``, a ``strata()`` is one more grouping variable, as in R's
-    ``survfit``. Data with no events is taken, since its curve is defined.
+    ``survfit``. Data with no events is taken, since its curve is defined. Round-off ties are merged only
+    in start-stop rows: other times are left to the estimators, which merge them as they sort.
 
     Examples
     --------
@@ -87,7 +88,9 @@ def group_frame(
         columns = grouping_columns(engine, plan, scope) + columns
     names = [column.name for column in columns[: len(columns) - len(nodes)]] + [node.text for node in nodes]
     strata, styles = strata_columns(plan, scope)
-    rows = choose_rows(plan, scope, options, response, [*columns, *strata], wanted)
+    rows = choose_rows(
+        plan, scope, options, response, [*columns, *strata], wanted, merge_ties=response.start is not None
+    )
     check_some_rows(rows, scope.table, wanted)
     if not response.status.any() and '"' in response.event_label:
         warn(no_events_message(plan.response, scope, response.event_label))

@@ -8,7 +8,7 @@ import numpy as np
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.blocks import check_memory
 from ..numerics.grouped import group_sums
-from ..numerics.kaplan_meier import ratio, tabulate
+from ..numerics.kaplan_meier import RiskTable, TimeGrid, ratio, tabulate
 from .event_grid import EventGrid
 from .jackknife import Changes, product_variance, sum_variance
 from .products import recurrence
@@ -30,25 +30,66 @@ class AalenJohansen:
     ----------
     transitions : shape (transitions, 2)
         The pairs of states that were seen, in R's order.
-    n_risk, n_transition
-        On the sample's grid: a column for each state, and for each transition.
+    n_risk, n_event, n_censor
+        On the sample's grid, with a column for each state.
+    n_transition, hazard, cumhaz, cumhaz_se
+        The same, with a column for each transition.
     """
 
     def __init__(self, sample: Sample, n_states: int, founders: Bools) -> None:
         assert sample.source is not None and sample.target is not None
         self.sample, self.n_states, self.founders = sample, n_states, founders
         self.source, self.target = sample.source, sample.target
-        self.events = EventGrid.of(sample.grid, sample.grid.leaving(sample.event) > 0)
-        self._check_size()
-        self.kind = self.target * n_states + self.source
-        made = np.bincount(self.kind.compress(sample.event), minlength=n_states**2) > 0
-        kinds, column = np.flatnonzero(made), np.where(made, made.cumsum() - 1, 0).take(self.kind)
-        self.transitions = np.column_stack([kinds % n_states, kinds // n_states])
-        self.n_transition = self.by_time(column, max(len(kinds), 1), sample.event * sample.weight)[
-            :, : len(kinds)
-        ]
-        self.n_risk, self.leaving = self._risk_sets()
-        self.hazard = ratio(self.n_transition, self.n_risk[:, self.transitions[:, 0]])
+
+    @property
+    def grid(self) -> TimeGrid | RiskTable:
+        """The distinct times of each group."""
+        return self.sample.grid
+
+    @cached_property
+    def events(self) -> EventGrid:
+        sample = self.sample
+        events = EventGrid.of(sample.grid, sample.grid.leaving(sample.event) > 0)
+        pieces = len(events) * 12 + len(sample.time) * 3 * (sample.start is not None)
+        self._check_size(pieces * self.n_states**2 + len(sample.time) * self.n_states * 12)
+        return events
+
+    @cached_property
+    def kind(self) -> Ints:
+        """One code for each row's pair of states."""
+        return self.target * self.n_states + self.source
+
+    @cached_property
+    def transitions(self) -> Ints:
+        kinds = np.flatnonzero(np.bincount(self.kind.compress(self.sample.event)))
+        return np.column_stack([kinds % self.n_states, kinds // self.n_states])
+
+    @cached_property
+    def n_transition(self) -> Floats:
+        sample, count = self.sample, len(self.transitions)
+        column = np.zeros(self.n_states**2, dtype=np.intp)
+        column[self.transitions @ [1, self.n_states]] = np.arange(count)
+        return self._by_time(column.take(self.kind), max(count, 1), sample.event * sample.weight)[:, :count]
+
+    @cached_property
+    def n_risk(self) -> Floats:
+        return self._risk_sets[0]
+
+    @property
+    def n_event(self) -> Floats:
+        return self.n_transition @ np.eye(self.n_states)[self.transitions[:, 1]]
+
+    @property
+    def n_censor(self) -> Floats:
+        return self._by_time(self.source, self.n_states, self.sample.censored())
+
+    @cached_property
+    def hazard(self) -> Floats:
+        return ratio(self.n_transition, self.n_risk[:, self.transitions[:, 0]])
+
+    @property
+    def cumhaz(self) -> Floats:
+        return self.grid.segments.accumulate(self.hazard)
 
     @cached_property
     def steps(self) -> Floats:
@@ -71,23 +112,19 @@ class AalenJohansen:
         events, states = self.events, np.arange(self.n_states)
         change = np.zeros((len(events), self.n_states, self.n_states))
         change[:, self.transitions[:, 0], self.transitions[:, 1]] = events.keep(self.hazard)
-        change[:, states, states] = -events.keep(self.leaving)
+        change[:, states, states] = -events.keep(self._risk_sets[1])
         return change
 
-    def _check_size(self) -> None:
-        sample, states = self.sample, self.n_states
-        pieces = len(self.events) * 12 + len(sample.time) * 3 * (sample.start is not None)
-        check_memory(
-            8 * (pieces * states**2 + len(sample.time) * states * 12),
-            f"Curves for {states:,} states at {len(self.events):,} event times",
-            "Merge rare states, or round the times.",
-        )
+    def _check_size(self, numbers: int) -> None:
+        what = f"Curves for {self.n_states:,} states at {len(self.grid.time):,} times"
+        check_memory(8 * numbers, what, "Merge rare states, or round the times.")
 
-    def by_time(self, column: Ints, width: int, weights: Floats) -> Floats:
+    def _by_time(self, column: Ints, width: int, weights: Floats) -> Floats:
         """The sum of ``weights`` by the position where each row stops, and by its ``column``."""
         grid = self.sample.grid
         return group_sums(grid.exit * width + column, weights, len(grid.time) * width).reshape(-1, width)
 
+    @cached_property
     def _risk_sets(self) -> tuple[Floats, Floats]:
         """The weight at risk in each state, and the hazard of leaving it."""
         sample, grid = self.sample, self.sample.grid
@@ -122,23 +159,44 @@ class AalenJohansen:
         moved = self.share[self.events.exit[rows], source] * sample.event[rows]
         return initial, (unit[self.target[rows]] - unit[source]) * moved[:, None]
 
-    def errors(self) -> tuple[Floats, Floats]:
-        """The standard errors of the probabilities and of the cumulative hazards, on the grid of events."""
-        sample = self.sample
-        rows, weights, events = sample.distinct(self.events, 2 * self.kind + sample.event)
-        changes, source = Changes.of(events, sample.clusters), self.source[rows]
+    def _units(self) -> tuple[Ints | slice, Floats, Changes]:
+        """The rows that stand for all in a variance, their weights, and their clusters' changes."""
+        rows, weights, events = self.sample.distinct(self.events, 2 * self.kind + self.sample.event)
+        return rows, weights, Changes.of(events, self.sample.clusters)
+
+    def estimates(self) -> dict[str, Floats]:
+        """The probabilities and their standard errors: on the sample's grid, and at each group's start."""
+        (rows, weights, changes), probability = self._units(), self.probability
         initial, own = self._influence(rows)
         variance = product_variance(
-            changes, weights, source, steps=self.steps, shared=self.shared, initial=initial, own=own
+            changes,
+            weights,
+            self.source[rows],
+            steps=self.steps,
+            shared=self.shared,
+            initial=initial,
+            own=own,
         )
-        variance[(self.probability == 0) | (self.probability == 1)] = 0
-        of_hazards = np.empty((len(events), len(self.transitions)))
+        variance[(probability == 0) | (probability == 1)] = 0
+        std_err, step, starts = np.sqrt(variance), self.events.step, self.events.starts
+        return {
+            "pstate": probability.take(step, axis=0),
+            "std_err": std_err.take(step, axis=0),
+            "p0": probability[starts],
+            "p0_se": std_err[starts],
+        }
+
+    @property
+    def cumhaz_se(self) -> Floats:
+        rows, weights, changes = self._units()
+        events, source = changes.grid, self.source[rows]
+        variance = np.empty((len(events), len(self.transitions)))
         for column, (left, entered) in enumerate(self.transitions):
             inverse = ratio(np.ones(1), events.keep(self.n_risk[:, left]))
-            made = inverse[events.exit] * (sample.event[rows] & (self.target[rows] == entered))
+            made = inverse[events.exit] * (self.sample.event[rows] & (self.target[rows] == entered))
             shared = inverse * events.keep(self.hazard[:, column])
-            of_hazards[:, column] = sum_variance(changes, weights * (source == left), made, shared)
-        return np.sqrt(variance), np.sqrt(of_hazards)
+            variance[:, column] = sum_variance(changes, weights * (source == left), made, shared)
+        return np.sqrt(variance).take(events.step, axis=0)
 
     def area_variance(self, widths: Floats) -> Floats:
         """The variance of Σ widths × p over the steps, for each group and state.

@@ -4,9 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ..numerics.arrays import Floats
-from ..numerics.kaplan_meier import ratio, tabulate
+from ..numerics.arrays import Floats, Ints
+from ..numerics.kaplan_meier import RiskTable, count_table
+from ..numerics.tally import Tally, tally
 from .aalen_johansen import AalenJohansen
+from .event_grid import EventSteps
 from .sample import Sample
 
 
@@ -18,43 +20,82 @@ class CompetingRisks(AalenJohansen):
         """Whether the sample is of this kind."""
         assert sample.source is not None and sample.target is not None
         plain = sample.start is None and sample.weights is None and sample.clusters is None
-        return plain and not sample.source.any() and np.count_nonzero(sample.target) == sample.event.sum()
-
-    def _risk_sets(self) -> tuple[Floats, Floats]:
-        table = tabulate(self.sample.grid, self.sample.event)
-        n_risk, leaving = np.zeros((2, len(table.time), self.n_states))
-        n_risk[:, 0], leaving[:, 0] = table.n_risk, table.hazard
-        return n_risk, leaving
+        return (
+            plain
+            and not sample.source.any()
+            and np.count_nonzero(sample.target) == np.count_nonzero(sample.event)
+        )
 
     @cached_property
-    def probability(self) -> Floats:
-        events, segments = self.events, self.events.segments
-        result = np.zeros((len(events), self.n_states))
-        result[:, 0] = survival = segments.accumulate(1 - events.keep(self.leaving[:, 0]), np.multiply)
-        before = segments.shifted(survival, 1.0)
-        for column, state in enumerate(self.transitions[:, 1]):
-            result[:, state] = segments.accumulate(before * events.keep(self.hazard[:, column]))
-        return result / (result @ np.ones(self.n_states))[:, None]
+    def cells(self) -> Tally:
+        return tally(self.sample.time, self.target, self.sample.groups)
 
-    def errors(self) -> tuple[Floats, Floats]:
-        events, total = self.events, self.events.segments.accumulate
-        inverse = ratio(np.ones(1), events.keep(self.n_risk[:, 0]))
-        leaving, before = (
-            events.keep(self.leaving[:, 0]),
-            events.segments.shifted(self.probability[:, 0], 1.0),
-        )
-        greenwood = ratio(leaving * inverse, 1 - leaving)
-        so_far = total(greenwood)
-        variance, of_hazards = np.zeros_like(self.probability), np.empty((len(events), len(self.transitions)))
-        variance[:, 0] = self.probability[:, 0] ** 2 * so_far
-        for column, state in enumerate(self.transitions[:, 1]):
-            hazard, risk = events.keep(self.hazard[:, column]), self.probability[:, state]
-            binomial = hazard * (1 - hazard) * inverse
-            # Σ {(F(t) − F)² greenwood − 2 (F(t) − F) S h / n + S² binomial}, in powers of F(t).
-            shared = before * hazard * inverse
-            linear = risk * greenwood + shared
-            constant = total(risk * (linear + shared) + before**2 * binomial)
-            variance[:, state] = constant + risk * (risk * so_far - 2 * total(linear))
-            of_hazards[:, column] = total(binomial)
-        variance[self.probability == 1] = 0
-        return np.sqrt(np.maximum(variance, 0)), np.sqrt(of_hazards)
+    @cached_property
+    def table(self) -> RiskTable:
+        """The risk table for an event of any cause."""
+        return count_table(self.cells, self.cells.kind > 0)
+
+    @property
+    def grid(self) -> RiskTable:
+        return self.table
+
+    @cached_property
+    def transitions(self) -> Ints:
+        causes = np.flatnonzero(np.bincount(self.cells.kind)[1:]) + 1
+        return np.column_stack([np.zeros_like(causes), causes])
+
+    @cached_property
+    def n_transition(self) -> Floats:
+        counts = [self.cells.count(self.cells.kind == cause) for cause in self.transitions[:, 1]]
+        return np.reshape(counts, (-1, len(self.table.time))).T
+
+    @cached_property
+    def n_risk(self) -> Floats:
+        return self._in_first_state(self.table.n_risk)
+
+    @property
+    def n_censor(self) -> Floats:
+        return self._in_first_state(self.table.n_censor)
+
+    def _in_first_state(self, counts: Floats) -> Floats:
+        result = np.zeros((self.n_states, len(counts)))
+        result[0] = counts
+        return result.T
+
+    def estimates(self) -> dict[str, Floats]:
+        table, segments = self.table, self.table.segments
+        self._check_size(len(table.time) * self.n_states * 8)
+        greenwood = segments.accumulate(table.greenwood())
+        pstate, std_err = self._in_first_state(table.survival), self._in_first_state(np.sqrt(greenwood))
+        std_err[:, 0] *= table.survival
+        share = segments.shifted(table.survival, 1.0)
+        share /= table.n_risk
+        pull = segments.shifted(greenwood, 0.0)
+        pull -= 1 / table.n_risk
+        for cause in range(1, self.n_states):
+            counts = self.cells.count(self.cells.kind == cause)
+            steps = EventSteps.at(segments, counts > 0)
+            risk, variance = _incidence(steps, *map(steps.keep, (counts, share, pull)))
+            risk.take(steps.step, out=pstate[:, cause], mode="clip")
+            np.sqrt(np.maximum(variance, 0)).take(steps.step, out=std_err[:, cause], mode="clip")
+        # A curve that ends with all in one state must give it exactly 1, with no error.
+        last = segments.bounds[1:] - 1
+        ends, states = np.nonzero((pstate[last] > 0) & (np.count_nonzero(pstate[last], axis=1) == 1)[:, None])
+        pstate[last[ends], states], std_err[last[ends], states] = 1, 0
+        p0 = self._in_first_state(np.ones(len(segments)))
+        return {"pstate": pstate, "std_err": std_err, "p0": p0, "p0_se": np.zeros_like(p0)}
+
+    @property
+    def cumhaz_se(self) -> Floats:
+        binomial = self.hazard * (1 - self.hazard) / self.table.n_risk[:, None]
+        return np.sqrt(self.table.segments.accumulate(binomial))
+
+
+def _incidence(steps: EventSteps, counts: Floats, share: Floats, pull: Floats) -> tuple[Floats, Floats]:
+    """One cause's incidence and its variance, which move only at that cause's events.
+
+    ``share`` is S(t−) / n, and ``pull`` is Greenwood's sum before t, less 1 / n.
+    """
+    total, rise = steps.segments.accumulate, counts * share
+    pull *= rise
+    return total(rise), total(rise * (2 * total(pull) - pull + share))

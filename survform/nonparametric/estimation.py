@@ -14,12 +14,13 @@ from ..formula.table import Table
 from ..numerics.arrays import Bools, Ints
 from ..numerics.kaplan_meier import RiskTable, TimeGrid
 from ..results.bands import check_band
+from ..results.regression import Sample as Rows
 from ..results.steps import one_number
 from .aalen_johansen import AalenJohansen
 from .competing import CompetingRisks
 from .histories import previous_rows, read_sample, with_states
 from .product_limit import ProductLimit
-from .results import StateCurves, SurvivalCurves, describe_rows
+from .results import StateCurves, SurvivalCurves
 from .sample import Sample
 
 
@@ -137,7 +138,7 @@ def _is_robust(frame: GroupFrame, robust: bool | None) -> bool:
 def _from_time(sample: Sample, frame: GroupFrame, start_time: float | None) -> Sample:
     """The rows that last until ``start_time``."""
     if start_time is not None:
-        sample = sample.take(sample.time >= start_time)
+        sample = sample.take(sample.tied_time >= start_time)
         _check_groups(sample, frame, slice(None), f"no rows that last until start_time={start_time:g}")
     if sample.weights is not None:
         _check_groups(sample, frame, sample.weights > 0, "only weights of zero")
@@ -166,7 +167,7 @@ def _layout(
         "robust": robust,
         "unit": frame.response.unit,
         "facts": [
-            *describe_rows(frame),
+            *Rows.of(frame).facts(frame.design),
             *[("From time:", f"{origin:g}")] * (origin != 0),
             ("Variance:", variance),
         ],
@@ -177,13 +178,7 @@ def _survival_curves(estimator: ProductLimit, origin: float | None, shared: dict
     sample, table = estimator.sample, estimator.table
     if origin is None:
         origin = 0.0 if sample.start is None else min(float(sample.start.min()), 0.0)
-    n_censor = table.n_censor if sample.continues is None else sample.grid.leaving(sample.censored())
-    columns = {
-        "n_risk": table.n_risk,
-        "n_event": table.n_event,
-        "n_censor": n_censor,
-        **estimator.estimates(),
-    }
+    columns = {"n_risk": table.n_risk, "n_event": table.n_event, **estimator.estimates()}
     reported: dict[str, Any] = {name: values[sample.reported] for name, values in columns.items()}
     return SurvivalCurves(
         title="Kaplan-Meier curves" if estimator.stype == 1 else "Survival curves from the cumulative hazard",
@@ -225,30 +220,13 @@ def _state_curves(
 ) -> StateCurves:
     frame = shared["frame"]
     sample, founders, origin = _founding(sample, frame, previous, start_time)
-    layout = _layout(sample, sample.grid, frame, origin, robust=True)
+    kind = CompetingRisks if CompetingRisks.suits(sample) else AalenJohansen
+    estimator = kind(sample, len(states), founders)
+    estimates: dict[str, Any] = estimator.estimates()
+    estimates |= {name: estimates[name][sample.reported] for name in ("pstate", "std_err")}
+    layout = _layout(sample, estimator.grid, frame, origin, robust=True)
     if start_time is None and sample.start is not None:
         layout["n"] = np.bincount(frame.groups)
-    estimator = (CompetingRisks if CompetingRisks.suits(sample) else AalenJohansen)(
-        sample, len(states), founders
-    )
-    std_err, cumhaz_se = estimator.errors()
-    reported, starts = sample.reported, estimator.events.starts
-    step, pairs = estimator.events.step[reported], estimator.transitions
     return StateCurves(
-        title="Aalen-Johansen curves",
-        estimator=estimator,
-        states=states,
-        transitions=pd.MultiIndex([states, states], pairs.T, names=["from", "to"], verify_integrity=False),
-        n_risk=estimator.n_risk[reported],
-        n_event=estimator.n_transition[reported] @ np.eye(len(states))[pairs[:, 1]],
-        n_censor=estimator.by_time(estimator.source, len(states), sample.censored())[reported],
-        n_transition=estimator.n_transition[reported],
-        pstate=estimator.probability.take(step, axis=0),
-        std_err=std_err.take(step, axis=0),
-        p0=estimator.probability[starts],
-        p0_se=std_err[starts],
-        cumhaz=sample.grid.segments.accumulate(estimator.hazard)[reported],
-        cumhaz_se=cumhaz_se.take(step, axis=0),
-        **layout,
-        **shared,
+        title="Aalen-Johansen curves", estimator=estimator, states=states, **estimates, **layout, **shared
     )

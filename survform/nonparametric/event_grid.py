@@ -10,34 +10,30 @@ from ..numerics.segments import Segments
 
 
 @dataclass(frozen=True)
-class EventGrid:
+class EventSteps:
     """Each group's steps: one for its start, then one for each of its event times.
 
     Attributes
     ----------
     segments
         The steps of each group.
-    has_event, step
-        For each position of the full grid: whether it has an event, and the step in force there.
-    before, exit
-        Row ``i`` is at risk at the steps after ``before[i]``, up to and including ``exit[i]``.
+    kept
+        The positions of the full grid that have an event.
+    step
+        The step in force at each position of the full grid.
     """
 
     segments: Segments
-    has_event: Bools
+    kept: Ints
     step: Ints
-    before: Ints
-    exit: Ints
 
-    @classmethod
-    def of(cls, grid: TimeGrid, has_event: Bools) -> "EventGrid":
-        """Keep the positions ``has_event`` of a grid."""
-        earlier = np.concatenate([[0], has_event.cumsum()])
-        groups = grid.segments.codes
-        bounds = earlier[grid.segments.bounds] + np.arange(len(grid.segments) + 1)
-        step = earlier[1:] + groups
-        before = bounds[groups].take(grid.exit) if grid.entry is None else (step - has_event).take(grid.entry)
-        return cls(Segments(bounds), has_event, step, before, step.take(grid.exit))
+    @staticmethod
+    def at(segments: Segments, has_event: Bools) -> "EventSteps":
+        """Keep the positions ``has_event`` of a grid with these ``segments``."""
+        kept, step = np.flatnonzero(has_event), has_event.astype(np.intp)
+        step[segments.bounds[1:-1]] += 1
+        bounds = kept.searchsorted(segments.bounds) + np.arange(len(segments) + 1)
+        return EventSteps(Segments(bounds), kept, step.cumsum(out=step))
 
     def __len__(self) -> int:
         return int(self.segments.bounds[-1])
@@ -50,6 +46,28 @@ class EventGrid:
     def keep(self, values: Floats) -> Floats:
         """Values on the full grid as values on the steps; 0 at each group's start."""
         result = np.zeros((len(self), *values.shape[1:]))
-        kept = np.flatnonzero(self.has_event)
-        result[self.step.take(kept)] = values.take(kept, axis=0)
+        if len(self.segments) == 1:
+            values.take(self.kept, axis=0, out=result[1:], mode="clip")
+        else:
+            result[self.step.take(self.kept)] = values.take(self.kept, axis=0)
         return result
+
+
+@dataclass(frozen=True)
+class EventGrid(EventSteps):
+    """The steps, on which row ``i`` is at risk after ``before[i]``, up to and including ``exit[i]``."""
+
+    before: Ints
+    exit: Ints
+
+    @classmethod
+    def of(cls, grid: TimeGrid, has_event: Bools) -> "EventGrid":
+        """Keep the positions ``has_event`` of a grid."""
+        steps = EventSteps.at(grid.segments, has_event)
+        if grid.entry is not None:
+            before = (steps.step - has_event).take(grid.entry)
+        elif len(grid.segments) == 1:
+            before = np.zeros(len(grid.exit), dtype=np.intp)
+        else:
+            before = steps.starts.repeat(grid.segments.sizes).take(grid.exit)
+        return cls(steps.segments, steps.kept, steps.step, before, steps.step.take(grid.exit))

@@ -50,6 +50,8 @@ def with_states(
         raise DataError("Multi-state start-stop rows need id=, to follow each subject from state to state.")
     if istate is None:
         given, names = np.zeros(len(outcome), dtype=np.intp), [ENTRY_STATE]
+        if sample.start is None and ENTRY_STATE not in entered:
+            return replace(sample, source=given, target=outcome), (ENTRY_STATE, *entered)
     else:
         if (absent := istate.missing()).any():
             raise DataError(

@@ -1,15 +1,16 @@
 """The G-rho family of rank tests, on arrays."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..errors import DataError
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.blocks import check_memory, row_blocks
-from ..numerics.grouped import group_sums, order
-from ..numerics.kaplan_meier import ratio, tabulate, time_grid
+from ..numerics.grouped import order
+from ..numerics.kaplan_meier import RiskTable, TimeGrid, count_table, ratio, tabulate, time_grid
+from ..numerics.tally import tally
 from .event_grid import EventGrid
 
 
@@ -36,66 +37,73 @@ def rank_sums(
     """Sum over the event times of each stratum, with the weight S(t−)^rho from its pooled curve."""
     n_groups = int(groups.max()) + 1
     check_memory(48 * n_groups**2, f"A test of {n_groups:,} groups", "Group the values, or use coxph.")
-    grid = time_grid(time, start, strata)
-    repeats = None
-    if start is None and 4 * n_groups * len(grid.time) < len(time):
-        # Heavily tied rows are counted once, and all that follows is of the size of that table.
-        tally = np.bincount((grid.exit * n_groups + groups) * 2 + event)
-        cells = np.flatnonzero(tally)
-        exit, groups = np.divmod(cells // 2, n_groups)
-        grid, event, repeats = replace(grid, exit=exit), cells % 2 == 1, tally[cells].astype(float)
-    table = tabulate(grid, event, repeats)
+    if start is None:
+        cells = tally(time, 2 * groups + event, strata)
+        groups, event, repeats = cells.kind >> 1, (cells.kind & 1).astype(bool), cells.repeats
+        grid, table = TimeGrid(cells.time, cells.segments, cells.place, None), count_table(cells, event)
+    else:
+        grid, repeats = time_grid(time, start, strata), None
+        table = tabulate(grid, event)
     events = EventGrid.of(grid, table.n_event > 0)
     n_risk, n_event = events.keep(table.n_risk), events.keep(table.n_event)
-    weight: Floats = np.ones(len(events))
-    if rho:
-        before = events.segments.shifted(
-            events.segments.accumulate(1 - ratio(n_event, n_risk), np.multiply), 1.0
-        )
-        if not before.all():
-            raise DataError(
-                "With late entry the pooled curve falls to 0 before the last event, so it gives no weights. "
-                "Use rho=0, or start follow-up later."
-            )
-        weight = before**rho
-    share = weight * ratio(n_event, n_risk)
-    spread = np.sqrt(ratio(weight * share * (n_risk - n_event), n_risk * (n_risk - 1)))
+    weight = _weights(table, events, rho) if rho else np.ones(1)
 
     expected, products = np.zeros(n_groups), np.zeros((n_groups, n_groups))
     for block, at_risk in _groups_at_risk(events, groups, n_groups, repeats):
-        expected += share[block] @ at_risk
-        at_risk *= spread[block, None]
-        products += at_risk.T @ at_risk
+        total, failing, scale = n_risk[block], n_event[block], weight[block] if rho else weight
+        share = scale * ratio(failing, total)
+        expected += at_risk @ share
+        spread = at_risk * np.sqrt(ratio(scale * share * (total - failing), total * (total - 1)))
+        products += spread @ spread.T
     # Each row of the covariance sums to zero, which gives the diagonal with no subtraction.
     np.fill_diagonal(products, 0)
-    counted = event * (1.0 if repeats is None else repeats)
-    observed = group_sums(groups, weight.take(events.exit) * counted if rho else counted, n_groups)
+    failed = np.flatnonzero(event)
+    counted = None if repeats is None else repeats.take(failed)
+    if rho:
+        counted = weight.take(events.exit.take(failed)) * (1 if counted is None else counted)
+    observed = np.bincount(groups.take(failed), counted, n_groups).astype(float)
     return RankSums(observed, expected, np.diag(products.sum(axis=1)) - products)
+
+
+def _weights(table: RiskTable, events: EventGrid, rho: float) -> Floats:
+    """S(t−)^rho at each step."""
+    before = events.keep(table.segments.shifted(table.survival, 1.0))
+    before[events.starts] = 1
+    if not before.all():
+        raise DataError(
+            "With late entry the pooled curve falls to 0 before the last event, so it gives no weights. "
+            "Use rho=0, or start follow-up later."
+        )
+    return before**rho
 
 
 def _groups_at_risk(
     events: EventGrid, groups: Ints, n_groups: int, repeats: Floats | None
 ) -> Iterator[tuple[slice, Floats]]:
-    """The number at risk by step and group, a block of steps at a time."""
-    blocks, present = row_blocks(len(events), n_groups), np.zeros(n_groups)
-    entries, exits = (
-        _tallies(steps * n_groups + groups, repeats, blocks, n_groups)
-        for steps in (events.before, events.exit)
-    )
-    for block, entering, leaving in zip(blocks, entries, exits, strict=True):
-        running = np.vstack([present, entering - leaving]).cumsum(axis=0)
-        present = running[-1]
-        yield block, running[:-1]
+    """The number at risk by group and step, a block of steps at a time from the last."""
+    blocks, present = row_blocks(len(events), min(4 * n_groups, 256))[::-1], np.zeros(n_groups)
+    changes = _tallies(events.exit, groups, repeats, blocks, n_groups)
+    if events.before.any():
+        changes = map(np.subtract, changes, _tallies(events.before, groups, repeats, blocks, n_groups))
+    for block, change in zip(blocks, changes, strict=True):
+        at_risk = change[:, ::-1].cumsum(axis=1)[:, ::-1] + present[:, None]
+        present = at_risk[:, 0]
+        yield block, at_risk
 
 
-def _tallies(cells: Ints, repeats: Floats | None, blocks: list[slice], width: int) -> Iterator[Ints]:
-    """The rows in each cell of a table of steps by groups, block by block."""
-    cuts = np.array([0, len(cells)])
-    if len(blocks) > 1:
-        repeats = None if repeats is None else repeats[order(cells)]
-        cells = np.sort(cells)
-        cuts = cells.searchsorted([0, *(block.stop * width for block in blocks)])
-    for block, first, end in zip(blocks, cuts, cuts[1:], strict=False):
-        counts = None if repeats is None else repeats[first:end]
-        size = (block.stop - block.start) * width
-        yield np.bincount(cells[first:end] - block.start * width, counts, size).reshape(-1, width)
+def _tallies(
+    steps: Ints, groups: Ints, repeats: Floats | None, blocks: list[slice], n_groups: int
+) -> Iterator[Ints]:
+    """The rows in each cell of a table of groups by steps, block by block."""
+    if len(blocks) > 1 and (steps[1:] < steps[:-1]).any():
+        by_step = order(steps)
+        steps, groups = steps.take(by_step), groups.take(by_step)
+        repeats = None if repeats is None else repeats.take(by_step)
+    for block in blocks:
+        rows = slice(*steps.searchsorted([block.start, block.stop])) if len(blocks) > 1 else slice(None)
+        size = block.stop - block.start
+        cells = np.multiply(groups[rows], size, dtype=np.intp)
+        cells += steps[rows]
+        cells -= block.start
+        counts = np.bincount(cells, None if repeats is None else repeats[rows], n_groups * size)
+        yield counts.reshape(-1, size)

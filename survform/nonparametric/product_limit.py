@@ -41,31 +41,47 @@ class ProductLimit:
     @cached_property
     def table(self) -> RiskTable:
         sample = self.sample
-        if self.robust or self.ctype == 2 or sample.continues is not None:
-            # These go on to use each row's place on the grid, which the table alone can do without.
+        if self.robust or self.ctype == 2 or sample.start is not None or sample.weights is not None:
             return tabulate(sample.grid, sample.event, sample.weights)
-        return risk_table(
-            sample.time, sample.event, start=sample.start, weights=sample.weights, groups=sample.groups
-        )
+        # Nothing else will ask for a row's place on the grid, and the table is far quicker without.
+        return risk_table(sample.time, sample.event, groups=sample.groups)
 
     @cached_property
     def events(self) -> EventGrid:
         return EventGrid.of(self.sample.grid, self.table.n_event > 0)
 
+    @property
+    def n_censor(self) -> Floats:
+        sample = self.sample
+        return self.table.n_censor if sample.continues is None else sample.grid.leaving(sample.censored())
+
+    @cached_property
+    def cumhaz(self) -> Floats:
+        return self.table.segments.accumulate(self._hazard()[0])
+
+    @cached_property
+    def cumhaz_se(self) -> Floats:
+        steps = self._hazard()[1]
+        return np.sqrt(
+            self._jackknife(steps) if self.robust else self.table.segments.accumulate(steps.shared)
+        )
+
     def estimates(self) -> dict[str, Floats]:
-        """The survival curve and the cumulative hazard, each with its standard error."""
-        segments = self.table.segments
-        hazard, of_hazard = self._hazard()
-        cumhaz = segments.accumulate(hazard)
-        survival: Floats
+        """The survival curve and its standard error."""
+        table = self.table
         if self.stype == 2:
-            survival, errors = np.exp(-cumhaz), self._errors(of_hazard)
-        else:
-            survival, errors = self.table.survival, self._errors(of_hazard, self._greenwood())
-        std_err = survival * errors[-1]
-        if self.stype == 1 and not self.robust:
-            std_err[survival == 0] = np.nan
-        return {"survival": survival, "std_err": std_err, "cumhaz": cumhaz, "cumhaz_se": errors[0]}
+            survival = np.exp(-self.cumhaz)
+            return {"survival": survival, "std_err": survival * self.cumhaz_se}
+        of_log = (
+            self._jackknife(self._greenwood())
+            if self.robust
+            else table.segments.accumulate(table.greenwood())
+        )
+        std_err = np.sqrt(of_log, out=of_log)
+        std_err *= table.survival
+        if not self.robust:
+            std_err[table.survival == 0] = np.nan
+        return {"survival": table.survival, "std_err": std_err}
 
     def area_variance(self, beyond: Floats) -> Floats:
         """The robust variance of each curve's area, given the area ``beyond`` each position of the grid."""
@@ -77,9 +93,7 @@ class ProductLimit:
 
     def _greenwood(self) -> Increments:
         """The steps of −log S. Where all at risk fail, S is 0 whatever the weights."""
-        own = ratio(np.ones(1), self.table.n_risk - self.table.n_event)
-        shared = own * self.table.hazard
-        return Increments(own, shared)
+        return Increments(ratio(np.ones(1), self.table.n_risk - self.table.n_event), self.table.greenwood())
 
     def _hazard(self) -> tuple[Floats, Increments]:
         table = self.table
@@ -97,15 +111,9 @@ class ProductLimit:
         shared = table.n_event * second
         return table.n_event * first, Increments(first + table.n_event * lagged, shared)
 
-    def _errors(self, *sums: Increments) -> list[Floats]:
-        if not self.robust:
-            totals = (self.table.segments.accumulate(steps.shared) for steps in sums)
-            return [np.sqrt(total, out=total) for total in totals]
+    def _jackknife(self, steps: Increments) -> Floats:
+        """The robust variance of the running sum with these steps."""
         rows, weights, events = self.sample.distinct(self.events, self.sample.event)
+        own = self.sample.event[rows] * steps.own[self.sample.grid.exit[rows]]
         changes = Changes.of(events, self.sample.clusters)
-        event, exit = self.sample.event[rows], self.sample.grid.exit[rows]
-        variances = (
-            sum_variance(changes, weights, event * steps.own[exit], events.keep(steps.shared))
-            for steps in sums
-        )
-        return [np.sqrt(variance)[events.step] for variance in variances]
+        return sum_variance(changes, weights, own, events.keep(steps.shared)).take(events.step)

@@ -1,7 +1,8 @@
 """The results of ``survfit``: survival curves, and probabilities of being in each state."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,21 +12,18 @@ from ..formula import GroupFrame
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.grouped import group_sums
 from ..results.step_curves import StepCurves
-from ..results.steps import Steps, one_number
+from ..results.steps import Steps, locked, one_number
 from .aalen_johansen import AalenJohansen
 from .product_limit import ProductLimit
 
 
-def describe_rows(frame: GroupFrame) -> list[tuple[str, str]]:
-    """The lines that open a summary."""
-    response = frame.response
-    dropped = f"{frame.n_dropped:,} dropped as incomplete" if frame.n_dropped else "none dropped"
-    facts = [
-        ("Formula:", frame.design.formula),
-        ("Rows:", f"{len(response):,} used, {dropped}"),
-        ("Events:", f"{np.count_nonzero(response.event):,} ({response.event_label})"),
-    ]
-    return facts if response.unit is None else [*facts, ("Time unit:", response.unit)]
+def _at_first_use(name: str) -> Any:
+    """The estimator's array ``name``, which is worked out only if it is asked for."""
+
+    def read(curves: "Estimated") -> Floats:
+        return locked(getattr(curves.estimator, name)[curves.estimator.sample.reported])
+
+    return cached_property(read)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -71,6 +69,9 @@ class SurvivalCurves(Estimated, StepCurves):
     """Kaplan-Meier and Nelson-Aalen curves by group; see :class:`StepCurves` for the members."""
 
     estimator: ProductLimit
+    n_censor: Floats = field(init=False, default=_at_first_use("n_censor"))
+    cumhaz: Floats = field(init=False, default=_at_first_use("cumhaz"))
+    cumhaz_se: Floats = field(init=False, default=_at_first_use("cumhaz_se"))
 
     def _area_variance(self, beyond: Floats) -> Floats:
         if not self.robust:
@@ -95,8 +96,6 @@ class StateCurves(Estimated):
         The weight at risk in, entering, and censored in each state.
     p0, p0_se : ndarray, shape (curves, states)
         The probabilities at ``origin``.
-    transitions : pandas.MultiIndex
-        The (from, to) pairs that were seen.
     n_transition, cumhaz, cumhaz_se : ndarray, shape (rows, transitions)
     """
 
@@ -105,10 +104,17 @@ class StateCurves(Estimated):
     pstate: Floats
     p0: Floats
     p0_se: Floats
-    transitions: pd.MultiIndex
-    n_transition: Floats
-    cumhaz: Floats
-    cumhaz_se: Floats
+    n_risk: Floats = field(init=False, default=_at_first_use("n_risk"))
+    n_event: Floats = field(init=False, default=_at_first_use("n_event"))
+    n_censor: Floats = field(init=False, default=_at_first_use("n_censor"))
+    n_transition: Floats = field(init=False, default=_at_first_use("n_transition"))
+    cumhaz: Floats = field(init=False, default=_at_first_use("cumhaz"))
+    cumhaz_se: Floats = field(init=False, default=_at_first_use("cumhaz_se"))
+
+    @cached_property
+    def transitions(self) -> pd.MultiIndex:
+        """The (from, to) pairs that were seen."""
+        return pd.MultiIndex([self.states] * 2, self.estimator.transitions.T, names=["from", "to"])
 
     @property
     def _estimate(self) -> Floats:
@@ -153,14 +159,16 @@ class StateCurves(Estimated):
         bands: bool | None = None,
         at_risk: bool | None = None,
         times: Any = None,
+        labels: Any = None,
     ) -> Any:
         """Draw the probability of ``states`` (by default, those that are entered) in each group.
 
-        For competing risks these are the cumulative incidences. The rest is as in `StepCurves.plot`.
+        For competing risks these are the cumulative incidences. The rest is as in `StepCurves.plot`, and
+        ``labels`` also renames states.
         """
         from ..results.figures import state_curves
 
-        return state_curves(self, ax, states, bands, at_risk, times)
+        return state_curves(self, ax, states, bands, at_risk, times, labels)
 
     def plot_occupancy(self, curve: str | None = None, *, ax: Any = None) -> Any:
         """Draw the probabilities of all states, stacked, for the one group or that labelled ``curve``."""

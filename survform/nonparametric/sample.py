@@ -8,6 +8,7 @@ import numpy as np
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.grouped import group_sums, ranks
 from ..numerics.kaplan_meier import TimeGrid, time_grid
+from ..numerics.ties import merge_round_off
 from .event_grid import EventGrid
 
 
@@ -42,9 +43,14 @@ class Sample:
         columns = (getattr(self, field.name) for field in fields(self))
         return Sample(*(None if column is None else column[rows] for column in columns))  # type: ignore[arg-type]
 
+    @property
+    def tied_time(self) -> Floats:
+        """``time`` with round-off ties merged, which for start-stop rows the frame has done."""
+        return merge_round_off(self.time) if self.start is None else self.time
+
     @cached_property
     def grid(self) -> TimeGrid:
-        return time_grid(self.time, self.start, self.groups)
+        return time_grid(self.tied_time, self.start, self.groups)
 
     @cached_property
     def weight(self) -> Floats:

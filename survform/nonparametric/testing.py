@@ -11,10 +11,10 @@ from ..errors import DataError, UnsupportedError, listed
 from ..formula import GroupFrame, group_frame
 from ..numerics.kaplan_meier import ratio
 from ..results.hypotheses import ChiSquared
+from ..results.regression import Sample
 from ..results.steps import count, one_number
 from ..results.summary import Summarised, Summary, Table
 from .log_rank import RankSums, rank_sums
-from .results import describe_rows
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,7 +77,7 @@ class LogRankTest(Summarised):
         title = f"G-rho test, rho = {self.rho:g}" if self.rho else "Log-rank test"
         table = Table.from_frame(self.table(), formats={"observed": count})
         test = [("Chi-squared:", str(ChiSquared(self.statistic, self.df)))]
-        return Summary(title, describe_rows(self.frame), [table], test)
+        return Summary(title, Sample.of(self.frame).facts(self.frame.design), [table], test)
 
 
 def survdiff(

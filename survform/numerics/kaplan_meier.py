@@ -1,13 +1,15 @@
 """Risk tables and product-limit curves, for one sample or many groups at once."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from .arrays import Bools, Floats, Ints
 from .grouped import ranks, without_cancellation
 from .segments import Segments
+from .tally import Tally, tally
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,11 @@ class RiskTable:
     segments: Segments
     n_risk: Floats
     n_event: Floats
-    n_censor: Floats
+    count_censored: Callable[[], Floats]
+
+    @cached_property
+    def n_censor(self) -> Floats:
+        return self.count_censored()
 
     @cached_property
     def hazard(self) -> Floats:
@@ -78,7 +84,13 @@ class RiskTable:
     @cached_property
     def survival(self) -> Floats:
         """The Kaplan-Meier curve, S(t) = Π (1 − d / n)."""
-        return self.segments.accumulate(1 - self.hazard, np.multiply)
+        kept = ratio(self.n_event, self.n_risk)
+        return self.segments.accumulate(np.subtract(1, kept, out=kept), np.multiply)
+
+    def greenwood(self) -> Floats:
+        """The steps d / {n (n − d)} of the variance of log S; 0 where all at risk fail."""
+        left = self.n_risk - self.n_event
+        return ratio(ratio(self.n_event, self.n_risk), left, out=left)
 
     @cached_property
     def censoring(self) -> Floats:
@@ -96,11 +108,12 @@ class RiskTable:
         return np.where(position > self.segments.bounds[codes], curve[position - 1], 1.0)
 
 
-def ratio(top: Floats, bottom: Floats) -> Floats:
+def ratio(top: Floats, bottom: Floats, out: Floats | None = None) -> Floats:
     """``top / bottom``, and 0 where nothing is at risk."""
+    empty = ~(bottom > 0)
     with np.errstate(divide="ignore", invalid="ignore"):
-        result = np.divide(top, bottom)
-    np.copyto(result, 0.0, where=~(bottom > 0))
+        result = np.divide(top, bottom, out=out)
+    np.copyto(result, 0.0, where=empty)
     return result
 
 
@@ -111,13 +124,13 @@ def tabulate(grid: TimeGrid, event: Bools, weights: Floats | None = None) -> Ris
     n_censor, n_event = both[::2].copy(), both[1::2].copy()
     if grid.entry is None:
         n_risk = grid.segments.accumulate(n_event + n_censor, reverse=True)
-        return RiskTable(grid.time, grid.segments, n_risk, n_event, n_censor)
+        return RiskTable(grid.time, grid.segments, n_risk, n_event, partial(np.asarray, n_censor))
     n_risk = grid.at_risk(weights)
     if weights is not None:
         # Subtracting entries leaves round-off, but a curve must reach exactly 0 when all at risk fail.
         staying = grid.at_risk(weights > 0) - grid.leaving(weights > 0)
         n_risk = np.where(staying > 0, np.maximum(n_risk, n_event + n_censor), n_event + n_censor)
-    return RiskTable(grid.time, grid.segments, n_risk, n_event, n_censor)
+    return RiskTable(grid.time, grid.segments, n_risk, n_event, partial(np.asarray, n_censor))
 
 
 def risk_table(
@@ -130,28 +143,22 @@ def risk_table(
 ) -> RiskTable:
     """The risk table, and through it the product-limit curves, of rows at risk on (start, time].
 
+    Times that agree to round-off should have been merged, as a frame's are.
+
     >>> table = risk_table(np.array([1.0, 2, 2, 3]), np.array([True, True, False, True]))
     >>> table.survival.round(6), table.censoring
     (array([0.75, 0.5 , 0.  ]), array([1. , 0.5, 0.5]))
     >>> table.at(table.survival, np.array([1.0, 1.5]), before=True)
     array([1.  , 0.75])
     """
-    plain = start is None and weights is None and groups is None
-    if plain and time.dtype == np.float64 and (time[:64] % 1).any() and time.min() >= 0:
-        return _sorted_table(time, event)
+    if start is None and weights is None:
+        cells = tally(time, event.astype(bool, copy=False), groups)
+        return count_table(cells, cells.kind > 0)
     return tabulate(time_grid(time, start, groups), event, weights)
 
 
-def _sorted_table(time: Floats, event: Bools) -> RiskTable:
-    """One sort of the values, with no ranks: floats from 0 up sort as their bits do, and spare the sign bit."""
-    packed = time.view(np.uint64) << np.uint64(1)
-    packed |= event.astype(bool, copy=False)
-    packed.sort()
-    n_event: Floats = (packed.astype(np.uint8) & 1).astype(float)
-    packed >>= np.uint64(1)
-    time, n_risk, n_censor = packed.view(float), np.arange(len(time), 0.0, -1), 1 - n_event
-    if not (is_new := packed[1:] != packed[:-1]).all():
-        first = np.flatnonzero(np.append(True, is_new))
-        time, n_risk, n_event = time[first], n_risk[first], np.add.reduceat(n_event, first)
-        n_censor = n_risk - np.append(n_risk[1:], 0) - n_event
-    return RiskTable(time, Segments(np.array([0, len(time)])), n_risk, n_event, n_censor)
+def count_table(cells: Tally, event: Bools) -> RiskTable:
+    """The risk table of tallied rows, given which cells are events."""
+    return RiskTable(
+        cells.time, cells.segments, cells.at_risk(), cells.count(event), partial(cells.count, ~event)
+    )

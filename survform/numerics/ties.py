@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .arrays import Floats
+from .arrays import Floats, Ints
 
 # Subtracting two ages or two decimal years loses up to five digits of the difference.
 _CANCELLATION = 1e-11
@@ -34,17 +34,22 @@ def merge_round_off(times: Floats) -> Floats:
     if not len(times) or (times[0] % 1 == 0 and not np.count_nonzero(np.rint(times) != times)):
         return times
     ordered = np.sort(times)
-    gaps = ordered[1:] - ordered[:-1]
-    span = ordered[-1] - ordered[0]
-    widest = max(_CANCELLATION * span, _LAST_DIGITS * max(-ordered[0], ordered[-1]))
-    near = np.flatnonzero((gaps <= widest) & (gaps > 0))
-    size = np.abs(ordered[near])
-    near = near[gaps[near] <= np.maximum(_CANCELLATION * np.minimum(size, span), _LAST_DIGITS * size)]
+    near = tied_to_next(ordered, equal=False)
     if not len(near):
         return times
     below, above = ordered[near], ordered[near + 1]
     opens_run = np.append(True, below[1:] != above[:-1])
     return _replace(times, above, below[opens_run][np.cumsum(opens_run) - 1])
+
+
+def tied_to_next(ordered: Floats, *, equal: bool = True) -> Ints:
+    """The positions of the rising times that agree with the next to round-off; ``equal`` ones too, or not."""
+    gaps = ordered[1:] - ordered[:-1]
+    span = ordered[-1] - ordered[0]
+    widest = max(_CANCELLATION * span, _LAST_DIGITS * max(-ordered[0], ordered[-1]))
+    near = np.flatnonzero(gaps <= widest if equal else (gaps <= widest) & (gaps > 0))
+    size = np.abs(ordered[near])
+    return near[gaps[near] <= np.maximum(_CANCELLATION * np.minimum(size, span), _LAST_DIGITS * size)]
 
 
 def _replace(times: Floats, old: Floats, new: Floats) -> Floats:

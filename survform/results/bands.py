@@ -35,8 +35,10 @@ def band(estimate: Floats, std_err: Floats, conf_type: str, conf_int: float) -> 
         if conf_type == "plain":
             lower, upper = np.maximum(estimate - reach, 0), np.minimum(estimate + reach, 1)
         elif conf_type == "log":
-            factor = np.exp(reach / estimate)
-            lower, upper = estimate / factor, np.minimum(estimate * factor, 1)
+            # The default scale works in place, as curves can have millions of steps.
+            factor = np.exp(np.divide(reach, estimate, out=reach), out=reach)
+            lower = estimate / factor
+            upper = np.minimum(np.multiply(estimate, factor, out=factor), 1, out=factor)
         elif conf_type == "log-log":
             factor = np.exp(-reach / (estimate * np.log(estimate)))
             lower, upper = estimate**factor, estimate ** (1 / factor)

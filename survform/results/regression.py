@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import UnsupportedError
-from ..formula import Covariates, ModelFrame
+from ..formula import Covariates, Design, ModelFrame
 from ..metrics.ranking import Concordance, pairs_of, score_pairs
 from ..numerics.arrays import Floats
 from .model import Model
@@ -32,12 +32,28 @@ class Sample:
         response, weights = frame.response, frame.weights
         return cls(
             len(response),
-            int((response.status > 0).sum()),
+            int(np.count_nonzero(response.status)),
             frame.n_dropped,
             response.event_label,
             response.unit,
             None if weights is None else float(weights.sum()),
         )
+
+    def facts(self, design: Design) -> list[tuple[str, str]]:
+        """The lines that open every summary."""
+        dropped = f"{self.n_dropped:,} dropped as incomplete" if self.n_dropped else "none dropped"
+        facts = [
+            ("Formula:", design.formula),
+            ("Rows:", f"{self.nobs:,} used, {dropped}"),
+            ("Events:", f"{self.nevents:,} ({self.event_label})"),
+        ]
+        if self.unit is not None:
+            facts.append(("Time unit:", self.unit))
+        if self.total_weight is not None:
+            facts.append(("Weights:", f"total {self.total_weight:,.6g}"))
+        if design.n_strata:
+            facts.append(("Strata:", f"{design.n_strata:,}"))
+        return facts
 
 
 class RegressionResults(Predictor):
@@ -162,20 +178,7 @@ class RegressionResults(Predictor):
 
     def _facts(self) -> list[tuple[str, str]]:
         """The lines that open every summary."""
-        sample = self.sample
-        dropped = f"{sample.n_dropped:,} dropped as incomplete" if sample.n_dropped else "none dropped"
-        facts = [
-            ("Formula:", self.design.formula),
-            ("Rows:", f"{sample.nobs:,} used, {dropped}"),
-            ("Events:", f"{sample.nevents:,} ({sample.event_label})"),
-        ]
-        if sample.unit is not None:
-            facts.append(("Time unit:", sample.unit))
-        if sample.total_weight is not None:
-            facts.append(("Weights:", f"total {sample.total_weight:,.6g}"))
-        if self.design.n_strata:
-            facts.append(("Strata:", f"{self.design.n_strata:,}"))
-        return facts
+        return self.sample.facts(self.design)
 
     def _concordance_line(self) -> tuple[str, str]:
         return "Concordance:", f"{self.concordance.estimate:.3f} (se {self.concordance.se:.3f})"

@@ -83,6 +83,7 @@ class StepCurves(Steps):
         at_risk: bool | None = None,
         times: Any = None,
         incidence: bool = False,
+        labels: Any = None,
     ) -> Any:
         """Draw the curves on ``ax`` or in a new figure, and return the axes.
 
@@ -97,10 +98,12 @@ class StepCurves(Steps):
             The ticks and the table's columns. The axis ends at the last.
         incidence : bool
             Draw 1 − S(t).
+        labels : mapping, optional
+            Text to print in place of a curve's name: ``{"sex=1": "Men"}``, or just ``{1: "Men"}``.
         """
         from .figures import step_curves
 
-        return step_curves(self, ax, bands, marks, at_risk, times, incidence)
+        return step_curves(self, ax, bands, marks, at_risk, times, incidence, labels)
 
     def median(self) -> pd.DataFrame:
         """The median of each curve with its confidence limits; NaN where one is never reached."""

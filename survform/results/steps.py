@@ -1,7 +1,7 @@
 """What estimated step curves share: labels, counts, bands, and tables at chosen times."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -80,9 +80,9 @@ class Steps(Summarised):
 
     def __post_init__(self) -> None:
         check_band(self.conf_type, self.conf_int)
-        for field in fields(self):
-            if isinstance(value := getattr(self, field.name), np.ndarray):
-                vars(self)[field.name] = _locked(value)
+        vars(self).update(
+            {name: locked(value) for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        )
 
     @cached_property
     def segments(self) -> Segments:
@@ -105,7 +105,7 @@ class Steps(Summarised):
 
     def _limits(self, estimate: Floats, std_err: Floats) -> tuple[Floats, Floats]:
         lower, upper = band(estimate, std_err, self.conf_type, self.conf_int)
-        return _locked(lower), _locked(upper)
+        return locked(lower), locked(upper)
 
     @property
     def _estimate(self) -> Floats:
@@ -236,7 +236,8 @@ class Steps(Summarised):
         return {"rmst": mean, "std_err": std_err, "lower": mean - reach, "upper": mean + reach}
 
 
-def _locked(array: Any) -> Any:
+def locked(array: Any) -> Any:
+    """A read-only view."""
     view = array.view()
     view.setflags(write=False)
     return view

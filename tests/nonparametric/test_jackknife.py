@@ -46,12 +46,12 @@ def jackknife(estimate, sample):
 @given(st.integers(0, 10**6), st.booleans(), st.booleans(), st.sampled_from([1, 2]), st.sampled_from([1, 2]))
 def test_single_event_errors(seed, late, clustered, stype, ctype):
     def estimate(sample):
-        found = ProductLimit(sample, stype, ctype, robust=False).estimates()
-        return np.array([found["survival"], found["cumhaz"]])
+        fit = ProductLimit(sample, stype, ctype, robust=False)
+        return np.array([fit.estimates()["survival"], fit.cumhaz])
 
     sample = draw(seed, late, clustered)
-    found = ProductLimit(sample, stype, ctype, robust=True).estimates()
-    assert_allclose([found["std_err"], found["cumhaz_se"]], jackknife(estimate, sample), atol=1e-7)
+    fit = ProductLimit(sample, stype, ctype, robust=True)
+    assert_allclose([fit.estimates()["std_err"], fit.cumhaz_se], jackknife(estimate, sample), atol=1e-7)
 
 
 @settings(max_examples=15, deadline=None)
@@ -64,11 +64,12 @@ def test_multi_state_errors(seed, late, clustered):
 
     def estimate(sample):
         refit = AalenJohansen(sample, 3, founders)
-        cumhaz = refit.events.segments.accumulate(refit.events.keep(refit.hazard))
         area = np.add.reduceat(widths[:, None] * refit.probability, refit.events.starts)
-        return np.concatenate([refit.probability, cumhaz, area], axis=None)
+        return np.concatenate([refit.probability[refit.events.step], refit.cumhaz, area], axis=None)
 
-    found = np.concatenate([*fit.errors(), np.sqrt(fit.area_variance(widths))], axis=None)
+    found = np.concatenate(
+        [fit.estimates()["std_err"], fit.cumhaz_se, np.sqrt(fit.area_variance(widths))], axis=None
+    )
     assert_allclose(found, jackknife(estimate, sample), atol=1e-7)
 
 
