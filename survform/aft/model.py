@@ -10,7 +10,7 @@ from ..formula import Covariates, ModelFrame
 from ..numerics.arguments import positive
 from ..numerics.arrays import Floats
 from ..numerics.blocks import check_memory, single_blas_thread
-from ..numerics.covariance import score_variance
+from ..numerics.covariance import finite_part, score_variance
 from ..numerics.newton import MAX_ITER, TOL, Optimum
 from ..results.model import Model
 from ..results.nested import outside_span
@@ -65,6 +65,10 @@ class AFT(Model):
         self.scale = self._fixed_scale(scale)
         self.cluster = frame.id if frame.cluster is None else frame.cluster
         self.robust = self.cluster is not None if robust is None else robust
+        if self.robust and self.cluster is not None and not self.cluster.any():
+            raise DataError(
+                "All rows are in one cluster, so the robust variance would be zero. Leave the cluster out."
+            )
         n_scales = 0 if self.scale else max(frame.design.n_strata, 1)
         columns = _working_columns(frame, n_scales)
         self.has_intercept = has_intercept(frame.design)
@@ -156,7 +160,7 @@ class AFT(Model):
         with single_blas_thread(likelihood.columns.size):
             optimum = solver.maximise(likelihood, self.has_intercept, max_iter, tol)
             optimum.report(self.exog_names)
-            inverse = np.nan_to_num(optimum.covariance, posinf=0.0)
+            inverse = finite_part(optimum.covariance)
             sandwich = inverse @ self._score_variance(optimum.params) @ inverse if self.robust else None
         naive = self._covariance(inverse / self.weight_unit, optimum)
         params = self.uncentring @ optimum.params
@@ -203,7 +207,7 @@ class AFT(Model):
             1.0 if likelihood.weights is None else likelihood.weights,
         )
         scores = likelihood.by_parameter(terms.by_location * weights, terms.by_scale * weights)
-        return score_variance(scores, self.cluster)
+        return score_variance(scores.__getitem__, scores.shape, self.cluster)
 
     def null_loglik(self) -> float:
         """The greatest log-likelihood with only an intercept, the offset and the scales."""

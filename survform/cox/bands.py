@@ -4,7 +4,9 @@ A curve's cumulative hazard is H = Σ r dH₀ over its steps, with r the risk in
 Σ r² var(dH₀) + q′Vq, where q = Σ r (x − x̄) dH₀ is its derivative in β and V is the coefficients' covariance.
 """
 
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,11 +18,12 @@ from ..numerics.arguments import number
 from ..numerics.arrays import Floats, Ints
 from ..numerics.blocks import check_memory, map_blocks, row_blocks
 from ..numerics.covariance import finite_part
-from ..numerics.grouped import order, spans
+from ..numerics.grouped import group_sums, order, spans
 from ..numerics.kaplan_meier import RiskTable, tabulate, time_grid
 from ..numerics.linear import row_variances
 from ..numerics.segments import Segments
 from ..results.step_curves import StepCurves
+from .baseline import Baseline
 from .residuals import risk_set_means
 
 if TYPE_CHECKING:
@@ -62,6 +65,64 @@ class Timeline:
         return self.spread(risk_set_means(self._model.likelihood, self._state).hazard)
 
 
+@dataclass(frozen=True)
+class _Pieces:
+    """Stretches ``first:end`` of the baseline's times with one risk and x each; curve c has ``bounds[c]:bounds[c + 1]``."""
+
+    baseline: Baseline
+    timeline: Timeline
+    curves: Segments
+    bounds: Ints
+    first: Ints
+    end: Ints
+    delay: Floats
+    risk: Floats
+    exog: Floats
+
+    def blocks(self) -> list[slice]:
+        return row_blocks(len(self.curves), self.curves.sizes.max() * self.exog.shape[1])
+
+    def _increments(self, block: slice) -> tuple[Segments, Ints, Ints, Floats, Floats]:
+        """For the steps of some curves: the piece, the baseline's step, and what each adds to var H and to q."""
+        chosen = slice(self.bounds[block.start], self.bounds[block.stop])
+        piece, step = spans(self.first[chosen], self.end[chosen])
+        piece += chosen.start
+        bounds, risk = self.curves.bounds[block.start : block.stop + 1], self.risk.take(piece)
+        slope = np.einsum("ij,i->ij", self.exog.take(piece, axis=0), self.baseline.hazard.take(step))
+        slope -= self.timeline.drift.take(step, axis=0)
+        variance = risk**2 * self.timeline.variance.take(step)
+        return Segments(bounds - bounds[0]), piece, step, variance, np.einsum("ij,i->ij", slope, risk)
+
+    def cumulate(self, block: slice) -> tuple[Ints, Floats, Floats, Floats]:
+        """The baseline's step, the time, H and its standard error along some curves."""
+        local, piece, step, variance, slope = self._increments(block)
+        variance = local.accumulate(variance) + row_variances(
+            local.accumulate(slope), self.timeline.covariance
+        )
+        cumhaz = local.accumulate(self.risk.take(piece) * self.baseline.hazard.take(step))
+        return step, self.baseline.time.take(step) + self.delay.take(piece), cumhaz, np.sqrt(variance)
+
+    def area_variance(self, beyond: Floats) -> Floats:
+        """The variance of the curves' areas. A step in H lowers the area ``beyond`` it in proportion."""
+        return np.concatenate(map_blocks(partial(self._area_variance, beyond), self.blocks()))
+
+    def _area_variance(self, beyond: Floats, block: slice) -> Floats:
+        local, _, _, variance, slope = self._increments(block)
+        area = beyond[self.curves.bounds[block.start] : self.curves.bounds[block.stop]]
+        gradient = group_sums(local.codes, slope * area[:, None])
+        return group_sums(local.codes, variance * area**2) + row_variances(gradient, self.timeline.covariance)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ModelCurves(StepCurves):
+    """Step curves whose restricted means carry the model's uncertainty."""
+
+    _variance_of_area: Callable[[Floats], Floats]
+
+    def _area_variance(self, beyond: Floats) -> Floats:
+        return self._variance_of_area(beyond)
+
+
 def row_curves(
     fit: "CoxResults", newdata: Any, id: Any, given: float | None, conf_type: str, conf_int: float
 ) -> StepCurves:
@@ -74,13 +135,13 @@ def row_curves(
     curve: Ints = np.arange(n)
     delay: Floats = np.zeros(n)
     labels = rows.index
-    origin = min(0.0, baseline.time.min()) if given is None else number("given", given)
     if id is not None:
         labels, curve, start, stop = _paths(fit, newdata, id)
         delay = _delays(curve, start, stop)
         first, end = (baseline.segments.search(baseline.time, t, strata, "right") for t in (start, stop))
     if given is not None:
-        first = np.maximum(first, baseline.segments.search(baseline.time, origin - delay, strata, "right"))
+        given = number("given", given)
+        first = np.maximum(first, baseline.segments.search(baseline.time, given - delay, strata, "right"))
     end = np.maximum(first, end)
     sizes = np.bincount(curve, end - first).astype(np.intp)
     if not n or not sizes.all():
@@ -93,30 +154,22 @@ def row_curves(
         f"{len(sizes):,} curves with bands at up to {sizes.max():,} times",
         "Pass fewer rows, or use predict_survival at the times that you need.",
     )
-    pieces = order(curve)
     log_risk = np.where(rows.complete, fit.log_risk(rows), np.nan) - baseline.anchor[strata]
-    exog, timeline = rows.exog - fit.model.center, fit.timeline
-    drift, variance = timeline.drift, timeline.variance
-    curves, piece_bounds = Segments(np.append(0, sizes.cumsum())), np.append(0, np.bincount(curve).cumsum())
-
-    def block_of_curves(block: slice) -> tuple[Ints, Floats, Floats, Floats]:
-        chosen = pieces[piece_bounds[block.start] : piece_bounds[block.stop]]
-        owner, step = spans(first[chosen], end[chosen])
-        local = Segments(curves.bounds[block.start : block.stop + 1] - curves.bounds[block.start])
-        risk, hazard = np.exp(log_risk[chosen]).take(owner), baseline.hazard.take(step)
-        slope = np.einsum("ij,i->ij", exog[chosen].take(owner, axis=0), hazard) - drift.take(step, axis=0)
-        slope = local.accumulate(np.einsum("ij,i->ij", slope, risk))
-        spread = local.accumulate(risk**2 * variance.take(step)) + row_variances(slope, timeline.covariance)
-        time = baseline.time.take(step) + delay[chosen].take(owner)
-        return step, time, local.accumulate(risk * hazard), np.sqrt(spread)
-
     with np.errstate(over="ignore", invalid="ignore"):
-        parts = map_blocks(block_of_curves, row_blocks(len(sizes), sizes.max() * exog.shape[1]), "Curves")
+        columns = (first, end, delay, np.exp(log_risk), rows.exog - fit.model.center)
+        by_curve, bounds = order(curve), np.append(0, np.bincount(curve).cumsum())
+        curves = Segments(np.append(0, sizes.cumsum()))
+        pieces = _Pieces(baseline, fit.timeline, curves, bounds, *(column[by_curve] for column in columns))
+        parts = map_blocks(pieces.cumulate, pieces.blocks(), "Curves")
         step, time, cumhaz, error = (np.concatenate(part) for part in zip(*parts, strict=True))
         survival = np.exp(-cumhaz)
         std_err = survival * error
-    counts, leading = timeline.counts, pieces[piece_bounds[:-1]]
-    return StepCurves(
+    counts, leading = fit.timeline.counts, by_curve[bounds[:-1]]
+    facts = [("Formula:", fit.design.formula)]
+    if given is not None:
+        facts.append(("Given survival to:", f"{given:g}"))
+    return ModelCurves(
+        _variance_of_area=pieces.area_variance,
         labels=labels,
         bounds=curves.bounds,
         time=time,
@@ -127,7 +180,7 @@ def row_curves(
         std_err=std_err,
         cumhaz=cumhaz,
         cumhaz_se=error,
-        origin=np.full(len(sizes), origin) if id is None or given is not None else start[leading],
+        origin=np.full(len(sizes), min(0.0, baseline.time.min())) if id is None else start[leading],
         n=np.full(len(sizes), fit.nobs)
         if rows.strata is None
         else np.bincount(fit.model.frame.strata)[strata[leading]],
@@ -135,8 +188,7 @@ def row_curves(
         conf_int=conf_int,
         unit=fit.sample.unit,
         title="Survival curves from a Cox model",
-        facts=[("Formula:", fit.design.formula)]
-        + [("Given survival to:", f"{origin:g}")] * (given is not None),
+        facts=facts,
     )
 
 

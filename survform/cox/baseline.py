@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -39,23 +40,47 @@ class Baseline:
         """H₀ at each time."""
         return self.segments.accumulate(self.hazard)
 
+    @cached_property
+    def two_sided(self) -> "Staircase":
+        """The strata twice over.
+
+        The second copy runs from minus the whole hazard up to zero. It keeps the digits of late steps that are
+        tiny beside the early ones, as when a covariate drifts upward over time.
+        """
+        ahead = self.segments.accumulate(self.hazard, reverse=True)
+        later = np.append(ahead[1:], 0.0)
+        later[self.bounds[1:] - 1] = 0
+        segments = Segments(np.append(self.bounds, self.bounds[1:] + self.bounds[-1]))
+        opening = np.append(np.zeros(len(self.segments)), -ahead[self.bounds[:-1]])
+        return Staircase(segments, np.tile(self.time, 2), np.append(self.cumulative, -later), opening)
+
     def curves(self, log_risk: Floats, strata: Ints | None) -> "ProportionalCurves":
         """The curves of rows with these values of xβ + offset."""
         codes: Ints | int = 0 if strata is None else strata[:, None]
-        return ProportionalCurves(self, log_risk[:, None] - self.anchor[codes], codes)
+        steps = Staircase(self.segments, self.time, self.cumulative, np.zeros(len(self.segments)))
+        return ProportionalCurves(steps, log_risk[:, None] - self.anchor[codes], codes)
+
+
+class Staircase(NamedTuple):
+    """Cumulative hazards end to end, each with its ``opening`` value before its first time."""
+
+    segments: Segments
+    time: Floats
+    cumulative: Floats
+    opening: Floats
 
 
 @dataclass(frozen=True)
 class ProportionalCurves:
     """The curves of n rows: see `survform.curves.Curves`. ``log_risk`` and ``strata`` are (n, 1)."""
 
-    baseline: Baseline
+    baseline: Staircase
     log_risk: Floats
     strata: Ints | int
 
     @property
     def end(self) -> Floats:
-        return self.baseline.time[self.baseline.bounds[self.strata + 1] - 1]
+        return self.baseline.time[self.baseline.segments.bounds[self.strata + 1] - 1]
 
     def passed(self, times: Floats) -> Ints:
         """The position in the baseline of the first time after ``times``."""
@@ -63,11 +88,24 @@ class ProportionalCurves:
 
     def read(self, running: Floats, position: Ints) -> Floats:
         """A running sum over the baseline's times, just before ``position``."""
-        begun = position > self.baseline.bounds[self.strata]
-        return running.take(position - 1, axis=0) * begun.reshape(begun.shape + (1,) * (running.ndim - 1))
+        values = running.take(position - 1, axis=0)
+        values[position <= self.baseline.segments.bounds[self.strata]] = 0
+        return values
+
+    def _level(self, position: Ints) -> Floats:
+        begun = position > self.baseline.segments.bounds[self.strata]
+        return np.where(
+            begun, self.baseline.cumulative.take(position - 1), self.baseline.opening[self.strata]
+        )
 
     def cumhaz(self, times: Floats) -> Floats:
-        return self.read(self.baseline.cumulative, self.passed(times)) * self.risk
+        return self._level(self.passed(times)) * self.risk
+
+    def near(self, times: Floats, two_sided: Staircase) -> "ProportionalCurves":
+        """The same curves up to a constant in H, each measured from the end that is nearer to H(``times``)."""
+        late = self.strata + len(self.baseline.segments)
+        from_end = self._level(self.passed(times)) > -two_sided.opening[late] / 2
+        return ProportionalCurves(two_sided, self.log_risk, np.where(from_end, late, self.strata))
 
     @property
     def risk(self) -> Floats:
@@ -75,10 +113,11 @@ class ProportionalCurves:
         return np.exp(np.minimum(self.log_risk, 700.0))
 
     def time_at(self, cumhaz: Floats) -> Floats:
-        baseline, end = self.baseline, self.baseline.bounds[self.strata + 1]
+        baseline, end = self.baseline, self.baseline.segments.bounds[self.strata + 1]
+        level = cumhaz / self.risk
         reached, passed = (
-            baseline.segments.search(baseline.cumulative, cumhaz * factor / self.risk, self.strata, "left")
-            for factor in (1 - _FLAT, 1 + _FLAT)
+            baseline.segments.search(baseline.cumulative, level * factor, self.strata, "left")
+            for factor in (1 - np.sign(level) * _FLAT, 1 + np.sign(level) * _FLAT)
         )
         middle = (
             baseline.time.take(reached, mode="clip") + baseline.time.take(np.minimum(passed, end - 1))
@@ -102,7 +141,7 @@ class ProportionalCurves:
         member = np.empty(len(keys), dtype=np.intp)
         member[group] = np.arange(len(group))
         anchor = nodes.take(node) * _NODE_SPACING
-        so_far = np.broadcast_to(self.read(self.baseline.cumulative, first[:, None]), shape)[:, 0]
+        so_far = np.broadcast_to(self._level(first[:, None]), shape)[:, 0]
 
         def moments(block: slice) -> Floats:
             rows = member[block]

@@ -16,6 +16,8 @@ class Objective(Protocol):
     """A Cox model's rows, in memory or in partitions."""
 
     ties: str
+    #: The rows' mean weight.
+    unit: float
 
     @property
     def exog_names(self) -> list[str]:
@@ -35,8 +37,9 @@ class Objective(Protocol):
 def estimate(model: Objective, init: Any, max_iter: int, tol: float) -> CoxRecord:
     """Maximise the likelihood from ``init``, and warn if that fails."""
     start = _read_init(init, model.exog_names)
-    optimum = newton(model.evaluate, start, max_iter, tol)
+    optimum = newton(model.evaluate, start, max_iter, tol, model.unit)
     optimum.report(model.exog_names)
+    start[optimum.aliased] = 0
     covariance = optimum.covariance
     if model.n_clusters is not None:
         bread = finite_part(covariance)
@@ -48,7 +51,7 @@ def estimate(model: Objective, init: Any, max_iter: int, tol: float) -> CoxRecor
         model_covariance=optimum.covariance,
         runaway=optimum.runaway,
         llf=optimum.last.loglik,
-        llnull=optimum.first.loglik if init is None else model.evaluate(0 * start).loglik,
+        llnull=optimum.first.loglik if not start.any() else model.evaluate(0 * start).loglik,
         init=start,
         llinit=optimum.first.loglik,
         score=optimum.score,

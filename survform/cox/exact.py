@@ -91,8 +91,8 @@ class ExactLikelihood:
             log_scale = log_scale[: len(scale)] + np.log(scale)
             log_total += np.log(total.take(self.last[count == k])).sum() + log_scale[owner[count == k]].sum()
         expected, products, means = self._moments(levels, risk, exog, totals, scales)
-        gradient = base.observed @ base.exog - expected @ exog
-        loglik = float(base.observed @ log_risk - log_total)
+        gradient = base.observed() @ base.exog - expected @ exog
+        loglik = float(base.observed() @ log_risk - log_total)
         return Evaluation(loglik, gradient, products - means.T @ means, np.abs(products.diagonal()))
 
     def _moments(

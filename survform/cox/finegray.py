@@ -16,9 +16,13 @@ from ..numerics.newton import MAX_ITER, TOL
 from ..results.prediction import Reading
 from ..results.step_curves import StepCurves
 from ..surv import Surv
+from .bands import ModelCurves
 from .model import CoxPH
 from .results import CoxResults
 from .subdistribution import SubdistributionSets
+
+# Names that no cause has, and that the alphabet can put after a real one.
+_NO_EVENT = ("0", "alive", "active", "none", "no event", "event-free")
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Causes:
     competing: dict[str, int]
 
 
-class IncidenceComplements(StepCurves):
+class IncidenceComplements(ModelCurves):
     """Curves whose ``survival`` is one minus a cumulative incidence."""
 
     def plot(self, ax: Any = None, *, incidence: bool = True, **options: Any) -> Any:
@@ -173,7 +177,8 @@ class FineGray(CoxPH):
         response = (
             Surv(outcome.time, event) if outcome.start is None else Surv(outcome.start, outcome.time, event)
         )
-        response.unit, response.event_label = outcome.unit, f"cause {self.causes.name}"
+        response.unit = outcome.unit
+        response.event_label = f"cause {self.causes.name}; {outcome.censored_level!r} is censored"
         super().__init__(replace(frame, response=response), ties=ties, robust=True)
 
     def _risk_sets(self, frame: ModelFrame) -> SubdistributionSets:
@@ -221,6 +226,11 @@ def _read_cause(outcome: Surv, cause: Any) -> tuple[Causes, Any]:
             f"crr needs a status that tells the causes apart, but the event is just: {outcome.event_label}. "
             "Make it categorical with the censored level first, as in Surv(time, factor(status))."
         )
+    if harmless := [state for state in outcome.states if state.strip().lower() in _NO_EVENT]:
+        raise DataError(
+            f"The status's first level, {outcome.censored_level!r}, would be read as censored, and {harmless[0]!r} "
+            f"as a cause. Put the censored level first, as in relevel(status, {harmless[0]!r})."
+        )
     counts = dict(
         zip(
             outcome.states,
@@ -231,7 +241,7 @@ def _read_cause(outcome: Surv, cause: Any) -> tuple[Causes, Any]:
     name = outcome.states[0] if cause is None else f"{cause:.15g}" if isinstance(cause, float) else str(cause)
     if not counts.pop(name, 0):
         raise DataError(
-            f"No row has the cause {name!r}. An event is where {outcome.event_label}, which is read as censored, "
+            f"No row has the cause {name!r}. The first level, {outcome.censored_level!r}, is read as censored, "
             f"and the causes seen are {listed(other for other in counts if counts[other])}. Give one as cause=."
         )
     return Causes(name, counts), outcome.state == outcome.states.index(name) + 1

@@ -1,16 +1,17 @@
 """Cox's partial likelihood with its gradient and information, on arrays."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..numerics.arrays import Floats
+from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.blocks import map_blocks, row_blocks, sum_blocks
 from ..numerics.linear import linear_predictor, weighted_gram
 from ..numerics.newton import Evaluation
-from ..numerics.risk_sets import RiskSets
+from ..numerics.risk_sets import ALL, ByRows, RiskSets, Rows
 from .ties import Ties, TimeTerms
 
 #: Log-risks further than this from zero are shifted, so that their exponentials neither overflow nor vanish.
@@ -43,10 +44,18 @@ class PartialLikelihood:
     offset: Floats | None
     efron: bool
 
-    @cached_property
-    def observed(self) -> Floats:
+    def observed(self, rows: Rows = ALL) -> Floats:
         """Each row's weight if it is an event, and 0 otherwise."""
-        return self.sets.event.astype(float) if self.weights is None else self.weights * self.sets.event
+        return self.weighted(self.sets.event[rows].astype(float), rows)
+
+    def weighted(self, values: Floats, rows: Rows = ALL) -> Floats:
+        """``values`` (..., n) times the rows' weights."""
+        return values if self.weights is None else values * self.weights[rows]
+
+    @property
+    def unit(self) -> float:
+        """The rows' mean weight."""
+        return 1.0 if self.weights is None else float(self.weights.mean())
 
     @cached_property
     def ties(self) -> Ties:
@@ -71,76 +80,90 @@ class PartialLikelihood:
         )
         return values if self.offset is None else values + self.offset
 
-    def risks(self, beta: Floats) -> tuple[Floats, float, bool]:
-        """exp(xβ + offset), the weighted sum of the events' log-risks, and whether any is out of range."""
+    def risks(self, beta: Floats, shift: Floats | None = None) -> tuple[Floats, float, bool]:
+        """exp(xβ + offset − shift), the weighted sum of the events' log-risks, and whether any is out of range.
+
+        A ``shift`` for each stratum leaves the likelihood as it is.
+        """
         risk = np.empty(len(self.exog))
+        counted, stratum = (None, None) if shift is None else self._in_risk_sets
 
         def fill(rows: slice) -> tuple[Any, Any]:
             log_risk = self.log_risk(beta, rows)
-            np.exp(np.minimum(log_risk, SAFE_LOG_RISK), out=risk[rows])
-            return self.observed[rows] @ log_risk, np.abs(log_risk).max() > SAFE_LOG_RISK
+            if shift is not None and counted is not None and stratum is not None:
+                log_risk = np.where(counted[rows], log_risk - shift.take(stratum[rows]), 0.0)
+            extreme = max(log_risk.max(), -log_risk.min()) > SAFE_LOG_RISK
+            np.exp(np.minimum(log_risk, SAFE_LOG_RISK) if extreme else log_risk, out=risk[rows])
+            return self.observed(rows) @ log_risk, int(extreme)
 
         reward, extreme = sum_blocks(fill, row_blocks(len(risk), 4))
         return risk, float(reward), bool(extreme)
 
-    def weighted(self, values: Floats) -> Floats:
-        """``values`` (..., n) times the rows' weights."""
-        return values if self.weights is None else values * self.weights
+    @cached_property
+    def _in_risk_sets(self) -> tuple[Bools, Ints]:
+        return self.sets.accrued(np.ones(len(self.sets.time)))(ALL) > 0, self.sets.stratum()
+
+    def highest(self, beta: Floats) -> Floats:
+        """Each stratum's greatest log-risk among the rows that are ever at risk; −inf if there are none."""
+        counted, stratum = self._in_risk_sets
+        highest = np.full(len(self.sets.segments), -np.inf)
+        np.maximum.at(highest, stratum[counted], self.log_risk(beta)[counted])
+        return highest
 
     def state(self, beta: Floats) -> State:
         """The risks, the baseline hazard and the log-likelihood at ``beta``."""
         risk, reward, extreme = self.risks(beta)
-        shift: Floats | float = 0.0
+        shift = safe_shift(self.highest(beta)) if extreme else None
         if extreme:
-            log_risk, shift = self._within_range(self.log_risk(beta))
-            reward, risk = float(self.observed @ log_risk), np.exp(log_risk)
+            risk, reward, _ = self.risks(beta, shift)
         weighted = self.weighted(risk)
         failing = self.sets.event_totals(weighted) if self.ties.efron else None
         terms = self.ties.terms(self.sets.totals(weighted), failing)
-        return State(risk, weighted, shift, terms, reward - terms.log_total)
+        return State(risk, weighted, 0.0 if shift is None else shift, terms, reward - terms.log_total)
 
-    def _within_range(self, log_risk: Floats) -> tuple[Floats, Floats]:
-        """Extreme log-risks moved by a constant per stratum, which leaves the likelihood as it is."""
-        sets = self.sets
-        counted = sets.accrued(np.ones(len(sets.time))) > 0
-        stratum = sets.stratum()
-        highest = np.full(len(sets.segments), -np.inf)
-        np.maximum.at(highest, stratum[counted], log_risk[counted])
-        shift = np.where(np.isfinite(highest), highest - SAFE_LOG_RISK, 0.0)
-        return np.where(counted, log_risk - shift.take(stratum), 0.0), shift
-
-    def exposure(self, hazard: Floats, relief: Floats | None) -> Floats:
+    def exposure(self, hazard: Floats, relief: Floats | None) -> ByRows:
         """For each row, the sum of ``hazard`` while it is at risk, less the ``relief`` at its own event."""
-        total = self.sets.accrued(hazard)
-        if relief is not None:
-            total -= self.sets.at_event(relief)
-        return total
+        accrued = self.sets.accrued(hazard)
+        if relief is None:
+            return accrued
+        spared = self.sets.at_event(relief)
+        return lambda rows: accrued(rows) - spared(rows)
 
     def evaluate(self, beta: Floats) -> Evaluation:
         """The log-likelihood, gradient and information at ``beta``."""
         state = self.state(beta)
+        if not math.isfinite(state.loglik):
+            return Evaluation(math.nan, beta, np.zeros((len(beta), len(beta))))
         gradient, products, mean_products = self.derivatives(state)
         return Evaluation(state.loglik, gradient, products - mean_products, products.diagonal())
 
     def derivatives(self, state: State, emphasis: Floats | None = None) -> tuple[Floats, Floats, Floats]:
         """The gradient, X′ diag(c) X and Σ x̄ x̄′, with each event time weighted by ``emphasis`` ≥ 0."""
-        terms, observed = state.terms, self.observed
-        hazard, relief = terms.hazard, terms.relief
-        if emphasis is not None:
-            hazard, relief = hazard * emphasis, None if relief is None else relief * emphasis
-            observed = observed * self.sets.at_event(emphasis)
-        gradient, products = self.row_sums(observed, state.weighted_risk, hazard, relief)
+        terms = state.terms
+        gradient, products = self.row_sums(state.weighted_risk, terms.hazard, terms.relief, emphasis)
         mean_products = np.zeros_like(products)
         for block in self.sets.sweep(self.exog, state.weighted_risk, terms.total, self.ties.efron):
             mean_products += terms.mean_products(*block, emphasis)
         return gradient, products, mean_products
 
-    def row_sums(self, observed: Floats, risk: Floats, hazard: Floats, relief: Floats | None) -> list[Floats]:
-        """The gradient and X′ diag(c) X, from the rows' weighted events and risks and the baseline."""
-        expected = self.exposure(hazard, relief)
+    def row_sums(
+        self, risk: Floats, hazard: Floats, relief: Floats | None, emphasis: Floats | None = None
+    ) -> list[Floats]:
+        """The gradient and X′ diag(c) X, from the rows' weighted risks and the baseline."""
+        stress = None
+        if emphasis is not None:
+            hazard, relief = hazard * emphasis, None if relief is None else relief * emphasis
+            stress = self.sets.at_event(emphasis)
+        exposure = self.exposure(hazard, relief)
 
         def products(rows: slice) -> tuple[Floats, Floats]:
-            exog, weights = self.exog[rows], expected[rows] * risk[rows]
-            return (observed[rows] - weights) @ exog, weighted_gram(exog, np.abs(weights))
+            exog, expected = self.exog[rows], exposure(rows) * risk[rows]
+            observed = self.observed(rows) if stress is None else self.weighted(stress(rows), rows)
+            return (observed - expected) @ exog, weighted_gram(exog, np.abs(expected))
 
         return sum_blocks(products, self._blocks)
+
+
+def safe_shift(highest: Floats) -> Floats:
+    """What brings each stratum's ``highest`` log-risk to the top of the safe range."""
+    return np.where(np.isfinite(highest), highest - SAFE_LOG_RISK, 0.0)

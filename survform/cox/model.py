@@ -10,7 +10,6 @@ from ..errors import listed
 from ..formula import ModelFrame, is_dask_frame
 from ..numerics.arrays import Floats, Ints
 from ..numerics.blocks import check_memory, map_blocks, row_blocks, single_blas_thread
-from ..numerics.covariance import score_variance
 from ..numerics.grouped import group_sums, order
 from ..numerics.newton import MAX_ITER, TOL, Evaluation, newton
 from ..numerics.risk_sets import RiskSets
@@ -86,6 +85,7 @@ class CoxPH(Model):
         #: except on start-stop rows.
         self.center = _centre(matrix, weights if frame.response.start is None else None)
         self.likelihood = PartialLikelihood(sets, matrix, weights, offset, ties == "efron")
+        self.unit = self.likelihood.unit
         self._kernel = self._kernel_for(self.likelihood)
 
     def from_rows(self, values: Any) -> Any:
@@ -120,7 +120,7 @@ class CoxPH(Model):
     def refit(self, columns: list[int]) -> tuple[float, int]:
         """The greatest log-likelihood, and the coefficients estimated, with only some of the columns."""
         likelihood = replace(self.likelihood, exog=self.likelihood.exog.take(columns, axis=1))
-        optimum = newton(self._kernel_for(likelihood).evaluate, np.zeros(len(columns)))
+        optimum = newton(self._kernel_for(likelihood).evaluate, np.zeros(len(columns)), unit=self.unit)
         return optimum.last.loglik, int((~optimum.aliased).sum())
 
     def not_nested_in(self, other: Self) -> str | None:
@@ -152,10 +152,11 @@ class CoxPH(Model):
     def score_variance(self, beta: Floats) -> Floats:
         """The middle of the sandwich."""
         likelihood = self.likelihood
-        scores = likelihood.weighted(residuals.score(likelihood, likelihood.state(beta)).T).T
-        if self.cluster is None and self.frame.design.time_terms:
-            return score_variance(scores, self.source)
-        return score_variance(scores, self.from_rows(self.cluster))
+        by_row = self.cluster is None and self.frame.design.time_terms
+        scores = residuals.score(likelihood, likelihood.state(beta))
+        return residuals.score_variance(
+            likelihood, scores, self.source if by_row else self.from_rows(self.cluster)
+        )
 
 
 def coxph(

@@ -7,14 +7,13 @@ baseline hazard, and one for the gradient and the information.
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..errors import UnsupportedError
 from ..formula import ModelFrame
 from ..numerics.arrays import Floats, Ints
-from ..numerics.covariance import score_variance
 from ..numerics.grouped import group_sums, order
 from ..numerics.kaplan_meier import time_grid
 from ..numerics.newton import Evaluation
@@ -23,7 +22,7 @@ from ..partitioned.times import TimeAxis
 from . import checks, residuals
 from .baseline import Baseline
 from .estimation import estimate, robust_score
-from .likelihood import PartialLikelihood
+from .likelihood import PartialLikelihood, safe_shift
 from .record import Reference
 from .results import CoxResults
 from .ties import Ties, TimeTerms
@@ -48,6 +47,7 @@ class PartitionedCox:
         )
         *sums, sandwiches = frames.sum(partial(_describe, max(design.n_strata, 1), robust))
         self.totals = _Totals(*sums)
+        self.unit = float(self.totals.weight.sum() / self.totals.count)
         self.n_clusters = self.data.sample.nobs if sandwiches else None
         self.center = self.totals.means(weighted=not self.data.level_counts.start_stop)
         self.parts = self.data.keep(frames.map(partial(_prepare, axis, self.center)))
@@ -58,9 +58,10 @@ class PartitionedCox:
         beta, data, axis = np.nan_to_num(record.params), self.data, self.axis
         ends = axis.stops > 0
         grid = time_grid(axis.merged[ends], groups=axis.segments.codes[ends])
-        hazard = np.zeros(len(grid.time))
-        hazard[grid.leaving(axis.events[ends]) > 0] = self._gather(beta)[1].hazard
+        hazard, sums = np.zeros(len(grid.time)), self._gather(beta)
+        hazard[grid.leaving(axis.events[ends]) > 0] = sums.terms.hazard
         anchor = np.full(len(grid.segments), self.center @ np.append(beta, 1))
+        anchor += 0 if sums.shift is None else sums.shift
         return CoxResults.without_rows(
             design=data.design,
             record=record,
@@ -72,25 +73,37 @@ class PartitionedCox:
             robust_score=robust_score(self, record),
         )
 
-    def _gather(self, beta: Floats) -> tuple[float, TimeTerms, Floats, Floats | None]:
-        """The log-likelihood, each time's terms, and its sums of risk × x in all and in the failing rows."""
+    def _gather(self, beta: Floats, shift: Floats | None = None) -> "_Sums":
         efron = self.events.efron
-        reward, total, sums, *failing = self.parts.sum(partial(_risk_set_sums, beta, efron))
+        reward, extreme, total, sums, *failing = self.parts.sum(partial(_risk_set_sums, beta, shift, efron))
+        if extreme and shift is None:
+            highest = self.parts.reduce(partial(PartialLikelihood.highest, beta=beta), np.maximum)
+            return self._gather(beta, safe_shift(highest))
         terms = self.events.terms(total, failing[0] if efron else None)
-        return float(reward) - terms.log_total, terms, sums, failing[1] if efron else None
+        return _Sums(float(reward) - terms.log_total, terms, sums, failing[1] if efron else None, shift)
 
     def evaluate(self, beta: Floats) -> Evaluation:
         """The log-likelihood, gradient and information at ``beta``."""
-        loglik, terms, sums, failed = self._gather(beta)
-        gradient, products = self.parts.sum(partial(_row_sums, beta, terms.hazard, terms.relief))
+        loglik, terms, sums, failed, shift = self._gather(beta)
+        gradient, products = self.parts.sum(partial(_row_sums, beta, shift, terms.hazard, terms.relief))
         information = products - terms.mean_products(slice(None), sums, failed)
         return Evaluation(loglik, gradient, information, products.diagonal())
 
     def score_variance(self, beta: Floats) -> Floats:
         """The middle of the sandwich, with every row its own cluster."""
-        _, terms, sums, failed = self._gather(beta)
+        _, terms, sums, failed, shift = self._gather(beta)
         means = residuals.means_from(self.events, terms, [(slice(None), sums, failed)], len(beta))
-        return self.parts.sum(partial(_score_products, beta, terms, means))[0]
+        return self.parts.sum(partial(_score_products, beta, shift, terms, means))[0]
+
+
+class _Sums(NamedTuple):
+    """The first pass: each time's terms, and its sums of risk × x in all and in the failing rows."""
+
+    loglik: float
+    terms: TimeTerms
+    sums: Floats
+    failed: Floats | None
+    shift: Floats | None
 
 
 @dataclass(frozen=True)
@@ -135,29 +148,29 @@ def _prepare(axis: TimeAxis, center: Floats, frame: ModelFrame) -> PartialLikeli
     return PartialLikelihood(sets.take(rows), exog, weights, offset, efron=False)
 
 
-def _risk_set_sums(beta: Floats, efron: bool, part: PartialLikelihood) -> list[Any]:
+def _risk_set_sums(beta: Floats, shift: Floats | None, efron: bool, part: PartialLikelihood) -> list[Any]:
     # A copy, so that what it caches does not swell the partition behind the scheduler's back.
     part = replace(part, sets=replace(part.sets))
-    risk, reward, extreme = part.risks(beta)
+    risk, reward, extreme = part.risks(beta, shift)
     risk = part.weighted(risk)
     total = part.sets.totals(risk)
     sums = np.zeros((1 + efron, len(total), len(beta)))
     for times, *block in part.sets.sweep(part.exog, risk, total, efron):
         sums[:, times] = block[: 1 + efron]
-    # One partition cannot shift the risks of all, so such a step is cut back.
-    found = [np.nan if extreme else reward, total, sums[0]]
-    return found + [part.sets.event_totals(risk), sums[1]] if efron else found
+    return [reward, int(extreme), total, sums[0], *([part.sets.event_totals(risk), sums[1]] if efron else [])]
 
 
-def _row_sums(beta: Floats, hazard: Floats, relief: Floats | None, part: PartialLikelihood) -> list[Floats]:
-    return part.row_sums(part.observed, part.weighted(part.risks(beta)[0]), hazard, relief)
+def _row_sums(
+    beta: Floats, shift: Floats | None, hazard: Floats, relief: Floats | None, part: PartialLikelihood
+) -> list[Floats]:
+    return part.row_sums(part.weighted(part.risks(beta, shift)[0]), hazard, relief)
 
 
 def _score_products(
-    beta: Floats, terms: TimeTerms, means: residuals.Means, part: PartialLikelihood
+    beta: Floats, shift: Floats | None, terms: TimeTerms, means: residuals.Means, part: PartialLikelihood
 ) -> list[Floats]:
-    scores = residuals.score_from(part, part.risks(beta)[0], terms, means)
-    return [score_variance(part.weighted(scores.T).T, None)]
+    scores = residuals.score_from(part, part.risks(beta, shift)[0], terms, means)
+    return [residuals.score_variance(part, scores, None)]
 
 
 def _scored(beta: Floats, part: PartialLikelihood) -> tuple[Any, Floats, Floats | None]:

@@ -1,5 +1,6 @@
 """R's ``predict.coxph``: linear predictors, terms and expected events, with standard errors."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from ..errors import check_choice, warn
 from ..formula import Covariates
 from ..numerics.arrays import Floats
 from ..numerics.covariance import finite_part
+from ..numerics.grouped import without_cancellation
 from ..numerics.linear import row_variances
 from ..results.terms import labelled_prediction, term_effects
 from .residuals import expected_events
@@ -79,11 +81,12 @@ def _expected(fit: "CoxResults", rows: Covariates, newdata: Any, se_fit: bool) -
             f"{late.sum():,} row(s) go on past the end of the fitted follow-up; no events are expected there."
         )
 
-    def over_follow_up(increments: Floats) -> Floats:
+    def difference(increments: Floats) -> Floats:
         running = curves.baseline.segments.accumulate(increments)
         at_stop, *at_start = (curves.read(running, position)[:, 0] for position in ends)
         return at_stop - at_start[0] if at_start else at_stop
 
+    over_follow_up = difference if start is None else partial(without_cancellation, difference)
     hazard = over_follow_up(fit.steps.hazard)
     # A fitted row that failed among ties was at risk for only part of that time's hazard.
     values = (

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from ..numerics import covariance
 from ..numerics.arrays import Floats, Ints
-from ..numerics.blocks import map_blocks
-from ..numerics.covariance import finite_part
+from ..numerics.blocks import map_blocks, row_blocks
 from ..numerics.grouped import order
+from ..numerics.risk_sets import ALL, ByRows, Rows
 from .likelihood import PartialLikelihood, State
 from .ties import Ties, TimeTerms
 
@@ -52,7 +53,7 @@ def means_from(
 
 def expected_events(likelihood: PartialLikelihood, state: State) -> Floats:
     """Each row's cumulative hazard over its time at risk."""
-    return state.risk * likelihood.exposure(state.terms.hazard, state.terms.relief)
+    return state.risk * likelihood.exposure(state.terms.hazard, state.terms.relief)(ALL)
 
 
 def deviance(event: Floats, martingale: Floats) -> Floats:
@@ -71,36 +72,46 @@ def schoenfeld(likelihood: PartialLikelihood, state: State) -> tuple[Ints, Float
     return rows, values
 
 
-def score(likelihood: PartialLikelihood, state: State) -> Floats:
-    """∫ (x − x̄(t)) dM(t) for each row, unweighted, (n, p)."""
+def score(likelihood: PartialLikelihood, state: State) -> ByRows:
+    """∫ (x − x̄(t)) dM(t) for each row, unweighted."""
     return score_from(likelihood, state.risk, state.terms, risk_set_means(likelihood, state))
 
 
-def score_from(likelihood: PartialLikelihood, risk: Floats, terms: TimeTerms, means: Means) -> Floats:
+def score_from(likelihood: PartialLikelihood, risk: Floats, terms: TimeTerms, means: Means) -> ByRows:
     """The score residuals of some rows, given the terms and means of all."""
-    sets, exog = likelihood.sets, likelihood.exog
-    martingale = sets.event - risk * likelihood.exposure(terms.hazard, terms.relief)
-    values = np.empty(exog.shape[::-1])
+    exposure, met = (
+        likelihood.exposure(terms.hazard, terms.relief),
+        likelihood.exposure(means.hazard, means.relief),
+    )
+    own = likelihood.sets.at_event(means.mean)
 
-    def column(j: int) -> None:
-        met = likelihood.exposure(means.hazard[:, j], None if means.relief is None else means.relief[:, j])
-        met *= risk
-        np.multiply(exog[:, j], martingale, out=values[j])
-        values[j] += np.subtract(met, sets.at_event(means.mean[:, j]), out=met)
+    def of_rows(rows: Rows) -> Floats:
+        martingale = likelihood.sets.event[rows] - risk[rows] * exposure(rows)
+        values = np.einsum("ij,i->ij", met(rows), risk[rows])
+        values += np.einsum("ij,i->ij", likelihood.exog[rows], martingale)
+        return np.subtract(values, own(rows), out=values)
 
-    if len(exog) < 10_000:
-        for j in range(exog.shape[1]):
-            column(j)
-    else:
-        map_blocks(column, range(exog.shape[1]))
-    return values.T
+    return of_rows
+
+
+def score_variance(likelihood: PartialLikelihood, scores: ByRows, cluster: Ints | None) -> Floats:
+    """The cross-product of the weighted scores summed by cluster."""
+    return covariance.score_variance(
+        lambda rows: likelihood.weighted(scores(rows).T, rows).T, likelihood.exog.shape, cluster
+    )
+
+
+def _gathered(values: ByRows, shape: tuple[int, ...]) -> Floats:
+    result = np.empty(shape)
+    map_blocks(lambda rows: np.copyto(result[rows], values(rows)), row_blocks(*shape))
+    return result
 
 
 def of_kind(fit: "CoxResults", kind: str, weighted: bool) -> tuple[Ints | slice, Floats]:
     """The rows of the model's frame that have residuals of this kind, and the residuals."""
     likelihood, source = fit.model.likelihood, fit.model.source
     weights = fit.model.frame.weights if weighted else None
-    covariance = finite_part(fit.record.model_covariance)
+    inverse = covariance.finite_part(fit.record.model_covariance)
     rows: Ints | slice = slice(None)
     if kind in ("schoenfeld", "scaledsch"):
         events, values = schoenfeld(likelihood, fit.state)
@@ -109,15 +120,15 @@ def of_kind(fit: "CoxResults", kind: str, weighted: bool) -> tuple[Ints | slice,
         if kind in ("martingale", "deviance"):
             values = likelihood.sets.event - expected_events(likelihood, fit.state)
         else:
-            values = score(likelihood, fit.state)
+            values = _gathered(score(likelihood, fit.state), likelihood.exog.shape)
         values = fit.model.to_rows(values)
     if kind == "deviance":
         values = deviance(fit.model.frame.response.event, values)
     if weights is not None:
         values = (values.T * weights[rows]).T
     if kind == "scaledsch":
-        return rows, values @ (covariance * len(values)) + fit.record.params
+        return rows, values @ (inverse * len(values)) + fit.record.params
     if kind == "dfbetas":
         with np.errstate(invalid="ignore"):
-            covariance = covariance / np.sqrt(covariance.diagonal())
-    return rows, values @ covariance if kind.startswith("dfbeta") else values
+            inverse = inverse / np.sqrt(inverse.diagonal())
+    return rows, values @ inverse if kind.startswith("dfbeta") else values

@@ -1,7 +1,7 @@
 """The fitted Cox model."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -291,3 +291,12 @@ class CoxResults(CoefficientResults):
         times = times[times <= end]
         # No figure resolves more steps than these.
         return np.append(times[: -1 : 1 + len(times) // 4000], end), True
+
+    def _for_given(self, curves: ProportionalCurves, since: Floats) -> ProportionalCurves:
+        return curves.near(since, self._baseline("A predicted curve").two_sided)
+
+    def _portable(self) -> Self:
+        copy = super()._portable()
+        if self._model is not None and self.design.n_strata and not self.design.time_terms:
+            vars(copy)["strata_means"] = self.strata_means
+        return copy

@@ -28,7 +28,8 @@ class DenseLikelihood:
         self.base, self.weight = base, (base.ties.weight / count).repeat(count)
         self.columns = np.empty((base.exog.shape[1] + 1, len(base.exog)))
         self.columns[0], self.columns[1:] = 1, base.exog.T
-        self.observed = base.observed @ base.exog
+        self.events = base.observed()
+        self.observed = self.events.dot(base.exog)
 
     def evaluate(self, beta: Floats) -> Evaluation:
         """The log-likelihood, gradient and information at ``beta``."""
@@ -42,7 +43,7 @@ class DenseLikelihood:
         weighted_means = means * self.weight
         products = (scaled[1:] * (self.weight / total).dot(self.share)).dot(self.base.exog)
         return Evaluation(
-            float(self.base.observed.dot(log_risk) - self.weight.dot(np.log(total))),
+            float(self.events.dot(log_risk) - self.weight.dot(np.log(total))),
             self.observed - means.dot(self.weight),
             products - weighted_means.dot(means.T),
             products.diagonal(),

@@ -1,6 +1,6 @@
 """Curves standardised over a population: the mean of its members' Cox curves, by the g-formula."""
 
-from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise, starmap
 from typing import TYPE_CHECKING, Any
 
@@ -9,12 +9,13 @@ import pandas as pd
 
 from ..errors import DataError, listed, warn
 from ..formula import Covariates, as_frame
-from ..numerics.arrays import Floats
+from ..numerics.arrays import Floats, Ints
 from ..numerics.blocks import map_blocks, row_blocks
 from ..numerics.grouped import group_sums, ranks
 from ..numerics.kaplan_meier import ratio, risk_table
 from ..numerics.linear import row_variances
 from ..results.step_curves import StepCurves
+from .bands import ModelCurves
 
 if TYPE_CHECKING:
     from .results import CoxResults
@@ -41,10 +42,11 @@ def standardize(fit: "CoxResults", data: Any, by: str | None, conf_type: str, co
     (survival, std_err), step = np.concatenate(curves, axis=1), np.concatenate(steps)
     with np.errstate(divide="ignore", invalid="ignore"):
         cumhaz, cumhaz_se = -np.log(survival), std_err / survival
-    return StandardisedCurves(
-        _populations=members,
+    bounds = np.cumsum([0, *map(len, steps)])
+    return ModelCurves(
+        _variance_of_area=partial(_area_variances, members, bounds, counts.time[step], survival),
         labels=pd.Index(list(populations)),
-        bounds=np.cumsum([0, *map(len, steps)]),
+        bounds=bounds,
         time=counts.time[step],
         n_risk=counts.n_risk[step],
         n_event=counts.n_event[step],
@@ -140,15 +142,11 @@ class _Population:
         return float(total + gradient @ self.timeline.covariance @ gradient)
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class StandardisedCurves(StepCurves):
-    """Step curves whose restricted means carry the model's uncertainty."""
-
-    _populations: list[_Population]
-
-    def _area_variance(self, beyond: Floats) -> Floats:
-        variances = []
-        for population, rows in zip(self._populations, starmap(slice, pairwise(self.bounds)), strict=True):
-            widths = ratio(-np.diff(beyond[rows], append=0.0), self.survival[rows])
-            variances.append(population.area_variance(self.time[rows], widths))
-        return np.array(variances)
+def _area_variances(
+    members: list[_Population], bounds: Ints, time: Floats, survival: Floats, beyond: Floats
+) -> Floats:
+    variances = []
+    for population, rows in zip(members, starmap(slice, pairwise(bounds)), strict=True):
+        widths = ratio(-np.diff(beyond[rows], append=0.0), survival[rows])
+        variances.append(population.area_variance(time[rows], widths))
+    return np.array(variances)

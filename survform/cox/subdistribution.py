@@ -16,7 +16,7 @@ from ..errors import DataError
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.grouped import group_sums
 from ..numerics.kaplan_meier import tabulate, time_grid
-from ..numerics.risk_sets import RiskSets
+from ..numerics.risk_sets import ByRows, RiskSets
 from ..surv import Surv
 
 
@@ -66,11 +66,17 @@ class SubdistributionSets(RiskSets):
     def totals(self, values: Floats) -> Floats:
         return self._own.totals(values) + self._lingering_totals(values)
 
-    def accrued(self, values: Floats) -> Floats:
+    def accrued(self, values: Floats) -> ByRows:
         ahead = self.segments.accumulate(_by_row(values, self.observable), reverse=True)
-        total = self._own.accrued(values)
-        total[self.lingering] += _by_row(ahead.take(self.resume, axis=0), self.discount)
-        return total
+        own, (resume, discount) = self._own.accrued(values), self._by_data_row
+        return lambda rows: own(rows) + _by_row(ahead.take(resume[rows], axis=0), discount[rows])
+
+    @cached_property
+    def _by_data_row(self) -> tuple[Ints, Floats]:
+        """``resume`` and ``discount`` for every row; zero for one that does not linger."""
+        resume, discount = np.zeros(len(self.exit), dtype=np.intp), np.zeros(len(self.exit))
+        resume[self.lingering], discount[self.lingering] = self.resume, self.discount
+        return resume, discount
 
     def stratum(self) -> Ints:
         codes = self._own.stratum()

@@ -80,7 +80,8 @@ class Ties:
 
     def terms(self, total: Floats, failing: Floats | None) -> TimeTerms:
         """The terms, from each time's risk in all and, for Efron's rule, in the failing rows."""
-        log_total = float(self.weight @ np.log(total))
+        # A risk set this far below its stratum's greatest risk has no digits left, so the point is refused.
+        log_total = float(self.weight @ np.log(total)) if total.min() > 1e-250 else np.nan
         if failing is None:
             return TimeTerms(total, log_total, self.weight / total, None, self.weight, None, None)
         share, sums = failing / total, np.empty((6, len(total)))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import DataError, listed
+from ..errors import DataError, UnsupportedError, listed
 from ..formula import Design
 from ..numerics.arrays import Floats, Ints
 from ..numerics.blocks import check_memory
@@ -24,6 +24,12 @@ def transforms_by_term(design: Design, tt: Transform | Sequence[Transform] | Non
         return {}
     if not terms:
         raise DataError("tt= is given, but the formula has no tt() term. Add one, as in x + tt(x).")
+    for term in terms:
+        if len(design.term_factors[term]) > 1:
+            raise UnsupportedError(
+                f"tt() cannot be in an interaction, as in {term}. Put the product inside it, as in tt(x * z), or "
+                "cut follow-up with sf.survsplit."
+            )
     functions = list(tt) if isinstance(tt, Sequence) else [tt] * len(terms)
     if len(functions) != len(terms) or not all(map(callable, functions)):
         raise DataError(
@@ -70,13 +76,13 @@ def expand(
 
 def _apply(transform: Transform, values: Floats, time: Floats, term: str) -> Floats:
     with np.errstate(all="ignore"):
-        result = np.asarray(transform(values, time.copy()), dtype=float)
-    if result.ndim not in (1, 2) or len(result) != len(time):
+        result = np.asarray(transform(values, time.copy()))
+    if result.dtype.kind not in "biuf" or result.ndim not in (1, 2) or len(result) != len(time):
         raise DataError(
-            f"The function for {term} must return a value, or a row of values, for each of its {len(time):,} "
-            f"inputs, but returned the shape {result.shape}."
+            f"The function for {term} must return a number, or a row of numbers, for each of its {len(time):,} "
+            f"inputs, but returned {result.dtype} of shape {result.shape}."
         )
-    result = result.reshape(len(time), -1)
+    result = result.astype(float, copy=False).reshape(len(time), -1)
     if not (finite := np.isfinite(result).all(axis=1)).all():
         row = int(finite.argmin())
         raise DataError(

@@ -1,9 +1,13 @@
 """Inverse information and the sandwich, for matrices that may be singular."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from .arrays import Bools, Floats, Ints
-from .grouped import group_sums
+from .blocks import each_block, row_blocks
+from .grouped import group_sums, order, ranks
 
 #: A column is aliased when the earlier ones leave it less than this share of its information.
 SINGULAR = 2e-12
@@ -25,14 +29,14 @@ def invert(information: Floats, magnitude: Floats | None = None) -> tuple[Floats
     try:
         inverse = np.linalg.inv(unit)
         if all(0 < entry < 0.01 / SINGULAR for entry in inverse.diagonal().tolist()):
-            return (inverse + inverse.T) * scales / 2, np.zeros(len(unit), dtype=bool)
+            return inverse * scales, np.zeros(len(unit), dtype=bool)
     except np.linalg.LinAlgError:
         pass
     aliased = _dependent_columns(unit)
     kept = np.ix_(~aliased, ~aliased)
     inverse = np.zeros_like(unit)
     inverse[kept] = np.linalg.inv(unit[kept])
-    return (inverse + inverse.T) * scales / 2, aliased
+    return inverse * scales, aliased
 
 
 def _dependent_columns(unit: Floats) -> Bools:
@@ -56,8 +60,29 @@ def quadratic_test(estimate: Floats, covariance: Floats) -> tuple[float, int]:
     return float(estimate @ inverse @ estimate), int((~aliased).sum())
 
 
-def score_variance(scores: Floats, cluster: Ints | None) -> Floats:
-    """The middle of the sandwich: the cross-product of the rows' weighted scores, summed by cluster."""
-    if cluster is not None:
-        scores = group_sums(cluster, scores)
-    return scores.T @ scores
+def score_variance(scores: Callable[[Any], Floats], shape: tuple[int, ...], cluster: Ints | None) -> Floats:
+    """The middle of the sandwich: the cross-product of the rows' weighted scores, summed by cluster.
+
+    ``scores(rows)`` gives some rows of a matrix of this ``shape``, which is never held whole.
+    """
+    by_cluster = None if cluster is None else order(cluster)
+
+    def products(block: slice) -> tuple[Floats, Floats, Ints]:
+        if cluster is None or by_cluster is None:
+            values = scores(block)
+            return values.T @ values, values[:0].copy(), np.zeros(0, dtype=np.intp)
+        codes = cluster[by_cluster[block]]
+        sums = group_sums(codes - codes[0], scores(by_cluster[block]))
+        # The first and the last cluster may go on in a neighbouring block.
+        edges = np.unique(codes[[0, -1]])
+        return sums[1:-1].T @ sums[1:-1], sums[edges - codes[0]], edges
+
+    total, open_sums, open_codes = np.zeros((shape[1], shape[1])), [], []
+    for inner, sums, edges in each_block(products, row_blocks(*shape)):
+        total += inner
+        open_sums.append(sums)
+        open_codes.append(edges)
+    if cluster is None:
+        return total
+    joined = group_sums(ranks(np.concatenate(open_codes))[1], np.concatenate(open_sums))
+    return total + joined.T @ joined

@@ -1,6 +1,7 @@
 """Ranks, sums by group and exact running sums, without a loop over the groups."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -80,29 +81,36 @@ def group_sums(codes: Ints, values: Floats, n_groups: int = 0) -> Floats:
     return csc_array((np.ones(n), codes, np.arange(n + 1)), shape=shape) @ values
 
 
-def without_cancellation(add_up: Callable[[Floats], Floats], values: Floats) -> Floats:
-    """``add_up(values)`` with an error far below the smallest value, for a map that adds and subtracts.
+def exact_slices(values: Floats) -> Iterator[Floats]:
+    """Arrays that add up to ``values``, each of which can be added and subtracted without harm.
 
     A running sum from which large terms have been taken out again holds only their round-off. So the values
     are cut into slices of binary digits, each on a grid so coarse that all its sums are exact, until what
-    remains is too small to harm (Rump's error-free extraction). Ordinary data need no slice, or one.
-
-    >>> without_cancellation(lambda v: v.cumsum() - v[0], np.array([1e30, 1.0, 2.0]))
-    array([0., 1., 3.])
+    remains is too small to matter (Rump's error-free extraction). Ordinary data make one slice, or two.
     """
     sizes = np.abs(values)
     mass, smallest = sizes.sum(), sizes.min(initial=np.inf)
     if smallest == 0:
         smallest = sizes.min(initial=np.inf, where=sizes > 0)
-    exact: Any = 0.0
+    del sizes
     while mass < 1e300 and mass * _EPSILON > 1e-10 * smallest:
         anchor = np.ldexp(4.0, np.frexp(mass)[1])
         head = values + anchor
         head -= anchor
-        exact += add_up(head)
+        yield head
         values = values - head
-        mass = np.abs(values, out=sizes).sum()
-    return exact + add_up(values)
+        del head
+        mass = np.abs(values).sum()
+    yield values
+
+
+def without_cancellation(add_up: Callable[[Floats], Floats], values: Floats) -> Floats:
+    """``add_up(values)`` with an error far below the smallest value, for a map that adds and subtracts.
+
+    >>> without_cancellation(lambda v: v.cumsum() - v[0], np.array([1e30, 1.0, 2.0]))
+    array([0., 1., 3.])
+    """
+    return reduce(np.add, map(add_up, exact_slices(values)))
 
 
 def padded_cumsum(values: Floats) -> Floats:

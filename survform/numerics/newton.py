@@ -1,7 +1,7 @@
 """Newton's method for a log-likelihood, with step halving and aliased and runaway columns."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -15,6 +15,8 @@ from .covariance import invert
 
 MAX_ITER = 100
 TOL = 1e-9
+#: Halvings of a step, over a whole fit.
+_MOST_CUTS = 150
 
 
 class Evaluation(NamedTuple):
@@ -32,7 +34,7 @@ class Evaluation(NamedTuple):
 
 @dataclass(frozen=True)
 class Optimum:
-    """Where Newton's method stopped. An aliased column keeps its start, and has zeros in ``covariance``."""
+    """Where Newton's method stopped. An aliased column has zeros in ``params`` and ``covariance``."""
 
     params: Floats
     covariance: Floats
@@ -61,16 +63,20 @@ class Optimum:
             )
         elif not self.settled and self.iterations:
             warn(
-                f"The fit did not converge in {self.iterations} iterations. Raise max_iter, or look for "
-                "extreme values and for columns that predict the outcome perfectly.",
+                f"The fit did not converge in {self.iterations} iterations. Look for extreme values, for "
+                "columns that predict the outcome perfectly or drift far over time, or raise max_iter.",
                 ConvergenceWarning,
             )
 
 
 def newton(
-    evaluate: Callable[[Floats], Evaluation], start: Floats, max_iter: int = MAX_ITER, tol: float = TOL
+    evaluate: Callable[[Floats], Evaluation],
+    start: Floats,
+    max_iter: int = MAX_ITER,
+    tol: float = TOL,
+    unit: float = 1.0,
 ) -> Optimum:
-    """Maximise a log-likelihood from ``start``.
+    """Maximise a log-likelihood from ``start``, whose rows have the mean weight ``unit``.
 
     The fit has settled after a step that promised to gain less than ``tol`` in twice the log-likelihood,
     which is the step's squared length in standard errors. The rule is absolute, so that a rare level in a
@@ -78,37 +84,40 @@ def newton(
     """
     _check_controls(max_iter, tol)
     with np.errstate(all="ignore"):
-        params, first = start, evaluate(start)
-        if not _is_finite(first):
+        params, last = start, evaluate(start)
+        if not _is_finite(last):
             raise DataError(
                 "The likelihood overflows at the starting values. Look for extreme values in init, the offset "
                 "and the covariates, and rescale them."
             )
-        covariance, aliased = invert(first.information, first.magnitude)
-        last, flat, iterations = first, aliased, 0
-        first = first._replace(detail=None)
-        step = covariance @ last.gradient
-        gain, settled = float(step @ last.gradient), bool(aliased.all())
-        score = gain
+        covariance, step, aliased = _direction(last, None, unit)
+        excluded = aliased if aliased.any() else None
+        if excluded is not None and start[excluded].any():
+            return newton(evaluate, np.where(excluded, 0.0, start), max_iter, tol, unit)
+        first, flat, iterations = last._replace(detail=None), aliased, 0
+        score = gain = float(step.dot(last.gradient))
+        settled, cuts = bool(aliased.all()), iter(range(_MOST_CUTS))
         for _ in progress(range(0 if settled else max_iter), "Newton steps"):
-            moved = _advance(evaluate, params, step, last.loglik)
+            moved = _advance(evaluate, params, step, last.loglik - 1e-12 * (unit + abs(last.loglik)), cuts)
             if moved is None:
-                settled = gain < math.sqrt(tol)
+                settled = gain < math.sqrt(tol) * unit
                 break
             (params, last), iterations, promised = moved, iterations + 1, gain
-            covariance, flat = _invert_free(last, aliased)
-            step = covariance @ last.gradient
-            gain = float(step @ last.gradient)
-            if settled := promised < tol or gain < tol * 1e-7:
+            covariance, step, flat = _direction(last, excluded, unit)
+            gain = float(step.dot(last.gradient))
+            if settled := promised < tol * unit or gain < 1e-7 * tol * unit:
                 break
         # At a finite optimum the next step vanishes; on the way to infinity it keeps its length.
-        moving = (np.abs(step) > 1e-4 * np.abs(params)) & (step**2 * first.information.diagonal() > 1e-6)
-    exhausted = flat & ~aliased
-    if exhausted.any():
-        covariance[exhausted, exhausted] = np.inf
-    return Optimum(
-        params, covariance, first, score, last, aliased, moving & settled | exhausted, iterations, settled
-    )
+        runaway = (np.abs(step) > 1e-4 * np.abs(params)) & (
+            step**2 * first.information.diagonal() > 1e-6 * unit
+        )
+    if settled and not runaway.any():
+        # The last step is too small to move the likelihood or the information, so it needs no evaluation.
+        params = params + step
+    exhausted = np.flatnonzero(flat & ~aliased)
+    covariance[exhausted, exhausted], runaway[exhausted] = np.inf, True
+    covariance = (covariance + covariance.T) / 2
+    return Optimum(params, covariance, first, score, last, aliased, runaway & settled, iterations, settled)
 
 
 def _check_controls(max_iter: int, tol: float) -> None:
@@ -123,20 +132,32 @@ def _is_finite(point: Evaluation) -> bool:
 
 
 def _advance(
-    evaluate: Callable[[Floats], Evaluation], params: Floats, step: Floats, loglik: float
+    evaluate: Callable[[Floats], Evaluation], params: Floats, step: Floats, floor: float, cuts: Iterator[int]
 ) -> tuple[Floats, Evaluation] | None:
-    """Take the step, halved until the log-likelihood does not fall by more than its round-off."""
-    for _ in range(60):
-        point = evaluate(params + step)
-        if _is_finite(point) and point.loglik >= loglik - 1e-12 * (1 + abs(loglik)):
-            return params + step, point
+    """Take the step, halved until the log-likelihood is above ``floor``; None once the ``cuts`` are used up."""
+    while True:
+        moved = params + step
+        point = evaluate(moved)
+        if point.loglik >= floor and _is_finite(point):
+            return moved, point
+        if next(cuts, None) is None:
+            return None
         step = step / 2
-    return None
 
 
-def _invert_free(point: Evaluation, aliased: Bools) -> tuple[Floats, Bools]:
-    """Invert the information, keeping out the columns that were aliased at the start."""
+def _direction(point: Evaluation, excluded: Bools | None, unit: float) -> tuple[Floats, Floats, Bools]:
+    """The inverse information, the Newton step, and the columns along which the likelihood is flat."""
     information = point.information
-    if aliased.any():
-        information = information * np.outer(~aliased, ~aliased)
-    return invert(information, point.magnitude)
+    if excluded is not None:
+        information = information * np.outer(~excluded, ~excluded)
+    covariance, flat = invert(information, point.magnitude)
+    step = covariance.dot(point.gradient)
+    if not flat.any():
+        return covariance, step, flat
+    # Far from the optimum the curvature can vanish while the slope does not. That column is not aliased.
+    slope = point.gradient - point.information @ step
+    size = np.abs(point.information.diagonal() if point.magnitude is None else point.magnitude)
+    sloping = flat & (slope**2 > 1e-4 * unit * size) & (size > 0)
+    if excluded is not None:
+        sloping &= ~excluded
+    return covariance, np.where(sloping, slope / size, step), flat & ~sloping

@@ -1,17 +1,22 @@
 """The risk sets at the event times, as two linear maps: from rows to times, and back."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, Self
 
 import numpy as np
 
 from .arrays import Bools, Floats, Ints
 from .blocks import costed_blocks, each_block
-from .grouped import SPARSE_FROM, group_sums, order, ranks, without_cancellation
+from .grouped import SPARSE_FROM, exact_slices, group_sums, order, ranks, without_cancellation
 from .kaplan_meier import ratio
 from .segments import Segments
+
+Rows = slice | Ints
+#: Values of the rows, computed for a block of them at a time.
+ByRows = Callable[[Rows], Floats]
+ALL = slice(None)
 
 
 @dataclass(frozen=True)
@@ -65,9 +70,10 @@ class RiskSets:
         """At each event time, the sum of ``values`` (n,) or (n, p) over the rows that fail then."""
         return group_sums(self.event_slot, values, len(self.time) + 1)[1:]
 
-    def at_event(self, values: Floats) -> Floats:
+    def at_event(self, values: Floats) -> ByRows:
         """For each row, ``values`` (T,) or (T, p) at its event time, and 0 for a censored row."""
-        return _padded(values).take(self.event_slot, axis=0)
+        padded = _padded(values)
+        return lambda rows: padded.take(self.event_slot[rows], axis=0)
 
     def totals(self, values: Floats) -> Floats:
         """At each event time, the sum of ``values`` (n,) or (n, p) over the rows at risk."""
@@ -80,17 +86,19 @@ class RiskSets:
 
         return add_up(values) if self.entry is None else without_cancellation(add_up, values)
 
-    def accrued(self, values: Floats) -> Floats:
+    def accrued(self, values: Floats) -> ByRows:
         """For each row, the sum of ``values`` (T,) or (T, p) over the event times at which it is at risk."""
+        entry = self.entry
+        if entry is None:
+            whole = _padded(self.segments.accumulate(values))
+            return lambda rows: whole.take(self.exit[rows], axis=0)
+        running = [_padded(self.segments.accumulate(part)) for part in exact_slices(values)]
 
-        def add_up(part: Floats) -> Floats:
-            running = _padded(self.segments.accumulate(part))
-            total = running.take(self.exit, axis=0)
-            if self.entry is not None:
-                total -= running.take(self.entry, axis=0)
-            return total
+        def of_rows(rows: Rows) -> Floats:
+            last, first = self.exit[rows], entry[rows]
+            return reduce(np.add, (part.take(last, axis=0) - part.take(first, axis=0) for part in running))
 
-        return add_up(values) if self.entry is None else without_cancellation(add_up, values)
+        return of_rows
 
     def stratum(self) -> Ints:
         """The stratum of each row that is ever at risk."""

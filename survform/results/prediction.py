@@ -1,5 +1,6 @@
 """The predictions that every regression makes from its survival curves."""
 
+import inspect
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, Self, TypeVar, cast
@@ -72,6 +73,10 @@ class Predictor(Summarised):
     def _curves(self, covariates: Covariates) -> Curves:
         """The curves of a block of complete rows. Keywords that a subclass adds reach it from every method."""
         raise NotImplementedError
+
+    def _for_given(self, curves: Any, since: Floats) -> Curves:
+        """The curves in the form that best keeps the digits of H(t) − H(``since``)."""
+        return curves
 
     def _risk(self, covariates: Covariates) -> Floats:
         """For a block of complete rows, a score that is higher where the event comes earlier."""
@@ -166,10 +171,12 @@ class Predictor(Summarised):
         self, newdata: Any, labels: pd.Index, read: Reading, given: Any, extend: bool, options: dict[str, Any]
     ) -> pd.DataFrame:
         passed: list[float] = []
+        if options and (unknown := options.keys() - inspect.signature(self._curves).parameters.keys()):
+            raise DataError(f"This prediction has no option {min(unknown)!r}. Leave it out.")
 
         def block(covariates: Covariates, since: Floats | None) -> Floats:
             curves = self._curves(covariates, **options)
-            values, needed = read(curves, since)
+            values, needed = read(curves if since is None else self._for_given(curves, since), since)
             unknown = np.greater(needed if since is None else np.maximum(needed, since), curves.end)
             if extend or not unknown.any():
                 return values

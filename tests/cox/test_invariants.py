@@ -135,3 +135,54 @@ def test_expected_events_on_start_stop_rows_have_the_conditional_curves_error():
     fit, row = sf.coxph(FORMULA, draw(5)), draw(5).head(1).assign(start=4.5, stop=9.0)
     curve = fit.survfit(row, given=4.5).table([9])[["cumhaz", "cumhaz_se"]]
     assert_allclose(fit.predict(row, "expected", se_fit=True), curve)
+
+
+@pytest.mark.parametrize("weight", [1e-12, 1e9])
+def test_the_scale_of_the_weights(weight):
+    data, formula = draw(6).assign(w=weight), "Surv(stop, event) ~ x + g"
+    assert_allclose(sf.coxph(formula, data, weights="w").params, sf.coxph(formula, data).params, rtol=1e-8)
+    with pytest.warns(sf.ConvergenceWarning, match="infinite"):
+        sf.coxph(formula + " + I(!event)", data, weights="w")
+
+
+def test_the_start_and_a_large_offset():
+    data = draw(7).assign(z=lambda d: d.s % 2)
+    plain = sf.coxph("Surv(stop, event) ~ x + z", data).params
+    assert_allclose(sf.coxph("Surv(stop, event) ~ x + z", data, init=[0, 40]).params, plain, rtol=1e-7)
+    assert_allclose(
+        sf.coxph("Surv(stop, event) ~ x + z + offset(40 * z)", data).params + [0, 40], plain, rtol=1e-7
+    )
+    aliased = sf.coxph("Surv(stop, event) ~ x + z + I(2 * x)", data, init=[0, 0, 0.1])
+    assert_allclose(aliased.params, [*plain, np.nan], rtol=1e-7)
+
+
+def drifting(pace):
+    """Adding a function of time to a covariate changes nothing in a Cox model."""
+    data = sf.simulate.cox(200, coef=[1.0], lam=0.05, rho=1, cens_par=40, seed=1)
+    rows = sf.survsplit("Surv(time, event) ~ .", data, np.arange(1, 40))
+    return rows.assign(x1=rows.x1 + pace * rows.tstart)
+
+
+@pytest.mark.parametrize("pace", [-4, 4])
+def test_a_covariate_that_drifts_over_time(pace):
+    def found(pace):
+        rows, new = drifting(pace), {"x1": [12 * pace + 1]}
+        fit = sf.coxph("Surv(tstart, time, event) ~ x1", rows)
+        first = fit.survfit(new, given=12).table([13])["cumhaz"]
+        values = [fit.predict_cumhaz(new, 13, given=12)[13], first, fit.predict_rmst(new, 13, given=12)]
+        values += [fit.predict_quantile(new, 0.001, given=12), fit.predict(rows, "expected"), fit.params]
+        return np.concatenate(values)
+
+    assert found(0)[0] > 0
+    assert_allclose(found(pace), found(0), rtol=1e-7)
+
+
+def test_drift_past_the_range_of_floats_is_not_called_converged():
+    with pytest.warns(sf.ConvergenceWarning, match="did not converge"):
+        assert not sf.coxph("Surv(tstart, time, event) ~ x1", drifting(60)).converged
+
+
+def test_a_curves_restricted_mean_has_the_models_error_and_counts_from_the_origin():
+    fit, rows = sf.coxph(FORMULA, draw(8)), draw(8).head(2)
+    assert_allclose(fit.survfit(rows).rmst(12).tail(1), fit.standardize(rows.tail(1)).rmst(12))
+    assert_allclose(fit.survfit(rows, given=5).rmst(12)["rmst"], fit.predict_rmst(rows, 12, given=5))

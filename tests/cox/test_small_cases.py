@@ -137,6 +137,8 @@ def test_strong_effects_are_not_flattened_by_merging_close_times():
         (BASE, {"max_iter": -1}, "max_iter=-1"),
         (BASE, {"tt": np.multiply}, "no tt\\(\\) term"),
         (BASE + " + tt(x)", {}, "need tt="),
+        (BASE + " + tt(x):z", {"tt": np.multiply}, "cannot be in an interaction"),
+        (BASE + " + tt(x)", {"tt": lambda x, t: x.astype(str)}, "must return a number"),
         (BASE + " + tt(x)", {"tt": lambda x, t: x * np.log(t - 2)}, "t = 2"),
         ("Surv(entry, time, event) ~ x", {"robust": True}, "id= or cluster="),
     ],

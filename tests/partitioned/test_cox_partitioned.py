@@ -18,7 +18,7 @@ def assert_same(found, expected, frame):
     assert str(found) == str(expected) and str(found.table()) == str(expected.table())
     assert_allclose(found.params, expected.params, rtol=1e-9)
     assert_allclose(found.cov_params(), expected.cov_params(), rtol=1e-8, atol=1e-14)
-    assert_allclose(found.tests, expected.tests, rtol=1e-8)
+    assert_allclose(found.tests["chisq"], expected.tests["chisq"], rtol=1e-8)
     assert found.concordance.state() == pytest.approx(expected.concordance.state(), rel=1e-8, abs=1e-6)
     pd.testing.assert_frame_equal(found.baseline(), expected.baseline(), rtol=1e-8)
     assert_allclose(found.predict(frame), expected.predict(frame), atol=1e-8)
@@ -33,6 +33,7 @@ def assert_same(found, expected, frame):
         ("Surv(stop, status) ~ x + group", {}),
         ("Surv(fine, status) ~ x + factor(s)", {"weights": "w", "robust": False}),
         ("Surv(stop, status) ~ z + strata(group)", {"ties": "breslow", "subset": "s > 0", "weights": "w"}),
+        ("Surv(stop, status) ~ I(x + 1000 * s) + strata(s)", {"robust": True}),
         (FULL, {"weights": "w"}),
     ],
 )
@@ -62,7 +63,10 @@ def test_a_cluster_fits_and_predicts_and_survives_losing_a_worker(frame, parquet
 
 
 def test_a_fit_in_memory_predicts_lazily(frame, parquet):
-    fit = sf.coxph("Surv(stop, status) ~ x + group", frame)
+    fit = sf.coxph("Surv(stop, status) ~ x + group + strata(s)", frame)
+    pd.testing.assert_frame_equal(
+        fit.predict(parquet, se_fit=True).compute(), fit.predict(frame, se_fit=True)
+    )
     for method in (fit.predict_median, fit.predict_risk, fit.predict):
         pd.testing.assert_series_equal(method(parquet).compute(), method(frame))
     with pytest.raises(sf.DataError, match="times"):

@@ -80,6 +80,7 @@ def test_past_follow_up_is_unknown_unless_extended(family):
         (lambda fit: fit.predict_survival(NEW.assign(sex=3), 1), "sex.*3"),
         (lambda fit: fit.predict_hazard(NEW, [2, 1]), "must increase"),
         (lambda fit: fit.predict_quantile(NEW, 50), "between 0 and 1"),
+        (lambda fit: fit.predict_median(NEW, extnd=True), "no option 'extnd'"),
         (lambda fit: fit.predict_rmst(NEW, -1), "horizon"),
     ],
 )
