@@ -32,13 +32,13 @@ class Outcomes:
     def from_bounds(cls, lower: Floats, upper: Floats) -> Self:
         """Read each row's kind off its bounds. A row with no finite bound is of no kind, and adds nothing."""
         below, above, exact = np.isfinite(lower), np.isfinite(upper), lower == upper
-        interval = np.flatnonzero(below & above & ~exact)
+        interval = (below & above & ~exact).nonzero()[0]
         return cls(
             value=np.where(below, lower, np.where(above, upper, 0.0)),
             width=upper[interval] - lower[interval],
-            exact=np.flatnonzero(exact),
-            right=np.flatnonzero(below & ~above),
-            left=np.flatnonzero(above & ~below),
+            exact=exact.nonzero()[0],
+            right=(below & ~above).nonzero()[0],
+            left=(above & ~below).nonzero()[0],
             interval=interval,
         )
 
@@ -58,15 +58,7 @@ def contributions(law: Law, outcomes: Outcomes, location: Floats, log_scale: Flo
     """The rows' terms at linear predictors ``location`` and ``log_scale`` (one, or one for each row)."""
     precision = np.exp(-log_scale)
     z = (outcomes.value - location) * precision
-    value, slope, curvature = np.zeros((3, len(z)))
-    for rows, function in (
-        (outcomes.exact, law.log_density),
-        (outcomes.right, law.log_survival),
-        (outcomes.left, law.log_cdf),
-    ):
-        if len(rows):
-            value[rows], slope[rows], curvature[rows] = function(z[rows])
-    terms = _at_point(z, Curve(value, slope, curvature))
+    terms = _at_point(z, point_terms(law, outcomes, z))
     if len(rows := outcomes.interval):
         width = outcomes.width * np.broadcast_to(precision, z.shape)[rows]
         for term, part in zip(terms, _in_interval(law, z[rows], width), strict=True):
@@ -81,6 +73,19 @@ def contributions(law: Law, outcomes: Outcomes, location: Floats, log_scale: Flo
     ):
         term *= factor
     return terms
+
+
+def point_terms(law: Law, outcomes: Outcomes, z: Floats) -> Curve:
+    """Each row's log density or log tail as a function of z = (y − η) / σ; zero for an interval."""
+    value, slope, curvature = np.zeros((3, len(z)))
+    for rows, function in (
+        (outcomes.exact, law.log_density),
+        (outcomes.right, law.log_survival),
+        (outcomes.left, law.log_cdf),
+    ):
+        if len(rows):
+            value[rows], slope[rows], curvature[rows] = function(z[rows])
+    return Curve(value, slope, curvature)
 
 
 def _at_point(z: Floats, curve: Curve) -> Contributions:

@@ -1,5 +1,6 @@
 """The log-likelihood of y = xβ + σε over blocks of rows, as a function of (β, log σ)."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +12,7 @@ from ..numerics.blocks import map_blocks, row_blocks, sum_blocks
 from ..numerics.covariance import invert
 from ..numerics.grouped import group_sums
 from ..numerics.newton import Evaluation
-from .contributions import Contributions, Outcomes, contributions
+from .contributions import Contributions, Outcomes, contributions, point_terms
 from .laws import Law
 
 
@@ -77,6 +78,13 @@ class Likelihood:
         In (β/σ, 1/σ) the log-likelihood of one stratum is concave (Olsen 1978). Carried over to (β, log σ),
         that information is the observed one less terms in the stratum's score, which is what is used here.
         """
+        if self.strata is None and not any(len(outcomes.interval) for _, outcomes in self._blocks):
+            loglik, gradient, information = sum_blocks(
+                lambda block: self._point_sums(params, *block), self._blocks
+            )
+            return Evaluation(
+                float(loglik), gradient[: len(params)], information[: len(params), : len(params)]
+            )
         loglik, products, by_scale, mixed = sum_blocks(lambda block: self._sums(params, *block), self._blocks)
         scores, cross = mixed
         scale_score, scale_twice = by_scale
@@ -91,6 +99,26 @@ class Likelihood:
         information[:width, :width], information[width:, width:] = products, own
         information[width:, :width], information[:width, width:] = -cross, -cross.T
         return Evaluation(float(loglik), np.concatenate([scores.sum(axis=0), scale_score]), information)
+
+    def _point_sums(self, params: Floats, rows: slice, outcomes: Outcomes) -> tuple[Any, Floats, Floats]:
+        """With one scale and no interval, z acts as one more column, and one product gives all the information."""
+        columns = self.columns[:, rows]
+        log_scale = params[-1] if self.n_scales else math.log(self.fixed_scale)
+        precision, pulls = np.exp(-log_scale), np.empty((len(columns) + 1, columns.shape[1]))
+        np.multiply(columns, precision, out=pulls[:-1])
+        z = np.multiply(outcomes.value - params[: len(columns)].dot(columns), precision, out=pulls[-1])
+        value, slope, curvature = point_terms(self.law, outcomes, z)
+        n_exact: float = len(outcomes.exact)
+        if self.weights is not None:
+            weights = self.weights[rows]
+            value, slope, curvature = value * weights, slope * weights, curvature * weights
+            n_exact = weights[outcomes.exact].sum()
+        gradient = -pulls.dot(slope)
+        pulls *= np.sqrt(np.abs(curvature))
+        information = pulls.dot(pulls.T)
+        gradient[-1] -= n_exact
+        information[-1, -1] += n_exact
+        return value.sum() - n_exact * log_scale, gradient, information
 
     def _sums(self, params: Floats, rows: slice, outcomes: Outcomes) -> tuple[Any, Floats, Floats, Floats]:
         terms, columns = self._terms(params, rows, outcomes), self.columns[:, rows]

@@ -7,6 +7,7 @@ import numpy as np
 from ..errors import DataError, check_choice, listed
 from ..formula import Covariates
 from ..numerics.arrays import Floats
+from ..numerics.covariance import finite_part
 from ..numerics.linear import row_variances
 from ..results.arguments import read_numbers
 from ..results.terms import labelled_prediction, term_effects
@@ -19,7 +20,7 @@ def predict(fit: "AFTResults", newdata: Any, type: str, se_fit: bool, p: Any) ->
     """See `AFTResults.predict`."""
     check_choice("type", type, ("response", "lp", "link", "linear", "terms", "quantile", "uquantile"))
     rows = fit.model.covariates() if newdata is None else fit.design.transform(newdata)
-    covariance, width = np.nan_to_num(fit.record.covariance, posinf=0.0), rows.exog.shape[1]
+    covariance, width = finite_part(fit.record.covariance), rows.exog.shape[1]
     if type == "terms":
         values, error = term_effects(fit.design, rows.exog - fit.record.means, fit.coefficients, covariance)
         return labelled_prediction(rows, values, error if se_fit else None, list(fit.design.terms))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..numerics.arrays import Floats
+from ..numerics.covariance import finite_part
 from ..numerics.linear import row_variances
 from ..numerics.newton import Optimum
 from .contributions import Outcomes, contributions
@@ -40,7 +41,7 @@ def of_kind(model: "AFT", optimum: Optimum, kind: str) -> Floats:
         pull = likelihood.by_parameter(terms.by_both, terms.by_scale_twice)
     else:
         pull = likelihood.by_parameter(terms.by_location, terms.by_scale)
-    inverse = np.nan_to_num(optimum.covariance, posinf=0.0) / model.weight_unit
+    inverse = finite_part(optimum.covariance) / model.weight_unit
     if kind.startswith("ld"):
         return row_variances(pull, inverse)
     change = inverse @ model.uncentring.T

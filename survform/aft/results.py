@@ -206,6 +206,10 @@ class AFTResults(CoefficientResults):
         strata = np.zeros(len(covariates.exog), dtype=int) if covariates.strata is None else covariates.strata
         return self._scales[strata]
 
+    def _information(self) -> Floats:
+        centring = np.linalg.inv(self.model.uncentring)
+        return centring.T @ self._optimum.last.information @ centring * self.model.weight_unit
+
     def _risk(self, covariates: Covariates) -> Floats:
         return -self.location(covariates)
 

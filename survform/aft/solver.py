@@ -31,6 +31,14 @@ def maximise(likelihood: Likelihood, intercept: bool, max_iter: int = MAX_ITER, 
             near = first.gradient @ covariance @ first.gradient < 20 * _THINNING * len(pilot)
         if near and np.isfinite(first.information).all() and not pilot[aliased].any():
             return newton(lambda at: first if at is pilot else likelihood.evaluate(at), pilot, max_iter, tol)
+    elif likelihood.n_scales == 1 and len(likelihood.lower) < _THINNING * _FEWEST_PILOT_ROWS:
+        # One scale has one optimum, and least squares is usually near it. A wild row can spoil that start.
+        coefficients, scale = _least_squares(likelihood)
+        optimum = newton(
+            likelihood.evaluate, np.append(coefficients, np.log(scale)), min(max_iter, _ROUGH_STEPS), tol
+        )
+        if optimum.converged and not optimum.aliased.any():
+            return optimum
     return newton(likelihood.evaluate, _start(likelihood, intercept), max_iter, tol)
 
 

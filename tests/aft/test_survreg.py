@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import optimize, stats
 
 import survform as sf
 from survform.aft import solver
@@ -59,6 +60,25 @@ def test_order_labels_units_and_weights_change_nothing(seed, dist, factor):
     expected = fit.predict_survival(data.sample(frac=1, random_state=seed), [0.5, 2, 9])
     np.testing.assert_allclose(curves, expected, atol=1e-8)
     assert (np.diff(curves, prepend=1, append=0) <= 0).all()
+
+
+@pytest.mark.parametrize("dist", DISTS)
+def test_tiny_weights_still_converge(lung, dist):
+    fit = sf.survreg(FORMULA, lung, dist=dist, weights=np.full(228, 1e-12))
+    np.testing.assert_allclose(fit.params, sf.survreg(FORMULA, lung, dist=dist).params, rtol=1e-8)
+
+
+def test_a_row_far_in_the_tail_is_fitted_exactly():
+    random = np.random.default_rng(1)
+    y = np.append(random.normal(size=3000), 80)
+    fit = sf.survreg("Surv(y, y < 80) ~ 1", {"y": y}, dist="gaussian")
+
+    def loss(params):
+        law = stats.norm(params[0], np.exp(params[1]))
+        return -law.logpdf(y[:-1]).sum() - law.logsf(80)
+
+    best = optimize.minimize(loss, [0, 0])
+    np.testing.assert_allclose([*fit.params, fit.llf], [*best.x, -best.fun], atol=1e-6)
 
 
 def test_whole_weights_repeat_rows():
@@ -187,6 +207,7 @@ def test_a_saved_or_pickled_fit_is_the_same(lung, tmp_path):
     [
         (FORMULA, {"dist": "gamma"}, "Choose from"),
         (FORMULA, {"distribution": "weibull"}, "no option"),
+        (FORMULA, {"cluster": np.ones(228)}, "one cluster"),
         (FORMULA, {"scale": 0}, "positive"),
         (FORMULA, {"dist": "exponential", "scale": 2}, "scale of 1"),
         (FORMULA, {"weights": np.arange(228)}, "positive weights"),
