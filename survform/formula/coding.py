@@ -92,13 +92,13 @@ def _columns_of(label: str, variable: Variable, source: int, contrasts: bool) ->
     if variable.ordered and contrasts:
         check_limit(count, MAX_BASIS, f"levels in the ordered factor {label}")
         suffixes = [".L", ".Q", ".C", *(f"^{degree}" for degree in range(4, count))]
-        return [(label + suffixes[k], (source, row)) for k, row in enumerate(_polynomial_contrasts(count))]
+        return [(label + suffixes[k], (source, row)) for k, row in enumerate(polynomial_contrasts(count))]
     words = labels(variable.levels)
     return [(label + words[k], (source, k)) for k in range(int(contrasts), count)]
 
 
 @lru_cache(maxsize=16)
-def _polynomial_contrasts(count: int) -> Floats:
+def polynomial_contrasts(count: int) -> Floats:
     """Orthonormal polynomials on equally spaced scores, a row for each degree from 1 up."""
     scores = np.linspace(-1, 1, count)
     basis = np.full((1, count), count**-0.5)

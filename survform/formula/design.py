@@ -13,7 +13,7 @@ from ..errors import DataError
 from ..numerics.arrays import Bools, Floats, Ints
 from ..surv import Surv
 from .calls import Memory
-from .coding import NUMBER, Exog, Layout, Variable, lay_out, lay_out_numbers, sources_of
+from .coding import NUMBER, Exog, Layout, Variable, lay_out, lay_out_numbers, polynomial_contrasts, sources_of
 from .evaluate import Scope
 from .grouping import Grouping
 from .levels import labels, text_levels
@@ -58,7 +58,7 @@ class Block(Protocol):
         """The data columns that each term reads."""
 
     def levels(self) -> dict[str, tuple[str, ...]]:
-        """The levels of each term that is known to be one factor, compared with its first level."""
+        """The levels of each term that is known to be one factor, with the reference first."""
 
     def table(self, newdata: Any) -> Table:
         """New data as named columns."""
@@ -189,6 +189,13 @@ class Design:
             label: None if ordered or len(self.terms[label]) == len(levels) else labels(levels[:1])[0]
             for label, levels, ordered in self._factor_terms()
         }
+
+    def contrasts(self, term: str) -> Floats:
+        """How a term in `levels` is coded: a row for each level, and a column for each of the term's."""
+        count, width = len(self.levels[term]), len(self.terms[term])
+        if self.references[term] is None and width < count:
+            return polynomial_contrasts(count).T
+        return np.eye(count, width, width - count)
 
     def _factor_terms(self) -> list[tuple[str, Any, bool]]:
         outside = {} if self.coding.block is None else self.coding.block.levels()

@@ -139,8 +139,10 @@ class PythonBlock:
         for factor, categories in self.dialect.categories().items():
             words = () if categories is None else tuple(map(str, categories))
             names = [self.names[j] for j in self.terms.get(factor, ())]
-            if names and names == [f"{factor}[T.{word}]" for word in words[1:]]:
-                found[factor] = words
+            coded = {f"{factor}[T.{word}]": word for word in words}
+            if names and len(names) == len(words) - 1 and set(names) <= set(coded):
+                others = [coded.pop(name) for name in names]
+                found[factor] = (*coded.values(), *others)
         return found
 
     def table(self, newdata: Any) -> Table:

@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import UnsupportedError
 from ..formula import Design, ModelFrame
 from ..formula.partitions import learn_partitions
-from ..results.publication import LevelCounts
+from ..results.levels import LevelCounts
 from ..results.regression import Sample
 from .parts import Parts
 

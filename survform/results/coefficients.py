@@ -1,6 +1,7 @@
 """Results that have a vector of coefficients with a covariance: Cox, Fine-Gray and accelerated failure time."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +14,8 @@ from ..numerics.arrays import Bools, Floats
 from ..numerics.covariance import quadratic_test
 from . import contrasts, nested
 from .hypotheses import ChiSquared, chi_squared_table
-from .publication import LevelCounts, PublicationTable, publication_table
+from .levels import LevelCounts, comparable_levels
+from .publication import PublicationTable, publication_table
 from .regression import RegressionResults
 from .summary import Summarised, Table
 
@@ -162,7 +164,12 @@ class CoefficientResults(Coefficients, RegressionResults):
     @cached_property
     def level_counts(self) -> LevelCounts:
         """The rows and events at each level of each factor."""
-        return LevelCounts.of(self.model.frame)
+        counts = LevelCounts.of(self.model.frame)
+        return replace(counts, groups=comparable_levels(self, counts))
+
+    def _information(self) -> Floats:
+        """The information at the estimate, with the aliased columns."""
+        return self.model.evaluate(self.coefficients).information
 
     def table(
         self, alpha: float = 0.05, *, digits: int = 2, labels: Mapping[str, str] | None = None
@@ -178,7 +185,8 @@ class CoefficientResults(Coefficients, RegressionResults):
         digits : int
             Decimals of the ratios. A row gets more if its interval would not show.
         labels : mapping, optional
-            Text to print in place of a term, or of a level given as ``"term=level"``.
+            Text to print in place of a term, or of a level given as ``"term=level"``. A column's name stands
+            for its term, as ``"grade"`` does for ``factor(grade)``.
 
         Examples
         --------
@@ -227,7 +235,8 @@ class CoefficientResults(Coefficients, RegressionResults):
         from .effects import effect_along
 
         change = effect_along(self, variable, data, values, reference, at, alpha)
-        return change if self._ratio is None else np.exp(change)
+        with np.errstate(over="ignore"):
+            return change if self._ratio is None else np.exp(change)
 
     def plot_effect(self, variable: str, data: Any, *, ax: Any = None, **options: Any) -> Any:
         """Draw `effect`, which takes the same arguments, with its band; for splines above all."""

@@ -9,6 +9,7 @@ import pandas as pd
 from ..errors import DataError, UnsupportedError, listed
 from ..formula import as_frame
 from ..metrics.uncertainty import normal_quantile
+from ..numerics.covariance import finite_part
 from ..numerics.linear import row_variances
 from .arguments import read_numbers
 from .steps import one_number
@@ -57,10 +58,16 @@ def effect_along(
     origin = float(column.median()) if reference is None else one_number(reference, "reference")
     held = {name: _typical(frame[name], len(grid) + 1) for name in partners} | dict(at or {})
     rows = frame.iloc[np.zeros(len(grid) + 1, dtype=int)].reset_index(drop=True)
-    exog = design.transform(rows.assign(**held | {variable: np.append(grid, origin)})).exog
-    change, width = exog[:-1] - exog[-1], exog.shape[1]
+    coded = design.transform(rows.assign(**held | {variable: np.append(grid, origin)}))
+    change, width = coded.exog[:-1] - coded.exog[-1], coded.exog.shape[1]
+    if (np.abs(change[:, fit.record.runaway[:width]]) > 0).any():
+        raise DataError(
+            f"The effect of {variable!r} has no finite estimate. Simplify its terms, and fit again."
+        )
     estimate = change @ fit.coefficients[:width]
-    covariance = np.nan_to_num(fit.record.covariance[:width, :width], posinf=0.0)
+    if coded.offset is not None:
+        estimate += coded.offset[:-1] - coded.offset[-1]
+    covariance = finite_part(fit.record.covariance[:width, :width])
     margin = normal_quantile(alpha) * np.sqrt(row_variances(change, covariance))
     limits = {"estimate": estimate, "lower": estimate - margin, "upper": estimate + margin}
     curve = pd.DataFrame(limits, pd.Index(grid, name=variable))

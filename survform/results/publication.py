@@ -1,6 +1,7 @@
 """The table of effects that a paper prints: reference rows, counts, events, ratio (interval) and p."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -10,7 +11,10 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, UnsupportedError, listed
-from ..formula import ModelFrame
+from ..formula import Design
+from ..metrics.uncertainty import normal_quantile
+from ..numerics.arrays import Floats, Ints
+from .labels import read_labels
 from .summary import Printable, Summary, Table
 
 if TYPE_CHECKING:
@@ -28,28 +32,6 @@ _WORDS = {
 }
 
 
-@dataclass(frozen=True)
-class LevelCounts:
-    """For each term that is one factor, the rows and the events at each of its levels."""
-
-    rows: dict[str, list[int]]
-    events: dict[str, list[int]]
-    #: Whether a row is a stretch of follow-up, of which a subject may have several.
-    start_stop: bool
-
-    @classmethod
-    def of(cls, frame: ModelFrame) -> "LevelCounts":
-        failed, levels = frame.response.status > 0, frame.design.levels
-        rows, events = (
-            {
-                term: np.bincount(frame.level_codes[term][kept], minlength=len(levels[term])).tolist()
-                for term in levels
-            }
-            for kept in (slice(None), failed)
-        )
-        return cls(rows, events, frame.response.start is not None)
-
-
 class Line(NamedTuple):
     """A line of the table. ``kind`` is "estimate", "reference", "overall", "aliased" or "infinite"."""
 
@@ -57,11 +39,13 @@ class Line(NamedTuple):
     level: str
     n: int | None
     events: int | None
-    kind: str
+    kind: str = "aliased"
     estimate: float = math.nan
     lower: float = math.nan
     upper: float = math.nan
     p: float = math.nan
+    #: The level that this one is compared with, where its term has several references.
+    against: str = ""
 
 
 @dataclass(frozen=True, repr=False)
@@ -142,62 +126,99 @@ def publication_table(
     fit: "CoefficientResults", ratio: str | None, alpha: float, digits: int, labels: Mapping[str, str] | None
 ) -> PublicationTable:
     """See `CoefficientResults.table`. ``ratio`` names exp(β), or is None where β itself is the effect."""
-    terms, names = fit.design.terms, dict(labels or {})
-    if not terms:
+    design = fit.design
+    if not design.terms:
         raise UnsupportedError("The model has no covariate to tabulate or plot. Add one to the formula.")
     if not isinstance(digits, Integral) or not 0 <= digits <= 15:
         raise DataError(f"digits={digits!r} cannot be used. Give a whole number from 0 to 15.")
-    known = {*terms, *(f"{term}={level}" for term, levels in fit.design.levels.items() for level in levels)}
-    if unknown := [name for name in names if name not in known]:
-        raise DataError(
-            f'labels names {listed(unknown)}, but its keys must be terms ({listed(terms, 20)}) or "term=level".'
-        )
-    numbers = np.column_stack([fit.params, fit.conf_int(alpha), fit.pvalues])
-    if ratio is not None:
-        with np.errstate(over="ignore"):
-            numbers[:, :3] = np.exp(numbers[:, :3])
-    lines = [
-        line._replace(
-            term=str(names.get(term, term)), level=str(names.get(f"{term}={line.level}", line.level))
-        )
-        for term in terms
-        for line in _lines(fit, term, numbers, float(ratio is not None))
-    ]
+    names = read_labels(labels, _spellings(design), f'terms ({listed(design.terms, 20)}) or "term=level"')
+    lines, quantile = [], normal_quantile(alpha)
+    for term in design.terms:
+        for line in _lines(fit, term, quantile):
+            level = names.get(f"{term}={line.level}", line.level)
+            if line.against:
+                level += f" (against {names.get(f'{term}={line.against}', line.against)})"
+            line = line._replace(term=names.get(term, term), level=level)
+            lines.append(line if ratio is None else _as_ratio(line))
     count_name = "Rows" if fit.level_counts.start_stop else "N"
     measure = "Difference in time" if ratio is None else ratio.capitalize()
     return PublicationTable(lines, measure, ratio is not None, alpha, digits, count_name, _notes(fit, lines))
 
 
-def _lines(fit: "CoefficientResults", term: str, numbers: np.ndarray, no_effect: float) -> list[Line]:
-    design, columns, totals = fit.design, fit.design.terms[term], (fit.nobs, fit.nevents)
+def _spellings(design: Design) -> dict[str, str]:
+    """The terms and levels, each by its own name and, where only one term reads a column, by the column's."""
+    readers = Counter(design.term_columns.values())
+    short = {read[0]: term for term, read in design.term_columns.items() if len(read) == 1 == readers[read]}
+    return {
+        name + suffix: term + suffix
+        for name, term in (short | {term: term for term in design.terms}).items()
+        for suffix in ("", *(f"={level}" for level in design.levels.get(term, ())))
+    }
 
-    def estimated(column: int, level: str, n: int | None, events: int | None) -> Line:
-        if np.isnan(fit.record.params[column]):
-            return Line(term, level, n, events, "aliased")
-        if fit.record.runaway[column]:
-            return Line(term, level, n, events, "infinite")
-        return Line(term, level, n, events, "estimate", *numbers[column].tolist())
 
-    if design.references.get(term) is not None:
-        counts = fit.level_counts
-        first, *others = zip(
-            [level or '""' for level in design.levels[term]],
-            counts.rows[term],
-            counts.events[term],
-            strict=True,
-        )
-        lines = [Line(term, *first, "aliased")]
-        lines += [estimated(column, *level) for column, level in zip(columns, others, strict=True)]
-        # If the first level has no rows, the others are compared with the last one that has, which is aliased.
-        base = 0 if lines[0].n else max(k for k, line in enumerate(lines) if line.n)
-        if lines[base].kind == "aliased":
-            lines[base] = lines[base]._replace(kind="reference", estimate=no_effect)
-        return lines
+def _as_ratio(line: Line) -> Line:
+    with np.errstate(over="ignore"):
+        estimate, lower, upper = np.exp([line.estimate, line.lower, line.upper]).tolist()
+    return line._replace(estimate=estimate, lower=lower, upper=upper)
+
+
+def _lines(fit: "CoefficientResults", term: str, quantile: float) -> list[Line]:
+    """A term's lines, on the scale of the coefficients."""
+    design, columns, counts = fit.design, fit.design.terms[term], fit.level_counts
+    totals = (fit.nobs, fit.nevents)
     if len(columns) > 1 and any(_is_basis(factor) for factor in design.term_factors[term]):
-        return [Line(term, "", *totals, "overall", p=fit.wald_test_terms().loc[term, "p"])]
-    if len(columns) == 1 and design.column_names[columns[0]] == term:
-        return [estimated(columns[0], "", *totals)]
-    return [estimated(j, design.column_names[j].removeprefix(term) or term, None, None) for j in columns]
+        return [Line(term, "", *totals, "overall", p=fit._wald(columns).pvalue)]
+    if term in design.levels and len(design.levels[term]) == len(columns):
+        lines = _levels(fit, term)
+    elif term in design.levels and (term in counts.groups or not counts.entangled(fit, term)):
+        return _comparisons(fit, term, quantile)
+    elif len(columns) == 1 and design.column_names[columns[0]] == term:
+        lines = [Line(term, "", *totals)]
+    else:
+        lines = [Line(term, design.column_names[j].removeprefix(term) or term, None, None) for j in columns]
+    return [
+        line if np.isnan(fit.record.params[j]) else _estimated(line, fit, np.array([j]), np.ones(1), quantile)
+        for line, j in zip(lines, columns, strict=True)
+    ]
+
+
+def _levels(fit: "CoefficientResults", term: str) -> list[Line]:
+    counts = fit.level_counts
+    cells = zip(fit.design.levels[term], counts.rows[term], counts.events[term], strict=True)
+    return [Line(term, level or '""', n, events) for level, n, events in cells]
+
+
+def _comparisons(fit: "CoefficientResults", term: str, quantile: float) -> list[Line]:
+    """Each level against the reference of those that it can be compared with, whatever the contrasts."""
+    lines, columns = _levels(fit, term), np.array(fit.design.terms[term])
+    coding = fit.design.contrasts(term) * ~np.isnan(fit.record.params[columns])
+    groups: dict[int, list[int]] = {}
+    for k, group in enumerate(fit.level_counts.groups.get(term, [0] * len(lines))):
+        if lines[k].n:
+            groups.setdefault(group, []).append(k)
+    compared = [members for members in groups.values() if len(members) > 1]
+    for members in compared:
+        # A level without a coefficient is the one that the summary compares the others with.
+        base = next((k for k in members if not coding[k].any()), members[0])
+        lines[base] = lines[base]._replace(kind="reference", estimate=0.0)
+        for k in set(members) - {base}:
+            change, line = coding[k] - coding[base], lines[k]
+            line = line._replace(against=lines[base].level) if len(compared) > 1 else line
+            lines[k] = _estimated(line, fit, columns[change != 0], change[change != 0], quantile)
+    return lines
+
+
+def _estimated(
+    line: Line, fit: "CoefficientResults", columns: Ints, weights: Floats, quantile: float
+) -> Line:
+    """The line with a weighted sum of coefficients, its limits and its p-value."""
+    if fit.record.runaway[columns].any():
+        return line._replace(kind="infinite")
+    estimate = weights @ fit.record.params[columns]
+    error = np.sqrt(weights @ fit.record.covariance[np.ix_(columns, columns)] @ weights)
+    lower, upper = float(estimate - quantile * error), float(estimate + quantile * error)
+    p = math.erfc(abs(estimate / error) / math.sqrt(2))
+    return line._replace(kind="estimate", estimate=float(estimate), lower=lower, upper=upper, p=p)
 
 
 def _is_basis(factor: str) -> bool:
@@ -211,6 +232,14 @@ def _notes(fit: "CoefficientResults", lines: Sequence[Line]) -> list[str]:
         ),
         "Where terms interact, each one's own effect is that with the others at zero or at their reference.": any(
             len(factors) > 1 for factors in fit.design.term_factors.values()
+        ),
+        "An ordered factor in an interaction is held at the mean of its levels.": any(
+            name in fit.design.levels
+            and fit.design.references[name] is None
+            and not fit.design.coding.full_first
+            for factors in fit.design.term_factors.values()
+            if len(factors) > 1
+            for name in factors
         ),
         "Without an intercept, the rows of the first factor are its levels' own values, not comparisons.": (
             fit.design.coding.full_first

@@ -104,3 +104,80 @@ def test_bad_arguments(lung):
     ]:
         with pytest.raises(sf.DataError, match=message):
             call()
+
+
+def numbers(fit, term):
+    return fit.table().to_frame().loc[term]
+
+
+@pytest.mark.parametrize("fitter", [sf.coxph, sf.survreg])
+@pytest.mark.parametrize("levels", ["0:3", "c(9, 0, 1, 8, 2, 3)"])
+def test_an_ordered_factor_is_shown_by_level(lung, fitter, levels):
+    ordered, plain = (
+        fitter(f"Surv(time, status) ~ age + {call}", lung).table().to_frame().query("n > 0")
+        for call in (f"ordered(ph.ecog, levels = {levels})", "factor(ph.ecog)")
+    )
+    pd.testing.assert_frame_equal(ordered.droplevel(0), plain.droplevel(0), rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("fitter", "other"), [(sf.coxph, "strata(well)"), (sf.coxph, "well"), (sf.survreg, "I(well + 5)")]
+)
+def test_a_first_level_that_another_term_absorbs_is_not_called_the_reference(lung, fitter, other, tmp_path):
+    data = lung.assign(well=(lung["ph.ecog"] == 0) * 1)
+    fit = fitter(f"Surv(time, status) ~ {other} + factor(ph.ecog)", data, weights=np.full(228, 3))
+    shown = numbers(fit, "factor(ph.ecog)")
+    assert list(shown.kind) == ["aliased", "estimate", "estimate", "reference"]
+    np.testing.assert_allclose(np.log(shown.estimate[1:3]), fit.params.filter(like="ecog")[:2])
+    fit.save(tmp_path / "fit")
+    assert sf.load(tmp_path / "fit").table().as_text() == fit.table().as_text()
+
+
+def test_nested_factors_name_what_each_level_is_compared_with():
+    veteran = sf.datasets.load("veteran")
+    veteran["slow"] = veteran.celltype.isin(["squamous", "large"])
+    shown = numbers(sf.coxph("Surv(time, status) ~ slow + celltype", veteran), "celltype")
+    assert list(shown.index) == ["squamous", "smallcell (against adeno)", "adeno", "large (against squamous)"]
+    ratio = sf.coxph("Surv(time, status) ~ celltype", veteran).hazard_ratios.to_numpy()
+    np.testing.assert_allclose(shown.estimate, [1, ratio[0] / ratio[1], 1, ratio[2]])
+
+
+def test_a_later_level_that_another_term_absorbs_leaves_the_reference(lung):
+    fit = sf.coxph("Surv(time, status) ~ I(ph.ecog == 1) + factor(ph.ecog)", lung)
+    assert list(numbers(fit, "factor(ph.ecog)").kind) == ["reference", "aliased", "estimate", "estimate"]
+
+
+@pytest.mark.parametrize(
+    ("engine", "contrast"), [("patsy", "Treatment(2)"), ("formulaic", "contr.treatment(2)")]
+)
+def test_other_engines_have_their_reference_and_counts(lung, engine, contrast):
+    theirs = sf.coxph(f"Surv(time, status) ~ C(sex, {contrast})", lung, engine=engine).table().to_frame()
+    ours = sf.coxph("Surv(time, status) ~ factor(sex, 2:1)", lung).table().to_frame()
+    pd.testing.assert_frame_equal(theirs.droplevel(0), ours.droplevel(0))
+
+
+def test_levels_without_an_intercept_have_their_counts(lung):
+    fit = sf.survreg("Surv(time, status) ~ factor(sex) - 1", lung, dist="exponential")
+    shown = numbers(fit, "factor(sex)")
+    np.testing.assert_allclose(shown.estimate * shown.events.astype(int), lung.groupby("sex").time.sum())
+
+
+def test_labels_go_by_column_or_by_the_term_as_it_was_typed(lung):
+    fit = sf.coxph("Surv(time, status) ~ I(age / 10) + factor(sex)", lung)
+    table = fit.table(labels={"I(age / 10)": "Age", "sex": "Sex", "sex=2": "Women"})
+    assert list(table.to_frame().index) == [("Age", ""), ("Sex", "1"), ("Sex", "Women")]
+    with pytest.raises(sf.DataError, match="must be a dict"):
+        fit.table(labels=["Age"])
+
+
+def test_an_effect_counts_the_offset_and_needs_a_finite_estimate(lung):
+    plain, shifted = (
+        sf.coxph(f"Surv(time, status) ~ age{more}", lung).effect("age", lung)
+        for more in ("", " + offset(age / 50)")
+    )
+    pd.testing.assert_frame_equal(plain, shifted, rtol=1e-6)
+    data = lung.assign(z=lung.age * ((lung.status == 1) & (lung.age < 55)))
+    with pytest.warns(sf.ConvergenceWarning):
+        fit = sf.coxph("Surv(time, status) ~ z + age", data)
+    with pytest.raises(sf.DataError, match="no finite estimate"):
+        fit.effect("z", data)
