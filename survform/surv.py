@@ -51,6 +51,8 @@ class Surv:
     event, missing : ndarray of bool
     states : tuple of str or None
         The states that a multi-state row can enter.
+    censored_level : str or None
+        The first level of a multi-state status.
     state : ndarray or None
         0 for censored, and k for ``states[k - 1]``.
     unit : str or None
@@ -89,6 +91,7 @@ class Surv:
         self.upper: Floats | None = None
         self.states: tuple[str, ...] | None = None
         self.state: NDArray[np.intp] | None = None
+        self.censored_level: str | None = None
         self.event_code: int | None = None
         self.unit = time_unit if first.kind in ("date", "duration") else None
         _check_time_kinds(first, second, form)
@@ -131,6 +134,14 @@ class Surv:
             (outcome.values, outcome.levels) if outcome.is_coded else pd.factorize(outcome.values, sort=True)
         )
         names = [f"{level:.15g}" if isinstance(level, float) else str(level) for level in levels.tolist()]
+        if late := [
+            name for name in names[1:] if name.strip().lower() in ("cens", "censor", "censored", "censoring")
+        ]:
+            raise DataError(
+                f"The first level of {outcome.name!r}, {names[0]!r}, would be read as censored, and {late[0]!r} as "
+                f"an event. Put {late[0]!r} first, as in relevel({outcome.name}, {late[0]!r})."
+            )
+        self.censored_level = "".join(names[:1])
         self.states, self.state = tuple(names[1:]), np.maximum(codes, 0).astype(np.intp)
         self.event_label = f"{outcome.name} is not {listed(names[:1])}"
         return np.where(codes < 0, np.nan, codes > 0)
