@@ -115,7 +115,7 @@ class ProportionalHazardsTest(Summarised):
         check_choice("term", term, (None, *self._groups))
         term = self.table["p"].iloc[:-1].idxmin() if term is None else term
         columns = self._groups[term]
-        constant = self._fit.coefficients[columns[0]] if len(columns) == 1 else 1.0
+        constant = self._fit.coefficients[columns[0]] if len(columns) == 1 else None
         return schoenfeld(self.y[term], self.x, self.var.loc[term, term], constant, self._fit.sample.unit, ax)
 
     def summary(self) -> Summary:

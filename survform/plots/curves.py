@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ..errors import TooLargeError
+from ..errors import DataError, TooLargeError
 from ..numerics.arrays import Floats
 from .canvas import INK, MOST_ENTRIES, add_legend, axes_for, label_axes
 from .margins import lines_at_risk, write_at_risk
@@ -58,21 +58,32 @@ def survival_curves(
         Where to draw; by default, in a new figure.
     """
     check_curves(len(curves))
+    first = min(curve.index[0] for curve in curves.values())
+    end = np.inf if times is None else max(times)
+    if times is not None and not end > first:
+        raise DataError(f"times ends at {end:g}, but the curves begin at {first:g}. Give a later time.")
     rows = [] if at_risk is None else list(at_risk(np.zeros(1)).index)
     ax = axes_for(ax, height=4.0 + 0.17 * lines_at_risk(rows) * bool(rows))
     crowd = (
         {"color": INK, "linestyle": "-", "linewidth": 0.6, "alpha": 0.4} if len(curves) > MOST_ENTRIES else {}
     )
     lines = [_draw(ax, curve, steps, crowd) for curve in curves.values()]
-    first = min(curve.index[0] for curve in curves.values())
+    # Only what shows may decide the height of the axis and the place of the legend.
+    shown = [curve.iloc[: curve.index.searchsorted(end, "right") + 1] for curve in curves.values()]
     ax.set_xlim(left=min(first, ax.dataLim.x0), auto=None)
     if times is not None:
         ax.set_xticks(times)
         ax.set_xlim(min(first, *times), max(times))
-    _probability_axis(ax)
+    top = (
+        ax.dataLim.y1
+        if times is None
+        else max(part.filter(["estimate", "upper"]).max().max() for part in shown)
+    )
+    # The axis runs up to one, unless the curves are those of rare events.
+    ax.set_ylim(0, min(1.15 * top, 1.02) if top > 0 else 1.02)
     label_axes(ax, xlabel, ylabel)
     if len(curves) > 1:
-        add_legend(ax, lines, list(curves), loc=_free_corner(curves))
+        add_legend(ax, lines, list(curves), loc=_free_corner(shown))
     if at_risk is not None:
         low, high = ax.get_xlim()
         ticks = ax.get_xticks()
@@ -124,14 +135,9 @@ def _visible(curve: pd.DataFrame) -> pd.DataFrame:
     return curve[moved[:-1] | moved[1:]]
 
 
-def _probability_axis(ax: Axes) -> None:
-    """From zero; up to one, unless the curves are those of rare events."""
-    ax.set_ylim(0, min(1.15 * ax.dataLim.y1, 1.02) if ax.dataLim.y1 > 0 else 1.02)
-
-
-def _free_corner(curves: Mapping[Any, pd.DataFrame]) -> str:
+def _free_corner(curves: list[pd.DataFrame]) -> str:
     """Where a legend is clear of the curves. matplotlib's own search is slow on long ones."""
-    ends = np.array([curve["estimate"].to_numpy()[[0, len(curve) // 2, -1]] for curve in curves.values()])
+    ends = np.array([curve["estimate"].to_numpy()[[0, len(curve) // 2, -1]] for curve in curves])
     if (ends[:, 0] < 0.5).all():
         return "upper left"
     return "upper right" if (ends[:, 2] < 0.5).all() else "lower left" if (ends[:, 0] > 0.5).all() else "best"

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 _WIDEST_RATIO = 1e4
 # More points than this are drawn as an image, so that a PDF stays small.
 _VECTOR_POINTS = 5000
+# One line for each colour.
+_MOST_NAMED = 7
 
 
 def forest(
@@ -172,12 +174,23 @@ def schoenfeld_residuals(
 def weights_over_time(
     weights: pd.DataFrame, *, xlabel: str = "Time", ylabel: str = "Weight", ax: Axes | None = None
 ) -> Axes:
-    """A line for each column of ``weights``, whose index is the time points; the rest is as in :func:`forest`."""
+    """A line for each column of ``weights``, whose index is the time points; the rest is as in :func:`forest`.
+
+    Of more than fourteen columns, the seven with the largest weights are named and the others are grey.
+    """
     check_curves(weights.shape[1])
-    ax = axes_for(ax, width=6.8)
-    lines = ax.plot(weights.index, weights.to_numpy(), marker="o", markersize=2.5)
+    ax, weights = axes_for(ax, width=6.8), weights.dropna(axis=1, how="all")
+    named = np.ones(weights.shape[1], dtype=bool)
+    if len(named) > 2 * _MOST_NAMED:
+        named = (weights**2).mean().rank(method="first", ascending=False).to_numpy() <= _MOST_NAMED
+    lines = ax.plot(weights.index, weights.to_numpy()[:, named], marker="o", markersize=2.5)
+    labels = list(weights.columns[named])
+    if not named.all():
+        faint: dict[str, Any] = {"color": "0.8", "linestyle": "-", "linewidth": 0.7, "zorder": 1}
+        lines += ax.plot(weights.index, weights.to_numpy()[:, ~named], **faint)[:1]
+        labels.append(f"{(~named).sum():,} others")
     ax.axhline(0, **GUIDE)
     label_axes(ax, xlabel, ylabel)
     with within_footprint(ax):
-        add_legend(ax, lines, list(weights), loc="upper left", bbox_to_anchor=(1, 1), ncols=1)
+        add_legend(ax, lines, labels, loc="upper left", bbox_to_anchor=(1, 1), ncols=1)
     return ax

@@ -78,6 +78,9 @@ def lines_at_risk(labels: Sequence[object]) -> int:
 def write_at_risk(ax: Axes, counts: pd.DataFrame, colours: Sequence[Any]) -> None:
     """Below the axis's label, a row of numbers for each curve, each centred under its time."""
     stacked = lines_at_risk(list(counts.index)) > 1 + len(counts)
+    # Sums of small weights would all round to zero.
+    largest = counts.to_numpy(float).max(initial=0)
+    decimals = max(0, 1 - int(np.floor(np.log10(largest)))) if (counts % 1).any(axis=None) else 0
     with within_footprint(ax):
         top = (_extents(ax)[1] - ax.bbox.y0) * 72 / ax.figure.dpi - _GAP / 2
         heading = _write(ax, "Number at risk", (0, 0), (0, top), va="top", fontweight="bold")
@@ -87,7 +90,7 @@ def write_at_risk(ax: Axes, counts: pd.DataFrame, colours: Sequence[Any]) -> Non
             cells = [
                 _write(
                     ax,
-                    f"{value:.0f}",
+                    f"{value:.{decimals}f}",
                     (time, 0),
                     (0, height),
                     xycoords=("data", "axes fraction"),

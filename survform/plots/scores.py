@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def calibration(table: pd.DataFrame, *, time: float, ax: Axes | None = None) -> Axes:
+def calibration(table: pd.DataFrame, *, time: float, unit: str | None = None, ax: Axes | None = None) -> Axes:
     """Observed against predicted survival in groups; good predictions lie on the diagonal.
 
     Parameters
@@ -22,6 +22,8 @@ def calibration(table: pd.DataFrame, *, time: float, ax: Axes | None = None) -> 
         A row per group: ``predicted``, ``observed`` and its limits ``lower`` and ``upper``.
     time : float
         The time that survival is to.
+    unit : str, optional
+        The time's unit.
     ax : matplotlib Axes, optional
         Where to draw; by default, in a new figure.
     """
@@ -33,7 +35,8 @@ def calibration(table: pd.DataFrame, *, time: float, ax: Axes | None = None) -> 
     ax.plot(limits, limits, **GUIDE)
     ax.set(xlim=limits, ylim=limits, aspect="equal")
     ax.locator_params(nbins=6)
-    label_axes(ax, f"Predicted survival at time {time:.4g}", "Observed survival (Kaplan-Meier)")
+    when = f"{time:g} {unit}" if unit else f"time {time:g}"
+    label_axes(ax, f"Predicted survival at {when}", "Observed survival (Kaplan-Meier)")
     return ax
 
 

@@ -16,6 +16,7 @@ from ..numerics.linear import row_variances
 from ..plots.canvas import time_label
 from ..plots.curves import check_curves
 from .arguments import read_numbers
+from .labels import read_labels
 from .publication import BLANK, PublicationTable
 
 if TYPE_CHECKING:
@@ -103,16 +104,28 @@ def _names(labels: pd.Index) -> list[str]:
     return names if len(set(names)) == len(names) else [f"{name} ({k + 1})" for k, name in enumerate(names)]
 
 
+def _renamed(names: Sequence[str], labels: Any) -> list[str]:
+    """The user's label for each name, which a key gives in full or by what follows its "="."""
+    spellings = {name.partition("=")[2]: name for name in names if name.count("=") == 1}
+    chosen = read_labels(labels, spellings | {name: name for name in names}, f"among {listed(names, 20)}")
+    renamed = [chosen.get(name, name) for name in names]
+    if len(set(renamed)) < len(set(names)):
+        raise DataError(f"labels gives two curves the same name: {listed(renamed, 20)}. Tell them apart.")
+    return renamed
+
+
 def _draw(
-    curves: "Steps", paths: dict[str, pd.DataFrame], at_risk: bool, times: Any, ylabel: str, ax: Any
+    curves: "Steps", paths: dict[str, pd.DataFrame], at_risk: Sequence[str], times: Any, ylabel: str, ax: Any
 ) -> Any:
+    """``at_risk`` names the rows of the table under the axis, and is empty for none."""
+
     def counts(ticks: Floats) -> pd.DataFrame:
         # Nobody is at risk at the very moment of entry, so the origin shows those who enter then.
         moments = (ticks, np.where(ticks == curves.origin.min(), np.nextafter(ticks, np.inf), ticks))
         totals = [
             curves._at_risk(when).reshape(len(curves.labels), len(ticks), -1).sum(axis=2) for when in moments
         ]
-        return pd.DataFrame(np.maximum(*totals), _names(curves.labels), ticks)
+        return pd.DataFrame(np.maximum(*totals), list(at_risk), ticks)
 
     return plots.survival_curves(
         paths,
@@ -132,6 +145,7 @@ def step_curves(
     at_risk: bool | None,
     times: Any,
     incidence: bool,
+    labels: Any,
 ) -> Any:
     """See `StepCurves.plot`."""
     check_curves(len(curves.labels))
@@ -146,14 +160,13 @@ def step_curves(
             )
             for path in paths
         ]
-    named = dict(zip(_names(curves.labels), paths, strict=True))
-    return _draw(
-        curves, named, few and curves.observed if at_risk is None else at_risk, times, _ylabel(incidence), ax
-    )
+    names = _renamed(_names(curves.labels), labels)
+    table = names if (few and curves.observed if at_risk is None else at_risk) else []
+    return _draw(curves, dict(zip(names, paths, strict=True)), table, times, _ylabel(incidence), ax)
 
 
 def state_curves(
-    curves: Any, ax: Any, states: Any, bands: bool | None, at_risk: bool | None, times: Any
+    curves: Any, ax: Any, states: Any, bands: bool | None, at_risk: bool | None, times: Any, labels: Any
 ) -> Any:
     """See `StateCurves.plot`."""
     entered = [state for state, count in zip(curves.states, curves.n_event.sum(axis=0), strict=True) if count]
@@ -162,7 +175,8 @@ def state_curves(
     )
     for state in chosen:
         check_choice("states", state, curves.states)
-    groups = _names(curves.labels)
+    names = _renamed([*curves.states, *_names(curves.labels)], labels)
+    words, groups = dict(zip(curves.states, names, strict=False)), names[len(curves.states) :]
     check_curves(len(groups) * len(chosen))
     bands = len(groups) * len(chosen) <= FEW_CURVES if bands is None else bands
     paths = {}
@@ -170,10 +184,17 @@ def state_curves(
         for group, path in zip(
             groups, _paths(curves, "pstate", bands, curves.states.index(state)), strict=True
         ):
-            name = state if len(groups) == 1 else group if len(chosen) == 1 else f"{state}: {group}"
+            name = (
+                words[state]
+                if len(groups) == 1
+                else group
+                if len(chosen) == 1
+                else f"{words[state]}: {group}"
+            )
             paths[name] = path.drop(columns="n_censor")
-    ylabel = f"Probability of being in {chosen[0] if len(chosen) == 1 else 'the state'}"
-    return _draw(curves, paths, len(groups) <= FEW_CURVES if at_risk is None else at_risk, times, ylabel, ax)
+    ylabel = f"Probability of being in {words[chosen[0]] if len(chosen) == 1 else 'the state'}"
+    table = groups if (len(groups) <= FEW_CURVES if at_risk is None else at_risk) else []
+    return _draw(curves, paths, table, times, ylabel, ax)
 
 
 def stacked_states(curves: Any, curve: str | None, ax: Any) -> Any:
@@ -192,21 +213,27 @@ def stacked_states(curves: Any, curve: str | None, ax: Any) -> Any:
     return plots.state_occupancy(frame, xlabel=time_label(curves.unit), ax=ax)
 
 
-def mtlr_weights(weights: pd.DataFrame, columns: Any, standardised: bool, unit: str | None, ax: Any) -> Any:
+def mtlr_weights(fit: Any, columns: Any, ax: Any) -> Any:
     """See `MTLRResults.plot`."""
-    chosen = list(weights) if columns is None else np.atleast_1d(columns).tolist()
-    if not chosen:
+    weights = fit.params.iloc[:, 1:]
+    known = {name: (j,) for j, name in enumerate(weights)} | fit.design.terms
+    names = list(fit.design.terms) if columns is None else np.atleast_1d(columns).tolist()
+    if not names:
         raise DataError("The model has no covariate whose weights could be drawn. Add one to the formula.")
-    for column in chosen:
-        check_choice("columns", column, list(weights))
-    ylabel = "Weight per standard deviation" if standardised else "Weight per unit"
-    return plots.weights_over_time(weights[chosen], xlabel=time_label(unit), ylabel=ylabel, ax=ax)
+    for name in names:
+        check_choice("columns", name, known)
+    chosen = weights.iloc[:, [j for name in names for j in known[name]]]
+    ylabel = "Weight per standard deviation" if fit.record.normalize else "Weight per unit"
+    return plots.weights_over_time(chosen, xlabel=time_label(fit.sample.unit), ylabel=ylabel, ax=ax)
 
 
 def schoenfeld(
-    residuals: pd.Series, scale: Floats, variance: float, constant: float, unit: str | None, ax: Any
+    residuals: pd.Series, scale: Floats, variance: float, constant: float | None, unit: str | None, ax: Any
 ) -> Any:
-    """Scaled residuals, indexed by time, against the transformed times ``scale``, with a natural spline."""
+    """Scaled residuals, indexed by time, against the transformed times ``scale``, with a natural spline.
+
+    A term of several columns has no one ``constant``: its residuals are multiples of its whole fitted effect.
+    """
     grid = np.linspace(scale.min(), scale.max(), 100)
     distinct = np.unique(scale)
     df = min(3, len(distinct) - 1)
@@ -225,10 +252,10 @@ def schoenfeld(
     return plots.schoenfeld_residuals(
         pd.Series(residuals.to_numpy(), scale),
         smooth,
-        constant=constant,
+        constant=1.0 if constant is None else constant,
         ticks=_round_times(residuals.index.to_numpy(), scale),
         xlabel=time_label(unit),
-        ylabel=f"Coefficient of {residuals.name}",
+        ylabel=f"{'Multiple of the fitted effect' if constant is None else 'Coefficient'} of {residuals.name}",
         ax=ax,
     )
 
@@ -239,6 +266,11 @@ def _round_times(times: Floats, scale: Floats) -> pd.Series | None:
         return None
     by_scale, by_time = scale.argsort(), times.argsort()
     even = np.interp(np.linspace(scale.min(), scale.max(), 13)[1::2], scale[by_scale], times[by_scale])
-    rounded = np.unique([float(f"{time:.2g}") for time in even])
+    # Each is rounded as coarsely as the gap to its nearer neighbour allows.
+    gaps = np.abs(np.diff(even))
+    nearest = np.maximum(np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps)), 1e-6 * np.ptp(times))
+    power = 10 ** np.floor(np.log10(nearest))
+    step = power * np.where(nearest >= 5 * power, 5, 1)
+    rounded = np.unique(np.round(even / step) * step)
     rounded = rounded[(rounded >= times.min()) & (rounded <= times.max())]
     return pd.Series(rounded, np.interp(rounded, times[by_time], scale[by_time]))

@@ -225,3 +225,41 @@ def test_what_cannot_be_drawn_is_refused(cox, lung, ax):
     ]:
         with pytest.raises(sf.DataError, match=message):
             call()
+
+
+def test_labels_reach_the_legend_and_the_numbers_at_risk(lung, ax):
+    curves = sf.survfit("Surv(time, status) ~ sex", lung)
+    curves.plot(ax, labels={1: "Men", "sex=2": "Women"})
+    assert texts(ax.get_legend().get_texts()) == ["Men", "Women"]
+    assert {"Men", "Women"} <= set(texts(ax.texts))
+    for labels, message in [({3: "x"}, "'sex=1'"), ({1: "x", 2: "x"}, "same name")]:
+        with pytest.raises(sf.DataError, match=message):
+            curves.plot(ax, labels=labels)
+    ax.clear()
+    states = sf.survfit("Surv(time, factor(status)) ~ sex", sf.datasets.load("pbc"))
+    states.plot(ax, labels={1: "Transplant", 2: "Death", "m": "men"})
+    assert texts(ax.get_legend().get_texts())[:3] == ["Transplant: men", "Transplant: sex=f", "Death: men"]
+
+
+def test_a_short_time_axis_is_scaled_to_what_it_shows(lung, ax):
+    curves = sf.survfit("Surv(time, status) ~ sex", lung)
+    curves.plot(ax, times=[0, 45, 90], incidence=True)
+    assert 1 - curves.table([90]).lower.min() < ax.get_ylim()[1] < 0.3
+    with pytest.raises(sf.DataError, match="later time"):
+        curves.plot(ax, times=[0])
+
+
+def test_small_weights_at_risk_do_not_round_to_zero(lung, ax):
+    sf.survfit("Surv(time, status) ~ 1", lung, weights=np.full(228, 1e-3)).plot(ax, times=[0, 365])
+    assert texts(ax.texts)[1:] == ["0.23", "0.07"]
+
+
+def test_many_weights_name_the_largest(ax):
+    sf.plots.weights_over_time(pd.DataFrame(np.outer([1, -1], np.arange(30))).add_prefix("x"), ax=ax)
+    assert texts(ax.get_legend().get_texts()) == [*(f"x{j}" for j in range(23, 30)), "23 others"]
+
+
+def test_mtlr_weights_of_a_term(lung, ax):
+    fit = sf.mtlr("Surv(time, status) ~ age + factor(ph.ecog)", lung)
+    fit.plot(ax, columns="factor(ph.ecog)")
+    np.testing.assert_array_equal([line.get_ydata() for line in ax.lines[:3]], fit.params.T[2:])
