@@ -13,7 +13,7 @@ from ..numerics.grouped import ranks
 from ..numerics.kaplan_meier import ratio
 from ..surv import Surv
 from .agreement import Calibration
-from .inputs import EVERY_KIND, case_weights, count, curves, is_column, numbers, probabilities, response
+from .inputs import EVERY_KIND, case_weights, count, curves, is_table, numbers, probabilities, response
 
 
 def d_calibration(
@@ -46,7 +46,7 @@ def d_calibration(
     [0.375, 0.625]
     """
     y = response(y, "D-calibration", EVERY_KIND)
-    if np.ndim(survival) == 2 or is_column(survival, times):
+    if is_table(survival):
         matrix, times = curves(survival, times, len(y))
         low, high = probability_bounds(y, _interpolator(matrix, times), times.max())
     elif y.kind == "right" and times is None:

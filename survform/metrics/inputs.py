@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from ..errors import DataError, UnsupportedError, listed
 from ..numerics.arrays import Floats, Ints
@@ -36,12 +37,27 @@ def response(y: Surv, metric: str, kinds: Collection[str]) -> Surv:
     return merged
 
 
-def numbers(name: str, values: Any, rows: int) -> Floats:
-    """A private copy of one number for each row; none may be missing."""
+def as_array(name: str, values: Any) -> NDArray[Any]:
+    """An array, which may be a view of the user's."""
     try:
-        array = np.array(values, dtype=np.float64)
+        return np.asarray(values)
+    except ValueError as error:
+        raise DataError(f"{name} has rows of unequal length. Give a vector, or a table.") from error
+
+
+def _floats(name: str, values: Any) -> Floats:
+    """Floats, which may be a view of the user's; a masked value is NaN."""
+    try:
+        if isinstance(values, np.ma.MaskedArray):
+            return np.ma.filled(values.astype(np.float64), np.nan)
+        return np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise DataError(f"{name} must hold numbers, with none missing: {error}.") from error
+
+
+def numbers(name: str, values: Any, rows: int) -> Floats:
+    """A private copy of one number for each row; none may be missing."""
+    array = _floats(name, values).copy()
     if array.shape != (rows,):
         if array.shape != (rows, 1):
             raise DataError(f"{name} has shape {array.shape}. Give one number for each of y's {rows} rows.")
@@ -67,8 +83,9 @@ def codes(name: str, labels: Any, rows: int) -> Ints | None:
     """Codes from 0 for one label in each row, or None."""
     if labels is None:
         return None
-    if np.shape(labels) != (rows,):
-        raise DataError(f"{name} has shape {np.shape(labels)}. Give one label for each of y's {rows} rows.")
+    shape = labels.shape if hasattr(labels, "shape") else as_array(name, labels).shape
+    if shape != (rows,):
+        raise DataError(f"{name} has shape {shape}. Give one label for each of y's {rows} rows.")
     if isinstance(labels, np.ndarray) and labels.dtype.kind == "i":
         return ranks(labels.astype(np.int64, copy=False))[1]
     found = pd.factorize(pd.Series(labels))[0]
@@ -86,9 +103,9 @@ def count(name: str, value: Any, least: int, most: int) -> int:
 
 def read_times(times: Any, name: str = "times") -> Floats:
     """One or more finite times."""
-    given = np.atleast_1d(times)
+    given = np.atleast_1d(as_array(name, times))
     if given.dtype.kind == "O":
-        given = np.array(given.tolist())
+        given = as_array(name, given.tolist())
     if given.dtype.kind not in "iuf" or given.ndim != 1 or not len(given) or not np.isfinite(given).all():
         raise DataError(
             f"{name} must be one or more finite numbers in the response's unit, not [{listed(given.ravel())}]."
@@ -98,7 +115,7 @@ def read_times(times: Any, name: str = "times") -> Floats:
 
 def curves(survival: Any, times: Any, rows: int) -> tuple[Floats, Floats]:
     """Survival probabilities as a matrix, which may be a view of the user's, and the time of each column."""
-    if is_column(survival, times):
+    if _is_column(survival):
         survival = survival.to_frame()
     if isinstance(survival, pd.DataFrame):
         if len(survival) != rows:
@@ -109,10 +126,7 @@ def curves(survival: Any, times: Any, rows: int) -> tuple[Floats, Floats]:
             "survival does not say its times. Give them too, or a frame with times as its columns."
         )
     times = read_times(times)
-    try:
-        matrix: Floats = np.asarray(survival, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise DataError(f"survival must hold numbers, with none missing: {error}.") from error
+    matrix = _floats("survival", survival)
     matrix = matrix[:, None] if matrix.ndim == 1 else matrix
     if matrix.shape != (rows, len(times)):
         raise _misshapen(matrix.shape, f"({rows}, {len(times)})")
@@ -126,10 +140,15 @@ def curves(survival: Any, times: Any, rows: int) -> tuple[Floats, Floats]:
     return matrix, times
 
 
-def is_column(predictions: Any, times: Any) -> bool:
-    """Whether this is one column taken from a frame of survival probabilities, still named by its time."""
-    name = predictions.name if isinstance(predictions, pd.Series) else None
-    return isinstance(name, Real) and name != 0 and (times is None or np.ravel(times).tolist() == [name])
+def is_table(predictions: Any) -> bool:
+    """Whether these are survival probabilities with a column for each time, or one such column."""
+    dimensions = len(getattr(predictions, "shape", None) or as_array("The predictions", predictions).shape)
+    return dimensions == 2 or _is_column(predictions)
+
+
+def _is_column(predictions: Any) -> bool:
+    """Whether this was taken from a frame of survival probabilities, and is still named by its time."""
+    return isinstance(predictions, pd.Series) and isinstance(predictions.name, Real) and predictions.name != 0
 
 
 def probabilities(survival: Floats) -> Floats:
@@ -144,8 +163,10 @@ def probabilities(survival: Floats) -> Floats:
 
 
 def _labelled(survival: pd.DataFrame, times: Any) -> tuple[pd.DataFrame, Any]:
-    """The columns for ``times``. Labels that are text, or 0, 1, 2, ... from pandas, are not times."""
+    """The columns for ``times``. Words, and 0, 1, 2, ... from pandas, are not times; the "365" of a CSV is."""
     labels = survival.columns
+    if labels.inferred_type == "string" and not (parsed := pd.to_numeric(labels, "coerce")).hasnans:
+        labels = pd.RangeIndex(len(labels)) if parsed.tolist() == [*range(len(labels))] else parsed
     unlabelled = isinstance(labels, pd.RangeIndex) and labels.start == 0 and labels.step == 1
     if labels.inferred_type == "string" or (unlabelled and (times is None or len(labels) == np.size(times))):
         return survival, times

@@ -11,7 +11,7 @@ from ..numerics.blocks import map_blocks
 from ..numerics.sorting import sort_floats
 from ..surv import Surv
 from .brier import by_time
-from .inputs import case_weights, curves, is_column, numbers, read_times, response
+from .inputs import case_weights, curves, is_table, numbers, read_times, response
 from .outcomes import Outcomes
 from .uncertainty import Score
 
@@ -46,7 +46,7 @@ def auc(y: Surv, predictions: Any, times: Any = None, *, weights: Any = None) ->
     [1.0, 0.75]
     """
     y = response(y, "The AUC", ("right", "counting"))
-    if np.ndim(predictions) == 2 or is_column(predictions, times):
+    if is_table(predictions):
         matrix, times = curves(predictions, times, len(y))
         shared = None
     elif times is None:

@@ -3,32 +3,23 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.blocks import check_memory, progress
+from ..numerics.blocks import check_memory
 from ..numerics.covariance import invert, quadratic_test
-from ..numerics.grouped import group_sums, ranks
 from .information import information, scores
-from .kernel import Block, BlockSum
+from .kernel import BlockSum
 from .likelihood import log_weights
 from .linear import Solver, penalty_matrix
 from .problem import Plan, Problem, Rows
+from .sandwich import Sampling, sum_in_turn
 
 #: The tests let each column's effect take up to this many shapes over time.
 MAX_SHAPES = 3
 #: Events needed for each coefficient of the tests' fit, and the most columns that they are computed for.
 EVENTS_PER_COEFFICIENT, MAX_COLUMNS = 10, 500
-
-
-@dataclass(frozen=True)
-class Sampling:
-    """What is independent: clusters if there are any, else rows, or their copies under frequency weights."""
-
-    frequencies: bool
-    cluster: Ints | None
 
 
 @dataclass(frozen=True)
@@ -54,13 +45,16 @@ def weight_covariance(
     )
     coefficients, shapes = log_weights(weights), log_weights(np.eye(size))
     penalty = np.kron(np.eye(width - 1), penalty_matrix(size, C1, smooth))
-    total = partial(_sum_in_turn, blocks)
+    total = partial(sum_in_turn, blocks)
     bread, unknown = _inverse_hessian(total, coefficients, shapes, penalty * plan.moments.weight)
     # A bias is the difference of two neighbouring log-weights.
     bread = np.concatenate([bread[:size] - bread[1 : size + 1], bread[size + 1 :]])
     unknown = np.concatenate([unknown[:size] | unknown[1 : size + 1], unknown[size + 1 :]])
-    pull = np.concatenate([np.zeros(size + 1), penalty @ weights[:, 1:].T.ravel()])
-    covariance = _sandwich(total, partial(scores, coefficients, shapes), pull, bread, sampling)
+    # The penalty's gradient centres the scores.
+    pull = np.concatenate([np.zeros(size + 1), penalty @ weights[:, 1:].T.ravel()])[:, None]
+    covariance = sampling.sandwich(
+        plan, total, lambda block: scores(coefficients, shapes, block) + pull, bread
+    )
     unknown |= covariance.diagonal() < 0
     covariance[unknown] = covariance[:, unknown] = np.nan
     return covariance
@@ -86,7 +80,8 @@ def term_tests(
     events = n_events / max((~aliased).sum(), 1)
     if aliased.all() or events < EVENTS_PER_COEFFICIENT / 2:
         return untested
-    problem = problem_of(replace(plan, scale=np.where(aliased, np.inf, scale)))
+    plan = replace(plan, scale=np.where(aliased, np.inf, scale))
+    problem = problem_of(plan)
     basis = _leading_shapes(problem, int(np.clip(events // EVENTS_PER_COEFFICIENT, 1, MAX_SHAPES)))
     # A trace of ridge keeps a level without events finite.
     ridge = 1e-3
@@ -98,21 +93,26 @@ def term_tests(
     estimate, shapes = (fit.slopes.T @ basis), log_weights(basis)
     coefficients, size = log_weights(fit.weights), len(shapes)
     bread = _inverse_hessian(problem.total, coefficients, shapes, ridge * np.eye(estimate.size))[0][size:]
-    by_row = partial(scores, coefficients, shapes)
-    covariances = [bread[:, size:]]
-    if sampling.cluster is not None or not sampling.frequencies:
+    sandwich = None
+    if sampling.clusters is not None:
+        sampling = replace(sampling, clusters=sampling.clusters.unshrunk(plan))
+    if sampling.clusters is not None or not sampling.frequencies:
+        sandwich = sampling.sandwich(plan, problem.total, partial(scores, coefficients, shapes), bread)
+
+    def statistic(at: Ints) -> float:
+        if not len(at):
+            return np.nan
+        tested, cells = estimate.ravel()[at], np.ix_(at, at)
+        plain = quadratic_test(tested, bread[:, size:][cells])[0]
+        if sandwich is None:
+            return plain
         # The sandwich collapses for a level without events, so a term must pass under both covariances.
-        covariances.append(_sandwich(problem.total, by_row, np.zeros(bread.shape[1]), bread, sampling))
+        robust = sampling.discounted(quadratic_test(tested, np.nan_to_num(sandwich[cells]))[0], len(at))
+        return float(np.minimum(plain, robust))
+
     places = np.arange(estimate.size).reshape(estimate.shape)
-    tested = [places[[j for j in columns if not aliased[j]]].ravel() for columns in terms.values()]
-    statistics = [_least_statistic(estimate.ravel(), covariances, at) for at in tested]
-    return TermTests(np.array(statistics, dtype=float), np.array([len(at) for at in tested], dtype=np.int64))
-
-
-def _least_statistic(estimate: Floats, covariances: list[Floats], at: Ints) -> float:
-    if not len(at):
-        return np.nan
-    return min(quadratic_test(estimate[at], covariance[np.ix_(at, at)])[0] for covariance in covariances)
+    by_term = [places[[j for j in columns if not aliased[j]]].ravel() for columns in terms.values()]
+    return TermTests(np.array([*map(statistic, by_term)], float), np.array([*map(len, by_term)], np.int64))
 
 
 def _leading_shapes(problem: Problem, count: int) -> Floats:
@@ -137,44 +137,3 @@ def _inverse_hessian(
     inverse, magnitude = np.zeros_like(hessian), np.concatenate([expected, hessian.diagonal()[size:]])
     inverse[np.ix_(free, free)], unknown[free] = invert(hessian[np.ix_(free, free)], magnitude[free])
     return inverse, unknown
-
-
-def _sandwich(
-    total: BlockSum, by_row: Callable[[Block], Floats], pull: Floats, bread: Floats, sampling: Sampling
-) -> Floats:
-    """The cross-product of the units' influences; ``pull``, the penalty's gradient, centres the scores."""
-    if sampling.cluster is None:
-        return bread @ total(partial(_meat, by_row, pull, sampling.frequencies))[0] @ bread.T
-    cluster, count = sampling.cluster, int(sampling.cluster.max()) + 1
-    check_memory(
-        8.0 * (count + len(cluster)) * len(bread),
-        f"A covariance over {count:,} clusters",
-        "Use fewer time points.",
-    )
-    codes, influences = total(partial(_cluster_influences, by_row, pull, bread, cluster))
-    sums = np.zeros((count, len(bread)))
-    for at, influence in zip(codes, influences, strict=True):
-        sums[at] += influence
-    return sums.T @ sums
-
-
-def _meat(by_row: Callable[[Block], Floats], pull: Floats, frequencies: bool, block: Block) -> tuple[Floats]:
-    weighted = (by_row(block) + pull[:, None]) * (np.sqrt(block.weights) if frequencies else block.weights)
-    return (weighted @ weighted.T,)
-
-
-def _cluster_influences(
-    by_row: Callable[[Block], Floats], pull: Floats, bread: Floats, cluster: Ints, block: Block
-) -> tuple[list[Ints], list[Floats]]:
-    """The block's clusters and their influences, in lists, which join when blocks are summed."""
-    present, codes = ranks(cluster[block.rows])
-    weighted = (by_row(block) + pull[:, None]) * block.weights
-    return [present], [group_sums(codes, weighted.T) @ bread.T]
-
-
-def _sum_in_turn(blocks: list[Block], work: Callable[[Block], Sequence[Any]]) -> list[Any]:
-    """A sum over blocks without threads, for results too large to keep several of."""
-    totals = list(work(blocks[0]))
-    for block in progress(blocks[1:], "Standard errors", len(blocks) - 1):
-        totals = [total + part for total, part in zip(totals, work(block), strict=True)]
-    return totals

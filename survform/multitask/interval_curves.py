@@ -58,13 +58,10 @@ class IntervalCurves:
 
     def _first_time(self, level: Floats) -> Floats:
         """When S first falls to each level."""
-        grid = self.intervals
         interval = (self.tails[:, None, 1:-1] > level[:, :, None]).sum(axis=2)
         before, after = self._tails_at(interval), self._tails_at(interval + 1)
         position = interval + np.clip((before - level) / np.maximum(before - after, 1e-300), 0, 1)
-        if grid.stepwise:
-            return np.append(grid.knots, np.nan)[grid.positions.searchsorted(position)]
-        return np.interp(position, grid.positions, grid.knots, right=np.nan)
+        return self.intervals.time_of(position)
 
 
 def mean_risk(intervals: Intervals, probabilities: Floats) -> Floats:
@@ -77,16 +74,7 @@ def _time_alive(grid: Intervals, times: Floats, stop: float) -> Floats:
     """The expected time alive up to each of ``times`` (none past ``stop``), given each interval."""
     points = grid.time_points
     edges = np.concatenate([[0], np.where(points <= min(grid.end, stop), points, stop), [stop]])
-    integral = _integral(grid, edges)
-    spent = np.clip(_integral(grid, times)[:, None], integral[:-1], integral[1:]) - integral[:-1]
+    integral = grid.integral(edges)
+    spent = np.clip(grid.integral(times)[:, None], integral[:-1], integral[1:]) - integral[:-1]
     inside = np.clip(times[:, None], edges[:-1], edges[1:]) - edges[:-1]
     return np.minimum(times[:, None], edges[:-1]) + inside * np.arange(1, len(edges)) - spent
-
-
-def _integral(grid: Intervals, times: Floats) -> Floats:
-    """The integral of the position from 0 to each time."""
-    height = grid.positions[:-1] if grid.stepwise else (grid.positions[:-1] + grid.positions[1:]) / 2
-    at_knots = np.concatenate([[0], (height * np.diff(grid.knots)).cumsum()])
-    knot = grid.knots.searchsorted(times, "right") - 1
-    rise = (grid.position(times) - grid.positions[knot]) / 2
-    return at_knots[knot] + (grid.positions[knot] + rise) * (times - grid.knots[knot])

@@ -2,12 +2,16 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import DataError, TooLargeError, listed
+from ..metrics.inputs import read_times
+from ..numerics import arguments
 from ..numerics.arrays import Floats, Ints
+from ..numerics.grouped import padded_cumsum
 from .counts import ResponseCounts
 
 #: The default number of intervals grows as √n up to here.
@@ -44,6 +48,25 @@ class Intervals:
             return np.where(times < 0, 0.0, self.positions[self.knots.searchsorted(times, "right") - 1])
         return np.interp(times, self.knots, self.positions)
 
+    def time_of(self, position: Floats) -> Floats:
+        """When each position is first reached; NaN if that is past the end of follow-up."""
+        if self.stepwise:
+            knot = self.positions.searchsorted(position)
+            return np.where(knot < len(self.knots), self.knots.take(knot, mode="clip"), np.nan)
+        return np.interp(position, self.positions, self.knots, right=np.nan)
+
+    def integral(self, times: Floats) -> Floats:
+        """The integral of the position from 0 to each time."""
+        knot = self.knots.searchsorted(times, "right") - 1
+        mean = (self.position(times) + self.positions[knot]) / 2
+        return self._integral_to_knots[knot] + mean * (times - self.knots[knot])
+
+    @cached_property
+    def _integral_to_knots(self) -> Floats:
+        # There is a knot for each event time, too many to sum again for every block of rows.
+        height = self.positions[:-1] if self.stepwise else (self.positions[:-1] + self.positions[1:]) / 2
+        return padded_cumsum(height * np.diff(self.knots))
+
 
 def quantile_points(times: Floats, weights: Floats, count: int) -> Floats:
     """``count`` evenly spaced inner quantiles (R's type 7) without duplicates; a weight counts as rows.
@@ -76,23 +99,18 @@ def choose_time_points(
 
 def checked_nintervals(nintervals: int) -> int:
     """``nintervals`` if it is a whole number within the limit."""
-    if isinstance(nintervals, bool) or not isinstance(nintervals, int | np.integer) or nintervals < 1:
-        raise DataError(f"nintervals={nintervals!r} cannot be used. Give a whole number from 1.")
+    nintervals = arguments.count("nintervals", nintervals)
     _check_size(nintervals + 1, f"nintervals={nintervals}")
-    return int(nintervals)
+    return nintervals
 
 
 def checked_time_points(time_points: ArrayLike) -> Floats:
     """A sorted copy of the user's time points, without duplicates."""
-    given = np.atleast_1d(time_points)
-    _check_size(given.size, "time_points")
-    numeric = given.dtype.kind in "iuf" and given.ndim == 1 and given.size > 0
-    if not numeric or not np.isfinite(given).all() or given.min() < 0:
-        raise DataError(
-            f"time_points=[{listed(given.ravel())}] cannot be used. Give one or more finite numbers from 0, "
-            "in the unit of the response."
-        )
-    return np.unique(given.astype(float))
+    given = read_times(time_points, "time_points")
+    _check_size(len(given), "time_points")
+    if given.min() < 0:
+        raise DataError(f"time_points has {listed(given[given < 0])}. Give times from 0.")
+    return np.unique(given)
 
 
 def _check_size(count: int, argument: str) -> None:

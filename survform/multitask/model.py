@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 from ..formula import ModelFrame, is_dask_frame
 from ..numerics.arrays import Floats
 from ..numerics.blocks import check_memory, single_blas_thread
+from ..numerics.grouped import ranks
 from ..results.model import Model
 from ..surv import Surv
 from .estimation import estimate
-from .inference import Sampling
 from .options import read_options
 from .problem import Rows, make_plan
 from .results import MTLRResults
+from .sandwich import Clusters, Sampling
 from .selection import choose_folds, validation_losses
 
 
@@ -77,8 +78,8 @@ class MTLR(Model):
         self.rows = Rows(self.columns, frame.response, weights / self._weight_unit)
         if not weights.all():
             used = np.flatnonzero(weights)
-            self.rows, cluster = self.rows[used], None if cluster is None else cluster[used]
-        self.sampling = Sampling(frequencies, cluster)
+            self.rows, cluster = self.rows[used], None if cluster is None else ranks(cluster[used])[1]
+        self.sampling = Sampling(frequencies, None if cluster is None else Clusters(self.rows, cluster))
 
     def fit(self) -> MTLRResults:
         """Minimise the penalised loss, after choosing C1 if there are several candidates."""
@@ -88,7 +89,7 @@ class MTLR(Model):
             plan = make_plan(*rows.describe(), options)
             losses: Floats = np.zeros(1)
             if len(options.candidates) > 1:
-                folds = choose_folds(rows, plan.moments.scale(normalize=True), self.sampling.cluster)
+                folds = choose_folds(rows, plan.moments.scale(normalize=True), self.sampling.clusters)
                 losses = validation_losses(rows, folds, options)
             record = estimate(plan, plan.in_memory(rows), options, losses, self._weight_unit, self.exog_names)
         return MTLRResults(self, record, plan)

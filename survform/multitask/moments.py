@@ -45,7 +45,9 @@ class Moments:
 def column_moments(columns: Floats, weights: Floats) -> Moments:
     """The moments of ``columns`` (columns × rows)."""
     blocks = row_blocks(len(weights), min(len(columns), 128))
-    return reduce(operator.add, (_block_moments(columns[:, rows], weights[rows]) for rows in blocks))
+    # A fit refuses the moments that overflow.
+    with np.errstate(over="ignore", invalid="ignore"):
+        return reduce(operator.add, (_block_moments(columns[:, rows], weights[rows]) for rows in blocks))
 
 
 def _block_moments(columns: Floats, weights: Floats) -> Moments:

@@ -15,12 +15,13 @@ from ..partitioned import Dataset, Parts, concordance_of
 from ..partitioned.times import TimeAxis
 from ..surv import Surv
 from .estimation import MTLRRecord, estimate
-from .inference import Sampling, term_tests
+from .inference import term_tests
 from .kernel import Block
 from .null_model import SpanCounts
 from .options import Options
 from .problem import Plan, Problem, Rows, make_plan
 from .results import MTLRResults, StandardErrors
+from .sandwich import Sampling
 
 #: About how many numbers the tallies and the concordance hold for each distinct time.
 _PER_TIME = 16
@@ -54,7 +55,7 @@ def fit_partitions(formula: str, data: Any, options: Options, **reading: Any) ->
         record=record,
         sample=sample,
         _errors=StandardErrors(None),
-        _tests=term_tests(plan, problem_of, Sampling(frequencies, None), design.terms, events),
+        _tests=term_tests(plan, problem_of, Sampling(frequencies), design.terms, events),
         concordance=concordance_of(frames.map(partial(_scored, axis, record)), sample.nobs),
     )
 

@@ -7,6 +7,8 @@ Every part is described (`Rows.describe`); the sums fix one `Plan`; every part i
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
 from ..errors import DataError
 from ..numerics.arrays import Floats, Ints
 from ..numerics.blocks import sum_blocks
@@ -82,6 +84,8 @@ def make_plan(counts: ResponseCounts, moments: Moments, options: Options) -> Pla
     """Learn the time points, the shares between them and the scaling."""
     if not counts.events.any():
         raise DataError("No row with a positive weight has an event. Check the weights and the status.")
+    if not np.isfinite(moments.scatter).all():
+        raise DataError("A covariate has values past 1e150, whose squares overflow. Rescale it.")
     time_points = choose_time_points(counts, options.time_points, options.nintervals)
     return Plan(
         make_intervals(time_points, counts),

@@ -21,13 +21,13 @@ from .kernel import with_ones
 from .likelihood import conditional, log_weights
 from .problem import Plan
 
-#: Up to this many multiplications, about a second's worth, a fit is saved with its standard errors unasked.
+#: Up to this many multiplications, about a second's worth, a fit is saved with its standard errors.
 _QUICK = 3e9
 
 
 @dataclass(frozen=True)
 class StandardErrors:
-    """The standard errors of the weights, or None if they have not been computed."""
+    """The standard errors of the weights as they are saved: None for a large fit."""
 
     values: Floats | None
 
@@ -76,16 +76,14 @@ class MTLRResults(IntervalResults):
 
         They measure how the penalised weights vary between samples, not how far the penalty shrinks them.
         """
-        errors = self._errors.values
-        if errors is None:
-            if self._model is None:
-                raise UnsupportedError(
-                    "This result holds no standard errors: those of a large fit are slow, so they are saved "
-                    "only once bse has been read, and a fit to a Dask frame has none. Fit in memory and read bse."
-                )
-            errors = self._standard_errors()
-            vars(self)["_errors"] = StandardErrors(errors)
-        return self._labelled(errors)
+        if self._model is not None:
+            return self._labelled(self._standard_errors())
+        if self._errors.values is None:
+            raise UnsupportedError(
+                "This result holds no standard errors: a Dask fit has none, and those of a large fit are too "
+                "slow to compute when it is saved. Fit the model to a frame in memory, and read bse there."
+            )
+        return self._labelled(self._errors.values)
 
     def cov_params(self) -> pd.DataFrame:
         """The covariance of ``params``, labelled by column and time point."""
@@ -120,10 +118,10 @@ class MTLRResults(IntervalResults):
         return pd.DataFrame(effects, pd.Index(self.design.column_names), labels)
 
     def plot(self, ax: Any = None, *, columns: Any = None) -> Any:
-        """Draw the weights of ``columns`` (by default, all) at each time point, and return the axes."""
+        """Draw the weights of ``columns`` or terms (by default, all) at each time point, and return the axes."""
         from ..results.figures import mtlr_weights
 
-        return mtlr_weights(self.params.iloc[:, 1:], columns, self.record.normalize, self.sample.unit, ax)
+        return mtlr_weights(self, columns, ax)
 
     def summary(self) -> Summary:
         """The rows, the grid and the penalty; each term's effect early, midway and late, and its test."""
@@ -168,6 +166,8 @@ class MTLRResults(IntervalResults):
                 f"No tests: they need {EVENTS_PER_COEFFICIENT // 2} events per column, at most {MAX_COLUMNS} "
                 "columns, and time points within follow-up."
             )
+        elif np.isnan(self._tests.statistics[self._tests.df > 0]).any():
+            notes.append("A term has no test unless there are more clusters than its degrees of freedom.")
         if not self.converged:
             notes.append("The fit did not reach a finite optimum.")
         return notes

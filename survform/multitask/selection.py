@@ -13,15 +13,16 @@ from .likelihood import conditional, log_weights
 from .linear import Solver
 from .options import Options
 from .problem import Rows, make_plan
+from .sandwich import Clusters
 
 FOLDS = 5
 #: Candidates are ten times apart, so their losses need few digits.
 _TOL = 1e-6
 
 
-def choose_folds(rows: Rows, scale: Floats, groups: Ints | None) -> Ints:
+def choose_folds(rows: Rows, scale: Floats, clusters: Clusters | None) -> Ints:
     """Deal the rows out in order of status and time, or whole groups at random with a fixed seed."""
-    failed = rows.response.status > 0
+    failed, groups = rows.response.status > 0, None if clusters is None else clusters.codes
     units = int(failed.sum()) if groups is None else len(np.unique(groups[failed]))
     if units < FOLDS:
         what = "events" if groups is None else "ids or clusters with an event"

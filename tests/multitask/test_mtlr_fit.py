@@ -201,7 +201,7 @@ def test_cross_validation_shrinks_noise_and_spares_signal():
 def test_rows_of_one_cluster_share_a_fold():
     d = draw(100).assign(pair=np.arange(100) // 2)
     model = sf.MTLR.from_formula(RIGHT, d, cluster="pair")
-    folds = choose_folds(model.rows, np.ones(2), model.sampling.cluster)
+    folds = choose_folds(model.rows, np.ones(2), model.sampling.clusters)
     assert_array_equal(folds[::2], folds[1::2])
 
 

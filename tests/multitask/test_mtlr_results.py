@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -12,9 +13,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import survform as sf
-from survform.multitask import results
+from survform.multitask import intervals, results
 from survform.numerics import blocks
 from validation.mtlr_data import BOUNDS, LATE, RIGHT, draw
+from validation.studies.mtlr_tests import few_clusters
 
 KINDS = st.sampled_from([RIGHT, BOUNDS, LATE])
 
@@ -151,15 +153,73 @@ def test_saved_and_pickled_fits_print_and_predict_the_same(tmp_path):
         assert_array_equal(copy.bse, fit.bse)
 
 
-def test_slow_standard_errors_are_saved_once_they_have_been_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(results, "_QUICK", 0)
-    fit = sf.mtlr(RIGHT, draw())
-    fit.save(tmp_path / "fit")
-    with pytest.raises(sf.UnsupportedError, match="once bse has been read"):
-        _ = sf.load(tmp_path / "fit").bse
-    errors = fit.bse
-    fit.save(tmp_path / "fit")
-    assert_array_equal(sf.load(tmp_path / "fit").bse, errors)
+@pytest.mark.parametrize("quick", [0, np.inf])
+def test_what_is_saved_does_not_depend_on_what_was_read(tmp_path, monkeypatch, quick):
+    monkeypatch.setattr(results, "_QUICK", quick)
+    fit, contents = sf.mtlr(RIGHT, draw()), []
+    for _ in range(2):
+        fit.save(tmp_path / "fit")
+        with zipfile.ZipFile(tmp_path / "fit") as archive:
+            contents.append([archive.read(name) for name in archive.namelist()])
+        assert fit.bse.notna().any(axis=None)
+    assert contents[0] == contents[1]
+    if not quick:
+        with pytest.raises(sf.UnsupportedError, match="holds no standard errors"):
+            _ = sf.load(tmp_path / "fit").bse
+
+
+def test_clustered_errors_never_hold_rows_by_weights():
+    fit = sf.mtlr(RIGHT, draw(30_000), nintervals=40, cluster=np.arange(30_000) // 2)
+    tracemalloc.start()
+    assert fit.bse.notna().all(axis=None)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 30_000 * fit.params.size * 8 * 0.8
+
+
+def test_means_sum_over_the_event_times_once_and_not_for_each_block(monkeypatch):
+    d, sums = draw(), []
+    fit = sf.mtlr(RIGHT, d)
+    monkeypatch.setattr(blocks, "BLOCK_SIZE", 100)
+    monkeypatch.setenv("SURVFORM_THREADS", "1")
+    monkeypatch.setattr(intervals, "padded_cumsum", lambda x: sums.append(x) or np.append(0, x.cumsum()))
+    assert_allclose(fit.predict_risk(d), -fit.predict_rmst(d, d.time.max()))
+    assert len(sums) == 1
+
+
+def test_a_null_term_keeps_its_size_over_a_dozen_clusters():
+    rng = np.random.default_rng(0)
+    p = [few_clusters(rng).wald_test_terms().p["null"] for _ in range(80)]
+    assert np.mean(np.less(p, 0.05)) < 0.13 and np.mean(p) < 0.7
+
+
+def test_too_few_clusters_give_no_test_and_one_gives_no_errors():
+    fit = sf.mtlr(RIGHT, draw(), cluster=np.arange(200) % 3)
+    assert fit.wald_test_terms().p.isna().all() and "more clusters" in str(fit)
+    assert sf.mtlr(RIGHT, draw(), cluster=np.ones(200)).bse.isna().all(axis=None)
+
+
+def test_rs_rule_takes_the_censored_out_of_their_own_risk_set():
+    lung = sf.datasets.load("lung").assign(time=lambda d: np.ceil(d.time / 91.3))
+    times = np.arange(1.0, 7)
+    now, later, died = (
+        lung.time.to_numpy() == times[:, None],
+        lung.time.to_numpy() > times[:, None],
+        lung.status == 2,
+    )
+    events, censored = now @ died.to_numpy(int), now @ (~died).to_numpy(int)
+    for partial_credit in (False, True):
+        fit = sf.mtlr("Surv(time, status) ~ 1", lung, partial_credit=partial_credit)
+        at_risk = later.sum(axis=1) + events + censored * partial_credit
+        assert_allclose(
+            fit.predict_survival(lung[:1], times).iloc[0], (1 - events / at_risk).cumprod(), atol=1e-6
+        )
+
+
+@pytest.mark.parametrize(("scale", "options"), [(1e200, {}), (1, {"time_points": [[1, 2], [3]]})])
+def test_overflowing_columns_and_ragged_time_points_are_refused(scale, options):
+    with pytest.raises(sf.DataError, match=r"Rescale|unequal length"):
+        sf.mtlr(RIGHT, draw().assign(x=lambda d: d.x * scale), **options)
 
 
 def test_a_fit_and_its_medians_never_hold_rows_by_times():

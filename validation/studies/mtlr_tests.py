@@ -65,6 +65,13 @@ def clustered(rng):
     )
 
 
+def few_clusters(rng):
+    """A frailty, ``null`` and ``group`` are all shared within each of 12 sites."""
+    site = np.arange(360) % 12
+    d = draw(rng, 360).assign(site=site, null=rng.normal(size=12)[site], group=np.array([*"abc"])[site % 3])
+    return sf.mtlr(RIGHT + " + cluster(site)", d.assign(time=d.time * rng.lognormal(0, 0.5, 12)[site]))
+
+
 def many_columns(rng):
     d = draw(rng, 500)
     d[NOISE] = rng.normal(size=(500, len(NOISE)))
@@ -83,6 +90,7 @@ SCENARIOS = {
     "about 500 rows, late entry": late_entry,
     "1,000 rows, sampling weights": weighted,
     "500 clusters of two": clustered,
+    "12 clusters of 30": few_clusters,
 }
 
 

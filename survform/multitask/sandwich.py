@@ -1,0 +1,101 @@
+"""The sandwich covariance over rows or clusters, summed without holding every row's scores."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..numerics.arrays import Floats, Ints
+from ..numerics.blocks import costed_blocks, progress
+from ..numerics.covariance import invert
+from ..numerics.grouped import group_sums, order
+from .kernel import Block, BlockSum
+from .problem import Plan, Rows
+
+#: The gradient of each row's loss, unweighted: parameters × rows.
+Scores = Callable[[Block], Floats]
+#: A cluster that alone has some level has the leverage 1.
+_MOST_LEVERAGE = 0.75
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """Rows with their clusters' codes, from 0 with none unused."""
+
+    rows: Rows
+    codes: Ints
+
+    def __len__(self) -> int:
+        return int(self.codes.max()) + 1
+
+    def unshrunk(self, plan: Plan) -> "Clusters":
+        """With weights that undo the fit's pull toward each cluster, by the leverage of its mean row."""
+        rows, moments = self.rows, plan.moments
+        sizes = np.bincount(self.codes, rows.weights)
+        means = np.array([np.bincount(self.codes, column * rows.weights) for column in rows.columns]) / sizes
+        offsets = (means.T - moments.mean) / plan.scale
+        distances = (offsets @ invert(moments.gram(plan.scale))[0] * offsets).sum(axis=1)
+        leverage = np.minimum(sizes / moments.weight * (1 + distances), _MOST_LEVERAGE)
+        return Clusters(replace(rows, weights=rows.weights / (1 - leverage)[self.codes]), self.codes)
+
+    def sums(self, plan: Plan, scores: Scores) -> Iterator[Floats]:
+        """The weighted scores summed by cluster, for a few whole clusters at a time."""
+        ordered, bounds = order(self.codes), np.append(0, np.bincount(self.codes).cumsum())
+        parts = costed_blocks(bounds, len(plan.intervals))
+        for part in progress(parts, "Standard errors", len(parts)):
+            rows = ordered[bounds[part.start] : bounds[part.stop]]
+            codes, count = self.codes[rows] - part.start, part.stop - part.start
+            yield sum(
+                (
+                    group_sums(codes[block.rows], (scores(block) * block.weights).T, count)
+                    for block in plan.cut(self.rows[rows])[0]
+                ),
+                np.zeros(1),
+            )
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """What is independent: clusters if there are any, else rows, or their copies under frequency weights."""
+
+    frequencies: bool
+    clusters: Clusters | None = None
+
+    def sandwich(self, plan: Plan, total: BlockSum, scores: Scores, bread: Floats) -> Floats:
+        """The cross-product of the units' influences. The scores add to zero, so one cluster gives NaN."""
+        if self.clusters is None:
+            return bread @ total(partial(_meat, scores, self.frequencies))[0] @ bread.T
+        if len(self.clusters) == 1:
+            return np.full((len(bread),) * 2, np.nan)
+        return bread @ sum(sums.T @ sums for sums in self.clusters.sums(plan, scores)) @ bread.T
+
+    def discounted(self, statistic: float, df: int) -> float:
+        """A sandwich Wald statistic as the chi-squared with the same tail as Hotelling's T² over the clusters.
+
+        From a dozen clusters the plain statistic rejects a true hypothesis several times too often.
+        """
+        if self.clusters is None:
+            return statistic
+        from scipy.special import chdtri, fdtrc
+
+        count = len(self.clusters)
+        if count <= df:
+            return np.nan
+        return min(
+            statistic, chdtri(df, fdtrc(df, count - df, statistic * (count - df) / ((count - 1) * df)))
+        )
+
+
+def _meat(scores: Scores, frequencies: bool, block: Block) -> tuple[Floats]:
+    weighted = scores(block) * (np.sqrt(block.weights) if frequencies else block.weights)
+    return (weighted @ weighted.T,)
+
+
+def sum_in_turn(blocks: list[Block], work: Callable[[Block], Sequence[Any]]) -> list[Any]:
+    """A sum over blocks without threads, for results too large to keep several of."""
+    totals = list(work(blocks[0]))
+    for block in progress(blocks[1:], "Standard errors", len(blocks) - 1):
+        totals = [total + part for total, part in zip(totals, work(block), strict=True)]
+    return totals
