@@ -16,7 +16,8 @@ from ..numerics.arrays import Ints
 from ..numerics.blocks import progress
 from ..numerics.grouped import group_sums
 from ..numerics.kaplan_meier import ratio
-from ..results.holdout import Holdout, Predictions, crossed
+from ..results.forecasts import Predictions
+from ..results.holdout import Holdout, crossed
 from .splitting import Fitter, OutOfRange, Study, read_recipes
 from .tables import annotated, tabulate
 

@@ -9,20 +9,21 @@ import pandas as pd
 from ..errors import DataError, SurvformError, listed
 from ..formula import ModelFrame, fix_levels, model_frame
 from ..formula.table import Table
-from ..metrics.inputs import EVERY_KIND, response
+from ..metrics.inputs import EVERY_KIND, as_array, response
 from ..numerics.arrays import Bools, Ints
 from ..numerics.folds import assign_folds, confined, linked, spread
 from ..numerics.grouped import ranks
-from ..results.evaluation import check_same_response
-from ..results.holdout import Holdout, Piece, Predictions
+from ..results.forecasts import Piece, Predictions
+from ..results.holdout import Holdout
 from ..results.regression import RegressionResults
+from ..results.scored_rows import check_same_response
 from .tables import check_fit
 
 Fitter = Callable[..., RegressionResults]
 
 _BY_ROW = ("weights", "id", "cluster")
 _READING = ("engine", "context", "time_unit")
-_SUPPORTED = (*EVERY_KIND, "multistate", "strata", "cluster", "offset")
+_SUPPORTED = (*EVERY_KIND, "multistate", "strata", "cluster", "offset", "negative")
 
 
 class OutOfRange(Exception):
@@ -91,10 +92,11 @@ class Study:
         self.rows, self.spare = shared[scored], shared[~scored]
         responses, weights = _at(frames, "response", self.rows), _at(frames, "weights", self.rows)
         check_same_response(responses)
+        same_weights = all(np.array_equal(weights[0], other) for other in weights)
         self.strata = _at(frames, "strata", self.rows)
         self.holdout = Holdout(
             response(responses[0], "Cross-validation", EVERY_KIND),
-            weights=weights[0] if all(np.array_equal(weights[0], other) for other in weights) else None,
+            weights=weights[0] if same_weights else None,
             id=_groups(frames, self.rows, "id"),
             cluster=_groups(frames, self.rows, "id", "cluster"),
             strata=self.strata,
@@ -102,6 +104,8 @@ class Study:
             horizons=(),
             end=np.inf,
         )
+        if not same_weights:
+            self.holdout.notes.append("The models' weights differ, so the scores are not weighted.")
         if len(self.spare):
             (self.holdout.warnings if len(self.spare) > len(shared) / 20 else self.holdout.notes).append(
                 f"{len(self.spare):,} of {len(shared):,} rows train every fit and are not scored: a fit without "
@@ -116,7 +120,7 @@ class Study:
                 "Some rows start when others stop, so a subject may have several rows, which must share a "
                 "fold. Name the subjects with id=; if each row is a subject, pass id=range(len(data))."
             )
-        if isinstance(folds, str) or np.ndim(folds):
+        if isinstance(folds, str) or as_array("folds", folds).ndim:
             return [self._given(folds, repeats)]
         generator, found = np.random.default_rng(seed), []
         for _ in range(repeats):

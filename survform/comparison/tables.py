@@ -9,9 +9,9 @@ import pandas as pd
 from ..errors import DataError, listed, warn
 from ..metrics.uncertainty import COLUMNS, Score, check_alpha, difference_row, score_row
 from ..numerics.arrays import Ints
-from ..results.evaluation import read_test
 from ..results.holdout import Holdout
 from ..results.regression import RegressionResults
+from ..results.scored_rows import read_test
 
 
 def compare(

@@ -25,14 +25,15 @@ class Calibration:
         A row for each group or bin, with the columns ``predicted`` and ``observed``.
     statistic, df, pvalue
         The test. A small p-value is evidence against the predictions.
-    time
-        The time of the predictions; None for D-calibration.
+    time, unit
+        The time of the predictions, and its unit if that is known; None for D-calibration.
     """
 
     table: pd.DataFrame
     statistic: float
     df: int
     time: float | None = None
+    unit: str | None = None
 
     @property
     def pvalue(self) -> float:
@@ -46,7 +47,7 @@ class Calibration:
 
         if self.time is None:
             return plots.d_calibration(self.table, ax=ax)
-        return plots.calibration(self.table, time=self.time, ax=ax)
+        return plots.calibration(self.table, time=self.time, unit=self.unit, ax=ax)
 
     def __repr__(self) -> str:
         title = "D-calibration" if self.time is None else f"Calibration of survival at time {self.time:g}"
@@ -133,7 +134,9 @@ def calibrate(
     with np.errstate(divide="ignore", invalid="ignore"):
         squares = size * (observed - expected) ** 2 / (expected - expected**2)
     known = ~np.isnan(observed)
-    return Calibration(table, float(squares[known & (observed != expected)].sum()), int(known.sum()), time)
+    return Calibration(
+        table, float(squares[known & (observed != expected)].sum()), int(known.sum()), time, y.unit
+    )
 
 
 def _quantile_groups(values: Floats, groups: int) -> Ints:

@@ -1,6 +1,6 @@
 """Concordant, discordant and tied pairs of rows, and each row's influence on the C-index."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -93,10 +93,16 @@ def count_pairs(pairs: Pairs, risk: Floats) -> tuple[float, float, float]:
             float(first @ above @ second),
             float(first @ (outlasts ^ below ^ above) @ second),
         )
-    rows, outlasting = _as_earlier(pairs, _Ranking(risk, pairs.strata))
-    weights = pairs.event_weights
-    lower, tied, higher = (part.sum() if weights is None else part @ weights[rows] for part in outlasting)
-    return float(lower), float(higher), float(tied)
+    ranking = _Ranking(risk, pairs.strata)
+    counts = _totals(pairs, ranking)
+    if pairs.weights is not None and pairs.event_weights is not None:
+        # Differences of running sums leave round-off where there is no pair; whole numbers do not.
+        noise = 1e-12 * pairs.weights.sum() * pairs.event_weights.sum()
+        if np.any(counts[counts < noise]):
+            signs = replace(pairs, weights=np.sign(pairs.weights), emphasis=np.sign(pairs.event_weights))
+            counts = np.where(_totals(signs, ranking) > 0, np.maximum(counts, 0), 0)
+    lower, tied, higher = counts.tolist()
+    return lower, higher, tied
 
 
 def row_pairs(pairs: Pairs, risk: Floats) -> tuple[Floats, Floats]:
@@ -228,6 +234,12 @@ class _Ranking:
         higher = (edges[1] if edges else whole.take(limits)) - lower
         higher[tied] -= same.take(tied)
         return [lower - edges[0] if edges else lower, same, higher]
+
+
+def _totals(pairs: Pairs, ranking: _Ranking) -> Floats:
+    """The weight of the pairs whose later row has a lower, the same and a higher risk."""
+    (rows, outlasting), weights = _as_earlier(pairs, ranking), pairs.event_weights
+    return np.array([part.sum() if weights is None else part @ weights[rows] for part in outlasting], float)
 
 
 def _as_earlier(pairs: Pairs, ranking: _Ranking) -> tuple[Ints, list[Floats | Ints]]:

@@ -1,20 +1,18 @@
 """Score a fitted regression on rows that it has not seen."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..errors import DataError, warn
-from ..formula.table import Table as Columns
 from ..metrics.agreement import Calibration, calibrate
 from ..metrics.brier import BrierSums, gains, reference_scores
 from ..metrics.distribution import probability_bounds, uniformity
-from ..metrics.inputs import EVERY_KIND, case_weights, codes, response
 from ..metrics.uncertainty import as_table, check_alpha
-from ..surv import Surv
-from .holdout import Holdout, Piece, Predictions
+from .forecasts import Predictions
+from .holdout import Holdout
+from .scored_rows import read_test
 from .summary import Summarised, Summary, Table, p_value
 
 _BINS = 10
@@ -116,9 +114,9 @@ def evaluate(
     horizons : array, optional
         Where the Brier score and the AUC are reported. By default ``times`` if those are given, and otherwise
         the quartiles of the event times.
-    weights, id, cluster : column name or array, optional
-        Case weights; the subject of each row; groups of correlated rows, by default those of the formula's
-        ``cluster()``, or else the subjects.
+    weights, id, cluster : column name, expression, array or False, optional
+        Case weights; the subject of each row; groups of correlated rows, or else the subjects. By default
+        they are the fit's own, read from ``test``; False leaves one out.
     alpha : float
         The intervals have the level 1 − ``alpha``.
 
@@ -135,6 +133,8 @@ def evaluate(
     y, brier = holdout.y, holdout.brier(predictions)
     table = as_table(holdout.scores(predictions, brier), holdout.cluster, alpha)
     calibration, d_calibration = _calibrations(holdout, predictions, alpha)
+    if d_calibration is not None and holdout.cluster is not None and np.bincount(holdout.cluster).max() > 1:
+        holdout.notes.append("The calibration tests ignore the clusters, so their p-values may be too small.")
     for message in holdout.warnings:
         warn(message)
     return Evaluation(
@@ -150,62 +150,6 @@ def evaluate(
         unit=y.unit,
         alpha=alpha,
     )
-
-
-def read_test(
-    fits: Sequence[Any], test: Any, times: Any, horizons: Any, weights: Any, id: Any, cluster: Any
-) -> tuple[Holdout, list[Predictions], int]:
-    """The rows that every fit can score, each fit's predictions of them, and the number left out."""
-    responses = [fit.design.response(test) for fit in fits]
-    check_same_response(responses)
-    covariates = [fit.design.transform(test) for fit in fits]
-    columns = Columns(test)
-    extras = {
-        name: columns.column(value) if isinstance(value, str) else columns.argument(value, name)
-        for name, value in {"weights": weights, "id": id, "cluster": cluster}.items()
-        if value is not None
-    }
-    design = fits[0].design
-    node = design.coding.plan.cluster
-    if cluster is None and node is not None and all(name in columns.names for name in node.names()):
-        extras["cluster"] = design.scope(test).aside().vector(node)
-    usable = [~responses[0].missing, *(part.complete for part in covariates)]
-    complete = np.logical_and.reduce(usable + [~column.missing() for column in extras.values()])
-    if not complete.any():
-        raise DataError(f"None of the {len(complete)} rows to score has its response and all its covariates.")
-    rows = slice(None) if complete.all() else np.flatnonzero(complete)
-    y = response(responses[0][rows], "An evaluation", EVERY_KIND)
-    covariates = [part[rows] for part in covariates]
-    predictions = [Predictions([Piece(fit, part)]) for fit, part in zip(fits, covariates, strict=True)]
-    holdout = Holdout(
-        y,
-        weights=case_weights(extras["weights"].numbers()[rows], len(y)) if weights is not None else None,
-        **{
-            name: codes(name, extras[name].values[rows], len(y)) if name in extras else None
-            for name in ("id", "cluster")
-        },
-        strata=[part.strata for part in covariates],
-        times=times,
-        horizons=horizons,
-        end=min(each.ends.max() for each in predictions),
-    )
-    if weights is None and any(fit.sample.total_weight is not None for fit in fits):
-        holdout.notes.append(
-            "The fit has case weights, but these scores do not. Pass weights= to weigh them."
-        )
-    return holdout, predictions, len(complete) - len(y)
-
-
-def check_same_response(responses: Sequence[Surv]) -> None:
-    """Refuse models that predict different things."""
-    first = responses[0]
-    for other in responses[1:]:
-        ends: Any = zip((first.start, *first.bounds()), (other.start, *other.bounds()), strict=True)
-        if first.kind != other.kind or not all(a is b or np.allclose(a, b, 1e-10, 0, True) for a, b in ends):
-            raise DataError(
-                f"The models have different responses, {first!r} and {other!r}, so their scores cannot be "
-                "compared. Give them all the same Surv(...)."
-            )
 
 
 def _brier_curve(sums: BrierSums | None) -> pd.DataFrame:

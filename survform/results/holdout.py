@@ -1,106 +1,23 @@
-"""Held-out rows, and the predictions of fitted models on them, made block by block."""
+"""Held-out rows, the times at which they are scored, and their scores."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..curves import Curves
 from ..errors import DataError
-from ..formula import Covariates
 from ..metrics.brier import BrierSums
-from ..metrics.inputs import read_times
+from ..metrics.inputs import as_array, read_times
 from ..metrics.outcomes import Outcomes
 from ..metrics.ranking import NO_PAIRS, pairs_of, score_pairs
-from ..metrics.scorecard import Forecast, concordances, integrated_scores, scores_by_time
+from ..metrics.scorecard import concordances, integrated_scores, scores_by_time
 from ..metrics.uncertainty import Score
 from ..numerics.arrays import Floats, Ints
-from ..numerics.blocks import map_blocks, row_blocks
 from ..numerics.grouped import ranks
 from ..surv import Surv
+from .forecasts import Predictions
 
-_Reading = Callable[[Any, Covariates, slice | Ints], Floats]
 _N_TIMES, _PERCENTILES = 60, (2, 90)
-
-
-@dataclass(frozen=True)
-class Piece:
-    """A fit with the covariates of the held-out rows that it predicts; ``rows`` is None for all of them."""
-
-    fit: Any
-    covariates: Covariates
-    rows: Ints | None = None
-
-
-@dataclass(frozen=True)
-class Predictions:
-    """One model's predictions of all the held-out rows, from one fit or from a fit for each fold."""
-
-    pieces: Sequence[Piece]
-
-    def blocks(self, width: int) -> list[tuple[Piece, slice]]:
-        return [
-            (piece, block)
-            for piece in self.pieces
-            for block in row_blocks(len(piece.covariates.index), max(2 * width, piece.fit._curve_width))
-        ]
-
-    def by_row(self, read: _Reading) -> Floats:
-        """``read(fit, covariates, rows)`` over the blocks: one number for each row."""
-        result = np.empty(sum(len(piece.covariates.index) for piece in self.pieces))
-
-        def fill(block: tuple[Piece, slice]) -> None:
-            rows, values = _read(block, read)
-            result[rows] = values
-
-        map_blocks(fill, self.blocks(1))
-        return result
-
-    def survival_at(self, times: Floats) -> Floats:
-        """Each row's survival at its own time."""
-        return self.by_row(lambda fit, part, rows: _survival(fit._curves(part), times[rows, None])[:, 0])
-
-    def risk(self, horizon: float | None) -> Floats:
-        """The models' risk scores. Given a horizon, a stratified fit ranks by its restricted mean instead."""
-
-        def read(fit: Any, part: Covariates, _: object) -> Floats:
-            if horizon is None or part.strata is None:
-                return fit._risk(part)
-            return -fit._curves(part).area(np.array([-np.inf]), horizon)
-
-        return self.by_row(read)
-
-    @cached_property
-    def ends(self) -> Floats:
-        """The last time at which each row's curve is known."""
-
-        def read(fit: Any, part: Covariates, _: object) -> Floats:
-            # Without strata all rows share an end, which one row tells.
-            return np.ravel(fit._curves(part[:1] if part.strata is None else part).end)
-
-        return self.by_row(read)
-
-    @property
-    def forecast(self) -> Forecast:
-        def survival(block: tuple[Piece, slice], times: Floats) -> tuple[slice | Ints, Floats]:
-            return _read(block, lambda fit, part, _: _survival(fit._curves(part), times[None, :]))
-
-        return Forecast(self.blocks, survival)
-
-
-def _read(block: tuple[Piece, slice], read: _Reading) -> tuple[slice | Ints, Floats]:
-    piece, part = block
-    rows = part if piece.rows is None else piece.rows[part]
-    # Extreme covariates overflow to a hazard of infinity, which is the right limit.
-    with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
-        return rows, read(piece.fit, piece.covariates[part], rows)
-
-
-def _survival(curves: Curves, times: Floats) -> Floats:
-    cumhaz = curves.cumhaz(times)
-    return np.exp(np.negative(cumhaz, out=cumhaz), out=cumhaz)
 
 
 class Holdout:
@@ -137,10 +54,9 @@ class Holdout:
         self.grid: Outcomes | None = None
         self.horizons: Outcomes | None = None
         self._choose_pairs(strata)
+        asked = times is not None or (horizons is not None and as_array("horizons", horizons).size > 0)
         if obstacle := _obstacle(y, id):
-            (
-                self.notes if times is None and (horizons is None or not np.size(horizons)) else self.warnings
-            ).append(obstacle)
+            (self.warnings if asked else self.notes).append(obstacle)
             return
         counted = y if weights is None else y[weights > 0]
         grid = _default_times(counted, end) if times is None else np.unique(read_times(times))
@@ -148,7 +64,7 @@ class Holdout:
         horizons = times if horizons is None else horizons
         if horizons is None:
             horizons = _default_horizons(counted, grid)
-        if np.size(horizons):
+        if as_array("horizons", horizons).size:
             self.horizons = Outcomes(y, np.unique(read_times(horizons, "horizons")), weights)
         reasons = self.grid.reasons() + (self.horizons.reasons("AUC and the gain") if self.horizons else [])
         self.warnings += dict.fromkeys(reasons)

@@ -166,3 +166,16 @@ def test_competing_risks_are_refused(lung):
     data = lung.assign(cause=pd.Categorical((lung.status - 1) * lung.sex))
     with pytest.raises(sf.UnsupportedError, match="one kind of event"):
         sf.cross_validate(sf.crr, "Surv(time, cause) ~ age", data, cause="1")
+
+
+def test_a_gaussian_response_may_be_negative(lung):
+    tables = [
+        sf.cross_validate(sf.survreg, FORMULA, lung.assign(time=lung.time - shift), dist="gaussian")
+        for shift in (0, 300)
+    ]
+    pd.testing.assert_frame_equal(*tables)
+
+
+def test_weights_that_differ_are_noted(lung):
+    table = sf.cross_validate({"a": sf.coxph, "b": partial(sf.coxph, weights="age")}, FORMULA, lung)
+    assert table.attrs["notes"] == ["The models' weights differ, so the scores are not weighted."]

@@ -4,6 +4,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import survform as sf
 from survform import metrics
@@ -11,6 +12,10 @@ from survform.numerics import blocks
 from validation.small import small_table
 
 FORMULA = "Surv(rfstime, status) ~ age + log1p(nodes) + grade"
+
+
+def limits(score, clusters):
+    return stats.t.interval(0.95, clusters - 1, score.estimate, score.se * (clusters / (clusters - 1)) ** 0.5)
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +48,9 @@ def test_equals_the_metrics_of_the_predictions(gbsg, model, monkeypatch):
     pd.testing.assert_frame_equal(found.table[2:], metrics.score_table(y, survival, **options))
     for name, more in {"concordance": {}, "uno": {"timewt": "n/G2", "ymax": 2000}}.items():
         c = metrics.concordance(y, fit.predict_risk(test), **options, **more)
-        assert found.table.loc[name].tolist() == pytest.approx([c.estimate, c.se, *c.conf_int()])
+        assert found.table.loc[name].tolist() == pytest.approx(
+            [c.estimate, c.se, *limits(c, test.age.nunique())]
+        )
     expected = metrics.calibration(y, survival, 1100, weights=test.w)
     pd.testing.assert_frame_equal(found.calibration.table, expected.table)
     daily = metrics.d_calibration(y, fit.predict_survival(test, np.arange(1, 2560)), weights=test.w)
@@ -83,7 +90,7 @@ def test_late_entry_is_scored_and_changing_covariates_are_explained(gbsg):
 
     heart = sf.datasets.load("heart")
     fit = sf.coxph("Surv(start, stop, event) ~ age + transplant", heart, cluster="id")
-    assert "Name the subjects with id=" in str(fit.evaluate(heart))
+    assert "Name the subjects with id=" in str(fit.evaluate(heart, cluster=False))
     with pytest.warns(sf.SurvformWarning, match="Subjects have several rows"):
         found = fit.evaluate(heart, [100], id="id")
     assert found.table.index.tolist() == ["concordance"]
@@ -121,7 +128,39 @@ def test_memory_does_not_grow_with_rows_times_times(gbsg):
     assert peak < 8 * 20_000 * 1000 / 5
 
 
-def test_the_formulas_cluster_carries_over_and_weights_are_noted(gbsg):
-    fit = sf.coxph(f"{FORMULA} + cluster(age)", gbsg[0], weights="grade")
-    assert fit.evaluate(gbsg[0], weights="grade").table.se["concordance"] == pytest.approx(fit.concordance.se)
-    assert "Pass weights=" in str(fit.evaluate(gbsg[1]))
+@pytest.mark.parametrize("model", ["coxph", "mtlr", "survreg"])
+@pytest.mark.parametrize(
+    ("term", "options"),
+    [(" + cluster(age)", {}), ("", {"cluster": "age"}), ("", {"id": "age"}), ("", {"weights": "1 / grade"})],
+)
+def test_weights_subjects_and_clusters_carry_over(gbsg, model, term, options):
+    if model == "survreg" and "id" in options:
+        options = {"cluster": "age %/% 2"}
+    fit, plain = getattr(sf, model)(FORMULA + term, gbsg[0], **options), sf.coxph(FORMULA, gbsg[0])
+    options = options or {"cluster": "age"}
+    found, off = fit.evaluate(gbsg[1]).table, dict.fromkeys(options, False)
+    pd.testing.assert_frame_equal(found, fit.evaluate(gbsg[1], **options).table)
+    assert (found.se != fit.evaluate(gbsg[1], **off).table.se).all()
+    assert sf.compare({"a": fit, "b": fit}, gbsg[1]).se["b"].tolist() == pytest.approx(found.se[:4].tolist())
+    if "weights" not in options:
+        assert sf.compare({"a": plain, "b": fit}, gbsg[1]).se["b", "uno"] == pytest.approx(found.se["uno"])
+
+
+def test_what_cannot_carry_over_is_said(gbsg):
+    train, test = gbsg
+    weighted = sf.coxph(FORMULA, train, weights="size")
+    with pytest.warns(sf.SurvformWarning, match="weights='size', which the rows to score lack"):
+        found = weighted.evaluate(test.drop(columns="size"))
+    pd.testing.assert_frame_equal(found.table, weighted.evaluate(test, weights=False).table)
+    with pytest.warns(sf.SurvformWarning, match="cluster= as an array.*too narrow"):
+        sf.coxph(FORMULA, train, cluster=train.age).evaluate(test)
+    with pytest.warns(sf.SurvformWarning, match="weights differ"):
+        sf.compare({"a": weighted, "b": sf.coxph(FORMULA, train)}, test)
+
+
+def test_one_cluster_is_scored_by_its_rows_and_shows_no_error_between_clusters(gbsg):
+    fit, test = sf.coxph(FORMULA, gbsg[0], cluster="meno"), gbsg[1].query("meno == 1")
+    found = fit.evaluate(test)
+    pd.testing.assert_frame_equal(found.table, fit.evaluate(test, cluster=False).table)
+    assert "that cluster alone" in str(found)
+    assert np.isnan(metrics.concordance(fit.design.response(test), test.age, cluster=test.meno).se)
