@@ -68,12 +68,18 @@ def test_the_network_is_the_formula_fit():
 
 
 @pytest.mark.parametrize(
-    ("estimator", "model"), [(MTLREstimator, "MTLR"), (NeuralMTLREstimator, "NeuralMTLR")]
+    ("estimator", "function", "model"),
+    [(*PAIRS[0], sf.CoxPH), (*PAIRS[1], sf.MTLR), (NeuralMTLREstimator, sf.nmtlr, sf.NeuralMTLR)],
 )
-def test_options_and_defaults_are_the_models(estimator, model):
-    options = inspect.signature(getattr(sf, model)).parameters.values()
+def test_options_and_defaults_are_the_functions(estimator, function, model):
+    options = [each for source in (function, model) for each in inspect.signature(source).parameters.values()]
     expected = {each.name: each.default for each in options if each.kind is each.KEYWORD_ONLY}
-    assert estimator().get_params() == expected | {"formula": None}
+    found = estimator().get_params()
+    assert found.pop("formula") is None and found.items() <= expected.items()
+    assert expected.keys() - found.keys() <= {"tt", "init"}
+    assert repr(estimator("age")) == f"{estimator.__name__}(formula='age')"
+    with pytest.raises(TypeError, match="alpha"):
+        estimator(alpha=1)
 
 
 def test_formulas_text_columns_and_strata():
@@ -119,3 +125,11 @@ def test_misuse_is_explained():
         CoxPHEstimator().fit(LUNG[["wt.loss"]], Y)
     with pytest.raises(ValueError, match="feature names should match"):
         CoxPHEstimator().fit(X, Y).predict(X.iloc[:, ::-1])
+
+
+def test_a_fold_without_events_keeps_the_fits_coding_of_the_status():
+    y, censored = LUNG[["time", "status"]], LUNG.status == 1
+    fitted, scorer = CoxPHEstimator().fit(X, y), IntegratedBrierScorer(TIMES)
+    with pytest.warns(sf.SurvformWarning, match="concordance is NaN"):
+        assert np.isnan(fitted.score(X[censored], y[censored]))
+    assert scorer(fitted, X[censored], y[censored]) == scorer(fitted, X[censored], Y[censored.to_numpy()])

@@ -1,0 +1,7 @@
+"""Cox, MTLR and N-MTLR for scikit-learn's pipelines and searches."""
+
+from .estimators import CoxPHEstimator, MTLREstimator, NeuralMTLREstimator
+from .response import as_surv
+from .scoring import IntegratedBrierScorer
+
+__all__ = ["CoxPHEstimator", "IntegratedBrierScorer", "MTLREstimator", "NeuralMTLREstimator", "as_surv"]
