@@ -1,0 +1,91 @@
+site_name: survform
+site_description: Survival analysis with R's formulas and R's numbers
+use_directory_urls: false
+
+theme:
+  name: material
+  font: false
+  features: [navigation.sections, navigation.footer, content.code.copy]
+
+hooks: [docs/mathml.py]
+exclude_docs: /mathml.py
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            docstring_style: numpy
+            # The signatures carry the types, and a docstring may describe several parameters in one entry.
+            docstring_options: {warnings: false}
+            docstring_section_style: list
+            filters: ["!^_"]
+            heading_level: 3
+            members_order: source
+            separate_signature: true
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+
+markdown_extensions:
+  - tables
+  - toc: {permalink: true, toc_depth: 3}
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - pymdownx.arithmatex: {generic: true}
+
+validation:
+  omitted_files: warn
+  anchors: warn
+
+nav:
+  - index.md
+  - Tutorials:
+      - A clinical paper: tutorials/clinical.md
+      - Churn: tutorials/churn.md
+      - Simulation: tutorials/simulation.md
+  - Guide:
+      - guide/data.md
+      - guide/formulas.md
+      - guide/reshape.md
+      - guide/curves.md
+      - guide/cox.md
+      - guide/mtlr.md
+      - guide/nmtlr.md
+      - Parametric models: guide/survreg.md
+      - Competing risks: guide/competing-risks.md
+      - Markov models: guide/msm.md
+      - guide/results.md
+      - guide/evaluation.md
+      - guide/reporting.md
+      - guide/simulate.md
+      - guide/sklearn.md
+      - guide/dask.md
+      - guide/r.md
+  - Reference:
+      - reference/phrases.md
+      - reference/differences.md
+      - reference/api.md
+      - reference/datasets.md
+      - reference/validation.md
+      - reference/parity.md
+  - Mathematics:
+      - maths/nonparametric.md
+      - maths/cox.md
+      - maths/mtlr.md
+      - maths/nmtlr.md
+      - maths/aft.md
+      - maths/markov.md
+      - maths/metrics.md
+  - Studies:
+      - studies/recovery.md
+      - studies/score-intervals.md
+      - studies/mtlr-tests.md
+      - studies/mtlr-kaplan-meier.md
+      - studies/nmtlr-kaplan-meier.md
+      - studies/nmtlr-accuracy.md
+  - performance.md
+  - contributing.md
+  - changelog.md
