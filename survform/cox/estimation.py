@@ -8,8 +8,8 @@ import numpy as np
 from ..errors import DataError, listed
 from ..numerics.arrays import Floats
 from ..numerics.covariance import finite_part, invert, quadratic_test
-from ..numerics.newton import Evaluation, newton
-from .record import CoxRecord
+from ..numerics.newton import MAX_ITER, Evaluation, newton
+from .record import AtStart, CoxRecord
 
 
 class Objective(Protocol):
@@ -27,6 +27,9 @@ class Objective(Protocol):
     def n_clusters(self) -> int | None:
         """The independent groups of rows if the variance is robust, and None otherwise."""
 
+    def guess(self) -> Floats | None:
+        """A cheap first estimate, if there is one."""
+
     def evaluate(self, beta: Floats) -> Evaluation:
         """The log-likelihood, gradient and information."""
 
@@ -37,7 +40,9 @@ class Objective(Protocol):
 def estimate(model: Objective, init: Any, max_iter: int, tol: float) -> CoxRecord:
     """Maximise the likelihood from ``init``, and warn if that fails."""
     start = _read_init(init, model.exog_names)
-    optimum = newton(model.evaluate, start, max_iter, tol, model.unit)
+    # Whoever limits the steps wants to see them taken from the start.
+    guess = model.guess() if init is None and max_iter == MAX_ITER else None
+    optimum = newton(model.evaluate, start if guess is None else guess, max_iter, tol, model.unit)
     optimum.report(model.exog_names)
     start[optimum.aliased] = 0
     covariance = optimum.covariance
@@ -51,10 +56,7 @@ def estimate(model: Objective, init: Any, max_iter: int, tol: float) -> CoxRecor
         model_covariance=optimum.covariance,
         runaway=optimum.runaway,
         llf=optimum.last.loglik,
-        llnull=optimum.first.loglik if not start.any() else model.evaluate(0 * start).loglik,
         init=start,
-        llinit=optimum.first.loglik,
-        score=optimum.score,
         converged=optimum.converged,
         iterations=optimum.iterations,
         ties=model.ties,
@@ -63,13 +65,18 @@ def estimate(model: Objective, init: Any, max_iter: int, tol: float) -> CoxRecor
     )
 
 
-def robust_score(model: Objective, record: CoxRecord) -> float | None:
-    """The score statistic at the start with the sandwich's variance of the score, if the fit is robust."""
-    if not record.robust:
-        return None
-    point = model.evaluate(record.init)
-    free = np.flatnonzero(~invert(point.information, point.magnitude)[1])
-    return quadratic_test(point.gradient[free], model.score_variance(record.init)[np.ix_(free, free)])[0]
+def tests_at_start(model: Objective, record: CoxRecord) -> AtStart:
+    """What the global tests need of the model at ``init``."""
+    with np.errstate(all="ignore"):
+        point = model.evaluate(record.init)
+        null = model.evaluate(0 * record.init) if record.init.any() else point
+    inverse, aliased = invert(point.information, point.magnitude)
+    robust, free = None, np.flatnonzero(~aliased)
+    if record.robust:
+        robust = quadratic_test(point.gradient[free], model.score_variance(record.init)[np.ix_(free, free)])[
+            0
+        ]
+    return AtStart(null.loglik, point.loglik, float(point.gradient @ inverse @ point.gradient), robust)
 
 
 def _read_init(init: Any, names: Sequence[str]) -> Floats:

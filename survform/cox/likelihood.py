@@ -1,6 +1,7 @@
 """Cox's partial likelihood with its gradient and information, on arrays."""
 
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from ..numerics.blocks import map_blocks, row_blocks, sum_blocks
 from ..numerics.linear import linear_predictor, weighted_gram
 from ..numerics.newton import Evaluation
 from ..numerics.risk_sets import ALL, ByRows, RiskSets, Rows
+from ..numerics.sweep import TimeSums
 from .ties import Ties, TimeTerms
 
 #: Log-risks further than this from zero are shifted, so that their exponentials neither overflow nor vanish.
@@ -60,7 +62,7 @@ class PartialLikelihood:
     @cached_property
     def ties(self) -> Ties:
         """The events at each time."""
-        count = np.bincount(self.sets.event_slot, minlength=len(self.sets.time) + 1)[1:]
+        count = np.bincount(self.sets.exit.compress(self.sets.event), minlength=len(self.sets.time) + 1)[1:]
         weight = count.astype(float) if self.weights is None else self.sets.event_totals(self.weights)
         return Ties(count, weight, self.efron and bool(count.max() > 1))
 
@@ -142,9 +144,28 @@ class PartialLikelihood:
         terms = state.terms
         gradient, products = self.row_sums(state.weighted_risk, terms.hazard, terms.relief, emphasis)
         mean_products = np.zeros_like(products)
-        for block in self.sets.sweep(self.exog, state.weighted_risk, terms.total, self.ties.efron):
+        for block in self.time_sums(state):
             mean_products += terms.mean_products(*block, emphasis)
         return gradient, products, mean_products
+
+    @cached_property
+    def _sweep(self) -> Callable[[Floats, Floats, Floats], Iterator[TimeSums]]:
+        return self.sets.sweep(self.ties.tied)
+
+    def time_sums(self, state: State) -> Iterator[TimeSums]:
+        """The sums of risk × x at each event time, by blocks of times."""
+        return self._sweep(self.exog, state.weighted_risk, state.terms.total)
+
+    def thinned(self, step: int) -> "PartialLikelihood":
+        """The likelihood of every ``step``-th row."""
+        sets, rows = self.sets, slice(step // 2, None, step)
+        strata = sets.stratum()[rows] if len(sets.segments) > 1 else None
+        start = None if sets.entry is None else sets.entry[rows].astype(float)
+        few = RiskSets.of(start, sets.exit[rows].astype(float), sets.event[rows], strata)
+        weights, offset = (
+            None if part is None else part[rows].copy() for part in (self.weights, self.offset)
+        )
+        return PartialLikelihood(few, self.exog[rows].copy(), weights, offset, self.efron)
 
     def row_sums(
         self, risk: Floats, hazard: Floats, relief: Floats | None, emphasis: Floats | None = None

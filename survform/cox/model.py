@@ -9,8 +9,9 @@ import numpy as np
 from ..errors import listed
 from ..formula import ModelFrame, is_dask_frame
 from ..numerics.arrays import Floats, Ints
-from ..numerics.blocks import check_memory, map_blocks, row_blocks, single_blas_thread
+from ..numerics.blocks import check_memory, map_blocks, row_blocks, single_blas_thread, sum_blocks
 from ..numerics.grouped import group_sums, order
+from ..numerics.linear import add_to_rows
 from ..numerics.newton import MAX_ITER, TOL, Evaluation, newton
 from ..numerics.risk_sets import RiskSets
 from ..results.model import Model
@@ -117,10 +118,16 @@ class CoxPH(Model):
             return small.DenseLikelihood(likelihood)
         return likelihood
 
+    def guess(self) -> Floats | None:
+        """A cheap first estimate, if there is one."""
+        return _pilot(self.likelihood)
+
     def refit(self, columns: list[int]) -> tuple[float, int]:
         """The greatest log-likelihood, and the coefficients estimated, with only some of the columns."""
         likelihood = replace(self.likelihood, exog=self.likelihood.exog.take(columns, axis=1))
-        optimum = newton(self._kernel_for(likelihood).evaluate, np.zeros(len(columns)), unit=self.unit)
+        start = _pilot(likelihood)
+        evaluate = self._kernel_for(likelihood).evaluate
+        optimum = newton(evaluate, np.zeros(len(columns)) if start is None else start, unit=self.unit)
         return optimum.last.loglik, int((~optimum.aliased).sum())
 
     def not_nested_in(self, other: Self) -> str | None:
@@ -215,7 +222,22 @@ def _working_matrix(frame: ModelFrame, source: Ints | None) -> Floats:
 
 def _centre(matrix: Floats, weights: Floats | None) -> Floats:
     """Subtract the columns' means in place, and return them."""
-    weights = np.ones(len(matrix)) if weights is None else weights
-    means = weights @ matrix / weights.sum()
-    map_blocks(lambda rows: np.subtract(matrix[rows], means, out=matrix[rows]), row_blocks(*matrix.shape))
+    weights, blocks = np.ones(len(matrix)) if weights is None else weights, row_blocks(*matrix.shape)
+    means = sum_blocks(lambda rows: (weights[rows].dot(matrix[rows]),), blocks)[0] / weights.sum()
+    map_blocks(lambda rows: add_to_rows(matrix[rows], -means), blocks)
     return means
+
+
+def _pilot(likelihood: PartialLikelihood) -> Floats | None:
+    """The estimate from a sixteenth of a large sample, which spares Newton's method its first two steps."""
+    count, (n, p) = likelihood.ties.count, likelihood.exog.shape
+    # Thinning would empty small strata.
+    if n < 50_000 or not p or count.sum() < max(1000 * p, 1000 * len(likelihood.sets.segments)):
+        return None
+    few = likelihood.thinned(16)
+    if not len(few.sets.time):
+        return None
+    optimum = newton(few.evaluate, np.zeros(p), 8, 0.1, likelihood.unit)
+    # A coefficient that the part hardly informs, as of a rare level, starts at zero.
+    informed = optimum.first.information.diagonal() > 20 * likelihood.unit * np.abs(few.exog).max(axis=0) ** 2
+    return optimum.params * (informed & ~optimum.runaway)

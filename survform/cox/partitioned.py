@@ -13,15 +13,16 @@ import numpy as np
 
 from ..errors import UnsupportedError
 from ..formula import ModelFrame
-from ..numerics.arrays import Floats, Ints
+from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.grouped import group_sums, order
 from ..numerics.kaplan_meier import time_grid
 from ..numerics.newton import Evaluation
+from ..numerics.sweep import TimeSums
 from ..partitioned import Dataset, concordance_of
 from ..partitioned.times import TimeAxis
 from . import checks, residuals
 from .baseline import Baseline
-from .estimation import estimate, robust_score
+from .estimation import estimate, tests_at_start
 from .likelihood import PartialLikelihood, safe_shift
 from .record import Reference
 from .results import CoxResults
@@ -52,6 +53,9 @@ class PartitionedCox:
         self.center = self.totals.means(weighted=not self.data.level_counts.start_stop)
         self.parts = self.data.keep(frames.map(partial(_prepare, axis, self.center)))
 
+    def guess(self) -> None:
+        """There is no cheap first estimate."""
+
     def fit(self, init: Any, max_iter: int, tol: float) -> CoxResults:
         """Fit, and take from the partitions all that the result will need."""
         record = estimate(self, init, max_iter, tol)
@@ -70,12 +74,14 @@ class PartitionedCox:
             concordance=concordance_of(self.parts.map(partial(_scored, beta)), data.sample.nobs),
             steps=Baseline(grid.time, grid.segments.bounds, hazard, anchor),
             reference=self.totals.reference(self.center, beta, bool(data.design.n_strata)),
-            robust_score=robust_score(self, record),
+            at_start=tests_at_start(self, record),
         )
 
     def _gather(self, beta: Floats, shift: Floats | None = None) -> "_Sums":
         efron = self.events.efron
-        reward, extreme, total, sums, *failing = self.parts.sum(partial(_risk_set_sums, beta, shift, efron))
+        reward, extreme, total, sums, *failing = self.parts.sum(
+            partial(_risk_set_sums, beta, shift, self.events.tied)
+        )
         if extreme and shift is None:
             highest = self.parts.reduce(partial(PartialLikelihood.highest, beta=beta), np.maximum)
             return self._gather(beta, safe_shift(highest))
@@ -92,7 +98,7 @@ class PartitionedCox:
     def score_variance(self, beta: Floats) -> Floats:
         """The middle of the sandwich, with every row its own cluster."""
         _, terms, sums, failed, shift = self._gather(beta)
-        means = residuals.means_from(self.events, terms, [(slice(None), sums, failed)], len(beta))
+        means = residuals.means_from(self.events, terms, [TimeSums(slice(None), sums, failed)], len(beta))
         return self.parts.sum(partial(_score_products, beta, shift, terms, means))[0]
 
 
@@ -148,15 +154,20 @@ def _prepare(axis: TimeAxis, center: Floats, frame: ModelFrame) -> PartialLikeli
     return PartialLikelihood(sets.take(rows), exog, weights, offset, efron=False)
 
 
-def _risk_set_sums(beta: Floats, shift: Floats | None, efron: bool, part: PartialLikelihood) -> list[Any]:
+def _risk_set_sums(
+    beta: Floats, shift: Floats | None, tied: Bools | None, part: PartialLikelihood
+) -> list[Any]:
     # A copy, so that what it caches does not swell the partition behind the scheduler's back.
     part = replace(part, sets=replace(part.sets))
+    efron = tied is not None
     risk, reward, extreme = part.risks(beta, shift)
     risk = part.weighted(risk)
     total = part.sets.totals(risk)
     sums = np.zeros((1 + efron, len(total), len(beta)))
-    for times, *block in part.sets.sweep(part.exog, risk, total, efron):
-        sums[:, times] = block[: 1 + efron]
+    for times, at_risk, failed in part.sets.sweep(tied)(part.exog, risk, total):
+        sums[0, times] = at_risk
+        if failed is not None:
+            sums[1, times] = failed
     return [reward, int(extreme), total, sums[0], *([part.sets.event_totals(risk), sums[1]] if efron else [])]
 
 

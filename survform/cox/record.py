@@ -7,22 +7,29 @@ from ..numerics.arrays import Bools, Floats
 
 @dataclass(frozen=True)
 class CoxRecord:
-    """The estimate and its tests. ``llinit`` and the ``score`` statistic are taken at ``init``."""
+    """The estimate, and how it was reached."""
 
     params: Floats
     covariance: Floats
     model_covariance: Floats
     runaway: Bools
     llf: float
-    llnull: float
     init: Floats
-    llinit: float
-    score: float
     converged: bool
     iterations: int
     ties: str
     robust: bool
     n_clusters: int | None
+
+
+@dataclass(frozen=True)
+class AtStart:
+    """The log-likelihood at zero; and at ``init`` that, and the score statistic with each kind of variance."""
+
+    llnull: float
+    loglik: float
+    score: float
+    robust_score: float | None
 
 
 @dataclass(frozen=True)

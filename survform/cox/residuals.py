@@ -10,6 +10,7 @@ from ..numerics.arrays import Floats, Ints
 from ..numerics.blocks import map_blocks, row_blocks
 from ..numerics.grouped import order
 from ..numerics.risk_sets import ALL, ByRows, Rows
+from ..numerics.sweep import TimeSums
 from .likelihood import PartialLikelihood, State
 from .ties import Ties, TimeTerms
 
@@ -27,17 +28,13 @@ class Means(NamedTuple):
 
 def risk_set_means(likelihood: PartialLikelihood, state: State) -> Means:
     """The means of the covariates at each event time."""
-    ties, exog = likelihood.ties, likelihood.exog
-    sweep = likelihood.sets.sweep(exog, state.weighted_risk, state.terms.total, ties.efron)
-    return means_from(ties, state.terms, sweep, exog.shape[1])
+    return means_from(likelihood.ties, state.terms, likelihood.time_sums(state), likelihood.exog.shape[1])
 
 
-def means_from(
-    ties: Ties, terms: TimeTerms, sweep: Iterable[tuple[slice, Floats, Floats | None]], width: int
-) -> Means:
-    """The means from the sums that `RiskSets.sweep` gives."""
+def means_from(ties: Ties, terms: TimeTerms, sweep: Iterable[TimeSums], width: int) -> Means:
+    """The means from the sums that `PartialLikelihood.time_sums` gives."""
     shape = (len(terms.total), width)
-    means = Means(np.empty(shape), np.empty(shape), np.empty(shape) if ties.efron else None)
+    means = Means(np.empty(shape), np.empty(shape), np.zeros(shape) if ties.efron else None)
     for times, sums, failed in sweep:
         total, hazard, relief, square, cross, inner = terms.at(times)
         whole = sums / total

@@ -21,9 +21,9 @@ from ..results.summary import Summary
 from ..surv import Surv
 from . import bands, predict, residuals
 from .baseline import Baseline, ProportionalCurves
-from .estimation import robust_score
+from .estimation import tests_at_start
 from .likelihood import State
-from .record import CoxRecord, Reference
+from .record import AtStart, CoxRecord, Reference
 from .zph import ProportionalHazardsTest, Transform, zph
 
 _RESIDUALS = ("martingale", "deviance", "score", "schoenfeld", "scaledsch", "dfbeta", "dfbetas")
@@ -37,7 +37,7 @@ class CoxResults(CoefficientResults):
         "record": CoxRecord,
         "steps": Baseline | None,
         "reference": Reference,
-        "robust_score": float | None,
+        "at_start": AtStart,
     }
     _title, _ratio = "Cox proportional hazards model", "hazard ratio"
 
@@ -55,25 +55,30 @@ class CoxResults(CoefficientResults):
         return chi_squared_table(self._global_tests())
 
     def _global_tests(self) -> dict[str, ChiSquared]:
-        record = self.record
+        record, start = self.record, self.at_start
         finite = np.flatnonzero(np.isfinite(record.params + record.covariance.diagonal()))
         wald = quadratic_test(
             (record.params - record.init)[finite], record.covariance[np.ix_(finite, finite)]
         )
         statistics = {
-            "Likelihood ratio": 2 * (record.llf - record.llinit),
+            "Likelihood ratio": 2 * (record.llf - start.loglik),
             "Wald": wald[0],
-            "Score": record.score,
-            "Robust score": self.robust_score,
+            "Score": start.score,
+            "Robust score": start.robust_score,
         }
         return {
             name: ChiSquared(value, self.df_model) for name, value in statistics.items() if value is not None
         }
 
     @cached_property
-    def robust_score(self) -> float | None:
-        """The score statistic with a robust variance, if the fit has one."""
-        return robust_score(self.model, self.record)
+    def at_start(self) -> AtStart:
+        """The model at the start, which the global tests compare the fit with."""
+        return tests_at_start(self.model, self.record)
+
+    @property
+    def llnull(self) -> float:
+        """The log-likelihood without covariates."""
+        return self.at_start.llnull
 
     @cached_property
     def concordance(self) -> Concordance:

@@ -5,6 +5,7 @@ import numpy as np
 from ..numerics.arrays import Floats
 from ..numerics.newton import Evaluation
 from .likelihood import SAFE_LOG_RISK, PartialLikelihood
+from .ties import fractions
 
 #: The most events × rows for which one dense matrix is quicker than running sums.
 MOST_CELLS = 100_000
@@ -22,7 +23,7 @@ class DenseLikelihood:
         self.share = at_risk.astype(float)
         if base.ties.efron:
             cells = np.flatnonzero(number == sets.event_slot.astype(np.int16))
-            self.share.put(cells, 1 - base.ties.fraction.take(cells // len(sets.exit)))
+            self.share.put(cells, 1 - fractions(count).take(cells // len(sets.exit)))
         if base.weights is not None:
             self.share *= base.weights
         self.base, self.weight = base, (base.ties.weight / count).repeat(count)

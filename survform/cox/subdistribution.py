@@ -5,10 +5,10 @@ under observation just before a time: not yet censored and, with late entry, alr
 function of t times one of the row, so the sums over these rows are running sums too, and no row is repeated.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.grouped import group_sums
 from ..numerics.kaplan_meier import tabulate, time_grid
 from ..numerics.risk_sets import ByRows, RiskSets
+from ..numerics.sweep import TimeSums
 from ..surv import Surv
 
 
@@ -83,12 +84,13 @@ class SubdistributionSets(RiskSets):
         codes[self.lingering] = self.segments.codes.take(self.resume)
         return codes
 
-    def sweep(
-        self, exog: Floats, risk: Floats, total: Floats, events: bool
-    ) -> Iterator[tuple[slice, Floats, Floats | None]]:
+    def sweep(self, tied: Bools | None) -> Callable[[Floats, Floats, Floats], Iterator[TimeSums]]:
+        return partial(self._sweep, self._own.sweep(tied))
+
+    def _sweep(self, own: Any, exog: Floats, risk: Floats, total: Floats) -> Iterator[TimeSums]:
         lingering = self._lingering_totals(exog, risk.take(self.lingering))
-        for times, sums, failed in self._own.sweep(exog, risk, total, events):
-            yield times, sums + lingering[times], failed
+        for times, sums, failed in own(exog, risk, total):
+            yield TimeSums(times, sums + lingering[times], failed)
 
 
 def _by_row(values: Floats, factors: Floats) -> Floats:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..numerics.arrays import Floats, Ints
-from ..numerics.blocks import costed_blocks, map_blocks
+from ..numerics.arrays import Bools, Floats, Ints
+from ..numerics.blocks import costed_blocks, sum_blocks
 
 
 class TimeTerms(NamedTuple):
@@ -63,41 +63,53 @@ class Ties:
     weight: Floats
     efron: bool
 
-    @cached_property
-    def fraction(self) -> Floats:
-        """Efron's f for every event, by time."""
-        first = (self.count.cumsum() - self.count).repeat(self.count)
-        return (np.arange(len(first)) - first) / self.count.repeat(self.count)
+    @property
+    def tied(self) -> Bools | None:
+        """The times at which Efron's rule acts."""
+        return self.count > 1 if self.efron else None
 
     @cached_property
-    def _tied(self) -> list[tuple[slice, Ints, Floats]]:
-        """Blocks of times, each with where its times' events begin and their fractions."""
-        bounds, fraction = np.concatenate([[0], self.count.cumsum()]), self.fraction
+    def _blocks(self) -> list[tuple[Ints, Ints, Floats]]:
+        """Blocks of tied times, each with where its times' events begin and their fractions."""
+        times = np.flatnonzero(self.count > 1)
+        bounds = np.append(0, self.count.take(times).cumsum())
         return [
-            (times, bounds[times] - bounds[times.start], fraction[bounds[times.start] : bounds[times.stop]])
-            for times in costed_blocks(bounds, 8)
+            (times[block], bounds[block] - bounds[block.start], fractions(self.count[times[block]]))
+            for block in costed_blocks(bounds, 8)
         ]
 
     def terms(self, total: Floats, failing: Floats | None) -> TimeTerms:
         """The terms, from each time's risk in all and, for Efron's rule, in the failing rows."""
         # A risk set this far below its stratum's greatest risk has no digits left, so the point is refused.
         log_total = float(self.weight @ np.log(total)) if total.min() > 1e-250 else np.nan
+        hazard = self.weight / total
         if failing is None:
-            return TimeTerms(total, log_total, self.weight / total, None, self.weight, None, None)
-        share, sums = failing / total, np.empty((6, len(total)))
+            return TimeTerms(total, log_total, hazard, None, self.weight, None, None)
+        square, (relief, cross, inner) = self.weight.copy(), np.zeros((3, len(total)))
 
-        def add_up(block: tuple[slice, Ints, Floats]) -> None:
+        def correct(block: tuple[Ints, Ints, Floats]) -> tuple[float]:
             times, first, fraction = block
-            work = np.empty((6, len(fraction)))
-            left = np.subtract(1, fraction * share[times].repeat(self.count[times]), out=work[0])
+            count, whole, work = self.count[times], total[times], np.empty((6, len(fraction)))
+            left = np.subtract(1, fraction * (failing[times] / whole).repeat(count), out=work[0])
             np.reciprocal(left, out=work[1])
             np.multiply(work[1], fraction, out=work[2])
             np.multiply(work[1], work[1:3], out=work[3:5])
             np.square(work[2], out=work[5])
             np.log(left, out=left)
-            np.add.reduceat(work, first, axis=1, out=sums[:, times])
+            sums = np.add.reduceat(work, first, axis=1) * (self.weight[times] / count)
+            hazard[times], relief[times] = sums[1:3] / whole
+            square[times], cross[times], inner[times] = sums[3:]
+            return (float(sums[0].sum()),)
 
-        map_blocks(add_up, self._tied)
-        sums *= self.weight / self.count
-        sums[1:3] /= total
-        return TimeTerms(total, log_total + float(sums[0].sum()), *sums[1:])
+        log_total += sum_blocks(correct, self._blocks)[0]
+        return TimeTerms(total, log_total, hazard, relief, square, cross, inner)
+
+
+def fractions(count: Ints) -> Floats:
+    """Efron's f for every event, given the number at each time.
+
+    >>> fractions(np.array([1, 2]))
+    array([0. , 0. , 0.5])
+    """
+    first = (count.cumsum() - count).repeat(count)
+    return (np.arange(len(first)) - first) / count.repeat(count)

@@ -80,7 +80,7 @@ def sum_blocks(work: Callable[[Block], Sequence[Any]], blocks: Sequence[Block]) 
     return totals
 
 
-def each_block(work: Callable[[Block], Value], blocks: Sequence[Block]) -> Iterator[Value]:
+def each_block(work: Callable[[Block], Value], blocks: Sequence[Block], batch: int = 4) -> Iterator[Value]:
     """``work`` on every block in turn, with threads working a bounded way ahead of the caller."""
     count = min(threads(), len(blocks))
     if count <= 1 or _in_worker.get():
@@ -89,8 +89,8 @@ def each_block(work: Callable[[Block], Value], blocks: Sequence[Block]) -> Itera
     # The caller's context carries NumPy's error state into the workers.
     with single_thread():
         context = contextvars.copy_context()
-    # Neighbouring blocks share a task, as each hand-over between threads costs tens of microseconds.
-    size = min(-(-len(blocks) // (4 * count)), 4)
+    # Up to ``batch`` neighbouring blocks share a task, as each hand-over between threads costs tens of microseconds.
+    size = min(-(-len(blocks) // (4 * count)), batch)
     pending: deque[Future[list[Value]]] = deque()
     with single_blas_thread(), ThreadPoolExecutor(count) as pool:
         for first in range(0, len(blocks), size):

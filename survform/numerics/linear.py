@@ -19,3 +19,12 @@ def weighted_gram(rows: Floats, weights: Floats) -> Floats:
 def row_variances(rows: Floats, covariance: Floats) -> Floats:
     """xVx′ for each row x."""
     return np.maximum(np.einsum("...j,...j->...", rows @ covariance, rows), 0.0)
+
+
+def add_to_rows(matrix: Floats, row: Floats) -> None:
+    """``matrix += row`` for a row-major matrix, many rows at a time: NumPy's loop over one short row is slow."""
+    whole = len(matrix) // 64 * 64 if matrix.size > 4096 else 0
+    if whole:
+        wide = matrix[:whole].reshape(whole // 64, -1)
+        wide += np.tile(row, 64)
+    matrix[whole:] += row

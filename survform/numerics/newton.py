@@ -39,8 +39,6 @@ class Optimum:
     params: Floats
     covariance: Floats
     first: Evaluation
-    #: The score statistic at the start.
-    score: float
     last: Evaluation
     aliased: Bools
     runaway: Bools
@@ -95,7 +93,7 @@ def newton(
         if excluded is not None and start[excluded].any():
             return newton(evaluate, np.where(excluded, 0.0, start), max_iter, tol, unit)
         first, flat, iterations = last._replace(detail=None), aliased, 0
-        score = gain = float(step.dot(last.gradient))
+        gain = float(step.dot(last.gradient))
         settled, cuts = bool(aliased.all()), iter(range(_MOST_CUTS))
         for _ in progress(range(0 if settled else max_iter), "Newton steps"):
             moved = _advance(evaluate, params, step, last.loglik - 1e-12 * (unit + abs(last.loglik)), cuts)
@@ -103,9 +101,12 @@ def newton(
                 settled = gain < math.sqrt(tol) * unit
                 break
             (params, last), iterations, promised = moved, iterations + 1, gain
+            before = covariance.diagonal()
             covariance, step, flat = _direction(last, excluded, unit)
             gain = float(step.dot(last.gradient))
-            if settled := promised < tol * unit or gain < 1e-7 * tol * unit:
+            if settled := promised < tol * unit or (
+                gain < tol * unit and _steady(before, covariance.diagonal(), gain / promised, tol)
+            ):
                 break
         # At a finite optimum the next step vanishes; on the way to infinity it keeps its length.
         runaway = (np.abs(step) > 1e-4 * np.abs(params)) & (
@@ -117,7 +118,7 @@ def newton(
     exhausted = np.flatnonzero(flat & ~aliased)
     covariance[exhausted, exhausted], runaway[exhausted] = np.inf, True
     covariance = (covariance + covariance.T) / 2
-    return Optimum(params, covariance, first, score, last, aliased, runaway & settled, iterations, settled)
+    return Optimum(params, covariance, first, last, aliased, runaway & settled, iterations, settled)
 
 
 def _check_controls(max_iter: int, tol: float) -> None:
@@ -125,6 +126,11 @@ def _check_controls(max_iter: int, tol: float) -> None:
         raise DataError(f"max_iter={max_iter!r} cannot be used. Give a whole number from 0.")
     if not isinstance(tol, Real) or not 0 < tol < 1:
         raise DataError(f"tol={tol!r} cannot be used. Give a number between 0 and 1, such as {TOL}.")
+
+
+def _steady(before: Floats, after: Floats, shrinkage: float, tol: float) -> bool:
+    """Whether the next step, which promises ``shrinkage`` of the last one's gain, would leave the variances as they are."""
+    return bool((np.abs(after - before) * math.sqrt(abs(shrinkage)) <= tol * after).all())
 
 
 def _is_finite(point: Evaluation) -> bool:

@@ -33,9 +33,16 @@ class Segments:
         """The segment of each position."""
         return np.repeat(np.arange(len(self)), self.sizes)
 
-    def accumulate(self, values: Floats, operation: np.ufunc = np.add, *, reverse: bool = False) -> Floats:
+    def accumulate(
+        self,
+        values: Floats,
+        operation: np.ufunc = np.add,
+        *,
+        reverse: bool = False,
+        out: Floats | None = None,
+    ) -> Floats:
         """Accumulate down the rows, afresh in each segment, so that none loses digits to another."""
-        result, step = np.empty_like(values), -1 if reverse else 1
+        result, step = np.empty_like(values) if out is None else out, -1 if reverse else 1
         if len(self.bounds) == 2:
             _scan(operation, values[::step], result[::step])
             return result

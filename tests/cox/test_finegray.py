@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import survform as sf
-from survform.numerics import blocks, risk_sets
+from survform.numerics import blocks, sweep
 
 FORMULA = "Surv(time, factor(cause)) ~ x + z"
 
@@ -65,7 +65,7 @@ def test_blocks_and_sorted_rows_change_nothing(monkeypatch):
 
     expected = numbers()
     monkeypatch.setattr(blocks, "BLOCK_SIZE", 64)
-    monkeypatch.setattr(risk_sets, "SPARSE_FROM", 1)
+    monkeypatch.setattr(sweep, "SPARSE_FROM", 1)
     np.testing.assert_allclose(numbers(), expected, atol=1e-12)
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import survform as sf
-from survform.numerics import blocks, risk_sets
+from survform.numerics import blocks, sweep
 
 FORMULA = "Surv(start, stop, event) ~ x + g + strata(s) + cluster(id)"
 seeds = st.integers(0, 10**6)
@@ -82,7 +82,7 @@ def test_block_size_and_thread_count(monkeypatch, size):
     data = draw(3)
     expected = numbers(data)
     monkeypatch.setattr(blocks, "BLOCK_SIZE", size)
-    monkeypatch.setattr(risk_sets, "SPARSE_FROM", 0)
+    monkeypatch.setattr(sweep, "SPARSE_FROM", 0)
     monkeypatch.setenv("SURVFORM_THREADS", "1")
     serial = numbers(data)
     monkeypatch.setenv("SURVFORM_THREADS", "3")
@@ -186,3 +186,14 @@ def test_a_curves_restricted_mean_has_the_models_error_and_counts_from_the_origi
     fit, rows = sf.coxph(FORMULA, draw(8)), draw(8).head(2)
     assert_allclose(fit.survfit(rows).rmst(12).tail(1), fit.standardize(rows.tail(1)).rmst(12))
     assert_allclose(fit.survfit(rows, given=5).rmst(12)["rmst"], fit.predict_rmst(rows, 12, given=5))
+
+
+def test_a_large_fit_that_starts_from_a_part_of_its_rows_ends_where_a_plain_one_does():
+    data = draw(9, 60_000).assign(rare=np.arange(60_000) % 5000 == 0)
+    quick, plain = (
+        sf.coxph(FORMULA + " + rare", data, weights="w", **start) for start in ({}, {"init": [0] * 4})
+    )
+    assert quick.record.iterations <= plain.record.iterations
+    assert_allclose(quick.params, plain.params, rtol=1e-9)
+    assert_allclose(quick.cov_params(), plain.cov_params(), rtol=1e-7)
+    assert_allclose(quick.tests["chisq"], plain.tests["chisq"], rtol=1e-8)

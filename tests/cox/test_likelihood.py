@@ -11,7 +11,7 @@ from scipy.special import logsumexp, softmax
 
 from survform.cox.exact import ExactLikelihood
 from survform.cox.likelihood import PartialLikelihood
-from survform.numerics import blocks, risk_sets
+from survform.numerics import blocks, sweep
 from survform.numerics.risk_sets import RiskSets
 
 
@@ -72,5 +72,5 @@ def test_small_samples(seed, n, ties, late, n_strata):
 @pytest.mark.parametrize("drift", [0.0, 150.0, -150.0])
 def test_blocks_and_risks_that_drift_by_many_orders_of_magnitude(monkeypatch, ties, late, n_strata, drift):
     monkeypatch.setattr(blocks, "BLOCK_SIZE", 30)
-    monkeypatch.setattr(risk_sets, "SPARSE_FROM", 0)
+    monkeypatch.setattr(sweep, "SPARSE_FROM", 0)
     check(1, 120, ties, late, n_strata, drift)
