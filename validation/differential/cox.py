@@ -11,7 +11,8 @@ UNITS = "Tests do not depend on the columns' units"
 TIGHT = "eps = 1e-13, toler.chol = 1e-12, iter.max = 200"
 
 # A stratum whose rows are all dropped makes R's cox.zph read past its arrays, so R is not shown one.
-BEFORE = """used <- rownames(coxph(%s, model = TRUE, iter.max = 0)$model)
+# Where R's iterations overflow, its starting fit stands in, and the definition judges ours.
+BEFORE = """start <- coxph(%s, model = TRUE, iter.max = 0); used <- rownames(start$model)
     d$s[!rownames(d) %%in%% used] <- NA"""
 
 AFTER = """class(fit) <- "coxph"; x <- model.matrix(fit); y <- fit$y; n <- nrow(y); known <- !is.na(coef(fit))
@@ -51,6 +52,7 @@ FIT = {
             unname(c(1 - fit$concordance["concordance"], fit$concordance["std"]))""",
         },
     ),
+    "overflowed": Reading("identical(fit$call, start$call)"),
     "beta": Reading("coef(fit)"),
     "x": Reading("x"),
     "rows": Reading("cbind(if (ncol(y) == 3) y[, 1] else -Inf, y[, ncol(y) - 1], y[, ncol(y)], s, w, o, k)"),
@@ -63,7 +65,9 @@ FIT = {
 def trial(seed: int) -> Trial:
     """The case of one seed."""
     draw = Draw(seed)
-    exact = draw.flip(0.1) and not draw.weights and draw.n < 40
+    # On start-stop rows R lists every subset of the risk set, which takes hours on heavy ties.
+    slow = draw.late and "tied" in draw.features and "tiny" not in draw.features
+    exact = draw.flip(0.1) and not draw.weights and draw.n < 40 and not slow
     options = {"ties": "exact" if exact else draw.pick(["efron", "efron", "breslow"]), **draw.weights}
     formula = f"{draw.response} ~ {draw.side()}{draw.strata()}{' + offset(o)' * draw.flip(0.15)}"
     if not exact and draw.flip(0.25):
@@ -84,7 +88,9 @@ def trial(seed: int) -> Trial:
     return Trial(
         f"coxph({formula}{r_options(options)}); {', '.join(draw.features)}",
         {"d": d, "new": new, "unit": draw.unit},
-        f"{BEFORE % arguments}\nfit <- coxph({arguments}, model = TRUE, {TIGHT})\n{AFTER}",
+        f"""{BEFORE % arguments}
+            fit <- tryCatch(coxph({arguments}, model = TRUE, {TIGHT}), error = function(e) start)
+            {AFTER}""",
         lambda: sf.coxph(formula, d, **options),
         readings,
         DIFFERENCES,

@@ -204,7 +204,7 @@ def no_information(sides: Sides) -> bool:
     if (
         sides.fit is None
         or "rows" not in sides.theirs
-        or sides.r("beta").any()
+        or np.nan_to_num(sides.r("beta")).any()
         or sides.fit.params.notna().any()
     ):
         return False
@@ -213,7 +213,27 @@ def no_information(sides: Sides) -> bool:
     return flat and sides.settle(*sides.problems.keys() - {"names", "counts", "null", "loglik"})
 
 
+def r_overflows(sides: Sides) -> bool:
+    """R gives up if exp(xβ) overflows. By the definition, our estimate has no slope and the errors we report."""
+    if (
+        sides.fit is None
+        or "rows" not in sides.theirs
+        or not sides.r("overflowed")
+        or not sides.fit.converged
+    ):
+        return False
+    definition = Definition(sides, sides.fit.params.to_numpy())
+    slope, fitted = np.sum(definition.slopes, axis=0), definition.fitted() | {"loglik": definition.loglik}
+    if slope @ definition.variances()[0] @ slope > 1e-12:
+        return False
+    right = not any(
+        disagreement(sides.ours[name], fitted[name]) for name in fitted.keys() & sides.ours.keys()
+    )
+    return right and sides.settle(*sides.problems.keys() - {"names", "counts", "null", "score test"})
+
+
 DIFFERENCES = {
+    "R's iterations overflow": r_overflows,
     "With no information a coefficient is NaN, not 0": no_information,
     "An infinite estimate": infinite_estimate,
     "The robust score test keeps the offset and every column": offset_in_robust_score,

@@ -58,9 +58,9 @@ def trial(seed: int) -> Trial:
         readings,
         {
             "The likelihood has no bound as a scale shrinks": partial(_unbounded, d=used),
-            "A flat direction has a huge error, not NaN": partial(_flat, d=used),
             "No finite estimate": partial(_judge, d=used, finite=False),
             "R stops short of the maximum": partial(_judge, d=used, finite=True),
+            "A flat direction has a huge error, not NaN": partial(_flat, d=used),
         },
     )
 
