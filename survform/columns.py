@@ -55,6 +55,8 @@ class Column:
         If ``values`` is a matrix, such as a spline basis, what each of its columns adds to the name.
     finite : bool
         Whether every value is already known to be finite.
+    meant : bool
+        Whether the formula made this factor, and so vouches for its labels.
     """
 
     kind: Kind
@@ -64,6 +66,7 @@ class Column:
     ordered: bool = False
     suffixes: tuple[str, ...] = ()
     finite: bool = False
+    meant: bool = False
 
     def __len__(self) -> int:
         return len(self.values)
@@ -91,7 +94,9 @@ class Column:
             return self.levels[present].tolist()
         if self.kind == "number":
             return [int(value) if float(value).is_integer() else value for value in present[:100].tolist()]
-        return present.astype(bool).tolist() if self.kind == "logical" else list(present[:100])
+        if self.kind == "date":
+            return [str(each).removesuffix(" 00:00:00") for each in pd.Index(present[:100])]
+        return present.astype(bool).tolist() if self.kind == "logical" else list(pd.Index(present[:100]))
 
     def numbers(self) -> Floats:
         """The values as float64, without a copy where they already are; refuses what is not a number."""
@@ -113,8 +118,10 @@ class Column:
         if not self.is_coded:
             return f"{opening}: {listed(found, 3)}. Convert it with as.numeric({self.name})."
         words = [str(value) for value in found]
-        if words and all(DATE_TEXT.fullmatch(word) for word in words[:20] if word.strip()):
-            return f"{opening} that looks like dates: {listed(words, 3)}. Convert it with pandas.to_datetime."
+        stray = [word for word in words if not DATE_TEXT.fullmatch(word)]
+        if len(stray) < len(words) / 2:
+            but = f", apart from {listed(stray, 3)}" * bool(stray)
+            return f"{opening} that looks like dates: {listed(words, 3)}{but}. Convert it with pandas.to_datetime."
         return f"{opening}: {describe_number_text(words)}"
 
 
@@ -168,6 +175,15 @@ def read_column(values: Any, name: str) -> Column:
     if isinstance(values, list | tuple):
         values = pd.Series(values, dtype=None if values else float).to_numpy()
     return _read_array(np.atleast_1d(values), name)
+
+
+def check_row_order(given: pd.Index, rows: pd.Index, name: str, other: str = "the data") -> None:
+    """Refuse the same labels in another order: they could be meant by label or by position."""
+    if not given.equals(rows) and given.isin(rows).all() and rows.isin(given).all():
+        raise DataError(
+            f"{name} has the index labels of {other} in another order. Take both from one frame to match by "
+            "label, or pass .to_numpy() to match by position."
+        )
 
 
 def to_pandas(values: Any) -> Any:

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .columns import Column, check_time_unit, read_column
+from .columns import Column, check_row_order, check_time_unit, read_column
 from .errors import DataError, check_choice, listed, warn
 from .numerics.arrays import Bools, Floats
 from .numerics.ties import merge_round_off
 
-_TYPES = ("right", "left", "interval", "counting", "interval2", "mstate")
-_ARRAYS = ("start", "time", "upper", "status", "event", "state", "missing")
+TYPES = ("right", "left", "interval", "counting", "interval2", "mstate")
+_ARRAYS = ("start", "time", "upper", "status", "event", "state", "missing", "untimed")
 
 
 class Surv:
@@ -49,6 +49,10 @@ class Surv:
     status : ndarray of int8
         0 right-censored, 1 event, 2 left-censored at ``time``, 3 in (``time``, ``upper``].
     event, missing : ndarray of bool
+    untimed : ndarray or None
+        The status of each right-censored or start-stop row that has no time, and NaN in other rows.
+    index : pandas.Index or None
+        The labels of the Series that were given, to check the order of whatever goes with the rows.
     states : tuple of str or None
         The states that a multi-state row can enter.
     censored_level : str or None
@@ -86,6 +90,7 @@ class Surv:
             time2, event = None, time2
         first, second, outcome = _read_arguments(time=time, time2=time2, event=event)
         assert first is not None
+        self.index = _shared_index(time=time, time2=time2, event=event)
         self.kind: str = form.removesuffix("2")
         self.start: Floats | None = None
         self.upper: Floats | None = None
@@ -111,6 +116,9 @@ class Surv:
             _check_times(self.time, first.name, signed=signed)
             _check_times(self.upper, second.name, signed=signed)
         self.missing: Bools = np.isnan(self.time)
+        self.untimed: Floats | None = None
+        if self.kind in ("right", "counting") and np.count_nonzero(self.missing):
+            self.untimed = np.where(self.missing, status, np.nan)
         if status.dtype.kind == "f":
             self.missing |= np.isnan(status)
         self._seal(status)
@@ -194,7 +202,7 @@ class Surv:
         if not isinstance(rows, slice) and not (isinstance(rows, np.ndarray) and rows.ndim == 1):
             rows = np.atleast_1d(rows) if np.size(rows) else slice(0)
         part = object.__new__(Surv)
-        part.__dict__.update(self.__dict__)
+        part.__dict__.update(self.__dict__, index=None)
         for name in _ARRAYS:
             if (array := getattr(self, name)) is not None:
                 setattr(part, name, _locked(array[rows]))
@@ -242,7 +250,7 @@ def response_form(has_time2: bool, has_event: bool, type: str | None) -> str:
     """The type that these arguments of `Surv` make, by R's rules."""
     count = 1 + has_time2 + has_event
     if type is not None:
-        check_choice("type", type, _TYPES)
+        check_choice("type", type, TYPES)
     if type is None or type == "mstate":
         return "counting" if count == 3 else "right"
     needs = {"counting": "start, stop, event", "interval": "time, time2, event", "interval2": "lower, upper"}
@@ -284,6 +292,13 @@ def _read_arguments(**arguments: Any) -> list[Column | None]:
         sizes = ", ".join(f"{column.name!r} has {column.values.size}" for column in given)
         raise DataError(f"The arguments of Surv must have one value per row, but {sizes}.")
     return columns
+
+
+def _shared_index(**arguments: Any) -> pd.Index | None:
+    labelled = [(name, value.index) for name, value in arguments.items() if isinstance(value, pd.Series)]
+    for name, index in labelled[1:]:
+        check_row_order(index, labelled[0][1], name, labelled[0][0])
+    return labelled[0][1] if labelled else None
 
 
 def _locked(array: NDArray[Any]) -> NDArray[Any]:

@@ -1,9 +1,10 @@
 """From a formula and data to checked rows, and a design that replays on new data."""
 
+from .assembly import ModelFrame
 from .coding import Exog
 from .design import Covariates, Design, RFormula
 from .fixing import fix_levels
-from .frames import ModelFrame, covariate_frame, model_frame
+from .frames import covariate_frame, model_frame
 from .groups import GroupFrame, group_frame
 from .matrices import matrix_frame
 from .partitions import Partitioned, learn_partitions

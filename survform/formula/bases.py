@@ -6,10 +6,10 @@ from ..columns import Column
 from ..errors import listed, warn
 from ..numerics.arrays import Floats
 from ..numerics.blocks import check_memory
-from .calls import Site
-from .functions import Function, quantiles
+from .calls import Function, Site
 from .limits import MAX_BASIS, MAX_DEGREE, check_limit
 from .operators import amounts, common_length
+from .summaries import quantiles
 
 
 def _values(site: Site, x: Column) -> Floats:

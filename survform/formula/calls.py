@@ -11,9 +11,15 @@ import numpy as np
 from ..columns import Column
 from ..errors import FormulaError, listed
 from .levels import Levels, as_factor, match_seen
+from .spellings import check_spellings
 from .tree import Node
 
-_SETTINGS = {"knots", "boundary_knots", "breaks", "probs", "levels", "labels"}
+#: A function of the formula language: it takes a `Site`, then its arguments as columns.
+Function = Callable[..., Column]
+
+_SETTINGS = {"knots", "boundary_knots", "breaks", "probs", "levels", "labels", "exclude", "vec"}
+#: The functions that say that labels are meant as they are.
+VOUCHING = ("factor", "as.factor", "ordered", "as.ordered")
 
 
 @dataclass
@@ -85,6 +91,8 @@ class Site:
         if known is not None:
             return Column("factor", match_seen(column, known), column.name, known, column.ordered)
         factor = as_factor(column)
+        if column.kind == "text" and self.node.value not in VOUCHING:
+            check_spellings(column.name, factor.levels.tolist())
         self.memory.levels[key] = factor.levels.copy()
         return factor
 

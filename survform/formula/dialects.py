@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..columns import read_column
+from ..errors import DataError, UnsupportedError, listed
 from .levels import match_seen
 
 #: For each factor's text, the rows that it learns its knots or centre from.
@@ -33,6 +34,7 @@ class Formulaic:
         self.terms = [
             [factor.expr for factor in term.factors if factor.expr in self._factors] for term in self._formula
         ]
+        self._learned: dict[str, set[str]] = {}
         self.info: Any = None
 
     def source(self, factor: str) -> str:
@@ -63,14 +65,21 @@ class Formulaic:
         for factor, rows in lessons.items():
             self.evaluate(factor, rows, context, state)
         matrix = ModelSpec(self._formula, transform_state=state).get_model_matrix(frame, context=context)
-        self.info = matrix.model_spec
+        self.info, self._learned = matrix.model_spec, _outline(matrix.model_spec.transform_state)
         self._refuse_unseen(frame, context)
         return matrix
 
     def replay(self, frame: pd.DataFrame, context: Mapping[str, Any]) -> pd.DataFrame:
         """The matrix of new rows."""
         self._refuse_unseen(frame, context)
-        return self.info.get_model_matrix(frame, context=context)
+        matrix = self.info.get_model_matrix(frame, context=context)
+        # A release that keeps a centre or knots under other names would take them from the new rows.
+        if _outline(matrix.model_spec.transform_state) != self._learned:
+            raise DataError(
+                "This release of formulaic cannot use the centres or knots that were saved with the model. "
+                'Install the release that fitted it, or fit it again; engine="r" does not depend on one.'
+            )
+        return matrix
 
     def _refuse_unseen(self, frame: pd.DataFrame, context: Mapping[str, Any]) -> None:
         """formulaic would code an unseen level as the reference."""
@@ -101,6 +110,12 @@ class Formulaic:
 
         encodings = {factor: (Factor.Kind(kind), encoding) for factor, (kind, encoding) in state[1].items()}
         self.info = ModelSpec(self._formula, transform_state=state[0], encoder_state=encodings)
+        self._learned = _outline(state[0])
+
+
+def _outline(transform_state: Mapping[str, Any]) -> dict[str, set[str]]:
+    """The names of what each of formulaic's transforms has learned."""
+    return {call: set(learned) for call, learned in transform_state.items() if learned}
 
 
 class Patsy:
@@ -113,6 +128,7 @@ class Patsy:
         self.terms = [
             [factor.code for factor in term.factors] for term in ModelDesc.from_formula(code).rhs_termlist
         ]
+        self._learners: list[str] = []
         self.info: Any = None
 
     def source(self, factor: str) -> str:
@@ -127,14 +143,16 @@ class Patsy:
     def learn(self, frame: pd.DataFrame, lessons: Lessons, context: Mapping[str, Any]) -> pd.DataFrame:
         from patsy import EvalEnvironment, EvalFactor, Term, design_matrix_builders
 
-        pending = dict(lessons)
+        pending, environment = dict(lessons), EvalEnvironment([context])
+        codes = dict.fromkeys(code for term in self.terms for code in term)
+        self._learners = [code for code in codes if EvalFactor(code).memorize_passes_needed({}, environment)]
 
         class Factor(EvalFactor):
             def memorize_chunk(self, state: Any, which_pass: int, data: Any) -> None:
                 super().memorize_chunk(state, which_pass, pending.get(self.code, data))
 
         terms = [Term([Factor(code) for code in term]) for term in self.terms]
-        self.info = design_matrix_builders([terms], lambda: iter([frame]), EvalEnvironment([context]))[0]
+        self.info = design_matrix_builders([terms], lambda: iter([frame]), environment)[0]
         pending.clear()  # The design keeps its factors, and must not keep the rows.
         return self.replay(frame, context)
 
@@ -148,12 +166,14 @@ class Patsy:
 
     def state(self) -> Any:
         """patsy cannot save a design, so this takes apart what its constructors put together."""
-        factors = {
-            factor.code: (
-                info.num_columns,
-                info.categories,
-                {name: vars(transform) for name, transform in info.state["transforms"].items()},
+        if self._learners:
+            raise UnsupportedError(
+                f"A patsy model with {listed(self._learners)} cannot be saved or pickled: patsy keeps what such "
+                'a term learns private. engine="formulaic" has center(), standardize(), bs() and cr(), and '
+                'engine="r" has scale(), bs() and ns(); their models can be saved.'
             )
+        factors = {
+            factor.code: (info.num_columns, info.categories)
             for factor, info in self.info.factor_infos.items()
         }
         terms = [
@@ -175,11 +195,10 @@ class Patsy:
 
         names, factors, terms = state
         infos = {}
-        for code, (width, categories, transforms) in factors.items():
+        for code, (width, categories) in factors.items():
             factor, memory = EvalFactor(code), dict[str, Any]()
-            factor.memorize_passes_needed(memory, EvalEnvironment([context]))
-            for name, transform in memory["transforms"].items():
-                vars(transform).update(transforms[name])
+            if factor.memorize_passes_needed(memory, EvalEnvironment([context])):
+                raise DataError(f"{code} now learns from the data, which it did not at the fit.")
             kind = "numerical" if categories is None else "categorical"
             infos[factor] = FactorInfo(factor, kind, memory, width, categories)
         codings = OrderedDict(

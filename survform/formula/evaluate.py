@@ -7,24 +7,27 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from ..columns import KIND_WORDS, Column, read_column
-from ..errors import DataError, FormulaError, SurvformError, UnsupportedError, listed
+from ..columns import Column
+from ..errors import DataError, FormulaError, SurvformError, UnsupportedError
 from .bases import BASES
 from .calls import Memory, Site, call
+from .context import call_own, from_python
+from .conversions import CONVERSIONS
 from .factors import FACTORS
 from .functions import FUNCTIONS
 from .grouping import group_rows, label_styles
-from .levels import labels, match_seen, text_levels
+from .kinds import conform, template
+from .levels import text_levels
 from .operators import binary, common_length, unary
+from .summaries import SUMMARIES
 from .table import Table, unknown_name
 from .tree import Node, quote_name
 
-BUILT_IN = FUNCTIONS | FACTORS | BASES
+BUILT_IN = FUNCTIONS | CONVERSIONS | SUMMARIES | FACTORS | BASES
 _CONSTANTS = {"T": True, "F": False, "pi": math.pi}
-_NO_NUMBERS = np.empty(0)
 _PENALISED = ("pspline", "frailty", "ridge")
+_FROM_RMS = {"rcs": "ns(), which is the same kind of spline with other default knots", "strat": "strata()"}
 
 
 class Scope:
@@ -79,7 +82,8 @@ class Scope:
             return self.evaluate(node.args[0])
         with np.errstate(all="ignore"):
             if node.kind == "call":
-                return replace(self._call(node), name=node.text)
+                value = self._call(node)
+                return replace(value, name=node.text, meant=value.kind == "factor")
             value = self.evaluate(node.args[0])
             if node.kind == "unary":
                 return unary(str(node.value), value, node.text, self.time_unit)
@@ -107,7 +111,7 @@ class Scope:
             value = self.context[name] if name in self.context else _CONSTANTS[name]
             if callable(value):
                 raise FormulaError(f"{name!r} in context is a function. Call it, as in {name}(x).")
-            column = _from_python(value, name)
+            column = from_python(value, name)
             if len(column) != self.table.size or len(column) == 1:
                 column = self.memory.constants[name] = replace(column, values=column.values.copy())
                 return column
@@ -131,13 +135,16 @@ class Scope:
         if not callable(own):
             return call(BUILT_IN[name], self.site(node), values)
         self.functions[name] = own
-        return _call_own(own, node, values)
+        return call_own(own, node, values)
 
     def strata_arguments(self, node: Node) -> tuple[list[Column], list[tuple[str, bool]]]:
         """The columns in a ``strata()``, and the style of each one's labels."""
         arguments = [pair for pair in zip(node.tags, node.args, strict=True) if pair[0] != "shortlabel"]
         if not arguments or {"na.group", "sep"} & set(node.tags):
-            raise FormulaError(f"In {node.text}: strata() takes one or more columns, and shortlabel.")
+            raise FormulaError(
+                f"In {node.text}: strata() takes one or more columns, and shortlabel. "
+                "For a stratum of the missing values write strata(addNA(x))."
+            )
         columns = [self.vector(arg) for _, arg in arguments]
         short = all(column.is_coded for column in columns) and not any(tag for tag, _ in arguments)
         if "shortlabel" in node.tags:
@@ -157,47 +164,6 @@ class Scope:
         return Column("factor", codes, node.text, text_levels(list(grouping.names)))
 
 
-def template(column: Column) -> Column:
-    """An empty column of the same kind; a factor keeps its levels."""
-    if column.kind == "number":
-        return Column("number", _NO_NUMBERS, column.name)
-    levels = column.levels.copy() if column.kind == "factor" else text_levels([])
-    return Column(column.kind, np.empty(0, column.values.dtype), column.name, levels, column.ordered)
-
-
-def conform(column: Column, known: Column) -> Column:
-    """A column of new data as the kind that it was at the fit, if it can be."""
-    if known.kind == "factor" and (column.is_coded or column.kind in ("number", "logical") or _empty(column)):
-        return replace(known, values=match_seen(column, known.levels))
-    if column.kind == known.kind:
-        return column
-    if _empty(column):
-        if known.is_coded:
-            return replace(known, values=np.full(len(column), -1))
-        temporal = known.kind in ("date", "duration")
-        return replace(
-            known,
-            values=np.full(
-                len(column), "NaT" if temporal else np.nan, known.values.dtype if temporal else float
-            ),
-        )
-    if column.kind == "factor" and (known.kind, column.levels.dtype.kind) in _SAME_VALUES:
-        if known.kind == "text":
-            return replace(column, kind="text", ordered=False)
-        return replace(known, values=np.append(column.levels.astype(float), np.nan)[column.values])
-    raise DataError(
-        f"{column.name!r} held {KIND_WORDS[known.kind]} at the fit, but now holds {KIND_WORDS[column.kind]}: "
-        f"{listed(column.distinct())}. Give it the same type as in the fitted data."
-    )
-
-
-_SAME_VALUES = {("text", "O"), ("number", "f"), ("number", "i"), ("number", "u"), ("logical", "b")}
-
-
-def _empty(column: Column) -> bool:
-    return bool(column.missing().all())
-
-
 def _literal(node: Node) -> Column:
     if node.value is None:
         raise FormulaError("NULL is not a value. For a missing value write NA.")
@@ -211,6 +177,8 @@ def _unknown_function(name: str) -> SurvformError:
         return UnsupportedError(
             f"{name}() is not supported yet. ns() gives a smooth effect, and cluster() allows for groups."
         )
+    if name in _FROM_RMS:
+        return FormulaError(f"{name}() belongs to R's rms package. Write {_FROM_RMS[name]}.")
     if name == "Surv":
         return FormulaError("Surv() must be the whole left side of the formula.")
     near = difflib.get_close_matches(name[:100], [*BUILT_IN, "strata", "cluster", "offset"], n=1, cutoff=0.75)
@@ -218,39 +186,3 @@ def _unknown_function(name: str) -> SurvformError:
         f"The function {name!r} is not known.{f' Did you mean {near[0]!r}?' if near else ''} Pass your own "
         f'as context={{{name!r}: ...}}, or use engine="formulaic" or engine="patsy" for Python code.'
     )
-
-
-def _call_own(function: Callable[..., Any], node: Node, values: list[Column | None]) -> Column:
-    given = list(zip(node.tags, map(_to_python, values, node.args), strict=True))
-    try:
-        result = function(
-            *(value for tag, value in given if not tag), **{k: value for k, value in given if k}
-        )
-    except Exception as error:
-        raise FormulaError(f"{node.text} raised {type(error).__name__}: {error}") from error
-    return _from_python(result, node.text)
-
-
-def _to_python(column: Column | None, node: Node) -> Any:
-    """An argument for the user's function: a plain value for a constant, and otherwise a private copy."""
-    if column is None:
-        return None
-    if column.kind == "factor":
-        values: Any = pd.Categorical.from_codes(column.values.copy(), column.levels, column.ordered)
-    elif column.kind == "text":
-        values = np.array([*labels(column.levels), None], dtype=object)[column.values]
-    else:
-        values = column.values.astype(float) if column.kind == "number" else column.values.copy()
-    if len(column) > 1 or node.names() or not len(column):
-        return values
-    value = values.tolist()[0]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-def _from_python(value: Any, name: str) -> Column:
-    if getattr(value, "ndim", 1) != 2 or value.shape[1] == 1:
-        return read_column(value, name)
-    frame = pd.DataFrame(value)
-    suffixes = value.columns if isinstance(value, pd.DataFrame) else range(1, value.shape[1] + 1)
-    columns = [read_column(series, name).numbers() for _, series in frame.items()]
-    return Column("number", np.array(columns).T, name, suffixes=tuple(map(str, suffixes)))

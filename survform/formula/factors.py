@@ -9,12 +9,12 @@ import numpy as np
 from ..columns import Column
 from ..errors import listed
 from ..numerics.arrays import Floats
-from .calls import Site
-from .functions import Function
+from .calls import Function, Site, level_key
 from .levels import Levels, as_factor, drop_unused, find_levels, match, recode, text_levels, with_order
 from .levels import labels as level_labels
 from .limits import MAX_COMBINATIONS, MAX_VECTOR, check_limit
 from .operators import amounts, common_length
+from .spellings import check_compared_labels
 
 
 def _factor(
@@ -23,6 +23,7 @@ def _factor(
     levels: Column | None = None,
     labels: Column | None = None,
     *,
+    exclude: Column | None = None,
     ordered: Column | None = None,
 ) -> Column:
     common_length([x], site.text)
@@ -32,13 +33,42 @@ def _factor(
         known = _listed_values(levels)
         if len(set(level_labels(known))) < len(known):
             raise site.error("a level is given twice.")
+        check_compared_labels(x, known)
         result = Column("factor", match(x, known), "", known)
+    # Naming what to exclude, or NULL, keeps the missing values as a level unless they are among it.
+    if "exclude" in site.node.tags and (exclude is None or not exclude.missing().any()):
+        if levels is not None:
+            raise site.error("give either levels or exclude. addNA() makes the missing values a level.")
+        result = _with_missing_level(site, result, always=False)
+    if exclude is not None:
+        result = with_order(result, np.flatnonzero(find_levels(result.levels, _listed_values(exclude)) < 0))
     if labels is not None:
         words = level_labels(_listed_values(labels))
         if len(words) == 1 and len(result.levels) > 1:
             words = [f"{words[0]}{k + 1}" for k in range(len(result.levels))]
         result = _relabel(site, result, words)
     return replace(result, ordered=site.flag(ordered, "ordered", x.ordered))
+
+
+def _with_missing_level(site: Site, factor: Column, always: bool) -> Column:
+    """The missing values as a last level, "NA": ``always``, or if the fit had any."""
+    absent = factor.missing()
+    if not always and not site.memory.levels.setdefault(level_key(site.node, 1), np.unique(absent)).any():
+        return factor
+    words = level_labels(factor.levels)
+    if "NA" in words:
+        raise site.error('there already is a level "NA".')
+    codes = np.where(absent, len(words), factor.values.astype(np.intp))
+    return replace(factor, values=codes, levels=text_levels([*words, "NA"]))
+
+
+def _add_na(site: Site, x: Column, ifany: Column | None = None) -> Column:
+    common_length([x], site.text)
+    return _with_missing_level(site, site.factor(x), always=not site.flag(ifany, "ifany"))
+
+
+def _droplevels(site: Site, x: Column) -> Column:
+    return _factor(site, x)
 
 
 def _listed_values(column: Column) -> Levels:
@@ -56,6 +86,10 @@ def _relabel(site: Site, factor: Column, words: list[str]) -> Column:
 
 def _ordered(site: Site, x: Column, levels: Column | None = None, labels: Column | None = None) -> Column:
     return replace(_factor(site, x, levels, labels), ordered=True)
+
+
+def _as_ordered(site: Site, x: Column) -> Column:
+    return site.factor(x) if x.ordered else _ordered(site, x)
 
 
 def _as_factor(site: Site, x: Column) -> Column:
@@ -131,6 +165,15 @@ def _cut(
     return replace(result, ordered=site.flag(ordered_result, "ordered_result"))
 
 
+def _find_interval(site: Site, x: Column, vec: Column, *, left_open: Column | None = None) -> Column:
+    common_length([x], site.text)
+    values, edges = amounts(x, site.time_unit), vec.numbers().ravel()
+    if np.isnan(edges).any() or (edges[1:] < edges[:-1]).any():
+        raise site.error(f"vec must be sorted, but is {listed(edges)}.")
+    counts = np.searchsorted(edges, values, side="left" if site.flag(left_open, "left.open") else "right")
+    return Column("number", np.where(np.isnan(values), np.nan, counts))
+
+
 def _equal_breaks(site: Site, values: Floats, count: int) -> Floats:
     """Equal steps over the range, with the ends moved out by a thousandth of it."""
     check_limit(count, MAX_VECTOR, "intervals in cut()")
@@ -163,6 +206,10 @@ FACTORS: dict[str, Function] = {
     "factor": _factor,
     "as.factor": _as_factor,
     "ordered": _ordered,
+    "as.ordered": _as_ordered,
+    "droplevels": _droplevels,
+    "addNA": _add_na,
+    "findInterval": _find_interval,
     "relevel": _relevel,
     "interaction": _interaction,
     "cut": _cut,

@@ -1,31 +1,26 @@
 """A formula and data, turned into the checked rows that a model fits."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..columns import Column, check_time_unit
 from ..errors import DataError, FormulaError
-from ..numerics.arrays import Bools, Floats, Ints
+from ..numerics.arrays import Bools, Ints
 from ..surv import Surv
+from .assembly import ModelFrame, assemble
 from .calls import Memory
-from .coding import Exog, Piece, sources_of
 from .design import Block, Coding, Design
 from .evaluate import Scope
 from .grouping import Grouping, group_rows
 from .levels import Levels, as_factor
 from .plan import Plan, plan_formula
-from .response import check_kind, no_events_message, read_response
-from .rows import Options, Rows, check_overlaps, choose_rows, describe_gaps, number_units, read_subset
-from .screening import check_spellings
+from .response import check_kind, no_events_message, read_response, review_status
+from .rows import Options, Rows, choose_rows, describe_gaps, read_subset
+from .spellings import check_spellings
 from .table import Table
 from .variables import learn_variable, read_covariates
-
-_NO_EXOG = Exog((), (), 0, None)
 
 
 class FixedFormula(str):
@@ -37,57 +32,6 @@ class FixedFormula(str):
         formula = super().__new__(cls, text)
         formula.levels = levels or {}
         return formula
-
-
-@dataclass(frozen=True, eq=False)
-class ModelFrame:
-    """The rows that a model uses. Only ``exog`` can refer to the user's data; the rest are private copies.
-
-    Attributes
-    ----------
-    response : Surv
-        With round-off ties merged. None in a `covariate_frame`.
-    exog : Exog
-        The design matrix, built on demand.
-    weights, offset : ndarray or None
-    strata, cluster, id : ndarray of int or None
-        Codes from 0, with none unused.
-    cluster_labels, id_labels : ndarray or None
-        The value behind each code.
-    rows : ndarray of int
-        The positions of the rows in the data; ``index`` has their labels.
-    n_dropped : int
-        Incomplete rows, not counting those outside ``subset``.
-    arguments : dict
-        For each of weights, subset, id and cluster that was given: its text, or ``"<array>"``.
-    level_codes : dict
-        For each term in ``design.levels``, each row's position in those levels.
-    """
-
-    response: Surv
-    exog: Exog
-    weights: Floats | None
-    offset: Floats | None
-    strata: Ints | None
-    cluster: Ints | None
-    id: Ints | None
-    cluster_labels: Levels | None
-    id_labels: Levels | None
-    rows: Ints
-    n_dropped: int
-    design: Design
-    arguments: dict[str, str]
-    level_codes: dict[str, Ints]
-    data_index: pd.Index = field(repr=False)
-
-    @cached_property
-    def index(self) -> pd.Index:
-        """The labels of the rows used."""
-        return self.data_index if len(self.rows) == len(self.data_index) else self.data_index[self.rows]
-
-    def without_exog(self) -> "ModelFrame":
-        """The frame with no reference to the user's columns."""
-        return replace(self, exog=_NO_EXOG)
 
 
 def model_frame(
@@ -176,14 +120,22 @@ def open_formula(
 
 
 def left_side(
-    plan: Plan, scope: Scope, options: Options, wanted: Bools | None, event_code: int | None = None
+    plan: Plan,
+    scope: Scope,
+    options: Options,
+    wanted: Bools | None,
+    event_code: int | None = None,
+    *,
+    whole: bool = True,
 ) -> Surv:
-    """The response at all rows, of a kind that the model fits."""
+    """The response at all rows, of a kind that the model fits. One partition is not the ``whole`` data."""
     if plan.response is None:
         raise FormulaError(f"{options.model} needs a response, as in Surv(time, status) ~ age.")
     signed = "negative" in options.supports
     response = read_response(plan.response, scope, signed=signed, wanted=wanted, event_code=event_code)
     check_kind(response, options.model, options.supports)
+    if whole:
+        review_status(plan.response, scope, response, wanted)
     return response
 
 
@@ -266,52 +218,3 @@ def check_some_rows(rows: Rows, table: Table, wanted: Bools | None) -> None:
         raise DataError(f"There are no complete rows to fit. {cause}")
     if rows.weights is not None and not rows.weights.any():
         raise DataError("Every weight is zero. At least one row needs a positive weight.")
-
-
-def assemble(
-    design: Design,
-    recipes: Sequence[tuple[Piece, ...]],
-    columns: Sequence[Column],
-    strata: Ints | None,
-    rows: Rows,
-    table: Table,
-    options: Options,
-) -> ModelFrame:
-    """The frame of these rows, from columns that are in the design's coding."""
-    some = None if isinstance(rows.pick, slice) else rows.pick
-    sources = [source for column in columns for source in sources_of(column)]
-    subjects, id_labels = number_units(rows.id)
-    cluster, cluster_labels = number_units(rows.cluster)
-    if subjects is not None and id_labels is not None and rows.response is not None:
-        check_overlaps(rows.response, subjects, id_labels)
-    return ModelFrame(
-        response=rows.response,  # type: ignore[arg-type]
-        exog=Exog(recipes, sources, rows.size, some),
-        weights=rows.weights,
-        offset=rows.offset,
-        strata=strata,
-        cluster=cluster,
-        id=subjects,
-        cluster_labels=cluster_labels,
-        id_labels=id_labels,
-        rows=np.arange(rows.size) if some is None else some,
-        n_dropped=rows.n_dropped,
-        design=design,
-        arguments=options.given(),
-        level_codes=_level_codes(design, columns, rows.pick),
-        data_index=table.index,
-    )
-
-
-def _level_codes(design: Design, columns: Sequence[Column], pick: Ints | slice) -> dict[str, Ints]:
-    nodes, block = design.coding.plan.variables, design.coding.block
-    codes: dict[str, Ints] = {
-        node.text: column.values[pick].astype(np.int16)
-        for node, column in zip(nodes, columns, strict=False)
-        if column.is_coded and node.text in design.terms
-    }
-    if block is not None:
-        for label in block.levels():
-            indicators = (columns[len(nodes) + j].values[pick] for j in block.terms[label])
-            codes[label] = np.asarray(sum(k * each for k, each in enumerate(indicators, 1)), dtype=np.int16)
-    return codes

@@ -1,22 +1,20 @@
-"""R's elementwise functions, conversions and summaries. A summary is frozen at the fit."""
+"""R's elementwise functions, and those that build vectors."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from ..columns import Column, describe_number_text, read_column
+from ..columns import Column
 from ..errors import DataError, warn
 from ..numerics.arrays import Floats
-from .calls import Site
+from .calls import Function, Site
 from .levels import as_factor, labels, recode, text_levels
 from .limits import MAX_VECTOR, check_limit
 from .operators import amounts, as_date, common_length, logical
-
-Function = Callable[..., Column]
+from .parser import SAME_IN_NUMPY
 
 
 def _identity(site: Site, x: Column) -> Column:
@@ -52,7 +50,7 @@ def _round(site: Site, x: Column, digits: Column | None = None) -> Column:
     return Column("number", rounded, suffixes=x.suffixes)
 
 
-def _unify(site: Site, columns: Sequence[Column]) -> list[Column]:
+def unify(site: Site, columns: Sequence[Column]) -> list[Column]:
     """Columns brought to one kind, and to one set of levels if they are text."""
     kinds = {column.kind for column in columns}
     if "date" in kinds:
@@ -74,7 +72,7 @@ def _unify(site: Site, columns: Sequence[Column]) -> list[Column]:
 
 def _concatenate(site: Site, first: Column, *others: Column) -> Column:
     check_limit(sum(part.values.size for part in (first, *others)), MAX_VECTOR, "values in c()")
-    parts = _unify(site, (first, *others))
+    parts = unify(site, (first, *others))
     return replace(parts[0], values=np.concatenate([part.values.ravel() for part in parts]))
 
 
@@ -97,7 +95,7 @@ def _seq(
 def _ifelse(site: Site, test: Column, yes: Column, no: Column) -> Column:
     if common_length([test, yes, no], site.text) != len(test):
         raise site.error("the test must have a value for each row.")
-    yes, no = _unify(site, [yes, no])
+    yes, no = unify(site, [yes, no])
     values = np.where(test.numbers() != 0, yes.values, no.values)
     values[test.missing()] = -1 if yes.is_coded else np.nan if values.dtype.kind == "f" else "NaT"
     return replace(yes, values=values)
@@ -106,7 +104,7 @@ def _ifelse(site: Site, test: Column, yes: Column, no: Column) -> Column:
 def _parallel(keeping: np.ufunc, skipping: np.ufunc) -> Function:
     def apply(site: Site, x: Column, *others: Column, na_rm: Column | None = None) -> Column:
         common_length([x, *others], site.text)
-        parts = _unify(site, [x, *others])
+        parts = unify(site, [x, *others])
         if parts[0].is_coded:
             raise DataError(next(each for each in (x, *others) if each.is_coded).why_not_numbers())
         values = reduce(skipping if site.flag(na_rm, "na.rm") else keeping, [part.values for part in parts])
@@ -119,94 +117,30 @@ def _is_na(site: Site, x: Column) -> Column:
     return Column("logical", x.missing())
 
 
-def _as_numeric(site: Site, x: Column) -> Column:
-    if x.kind == "factor":
-        return Column("number", np.where(x.values < 0, np.nan, x.values + 1.0))
-    if x.kind != "text":
-        common_length([x], site.text)
-        return Column("number", x.in_unit(site.time_unit))
-    numbers = pd.to_numeric(x.levels, errors="coerce").astype(float)
-    unread = [word for word in x.levels[np.isnan(numbers)] if word.strip() not in ("", "NA")]
-    if unread:
-        warn(f"{site.text} reads these as missing: {describe_number_text(unread)}")
-    return Column("number", np.append(numbers, np.nan)[x.values])
-
-
-def _as_integer(site: Site, x: Column) -> Column:
-    return Column("number", np.trunc(_as_numeric(site, x).values))
-
-
-def _as_logical(site: Site, x: Column) -> Column:
+def _is_finite(site: Site, x: Column) -> Column:
     common_length([x], site.text)
-    return logical(x.numbers() != 0, x.missing(), site.text)
+    return Column("logical", np.isfinite(x.in_unit(site.time_unit)))
 
 
-def _as_character(site: Site, x: Column) -> Column:
-    factor = as_factor(x)
-    return Column("text", factor.values, "", text_levels(labels(factor.levels)))
+def _xor(site: Site, x: Column, y: Column) -> Column:
+    common_length([x, y], site.text)
+    return logical((x.numbers() != 0) != (y.numbers() != 0), x.missing() | y.missing(), site.text)
 
 
-def _as_date(site: Site, x: Column) -> Column:
-    return Column("date", as_date(x).values.astype("M8[D]").astype("M8[s]"))
+def _rev(site: Site, x: Column) -> Column:
+    if any(map(site.varies_by_row, site.node.args)):
+        raise site.error("only fixed values or a summary can be reversed, not a column of the data.")
+    return x.take(slice(None, None, -1))
 
 
-def quantiles(values: Floats, probabilities: Floats) -> Floats:
-    """R's default quantiles (type 7), to the last bit: ``cut`` compares data with them."""
-    ordered = np.sort(values)
-    position = 1 + (len(ordered) - 1) * probabilities
-    share = position - np.floor(position)
-    below, above = ordered[np.floor(position).astype(int) - 1], ordered[np.ceil(position).astype(int) - 1]
-    return np.where(above == below, below, (1 - share) * below + share * above)
-
-
-def _summarise(site: Site, x: Column, na_rm: Column | None, statistic: Callable[[Any], Any]) -> Column:
-    def compute() -> Any:
-        absent = x.missing()
-        if absent.all() or (absent.any() and not site.flag(na_rm, "na.rm")):
-            raise site.error(f"{x.name} has missing values, so the result is missing. Add na.rm = TRUE.")
-        extreme = x.kind == "date" and site.node.value in ("min", "max")
-        return statistic((x.values if extreme else amounts(x, site.time_unit))[~absent].ravel())
-
-    return read_column(site.learn("value", compute), site.text)
-
-
-def _summary(statistic: Callable[[Any], Any]) -> Function:
-    def apply(site: Site, x: Column, *, na_rm: Column | None = None) -> Column:
-        return _summarise(site, x, na_rm, statistic)
-
-    return apply
-
-
-def _extreme(statistic: Callable[[Any], Any]) -> Function:
-    def apply(site: Site, x: Column, *others: Column, na_rm: Column | None = None) -> Column:
-        if others:
-            parts = _unify(site, [x, *others])
-            x = replace(parts[0], values=np.concatenate([part.values.ravel() for part in parts]), name=x.name)
-        return _summarise(site, x, na_rm, statistic)
-
-    return apply
-
-
-def _quantile(site: Site, x: Column, probs: Column | None = None, na_rm: Column | None = None) -> Column:
-    shares = np.linspace(0, 1, 5) if probs is None else probs.numbers().ravel()
-    if not ((shares >= 0) & (shares <= 1)).all():
-        raise site.error("probs must lie between 0 and 1.")
-    return _summarise(site, x, na_rm, partial(quantiles, probabilities=shares))
-
-
-def _mean(values: Floats) -> float:
-    """Summed in extended precision as in R, so that ``x > mean(x)`` splits the same rows."""
-    return float(values.mean(dtype=np.longdouble))
-
-
-def _variance(values: Floats) -> float:
-    return float(values.var(ddof=1)) if len(values) > 1 else np.nan
-
-
-_SAME_IN_NUMPY = "log2 log10 log1p exp expm1 sqrt abs floor trunc sign sin cos tan tanh"
-FUNCTIONS: dict[str, Function] = {
-    name: _elementwise(getattr(np, name)) for name in _SAME_IN_NUMPY.split()
-} | {
+FUNCTIONS: dict[str, Function] = {name: _elementwise(getattr(np, name)) for name in SAME_IN_NUMPY} | {
+    "asinh": _elementwise(np.arcsinh),
+    "atan": _elementwise(np.arctan),
+    "qlogis": _elementwise(lambda share: np.log(share / (1 - share))),
+    "plogis": _elementwise(lambda values: 1 / (1 + np.exp(-values))),
+    "is.finite": _is_finite,
+    "xor": _xor,
+    "rev": _rev,
     "I": _identity,
     "log": _log,
     "ceiling": _elementwise(np.ceil),
@@ -217,16 +151,4 @@ FUNCTIONS: dict[str, Function] = {
     "pmin": _parallel(np.minimum, np.fmin),
     "pmax": _parallel(np.maximum, np.fmax),
     "is.na": _is_na,
-    "as.numeric": _as_numeric,
-    "as.integer": _as_integer,
-    "as.logical": _as_logical,
-    "as.character": _as_character,
-    "as.Date": _as_date,
-    "mean": _summary(_mean),
-    "median": _summary(np.median),
-    "var": _summary(_variance),
-    "sd": _summary(lambda values: np.sqrt(_variance(values))),
-    "min": _extreme(np.min),
-    "max": _extreme(np.max),
-    "quantile": _quantile,
 }

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..columns import Column
+from ..columns import Column, check_row_order
 from ..errors import DataError, listed
 from ..surv import Surv
+from .assembly import ModelFrame
 from .evaluate import Scope
-from .frames import ModelFrame, build_frame
+from .follow_up import check_open_ends
+from .frames import build_frame
 from .plan import plan_formula
 from .response import check_kind, no_events_message
 from .rows import Options
@@ -116,9 +118,11 @@ def matrix_frame(
     if not isinstance(y, Surv):
         raise DataError(f"The response must be a Surv, such as Surv(time, event), not a {type(y).__name__}.")
     check_kind(y, model, supports)
+    check_open_ends(y, "time", (), None)
     table, labelled = _open_matrix(np.empty((len(y), 0)) if exog is None else exog, False)
     if table.size != len(y):
         raise DataError(f"The response has {len(y)} rows, but the matrix has {table.size}.")
+    _check_orders(y, exog=exog, weights=weights, strata=strata, offset=offset, id=id, cluster=cluster)
     given = tuple(map(str, table.names))
     columns = [_numbers(table.column(name)) for name in given]
     if isinstance(exog, np.ndarray) and exog.dtype.kind == "f" and np.isfinite(exog).all():
@@ -151,6 +155,12 @@ def matrix_frame(
     if not frame.response.status.any():
         raise DataError(no_events_message(None, scope, y.event_label))
     return frame
+
+
+def _check_orders(y: Surv, **arguments: Any) -> None:
+    for name, values in arguments.items():
+        if y.index is not None and isinstance(values, pd.Series | pd.DataFrame):
+            check_row_order(values.index, y.index, name, "the response")
 
 
 def library_terms(info: Any, names: tuple[str, ...]) -> tuple[Terms, Factors] | None:

@@ -1,5 +1,6 @@
 """R's operators on columns, with three-valued logic."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,9 +10,9 @@ import pandas as pd
 from ..columns import KIND_WORDS, Column, unit_length
 from ..errors import DataError, FormulaError, listed
 from ..numerics.arrays import Bools, Floats
-from .levels import as_factor, find_levels, labels, match
+from .levels import as_factor, drop_unused, find_levels, labels, match, text_levels
 from .limits import MAX_VECTOR, check_limit
-from .screening import check_compared_labels
+from .spellings import check_compared_labels
 
 _ARITHMETIC = {
     "+": np.add,
@@ -86,21 +87,27 @@ def amounts(column: Column, time_unit: str) -> Floats:
     return column.in_unit(time_unit) if column.kind == "duration" else column.numbers()
 
 
-def as_date(column: Column) -> Column:
-    """Dates from dates or from ISO text; any other spelling could be read in two ways."""
+def as_date(column: Column, format: str = "ISO8601") -> Column:
+    """Dates from dates, or from text in one ``format``: none is guessed, as most can be read in two ways."""
     if column.kind == "date":
         return column
     if column.missing().all():
         return Column("date", np.full(len(column), "NaT", dtype="M8[s]"), column.name)
     if column.is_coded:
-        dates = pd.to_datetime(labels(column.levels), format="ISO8601", errors="coerce", utc=True)
-        if not dates.hasnans:
+        words = [word.strip() for word in labels(column.levels)]
+        try:
+            dates = pd.to_datetime(words, format=format, errors="coerce", utc=True)
+        except (ValueError, re.error) as error:
+            raise FormulaError(f"The date format {format!r} cannot be read: {error}") from error
+        unread = dates.isna() & (text_levels(words) != "")
+        if not unread.any():
             known = np.append(dates.tz_convert(None).to_numpy(), np.datetime64("NaT", "s"))
             return Column("date", known[column.values], column.name)
-        column = column.take(np.append(dates.isna(), False)[column.values])
+        column = column.take(np.append(unread, False)[column.values])
+    shape = "%Y-%m-%d" if format == "ISO8601" else format
     raise DataError(
-        f"{column.name!r} must hold dates, or text such as '2024-01-31', but has "
-        f"{listed(column.distinct(), 3)}. Convert it with pandas.to_datetime."
+        f"{column.name!r} must hold dates, or text such as {pd.Timestamp(2024, 1, 31).strftime(shape)!r}, but "
+        f"has {listed(column.distinct(), 3)}. Convert it with pandas.to_datetime."
     )
 
 
@@ -131,6 +138,10 @@ def _comparable(operator: str, left: Column, right: Column, time_unit: str) -> t
         return _comparable(operator, right, left, time_unit)[::-1]
     if operator in ("==", "!="):
         _check_like_kinds(left, right)
+        if right.is_coded:
+            data, other = (right, left) if left.name.startswith('"') else (left, right)
+            if not other.meant:
+                check_compared_labels(data, other.levels)
         return left.values, match(right, left.levels)
     if not left.ordered:
         raise DataError(f"{operator} needs numbers or an ordered factor. {left.why_not_numbers()}")
@@ -152,9 +163,6 @@ def _check_like_kinds(coded: Column, other: Column) -> None:
                 f"{other.name!r} holds {KIND_WORDS[other.kind]} ({listed(other.distinct())}), "
                 f"but is compared with the text {coded.name}."
             )
-    if other.is_coded:
-        check_compared_labels(coded, other)
-        check_compared_labels(other, coded)
 
 
 def _is_in(left: Column, right: Column, name: str) -> Column:
@@ -164,8 +172,9 @@ def _is_in(left: Column, right: Column, name: str) -> Column:
     if left.is_coded:
         _check_like_kinds(left, right)
     if left.is_coded or right.is_coded:
-        wanted = as_factor(right)
-        found = match(left, wanted.levels[np.unique(wanted.values[wanted.values >= 0])]) >= 0
+        wanted = drop_unused(as_factor(right)).levels
+        check_compared_labels(left, wanted)
+        found = match(left, wanted) >= 0
     elif (left.kind == "duration") != (right.kind == "duration"):
         raise FormulaError(f"In {name}, convert the durations with as.numeric().")
     else:

@@ -15,7 +15,7 @@ _TOKEN = re.compile(
     |(?P<quoted>`(?:[^`\\]|\\.)+`)
     |(?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
     |(?P<symbol>%in%|%/%|%%|\*\*|::|<=|>=|==|!=|<(?!-)|[-+*/^:~(),=>!&|])
-    |(?P<space>\s+)""",
+    |(?P<space>\s+|\#[^\n]*)""",
     re.VERBOSE | re.DOTALL,
 )
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|[0-7]{3}|.)", re.DOTALL)
@@ -38,8 +38,9 @@ _CONSTANTS = {
     ]
     for spelling in [text, *others]
 }
-_SAME_IN_NUMPY = "log log2 log10 log1p exp expm1 sqrt abs round floor trunc sign sin cos tan tanh mean median"
-_PYTHON_NAMES = {f"np.{name}": name for name in _SAME_IN_NUMPY.split()} | {
+#: The elementwise functions that NumPy computes as R does, under the same name.
+SAME_IN_NUMPY = str.split("log2 log10 log1p exp expm1 sqrt abs floor trunc sign sin cos tan tanh")
+_PYTHON_NAMES = {f"np.{name}": name for name in (*SAME_IN_NUMPY, "log", "round", "mean", "median")} | {
     "C": "factor",
     "np.ceil": "ceiling",
     "np.minimum": "pmin",
@@ -52,7 +53,7 @@ SPECIALS = ("strata", "cluster", "offset", "tt")
 _HINTS = {
     "=": "To compare, write ==.",
     "<": "To compare with a negative number, put a space before its sign.",
-    "[": "For a list of values write c(1, 2).",
+    "[": "Indexing is not supported. Name a column alone, and write a list of values as c(1, 2).",
     "$": "Name the column alone.",
     "%": "The operators are %in%, %% and %/%.",
 } | dict.fromkeys("\"'`", "This quotation is never closed.")

@@ -11,17 +11,19 @@ from ..columns import KIND_WORDS, Column
 from ..errors import DataError, UnsupportedError, listed
 from ..numerics.arrays import Ints
 from ..surv import event_code
-from .calls import Memory, level_key
+from .assembly import ModelFrame, assemble
+from .calls import VOUCHING, Memory, level_key
 from .coding import Variable
 from .design import Coding, Design
 from .evaluate import Scope
-from .frames import ModelFrame, assemble, left_side, strata_columns
+from .frames import left_side, strata_columns
 from .grouping import Grouping, combine, group_rows
 from .levels import Levels, as_factor, drop_unused, find_levels, level_counts, text_levels, union
 from .plan import Plan, plan_formula
 from .response import surv_arguments
 from .rows import Options, Rows, choose_rows, read_subset
-from .screening import check_spellings, check_text_covariate
+from .screening import check_text_covariate
+from .spellings import check_spellings
 from .table import Table
 from .tree import Node
 from .variables import apply_variable, read_covariates
@@ -29,8 +31,9 @@ from .variables import apply_variable, read_covariates
 #: Runs a function on every partition, wherever it lies, and returns the results in a list.
 MapPartitions = Callable[[Callable[[Any], Any]], Sequence[Any]]
 
+_DROPPING = ("factor", "ordered", "as.ordered", "droplevels")
 #: For each function that takes levels from the data, how many of its unnamed arguments it takes them from.
-_LEVEL_ARGUMENTS = {"factor": 1, "as.factor": 1, "ordered": 1, "relevel": 1, "interaction": None}
+_LEVEL_ARGUMENTS = dict.fromkeys((*_DROPPING, "as.factor", "addNA", "relevel"), 1) | {"interaction": None}
 
 
 class _NoStatistics(dict[str, Column]):
@@ -63,7 +66,7 @@ class _Reader:
 
     def rows(self, scope: Scope) -> tuple[Rows, list[Column], list[Column], list[tuple[str, bool]]]:
         wanted = read_subset(self.options.subset, scope)
-        response = left_side(self.plan, scope, self.options, wanted, self.event_code)
+        response = left_side(self.plan, scope, self.options, wanted, self.event_code, whole=False)
         columns = read_covariates(self.plan.variables, scope)
         strata, styles = strata_columns(self.plan, scope)
         rows = choose_rows(
@@ -213,8 +216,10 @@ def _learn_levels(reader: _Reader, map_partitions: MapPartitions) -> _Reader:
 def _level_arguments(node: Node) -> dict[str, Node]:
     if node.kind != "call" or node.value not in _LEVEL_ARGUMENTS:
         return {}
-    if "drop" in node.tags or "x" in node.tags:
-        raise UnsupportedError(f"With partitioned data, write {node.text} without drop = or x =.")
+    if named := {"drop", "exclude", "ifany", "x"}.intersection(node.tags):
+        raise UnsupportedError(f"With partitioned data, write {node.text} without {min(named)} =.")
+    if node.calls("addNA") and len(node.args) > 1:
+        raise UnsupportedError(f"With partitioned data, {node.text} takes one argument.")
     unnamed = [arg for tag, arg in zip(node.tags, node.args, strict=True) if not tag]
     return {level_key(node, k): arg for k, arg in enumerate(unnamed[: _LEVEL_ARGUMENTS[str(node.value)]])}
 
@@ -244,10 +249,14 @@ def _distinct(column: Column) -> Column:
 def _merge_levels(parts: list[Column], call: Node) -> Levels:
     declared = [part for part in parts if part.kind == "factor"]
     if not declared:
-        return union([part.levels for part in parts])
+        levels = union([part.levels for part in parts])
+        if levels.dtype == object and call.value not in VOUCHING:
+            check_spellings(parts[0].name, levels.tolist())
+        return levels
     levels = _same_levels([part.levels for part in declared], declared[0].name)
     used = replace(declared[0], values=np.concatenate([part.values for part in declared]))
-    return drop_unused(used).levels if call.value in ("factor", "ordered") else levels
+    keeps = call.value not in _DROPPING or (call.calls("as.ordered") and used.ordered)
+    return levels if keeps else drop_unused(used).levels
 
 
 def _same_levels(parts: list[Levels], name: str) -> Levels:

@@ -127,6 +127,11 @@ def _plan(text: str, engine: str, dot: tuple[str, ...]) -> Plan:
     crossed = {variable for term in expansion.terms if len(term) > 1 for variable in term}
     special = {name: [k for k in sorted(used) if nodes[k].calls(name)] for name in SPECIALS}
     _check_specials(nodes, special, crossed)
+    if subtracted := [node for k, node in enumerate(nodes) if k not in used and node.calls("offset")]:
+        raise FormulaError(
+            f"{subtracted[0].text} cannot be subtracted: R would add it all the same. Put the sign inside, "
+            "as in + offset(-x), or leave it out."
+        )
     leaving = set(special["offset"] + special["cluster"])
     if crossed.isdisjoint(special["strata"]):
         leaving.update(special["strata"])

@@ -15,15 +15,17 @@ import numpy as np
 import pandas as pd
 
 from ..columns import Column, read_column
-from ..errors import DataError, FormulaError, SurvformError, UnsupportedError, listed
+from ..errors import FormulaError, SurvformError, UnsupportedError, listed
 from ..numerics.arrays import Bools, Floats
 from .dialects import DIALECTS, Formulaic, Patsy
-from .evaluate import Scope, template
+from .evaluate import Scope
+from .kinds import template
 from .levels import Levels, as_factor
 from .matrices import Factors, Terms, library_terms
 from .plan import Plan
 from .screening import check_numeric_identifier
-from .state import array_state, from_context, restore_array
+from .spellings import check_spellings
+from .state import from_context, nested_state, restore_nested
 from .table import Table, unknown_name
 from .tree import name_node
 from .variables import as_covariate, screen_text
@@ -53,6 +55,11 @@ class _Reading:
         value: Any = self.scope.context.get(name)
         by_row = pd.api.types.is_list_like(value) and np.shape(value) == (self.scope.table.size,)
         return by_row or self.scope.table.find(name) is not None
+
+    def compares(self, name: str) -> bool:
+        """Whether a column is compared with labels just as it is."""
+        pattern = re.compile(rf"""(?<![\w.]){re.escape(name)}(['"]\))?\s*([=!]=|\.isin\()""")
+        return any(map(pattern.search, self.sources.values()))
 
     def columns(self) -> list[str]:
         return list(dict.fromkeys(name for read in self.reads.values() for name in read))
@@ -166,10 +173,10 @@ class PythonBlock:
         return {
             "engine": self.engine,
             "code": self.dialect.code,
-            "fields": _encode(fields),
+            "fields": nested_state(fields),
             "own": list(self.own),
             "frozen": self.frozen,
-            "learned": _encode(self.dialect.state()),
+            "learned": nested_state(self.dialect.state()),
         }
 
     @classmethod
@@ -178,8 +185,8 @@ class PythonBlock:
         own = from_context(state["own"], context)
         with _reported(state["engine"]):
             dialect = DIALECTS[state["engine"]](state["code"], ())
-            dialect.restore(_decode(state["learned"]), {"np": np} | own)
-        names, terms, factors, reads, counted = _decode(state["fields"])
+            dialect.restore(restore_nested(state["learned"]), {"np": np} | own)
+        names, terms, factors, reads, counted = restore_nested(state["fields"])
         return cls(state["engine"], dialect, names, terms, factors, reads, counted, own, state["frozen"])
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -234,6 +241,8 @@ def _screened_columns(reading: _Reading, usable: Bools) -> dict[str, Column]:
                 screen_text(column, usable.nonzero()[0])
             elif column.kind == "number":
                 check_numeric_identifier(column)
+        elif column.kind == "text" and reading.compares(name):
+            check_spellings(name, column.levels.tolist())
         columns[name] = column
     return columns
 
@@ -291,35 +300,3 @@ def _reported(engine: str) -> Iterator[None]:
         raise FormulaError(
             f"{engine} could not evaluate the formula. {type(error).__name__}: {error}"
         ) from error
-
-
-def _encode(value: Any) -> Any:
-    """A library's learned values as JSON types and arrays, each container under its kind."""
-    if isinstance(value, np.ndarray):
-        return {"array": array_state(value)}
-    if isinstance(value, np.generic):
-        return float(value) if value.dtype.kind == "f" else value.item()
-    if isinstance(value, dict):
-        return {"dict": [[_encode(key), _encode(item)] for key, item in value.items()]}
-    if isinstance(value, list | tuple):
-        return {"list" if isinstance(value, list) else "tuple": list(map(_encode, value))}
-    if isinstance(value, pd.Interval):
-        return {"interval": [_encode(value.left), _encode(value.right), value.closed]}
-    if value is not None and not isinstance(value, str | int | float):
-        raise DataError(
-            f"The formula has learned a {type(value).__name__}, which cannot be saved. Compute that term as a "
-            'column of the data, or use engine="r".'
-        )
-    return value
-
-
-def _decode(value: Any) -> Any:
-    if not isinstance(value, dict):
-        return value
-    ((kind, content),) = value.items()
-    if kind == "array":
-        return restore_array(content)
-    if kind == "dict":
-        return {_decode(key): _decode(item) for key, item in content}
-    items = list(map(_decode, content))
-    return pd.Interval(*items) if kind == "interval" else items if kind == "list" else tuple(items)

@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ..columns import Column
-from ..errors import DataError, FormulaError, UnsupportedError, listed
+from ..columns import Column, check_row_order
+from ..errors import DataError, FormulaError, UnsupportedError, listed, warn
 from ..numerics.arrays import Bools
-from ..surv import Surv, response_form
+from ..surv import TYPES, Surv, response_form
 from .calls import Site, call
 from .evaluate import Scope
-from .tree import Node
+from .follow_up import check_open_ends
+from .levels import drop_unused, labels
+from .tree import Node, name_node, quote, quote_name
 
 _KINDS = {
     "right": "right-censored data",
@@ -28,6 +30,8 @@ def surv_arguments(node: Node, scope: Scope) -> tuple[dict[str, Node], str | Non
         raise FormulaError(f"The left side must be Surv(...), as in Surv(time, status) ~ x, not {node.text}.")
     arguments, kind = call(_match_arguments, scope.site(node), node.args)  # type: ignore[arg-type]
     word = None if kind is None else scope.site(node).word(scope.evaluate(kind), "type", "")
+    if word and len(fitting := [each for each in TYPES if each.startswith(word)]) == 1:
+        word = fitting[0]  # R takes any unambiguous start.
     form = response_form("time2" in arguments, "event" in arguments, word)
     if form in ("right", "left") and "time2" in arguments:
         arguments["event"] = arguments.pop("time2")
@@ -50,6 +54,9 @@ def read_response(
     if node.kind == "name" and isinstance(ready := scope.context.get(str(node.value)), Surv):
         if len(ready) != scope.table.size:
             raise DataError(f"{node.text} has {len(ready)} rows, but the data has {scope.table.size}.")
+        if ready.index is not None and scope.table.is_pandas:
+            check_row_order(ready.index, scope.table.index, node.text)
+        check_open_ends(ready, "time", (), wanted)
         return ready
     arguments, kind = surv_arguments(node, scope)
     columns = {name: scope.vector(argument) for name, argument in arguments.items()}
@@ -58,22 +65,12 @@ def read_response(
     if event_code is not None and "event" in columns:
         columns["event"] = _as_coded(columns["event"], event_code)
     response = Surv(**columns, type=kind, time_unit=scope.time_unit, signed=signed)
-    if response.unit and response.upper is None and "event" in columns and response.missing.any():
-        outcome = Surv(np.zeros(len(response)), columns["event"], type=kind if kind == "mstate" else None)
-        _check_open_ends(columns.get("time2", columns["time"]), outcome, wanted)
+    if response.untimed is not None:
+        stop = arguments.get("time2", arguments["time"])
+        read = (scope.evaluate(name_node(name)) for name in stop.names())
+        dates = [column for column in read if column.kind == "date" and len(column) == len(response)]
+        check_open_ends(response, stop.text, dates, wanted)
     return response
-
-
-def _check_open_ends(end: Column, outcome: Surv, wanted: Bools | None) -> None:
-    """Those still under observation often have no end date. Dropping them would leave mostly events."""
-    known = ~outcome.missing if wanted is None else wanted & ~outcome.missing
-    censored, events = end.missing()[known & ~outcome.event], end.missing()[known & outcome.event]
-    if censored.sum() > max(len(censored) / 2, 1) and events.sum() <= len(events) / 4:
-        raise DataError(
-            f"{end.name!r} is missing for {censored.sum():,} of the {len(censored):,} censored rows, and "
-            "leaving them out would bias every result. Give them the date on which follow-up closed, as in "
-            'pmin(ended, as.Date("2024-12-31"), na.rm = TRUE).'
-        )
 
 
 def _blanked(column: Column, wanted: Bools) -> Column:
@@ -109,10 +106,45 @@ def check_kind(response: Surv, model: str, supports: Collection[str]) -> None:
 
 def no_events_message(node: Node | None, scope: Scope, label: str) -> str:
     """Say that nothing happened, with the values that the status has."""
-    status = surv_arguments(node, scope)[0].get("event") if node is not None and node.calls("Surv") else None
-    found = "".join(
-        f" {name!r} has the values {listed(column.distinct())}."
-        for name in (status.names() if status else ())
-        if (column := scope.table.find(name)) is not None
-    )
+    found = _values_of(_status_columns(node, scope))
     return f"There are no events ({label}) in the rows used.{found} Check what marks an event."
+
+
+def review_status(node: Node | None, scope: Scope, response: Surv, wanted: Bools | None) -> None:
+    """Warn of a status that leaves nobody censored by mistake, and let its label show what is censored."""
+    label = response.event_label
+    quoted = '"' in label and response.states is None
+    if response.upper is not None or not (quoted or np.count_nonzero(response.missing)):
+        return
+    columns = _status_columns(node, scope)
+    rows = np.ones(len(response), dtype=bool) if wanted is None else wanted
+    censored = rows & ~response.missing & ~response.event
+    if not censored.any():
+        _check_all_events(columns, response, rows)
+    elif quoted and len(columns) == 1 and columns[0].is_coded and len(columns[0].levels) > 2:
+        others = labels(drop_unused(columns[0].take(censored)).levels)
+        response.event_label += f" (censored: {listed(others, 5)})" * (len(others) > 1)
+
+
+def _check_all_events(columns: list[Column], response: Surv, rows: Bools) -> None:
+    label = response.event_label
+    for column in columns if response.event.any() else ():
+        opening = f"Every row used is an event ({label})."
+        words = labels(column.levels) if column.is_coded else []
+        if (blank := np.count_nonzero(column.missing() & response.missing & rows)) > 1:
+            warn(
+                f"{opening} {column.name!r} is missing in {blank:,} rows, which are left out. If that means no "
+                f"event, compare with %in%, which is false there, or write !is.na({quote_name(column.name)})."
+            )
+        elif '"' in label and len(words) > 1 and not any(quote(word) in label for word in words):
+            warn(f"{opening}{_values_of([column])} Check what marks a censoring.")
+
+
+def _status_columns(node: Node | None, scope: Scope) -> list[Column]:
+    status = surv_arguments(node, scope)[0].get("event") if node is not None and node.calls("Surv") else None
+    found = map(scope.table.find, status.names() if status else ())
+    return [column for column in found if column is not None]
+
+
+def _values_of(columns: list[Column]) -> str:
+    return "".join(f" {column.name!r} has the values {listed(column.distinct())}." for column in columns)

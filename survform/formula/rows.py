@@ -15,6 +15,7 @@ from .evaluate import Scope
 from .levels import Levels, as_factor, drop_unused
 from .parser import parse_expression
 from .plan import Plan
+from .spellings import check_spellings
 from .variables import find_missing
 
 #: Stands in ``ModelFrame.arguments`` for an argument that was given as values.
@@ -181,6 +182,8 @@ def number_units(column: Column | None) -> tuple[Ints | None, Levels | None]:
     if column is None:
         return None, None
     factor = drop_unused(column) if column.is_coded else as_factor(column)
+    if column.kind == "text":
+        check_spellings(column.name, factor.levels.tolist())
     return factor.values.astype(np.intp), factor.levels.copy()
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..columns import KIND_WORDS, Column, check_time_unit
 from ..errors import DataError, check_choice, listed
@@ -156,3 +157,36 @@ def restore_column(state: list[Any]) -> Column:
     kind, values, name, levels, ordered = state
     check_choice("kind", kind, KIND_WORDS)
     return Column(kind, restore_array(values), str(name), restore_array(levels), bool(ordered))
+
+
+def nested_state(value: Any) -> Any:
+    """A library's learned values as JSON types and arrays, each container under its kind."""
+    if isinstance(value, np.ndarray):
+        return {"array": array_state(value)}
+    if isinstance(value, np.generic):
+        return float(value) if value.dtype.kind == "f" else value.item()
+    if isinstance(value, dict):
+        return {"dict": [[nested_state(key), nested_state(item)] for key, item in value.items()]}
+    if isinstance(value, list | tuple):
+        return {"list" if isinstance(value, list) else "tuple": list(map(nested_state, value))}
+    if isinstance(value, pd.Interval):
+        return {"interval": [nested_state(value.left), nested_state(value.right), value.closed]}
+    if value is not None and not isinstance(value, str | int | float):
+        raise DataError(
+            f"The formula has learned a {type(value).__name__}, which cannot be saved. Compute that term as a "
+            'column of the data, or use engine="r".'
+        )
+    return value
+
+
+def restore_nested(value: Any) -> Any:
+    """The inverse of `nested_state`."""
+    if not isinstance(value, dict):
+        return value
+    ((kind, content),) = value.items()
+    if kind == "array":
+        return restore_array(content)
+    if kind == "dict":
+        return {restore_nested(key): restore_nested(item) for key, item in content}
+    items = list(map(restore_nested, content))
+    return pd.Interval(*items) if kind == "interval" else items if kind == "list" else tuple(items)

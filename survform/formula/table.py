@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..columns import Column, read_column, to_pandas
+from ..columns import Column, check_row_order, read_column, to_pandas
 from ..errors import DataError, FormulaError, listed
 
 
@@ -97,15 +97,6 @@ class Table:
         if self.is_pandas and isinstance(values, pd.Series):
             check_row_order(values.index, self.index, name)
         return column
-
-
-def check_row_order(given: pd.Index, rows: pd.Index, name: str) -> None:
-    """Refuse the data's own labels in another order: they could be meant by label or by position."""
-    if not given.equals(rows) and given.isin(rows).all() and rows.isin(given).all():
-        raise DataError(
-            f"{name} has the data's index labels in another order. Make it a column of the data to match "
-            "by label, or pass .to_numpy() to match by position."
-        )
 
 
 def unknown_name(name: str, known: Iterable[object]) -> FormulaError:

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from ..columns import Column
-from ..errors import DataError, listed
+from ..errors import DataError, UnsupportedError, listed
 from ..numerics.arrays import Bools, Ints
 from .coding import NUMBER, Variable
 from .evaluate import Scope
 from .levels import Levels, level_counts, match_seen, sort_order, with_order
 from .limits import MAX_COLUMNS, check_limit
 from .screening import check_numeric_identifier, check_text_covariate
+from .spellings import check_spellings
 from .tree import Node
 
 _TRUTHS = np.array([False, True])
@@ -23,12 +24,23 @@ def read_covariates(nodes: Sequence[Node], scope: Scope) -> list[Column]:
     """The variables of the terms, stopping as soon as the calls among them alone make too many columns."""
     columns, width = [], 0
     for node in nodes:
+        if node.kind == "chain" and node.tags[0] == "|":
+            _refuse_random_effect(node, scope)
         column = as_covariate(scope.variable(node), node, scope.time_unit)
         if node.kind == "call" and (column.suffixes or column.kind == "factor"):
             width += len(column.suffixes) or len(column.levels) - 1
             check_limit(width, MAX_COLUMNS, f"columns (reached at {node.text})")
         columns.append(column)
     return columns
+
+
+def _refuse_random_effect(node: Node, scope: Scope) -> None:
+    """R would fit coxme's ``(1 | centre)`` as a logical "or", and ignore the centres."""
+    if any(scope.evaluate(arg).kind != "logical" for arg in node.args):
+        raise UnsupportedError(
+            f"({node.text}) reads as a random effect, which is not supported; strata() or cluster() allows "
+            f'for groups. For a logical "or", write I({node.text}).'
+        )
 
 
 def as_covariate(column: Column, node: Node, time_unit: str) -> Column:
@@ -91,9 +103,11 @@ def learn_variable(
         used[rows] = True
         return variable, apply_variable(variable, column, used)
     if column.kind == "text":
-        seen = (
-            screen_text(column, rows) if node.kind == "name" else level_counts(column.take(rows)).nonzero()[0]
-        )
+        if node.kind == "name":
+            seen = screen_text(column, rows)
+        else:
+            seen = level_counts(column.take(rows)).nonzero()[0]
+            check_spellings(column.name, column.levels[seen].tolist())
         column = with_order(column, seen[sort_order(column.levels[seen])])
     return Variable(column.levels.copy(), column.ordered), column
 

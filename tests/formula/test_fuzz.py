@@ -24,12 +24,12 @@ DATA = table(0, 24).assign(
     none=np.nan,
 )
 ATOMS = words("""x z age k b arm f o day wait none time status . 0 1 2 3 -1 0.5 1e9 1e308 1e999 1e-320 3L TRUE FALSE NA
-NULL Inf T pi "active" 'mid' "" "2020-01-05" "left" 1:3 c(0,1) c("a","b") ns(x,2) `wt.loss`""")
+NULL Inf T pi "active" 'mid' "" "2020-01-05" "left" "days" "%d" 1:3 c(0,1) c("a","b") ns(x,2) `wt.loss`""")
 OPERATORS = words("+ + - * / : ^ ** %in% %% %/% == != < >= & |")
 CALLS = [*BUILT_IN, "strata", "cluster", "offset", "tt", "Surv", "C", "np.log", "stats::offset"]
 TAGS = words("""df knots degree levels labels ref breaks na.rm
 probs Boundary.knots intercept raw sep drop by base digits
-length.out dig.lab center scale b x type shortlabel right ordered""")
+length.out dig.lab center scale b x type shortlabel right ordered exclude units format ifany""")
 NOISE = [*"()(),,~=`'\"\\%$[{#;é\n\0", "::", "<-"]
 
 

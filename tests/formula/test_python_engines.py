@@ -1,3 +1,4 @@
+import json
 import pickle
 
 import formulaic
@@ -76,7 +77,8 @@ def test_an_unseen_level_is_refused(frame_of, lung, engine, right):
 
 @each_engine
 def test_saved_text_runs_only_when_trusted(lung, engine, tmp_path):
-    formula = f"Surv(time, status) ~ {STATEFUL} + doubled(ecog)"
+    terms = STATEFUL if engine == "formulaic" else "arm * C(sex, Sum) + np.log(age) + I(age > 60)"
+    formula = f"Surv(time, status) ~ {terms} + doubled(ecog)"
     fit = sf.coxph(formula, lung, engine=engine, context={"doubled": doubled})
     fit.save(tmp_path / "model")
     with pytest.raises(sf.DataError, match="trusted=True"):
@@ -87,6 +89,26 @@ def test_saved_text_runs_only_when_trusted(lung, engine, tmp_path):
     loaded = sf.load(tmp_path / "model", context={"doubled": doubled}, trusted=True)
     for design in (loaded.design, pickle.loads(pickle.dumps(fit.design))):
         assert_allclose(design.transform(lung.head(3)).exog, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("term", ["center(age)", "np.exp(standardize(age))", "bs(age, df=4)"])
+def test_what_patsy_learns_is_private_so_it_is_not_saved(lung, term, tmp_path):
+    fit = sf.coxph(f"Surv(time, status) ~ sex + {term}", lung, engine="patsy")
+    with pytest.raises(sf.UnsupportedError, match=r'cannot be saved.*engine="formulaic"'):
+        fit.save(tmp_path / "model")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [('"center"', '"centre"'), ('"dict": [["center(age)"', '"dict": [["c"')]
+)
+def test_a_formulaic_that_names_its_state_differently_does_not_learn_from_new_rows(frame_of, lung, old, new):
+    state = frame_of("center(age)", lung, engine="formulaic").design.state()
+    learned = json.dumps(state["block"]["learned"])
+    assert old in learned
+    state["block"]["learned"] = json.loads(learned.replace(old, new, 1))
+    with pytest.raises(sf.DataError, match="release of formulaic"):
+        Design.from_state(state, trusted=True).transform(lung.head())
 
 
 @each_engine

@@ -1,0 +1,224 @@
+"""What would give a wrong answer without complaint is caught, and what only looks like it is not."""
+
+import itertools
+import string
+
+import formulaic
+import numpy as np
+import pandas as pd
+import patsy
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import survform as sf
+
+DIRTY = ["Active", "active ", "ACTIVE", "active.", "<b>active</b>", "**active**", '"active"', "ａctive"]
+
+
+def with_label(data, label):
+    return data.assign(arm=data["arm"].where(data.index != 1, label))
+
+
+@pytest.mark.parametrize("label", DIRTY)
+def test_a_dirty_status_is_not_counted_as_censored(frame_of, lung, label):
+    for data in (with_label(lung, label), with_label(lung, label).astype({"arm": "category"})):
+        with pytest.raises(sf.DataError, match="'arm' differ only in case or spaces"):
+            frame_of('Surv(time, arm == "active") ~ 1', data)
+        assert frame_of('Surv(time, factor(arm) == "active") ~ 1', data).response.event.sum() == 75
+
+
+@pytest.mark.parametrize(
+    ("right", "options"),
+    [
+        *((right, {}) for right in ["cluster(arm)", "age:strata(arm)", "interaction(arm, sex)", "I(arm)"]),
+        ('relevel(arm, "placebo")', {}),
+        ('ifelse(age > 0, arm, "other")', {}),
+        ('I("active" != arm)', {}),
+        ('I(arm %in% c("active", "other"))', {}),
+        ('factor(arm, levels = c("placebo", "active", "Treated"))', {}),
+        ("age", {"id": "arm"}),
+        ("age", {"cluster": "arm"}),
+        ("age", {"subset": 'arm == "active"'}),
+        ("I(arm == 'active')", {"engine": "patsy"}),
+        ("I(arm.isin(['active']))", {"engine": "formulaic"}),
+    ],
+)
+def test_near_duplicates_are_caught_wherever_text_is_used(frame_of, lung, right, options):
+    frame_of(right, lung, **options)
+    with pytest.raises(sf.DataError, match="case or spaces"):
+        frame_of(right, with_label(lung, "Active "), **options)
+
+
+def test_a_single_new_row_is_screened_too(frame_of, lung):
+    design = frame_of('I(arm == "active")', lung).design
+    with pytest.raises(sf.DataError, match="case or spaces"):
+        design.transform({"arm": ["Active"]})
+
+
+def test_a_formula_can_mend_its_labels(frame_of, lung):
+    frame = frame_of("tolower(trimws(arm))", with_label(lung, "Active "))
+    assert_array_equal(frame.exog.dense(), frame_of("arm", lung).exog.dense())
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["0", "0", "0", "1-3", "4+"],
+        ["0", "0", "0", "I", "II"],
+        ["1", "2", "3", "3a"],
+        ["6", "7", "7", ">=8"],
+        ["AA", "Aa", "aa"],
+        ["HER2+", "HER2-", "HER2"],
+        ["<5", ">5", "5 exactly"],
+    ],
+)
+def test_true_categories_are_taken(frame_of, lung, labels):
+    data = lung.assign(kind=np.resize(labels, len(lung)))
+    assert frame_of("kind", data).exog.shape[1] == len(set(labels)) - 1
+    assert (
+        frame_of(f'I(kind == "{labels[-1]}")', data).exog.column(0).sum()
+        == (data["kind"] == labels[-1]).sum()
+    )
+
+
+def test_a_detection_limit_among_values_is_not_a_category(frame_of, lung):
+    with pytest.raises(sf.DataError, match="'<40' among numbers"):
+        frame_of("level", lung.assign(level=lung["age"].astype(str).replace("39", "<40")))
+
+
+def test_generated_keys_may_differ_in_case_but_not_in_spaces(frame_of, lung):
+    keys = ["a0" + "".join(pair) for pair in itertools.product("abAB", string.ascii_letters)][:114]
+    data = lung.assign(key=keys * 2)
+    frame = frame_of("age + strata(key) + cluster(key)", data)
+    assert frame.strata.max() == frame.cluster.max() == 113
+    with pytest.raises(sf.DataError, match="case or spaces"):
+        frame_of("cluster(key)", data.assign(key=[*keys, keys[0] + " ", *keys[1:]]))
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("id", np.arange(228) // 3),
+        ("USUBJID", [f"S{k // 3}" for k in range(228)]),
+        ("pid", np.append(np.arange(227), np.nan)),
+        ("Unnamed: 0", np.arange(228)),
+    ],
+)
+def test_an_identifier_swept_in_by_a_dot_is_refused(frame_of, lung, name, values):
+    with pytest.raises(sf.DataError, match="identifier"):
+        frame_of(".", lung[["time", "status", "age"]].assign(**{name: values}))
+
+
+def test_numbers_that_identify_no_row_are_taken(frame_of, lung):
+    data = lung.assign(centre_id=np.arange(228) % 40, lipid=np.arange(228), id=np.arange(228))
+    assert frame_of("centre_id + lipid + as.numeric(id) + strata(id)", data).exog.shape == (228, 3)
+
+
+@pytest.fixture
+def accounts(lung):
+    began = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(len(lung)), "D")
+    ended = began + pd.to_timedelta(lung["time"].to_numpy(), "D")
+    return lung.assign(began=began, ended=ended, left=lung["status"] == 2)
+
+
+def with_open(data, count):
+    closed = ~data.index.isin(data.index[~data["left"]][:count])
+    return data.assign(ended=data["ended"].where(closed), time=data["time"].where(closed))
+
+
+FROM_DATES = [
+    "Surv(ended - began, left)",
+    "Surv(as.numeric(ended - began), left)",
+    "Surv((ended - began)/365.25, left)",
+    'Surv(difftime(ended, began, units = "weeks"), left)',
+    "Surv(began, ended, left)",
+]
+
+
+@pytest.mark.parametrize("left", [*FROM_DATES, "Surv(time, left)"])
+def test_open_accounts_are_never_dropped_in_silence(frame_of, accounts, left):
+    with pytest.raises(sf.DataError, match="missing for 63 of the 63 censored rows"):
+        frame_of(f"{left} ~ 1", with_open(accounts, 63))
+    with pytest.warns(sf.SurvformWarning, match="missing for 20 of the 63 censored rows"):
+        frame_of(f"{left} ~ 1", with_open(accounts, 20))
+    assert len(frame_of(f"{left} ~ 1", with_open(accounts, 63), subset="!is.na(ended)").rows) == 165
+
+
+@pytest.mark.parametrize("left", FROM_DATES)
+def test_with_dates_one_open_account_is_enough_and_it_needs_no_status(frame_of, accounts, left):
+    data = with_open(accounts, 1)
+    for each in (data, data.assign(left=data["left"].astype(float).where(data["ended"].notna()))):
+        with pytest.warns(sf.SurvformWarning, match="'ended' is missing for 1 of"):
+            frame_of(f"{left} ~ 1", each)
+
+
+def test_a_ready_made_response_is_screened_too(accounts):
+    data = with_open(accounts, 63)
+    with pytest.raises(sf.DataError, match="63 of the 63"):
+        sf.CoxPH(sf.Surv(data["ended"] - data["began"], data["left"]), data[["age"]])
+
+
+def test_times_that_are_missing_at_random_are_just_dropped(frame_of, accounts):
+    kept = accounts.index % 3 > 0
+    assert frame_of("age", accounts.assign(time=accounts["time"].where(kept))).n_dropped == 76
+    assert (
+        frame_of(f"{FROM_DATES[0]} ~ 1", accounts.assign(began=accounts["began"].where(kept))).n_dropped == 76
+    )
+
+
+def test_a_status_that_leaves_nobody_censored_by_mistake_warns(frame_of, accounts):
+    data = accounts.assign(reason=pd.Series("churned", accounts.index).where(accounts["left"]))
+    with pytest.warns(sf.SurvformWarning, match="'reason' is missing in 63 rows.*%in%"):
+        frame_of('Surv(time, reason == "churned") ~ 1', data)
+    assert_array_equal(frame_of('Surv(time, reason %in% "churned") ~ 1', data).response.event, data["left"])
+    with pytest.warns(sf.SurvformWarning, match="Every row used is an event.*'placebo'"):
+        frame_of('Surv(time, arm != "censored") ~ 1', data)
+
+
+def test_the_summary_names_the_labels_that_count_as_censored(lung):
+    fit = sf.coxph('Surv(time, arm == "active") ~ age', with_label(lung, "active, moved"))
+    assert "'active, moved'" in str(fit.summary())
+
+
+@pytest.mark.parametrize(
+    ("right", "message"),
+    [
+        ("age + (1 | inst)", "random effect"),
+        ("age + (sex | inst)", "random effect"),
+        ("age - offset(sex)", r"offset\(-x\)"),
+        ("rcs(age, 4)", r"ns\(\)"),
+        ("rev(age)", "not a column"),
+    ],
+)
+def test_terms_that_would_fit_another_model_are_refused(frame_of, lung, right, message):
+    with pytest.raises(sf.DataError, match=message):
+        frame_of(right, lung)
+
+
+def test_dates_as_r_users_write_them(frame_of, accounts):
+    data = accounts.assign(text=accounts["ended"].dt.strftime("%d/%m/%Y"))
+    for time, days in [
+        ('as.numeric(ended - began, units = "weeks")', 7),
+        ('as.numeric(difftime(ended, began, units = "days"))/30', 30),
+        ('difftime(ended, began, units = "hours")', 1 / 24),
+        ('as.Date(text, format = "%d/%m/%Y") - began', 1),
+    ]:
+        assert_allclose(frame_of(f"Surv({time}, left) ~ 1", data).response.time * days, data["time"])
+    with pytest.raises(sf.DataError, match="such as '01/31/2024'"):
+        frame_of('Surv(as.Date(text, "%m/%d/%Y") - began, left) ~ 1', data)
+
+
+def test_shuffled_labels_are_not_paired_by_position(frame_of, lung):
+    y, shuffled = sf.Surv(lung["time"], lung["status"]), lung.sample(frac=1, random_state=0)
+    for mistake in (
+        lambda: sf.Surv(lung["time"], shuffled["status"]),
+        lambda: sf.CoxPH(y, shuffled[["age", "sex"]]),
+        lambda: sf.CoxPH(y, patsy.dmatrix("age", shuffled, return_type="dataframe")),
+        lambda: sf.CoxPH(y, formulaic.model_matrix("age", shuffled)),
+        lambda: sf.CoxPH(y, lung[["age"]].to_numpy(), strata=shuffled["sex"]),
+        lambda: frame_of("y ~ age", shuffled, context={"y": y}),
+    ):
+        with pytest.raises(sf.DataError, match="another order"):
+            mistake()
+    together = sf.CoxPH(sf.Surv(shuffled["time"], shuffled["status"]), shuffled[["age"]]).fit()
+    assert_allclose(together.params, sf.CoxPH(y, lung[["age"]]).fit().params)
