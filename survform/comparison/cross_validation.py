@@ -78,8 +78,6 @@ def cross_validate(
     """
     check_alpha(alpha)
     count("repeats", repeats, 1, 1000)
-    if seed is not None:
-        count("seed", seed, 0, 2**64 - 1)
     recipes, data = read_recipes(model, formula, options), as_frame(data)
     uncoded = np.empty(0, np.intp)
     while True:

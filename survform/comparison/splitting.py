@@ -10,6 +10,7 @@ from ..errors import DataError, SurvformError, listed
 from ..formula import ModelFrame, fix_levels, model_frame
 from ..formula.table import Table
 from ..metrics.inputs import EVERY_KIND, as_array, response
+from ..numerics.arguments import random_stream
 from ..numerics.arrays import Bools, Ints
 from ..numerics.folds import assign_folds, confined, linked, spread
 from ..numerics.grouped import ranks
@@ -122,7 +123,7 @@ class Study:
             )
         if isinstance(folds, str) or as_array("folds", folds).ndim:
             return [self._given(folds, repeats)]
-        generator, found = np.random.default_rng(seed), []
+        generator, found = random_stream(seed), []
         for _ in range(repeats):
             fold = assign_folds(y.status > 0, folds, groups=groups, seed=generator)
             for strata in self.strata:

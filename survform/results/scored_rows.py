@@ -60,6 +60,10 @@ def read_test(
         end=min(each.ends.max() for each in predictions),
     )
     holdout.notes += ["All the rows are in one cluster, so the intervals hold for that cluster alone."] * lone
+    if holdout.cluster is not None:
+        holdout.notes.append(f"The intervals allow for {holdout.cluster.max() + 1:,} subjects or clusters.")
+    if holdout.weights is not None:
+        holdout.notes.append(f"The scores are weighted; the weights add to {holdout.weights.sum():,.6g}.")
     holdout.warnings += warnings
     return holdout, predictions, len(complete) - len(y)
 

@@ -142,6 +142,7 @@ def test_weights_subjects_and_clusters_carry_over(gbsg, model, term, options):
     pd.testing.assert_frame_equal(found, fit.evaluate(gbsg[1], **options).table)
     assert (found.se != fit.evaluate(gbsg[1], **off).table.se).all()
     assert sf.compare({"a": fit, "b": fit}, gbsg[1]).se["b"].tolist() == pytest.approx(found.se[:4].tolist())
+    assert ("are weighted" if "weights" in options else "intervals allow for") in str(fit.evaluate(gbsg[1]))
     if "weights" not in options:
         assert sf.compare({"a": plain, "b": fit}, gbsg[1]).se["b", "uno"] == pytest.approx(found.se["uno"])
 
