@@ -25,6 +25,8 @@ class AalenJohansen:
     n_states
     founders
         The rows whose states give p(0). They are at risk at their group's first event.
+    whole
+        The rows before any were dropped as too early. Their transitions all get a column, as in R.
 
     Attributes
     ----------
@@ -36,10 +38,10 @@ class AalenJohansen:
         The same, with a column for each transition.
     """
 
-    def __init__(self, sample: Sample, n_states: int, founders: Bools) -> None:
+    def __init__(self, sample: Sample, n_states: int, founders: Bools, whole: Sample | None = None) -> None:
         assert sample.source is not None and sample.target is not None
         self.sample, self.n_states, self.founders = sample, n_states, founders
-        self.source, self.target = sample.source, sample.target
+        self.source, self.target, self.whole = sample.source, sample.target, whole or sample
 
     @property
     def grid(self) -> TimeGrid | RiskTable:
@@ -54,22 +56,24 @@ class AalenJohansen:
         self._check_size(pieces * self.n_states**2 + len(sample.time) * self.n_states * 12)
         return events
 
-    @cached_property
-    def kind(self) -> Ints:
+    def _kinds(self, sample: Sample) -> Ints:
         """One code for each row's pair of states."""
-        return self.target * self.n_states + self.source
+        assert sample.source is not None and sample.target is not None
+        return sample.target * self.n_states + sample.source
 
     @cached_property
     def transitions(self) -> Ints:
-        kinds = np.flatnonzero(np.bincount(self.kind.compress(self.sample.event)))
+        kinds = np.flatnonzero(np.bincount(self._kinds(self.whole).compress(self.whole.event)))
         return np.column_stack([kinds % self.n_states, kinds // self.n_states])
 
     @cached_property
     def n_transition(self) -> Floats:
         sample, count = self.sample, len(self.transitions)
         column = np.zeros(self.n_states**2, dtype=np.intp)
-        column[self.transitions @ [1, self.n_states]] = np.arange(count)
-        return self._by_time(column.take(self.kind), max(count, 1), sample.event * sample.weight)[:, :count]
+        column[self.transitions[:, 1] * self.n_states + self.transitions[:, 0]] = np.arange(count)
+        return self._by_time(column.take(self._kinds(sample)), max(count, 1), sample.event * sample.weight)[
+            :, :count
+        ]
 
     @cached_property
     def n_risk(self) -> Floats:
@@ -161,7 +165,9 @@ class AalenJohansen:
 
     def _units(self) -> tuple[Ints | slice, Floats, Changes]:
         """The rows that stand for all in a variance, their weights, and their clusters' changes."""
-        rows, weights, events = self.sample.distinct(self.events, 2 * self.kind + self.sample.event)
+        rows, weights, events = self.sample.distinct(
+            self.events, 2 * self._kinds(self.sample) + self.sample.event
+        )
         return rows, weights, Changes.of(events, self.sample.clusters)
 
     def estimates(self) -> dict[str, Floats]:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..numerics.arrays import Floats, Ints
+from ..numerics.arrays import Floats
 from ..numerics.kaplan_meier import RiskTable, count_table
 from ..numerics.tally import Tally, tally
 from .aalen_johansen import AalenJohansen
@@ -38,11 +38,6 @@ class CompetingRisks(AalenJohansen):
     @property
     def grid(self) -> RiskTable:
         return self.table
-
-    @cached_property
-    def transitions(self) -> Ints:
-        causes = np.flatnonzero(np.bincount(self.cells.kind)[1:]) + 1
-        return np.column_stack([np.zeros_like(causes), causes])
 
     @cached_property
     def n_transition(self) -> Floats:

@@ -112,7 +112,7 @@ def survfit(
         if istate is not None:
             raise UnsupportedError("istate is for multi-state data. Make the status categorical.")
         sample = _from_time(sample, frame, start_time)
-        estimator = ProductLimit(sample, stype, ctype, _is_robust(frame, robust))
+        estimator = ProductLimit(sample, stype, ctype, _is_robust(sample, frame, robust))
         return _survival_curves(estimator, start_time, shared)
     for name, refused in (("robust", robust is False), ("stype", stype == 2), ("ctype", ctype == 2)):
         if refused:
@@ -123,10 +123,10 @@ def survfit(
     return _state_curves(sample, states, previous, start_time, shared)
 
 
-def _is_robust(frame: GroupFrame, robust: bool | None) -> bool:
+def _is_robust(sample: Sample, frame: GroupFrame, robust: bool | None) -> bool:
     if robust is None:
-        fractional = frame.weights is not None and (frame.weights != np.rint(frame.weights)).any()
-        repeated = frame.id is not None and np.bincount(frame.id, frame.response.event).max() > 1
+        fractional = sample.weights is not None and (sample.weights != np.rint(sample.weights)).any()
+        repeated = sample.clusters is not None and np.bincount(sample.clusters, sample.event).max() > 1
         return bool(frame.cluster is not None or fractional or repeated)
     if robust and frame.response.start is not None and frame.id is None and frame.cluster is None:
         raise DataError("robust=True on start-stop rows needs id= or cluster=, to tell whose rows they are.")
@@ -166,12 +166,16 @@ def _layout(
         "n": np.array([len(sample.time)]) if sample.groups is None else np.bincount(sample.groups),
         "robust": robust,
         "unit": frame.response.unit,
-        "facts": [
-            *Rows.of(frame).facts(frame.design),
-            *[("From time:", f"{origin:g}")] * (origin != 0),
-            ("Variance:", variance),
-        ],
+        "facts": [*_describe(sample, frame, origin), ("Variance:", variance)],
     }
+
+
+def _describe(sample: Sample, frame: GroupFrame, origin: float) -> list[tuple[str, str]]:
+    """The lines that open a summary."""
+    facts, early = Rows.of(frame).facts(frame.design), len(frame.response) - len(sample.time)
+    if origin or early:
+        facts.append(("From time:", f"{origin:g}" + f" ({early:,} of the rows end before it)" * (early > 0)))
+    return facts
 
 
 def _survival_curves(estimator: ProductLimit, origin: float | None, shared: dict[str, Any]) -> SurvivalCurves:
@@ -212,16 +216,16 @@ def _founding(
 
 
 def _state_curves(
-    sample: Sample,
+    whole: Sample,
     states: tuple[str, ...],
     previous: Ints | None,
     start_time: float | None,
     shared: dict[str, Any],
 ) -> StateCurves:
     frame = shared["frame"]
-    sample, founders, origin = _founding(sample, frame, previous, start_time)
-    kind = CompetingRisks if CompetingRisks.suits(sample) else AalenJohansen
-    estimator = kind(sample, len(states), founders)
+    sample, founders, origin = _founding(whole, frame, previous, start_time)
+    kind = CompetingRisks if CompetingRisks.suits(whole) else AalenJohansen
+    estimator = kind(sample, len(states), founders, whole)
     estimates: dict[str, Any] = estimator.estimates()
     estimates |= {name: estimates[name][sample.reported] for name in ("pstate", "std_err")}
     layout = _layout(sample, estimator.grid, frame, origin, robust=True)

@@ -74,6 +74,8 @@ def _weights(table: RiskTable, events: EventGrid, rho: float) -> Floats:
             "With late entry the pooled curve falls to 0 before the last event, so it gives no weights. "
             "Use rho=0, or start follow-up later."
         )
+    if rho * np.log10(before.min()) > 100:
+        raise DataError(f"rho={rho:g} gives the last events weights above 1e100. Choose a rho nearer to 0.")
     return before**rho
 
 

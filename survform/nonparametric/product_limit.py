@@ -114,6 +114,6 @@ class ProductLimit:
     def _jackknife(self, steps: Increments) -> Floats:
         """The robust variance of the running sum with these steps."""
         rows, weights, events = self.sample.distinct(self.events, self.sample.event)
-        own = self.sample.event[rows] * steps.own[self.sample.grid.exit[rows]]
+        own = self.sample.event[rows] * events.keep(steps.own).take(events.exit)
         changes = Changes.of(events, self.sample.clusters)
         return sum_variance(changes, weights, own, events.keep(steps.shared)).take(events.step)

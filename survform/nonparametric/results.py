@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..formula import GroupFrame
 from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.grouped import group_sums
+from ..numerics.grouped import group_sums, ranks
 from ..results.step_curves import StepCurves
 from ..results.steps import Steps, locked, one_number
 from .aalen_johansen import AalenJohansen
@@ -72,6 +72,17 @@ class SurvivalCurves(Estimated, StepCurves):
     n_censor: Floats = field(init=False, default=_at_first_use("n_censor"))
     cumhaz: Floats = field(init=False, default=_at_first_use("cumhaz"))
     cumhaz_se: Floats = field(init=False, default=_at_first_use("cumhaz_se"))
+
+    def _sizes(self) -> dict[str, Any]:
+        """As in R's print, the subjects or the weight at risk stand beside the rows, where they differ."""
+        frame, name = self.frame, "n"
+        if frame.id is not None:
+            cells = (frame.id * len(self.n) + frame.groups)[frame.response.time >= self.origin[0]]
+            n = np.bincount(ranks(cells)[0] % len(self.n), minlength=len(self.n))
+        else:
+            n = np.maximum.reduceat(self.n_risk, self.bounds[:-1])
+            name = "n" if frame.response.start is None else "n max"
+        return {"n": n} if (n == self.n).all() else {"records": self.n, name: n}
 
     def _area_variance(self, beyond: Floats) -> Floats:
         if not self.robust:

@@ -7,12 +7,21 @@ import numpy as np
 from .arrays import Bools, Floats, Ints
 from .blocks import check_memory
 from .grouped import order, ranks
+from .ties import merge_round_off
 
 
 def by_subject_and_time(subject: Ints, time: Floats) -> Ints:
     """The stable order by subject code, then time."""
     distinct, rank = ranks(time)
     return order(subject.astype(np.int64) * len(distinct) + rank)
+
+
+def merge_across(*arrays: Floats) -> list[Floats]:
+    """The arrays with round-off ties merged among all their finite times, so that 0.1 + 0.2 is 0.3."""
+    times = np.concatenate(arrays)
+    known = slice(None) if (finite := np.isfinite(times)).all() else finite
+    times[known] = merge_round_off(times[known])
+    return np.split(times, np.cumsum([len(array) for array in arrays[:-1]]))
 
 
 @dataclass(frozen=True)

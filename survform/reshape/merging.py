@@ -14,7 +14,7 @@ from ..formula.evaluate import Scope
 from ..formula.rows import read_argument
 from ..formula.table import Table
 from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.intervals import by_subject_and_time
+from ..numerics.intervals import by_subject_and_time, merge_across
 from .operations import Operation, read_operation
 from .records import Clock, Reader, Records, censored
 from .timeline import Timeline
@@ -100,6 +100,8 @@ def tmerge(
     records = {
         name: _delayed(reader.read(name, each, na_rm), timeline, lag) for name, each in operations.items()
     }
+    if clock.kind == "number":
+        timeline, records = _tied(timeline, records)
     counts = {name: _counts(each, timeline, subject) for name, each in records.items()}
     cut_subject = np.concatenate([subject[:0], *(each.subject for each in records.values())])
     cut_time = np.concatenate([[], *(each.time for each in records.values())])
@@ -234,6 +236,15 @@ def _delayed(records: Records, timeline: Timeline, lag: float) -> Records:
         return records
     entry = timeline.start[timeline.subjects.bounds[records.subject]]
     return replace(records, time=records.time + lag * (records.time > entry))
+
+
+def _tied(timeline: Timeline, records: dict[str, Records]) -> tuple[Timeline, dict[str, Records]]:
+    """Merge round-off, which would cut rows of no length or put an event just past the end of follow-up."""
+    start, stop, *times = merge_across(
+        timeline.start, timeline.stop, *(each.time for each in records.values())
+    )
+    tied = {name: replace(records[name], time=time) for name, time in zip(records, times, strict=True)}
+    return Timeline(timeline.subject, start, stop), tied
 
 
 def _counts(records: Records, timeline: Timeline, all_subjects: Ints) -> dict[str, int]:

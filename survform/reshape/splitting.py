@@ -16,9 +16,8 @@ from ..formula.response import check_kind, read_response, surv_arguments
 from ..formula.rows import read_subset
 from ..formula.table import unknown_name
 from ..formula.tree import Node
-from ..numerics.arrays import Floats, Ints
-from ..numerics.intervals import Pieces, split
-from ..numerics.ties import merge_round_off
+from ..numerics.arrays import Ints
+from ..numerics.intervals import Pieces, merge_across, split
 from ..results.arguments import read_numbers
 from ..results.steps import one_number
 from ..surv import Surv
@@ -93,11 +92,11 @@ def survsplit(
             f"{stop_node.text!r} is {listed(stop[early], 3)} in {early.sum()} row(s), which leaves no interval "
             f"after zero={zero:g}. Give a smaller zero, such as {stop[early].min() - 1:g}."
         )
-    begin, stop, cuts = _tied(begin, stop, cuts)
+    begin, stop, cuts = merge_across(begin, stop, cuts)
     roles = [(parts["time"] if counting else None, start), (stop_node, end), (parts.get("event"), event)]
     names = [_own_name(node, frame) or name for node, name in roles]
     kept = _kept_columns(plan, frame, id)
-    pieces = split(begin, stop, cuts, width=8 * (len(kept) + 6))
+    pieces = split(begin, stop, np.unique(cuts), width=8 * (len(kept) + 6))
 
     status = None if "event" not in parts else scope.vector(parts["event"])
     values = [pieces.start, pieces.stop, _status(response, status, rows, pieces)]
@@ -111,15 +110,6 @@ def survsplit(
     for name, column in new:
         result[name] = column
     return result
-
-
-def _tied(start: Floats, stop: Floats, cuts: Floats) -> tuple[Floats, Floats, Floats]:
-    """The times and the sorted cuts with round-off merged, so that 0.1 + 0.2 is not cut at 0.3."""
-    times = np.concatenate([start, stop, cuts])
-    known = ~np.isnan(times)
-    times[known] = merge_round_off(times[known])
-    start, stop, cuts = np.split(times, [len(start), 2 * len(start)])
-    return start, stop, np.unique(cuts)
 
 
 def _own_name(node: Node | None, frame: pd.DataFrame) -> str | None:

@@ -56,11 +56,14 @@ class StepCurves(Steps):
     def _settled(self) -> Bools:
         return self.survival[self.bounds[1:] - 1] == 0
 
+    def _sizes(self) -> dict[str, Any]:
+        """The columns of the overview that say how many are behind each curve."""
+        return {"n": self.n}
+
     def _overview(self) -> pd.DataFrame:
         median = self.median().rename(columns={"lower": "median lower", "upper": "median upper"})
-        median.insert(0, "events", np.add.reduceat(self.n_event, self.bounds[:-1]))
-        median.insert(0, "n", self.n)
-        return median
+        counts = {**self._sizes(), "events": np.add.reduceat(self.n_event, self.bounds[:-1])}
+        return pd.DataFrame(counts | {str(name): median[name].to_numpy() for name in median}, self.labels)
 
     def survival_at(self, times: Any, *, extend: bool = False) -> pd.DataFrame:
         """S(t) with a row for each curve and a column for each time, as given.

@@ -176,7 +176,7 @@ class Steps(Summarised):
         else:
             frame = self.table(times, extend=extend).drop(columns=["cumhaz", "cumhaz_se"], errors="ignore")
             frame = frame.set_index([name for name in ("curve", "state") if name in frame])
-        counts = dict.fromkeys(("events", "n_risk", "n_event", "n_censor"), count)
+        counts = dict.fromkeys(("n", "n max", "events", "n_risk", "n_event", "n_censor"), count)
         times_shown = dict.fromkeys(("time", "median", "median lower", "median upper"), _time_text)
         notes = [f"Limits are {100 * self.conf_int:g}% pointwise, on the {self.conf_type} scale."]
         if self.conf_type == "none":

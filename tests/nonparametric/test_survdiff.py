@@ -51,3 +51,13 @@ def test_a_group_never_at_risk_adds_no_degree_of_freedom():
 def test_refusals(formula, options, message):
     with pytest.raises(sf.DataError, match=message):
         sf.survdiff(formula, histories(0), **options)
+
+
+def test_round_off_ties_are_one_time():
+    data = {"t": [0.3, 0.1 + 0.2, 0.7, 0.9], "e": [0, 1, 1, 1], "g": list("abab")}
+    assert sf.survdiff("Surv(t, e) ~ g", data).expected.tolist() == [1, 2]
+
+
+def test_weights_that_overflow_are_refused():
+    with pytest.raises(sf.DataError, match="rho=-1000"):
+        sf.survdiff("Surv(stop, event) ~ g", histories(0), rho=-1000)

@@ -1,4 +1,5 @@
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -149,3 +150,47 @@ def test_the_shortcuts_for_plain_rows_equal_the_general_methods(seed, tied):
         plain, general = sf.survfit(formula, data), sf.survfit(formula, data, weights="one")
         pd.testing.assert_frame_equal(plain.to_frame(), general.to_frame(), atol=1e-7)
         assert_allclose(plain.cumhaz_se, general.cumhaz_se, atol=1e-7)
+
+
+@few
+@given(seeds, st.booleans(), st.sampled_from([{}, {"stype": 2}, {"cluster": "site"}]))
+def test_rows_of_no_weight_change_no_estimate(seed, tied, options):
+    data = histories(seed, tied=tied)
+    data["w"] *= np.arange(len(data)) % 3 > 0
+    for formula in ("Surv(stop, event) ~ 1", "Surv(start, stop, event) ~ 1", "Surv(stop, to) ~ 1"):
+        if "stype" not in options or "event" in formula:
+            tables = [
+                sf.survfit(formula, rows, weights="w", **options).table(np.arange(1, 12), extend=True)
+                for rows in (data, data[data.w > 0])
+            ]
+            pd.testing.assert_frame_equal(*tables, atol=1e-7)
+
+
+@pytest.mark.parametrize("options", [{}, {"weights": "one"}, {"robust": True}, {"start_time": 0.1}])
+@pytest.mark.parametrize("formula", ["Surv(t, e) ~ 1", "Surv(t, e) ~ g", "Surv(t, factor(e)) ~ g"])
+def test_round_off_ties_on_every_path(formula, options):
+    data = pd.DataFrame(
+        {"t": [0.3, 0.1 + 0.2, 0.1 + 0.2, 0.7, 0.7], "e": [0, 1, 1, 0, 1], "g": list("aabab")}
+    )
+    rough, exact = (sf.survfit(formula, rows.assign(one=1), **options) for rows in (data, data.round(1)))
+    pd.testing.assert_frame_equal(rough.to_frame(), exact.to_frame(), check_exact=True)
+
+
+def test_the_print_counts_subjects_and_weight_as_r_does():
+    cgd, formula = sf.datasets.load("cgd").assign(two=2), "Surv(tstart, tstop, status) ~ 1"
+    for options, counts in [
+        ({"id": "id"}, "203 128 76"),
+        ({"weights": "two"}, "203 256 152"),
+        ({"id": "id", "start_time": 100}, "183 126 58"),
+    ]:
+        assert f"all {counts} " in " ".join(str(sf.survfit(formula, cgd, **options)).split())
+    assert "20 of the rows end before it" in str(sf.survfit(formula, cgd, start_time=100))
+
+
+def test_fits_in_threads_equal_serial_ones():
+    def run(seed):
+        return sf.survfit([COUNTING, STATES][seed % 2], histories(seed), id="id").to_frame()
+
+    with ThreadPoolExecutor(4) as pool:
+        for seed, frame in enumerate(pool.map(run, range(6))):
+            pd.testing.assert_frame_equal(frame, run(seed), check_exact=True)

@@ -112,3 +112,9 @@ def test_survsplit_keeps_missing_rows_and_ignores_round_off():
     data = {"t": [0.1 + 0.2, np.nan, 1.0], "e": [2, 2, np.nan]}
     rows = sf.survsplit("Surv(t, e) ~ .", data, [0.3])
     np.testing.assert_array_equal(rows, [[0.3, 1, 0], [np.nan, 1, 0], [0.3, 0, 0], [1, np.nan, 0.3]])
+
+
+def test_tmerge_takes_round_off_as_one_time():
+    people = {"id": [1, 2], "end": [0.3, 0.1 + 0.2], "when": [0.1 + 0.2, 0.3]}
+    rows = sf.tmerge(people, people, tstop="end", died="event(when)", treated="tdc(when)")
+    assert rows[["tstop", "died", "treated"]].to_numpy().tolist() == [[0.3, 1, 0]] * 2

@@ -253,10 +253,26 @@ mgus = mgus.assign(
     etime=mgus.ptime.where(mgus.pstat == 1, mgus.futime),
     cause=pd.Categorical.from_codes(np.where(mgus.pstat == 1, 1, 2 * mgus.death), ["censor", "pcm", "death"]),
 )
+unweighed = histories(7, 12, tied=False).assign(w=lambda d: d.w * (d.index % 3 > 0))
 YEARS = {"times": (100.0, 200.0, 365.0), "every_step": False}
 
 CASES = [
     *generated(),
+    curves_case("weights of zero", unweighed, "Surv(stop, event) ~ 1", weights="w"),
+    curves_case(
+        "fractional weights before start_time only",
+        unweighed.assign(w=lambda d: d.k.where(d.stop >= 3, 0.5)),
+        "Surv(stop, event) ~ 1",
+        weights="w",
+        start_time=3.0,
+        times=(3.5, 6.0),
+    ),
+    states_case(
+        "a cause before start_time only",
+        unweighed.assign(to=lambda d: d.to.where((d.stop < 3) | (d.to != "dead"), "none")),
+        "Surv(stop, to) ~ 1",
+        start_time=3.0,
+    ),
     curves_case("lung by sex and ECOG", lung, "Surv(time, status) ~ sex + ph.ecog", **YEARS),
     curves_case("lung by institution", lung, "Surv(time, status) ~ sex", cluster="inst", **YEARS),
     curves_case("cgd", cgd, "Surv(tstart, tstop, status) ~ treat", cluster="id", conf_int=0.9, **YEARS),
