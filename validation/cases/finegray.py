@@ -74,6 +74,40 @@ def case(name, data, response, terms, cause, times, r_expand="", strata="", clus
     return Case(name, {"d": data}, r, python)
 
 
+def corrected(name, data, formula, r, **options):
+    """A case where finegray needs help: ``r`` makes the expanded rows ``long``, with the right ``fgwt``."""
+
+    def python(d):
+        fit = sf.crr(formula, d, cause="a", id="id", **options)
+        return {"coef": fit.params, "var": fit.cov_params().to_numpy(), "loglik": [fit.llnull, fit.llf]}
+
+    r += f"""
+        fit <- coxph(Surv(fgstart, fgstop, fgstatus) ~ {formula.split("~")[1]}, long, weights = fgwt, cluster = id,
+                     eps = 1e-12, toler.chol = 1e-13)
+        list(coef = coef(fit), var = unname(fit$var), loglik = fit$loglik)"""
+    return Case(name, {"d": data}, r, python)
+
+
+def _corrected_cases():
+    data = entering(False).assign(w=lambda d: 1 + d.id % 7 / 2)
+    # Given weights and strata, finegray gives each stratum the weights of the data's first rows.
+    yield corrected(
+        "weights in strata",
+        data,
+        "Surv(time, cause) ~ x + I(x^2) + strata(g)",
+        """long <- finegray(Surv(time, cause) ~ x + id + strata(g), d, etype = "a")
+           long <- transform(long, g = d$g[id + 1], fgwt = fgwt * d$w[id + 1])""",
+        weights="w",
+    )
+    # finegray sees no late entry if the last is at the first exit. Entering a moment later changes no risk set.
+    yield corrected(
+        "entry at the first exit",
+        data.assign(start=np.minimum(data.start, data.time.min())),
+        "Surv(start, time, cause) ~ x + I(x^2)",
+        'long <- finegray(Surv(start + 0.01, time, cause) ~ x + id, d, etype = "a", id = id)',
+    )
+
+
 def _cases():
     patients = mgus2()[["id", "time", "cause", "age", "sex", "hgb", "mspike", "w", "centre"]]
     plain = (patients, "Surv(time, cause)", "age + hgb + mspike")
@@ -93,4 +127,4 @@ def _cases():
         )
 
 
-CASES = list(_cases())
+CASES = [*_cases(), *_corrected_cases()]
