@@ -7,8 +7,8 @@ theme:
   font: false
   features: [navigation.sections, navigation.footer, content.code.copy]
 
-hooks: [docs/mathml.py]
-exclude_docs: /mathml.py
+hooks: [docs/hooks.py]
+exclude_docs: /hooks.py
 
 plugins:
   - search
@@ -21,7 +21,12 @@ plugins:
             # The signatures carry the types, and a docstring may describe several parameters in one entry.
             docstring_options: {warnings: false}
             docstring_section_style: list
-            filters: ["!^_"]
+            # Besides the private names, these are what the package's parts call on one another.
+            filters:
+              - "!^_"
+              - "!^(check_whole|covariates|from_rows|from_state|layout|level_counts|location|log_risk|not_nested_in)$"
+              - "!^(null_loglik|refit|row_scales|score_variance|segments|state|steps|strata_means|timeline)$"
+              - "!^(to_rows|uncentring|with_merged_ties|without_rows)$"
             heading_level: 3
             members_order: source
             separate_signature: true

@@ -96,7 +96,7 @@ class PublicationTable(Printable):
         values, digits = (line.estimate, line.lower, line.upper), self.digits
         # Add decimals until the interval shows, as for an effect per day or per gram; or a small ratio does.
         least = min(line.estimate - line.lower, line.lower if self.is_ratio else math.inf)
-        if least > 0:
+        if 0 < least < math.inf:
             digits = max(digits, -math.floor(math.log10(least)))
         style = ".3g" if digits > 9 and self.is_ratio and line.lower < 0.5 else f".{min(digits, 15)}f"
         estimate, lower, upper = (format(value, style if abs(value) < 1e6 else ".2e") for value in values)

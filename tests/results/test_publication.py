@@ -106,6 +106,10 @@ def test_bad_arguments(lung):
             call()
 
 
+def test_a_ratio_past_the_largest_float_still_prints(lung):
+    assert "inf" in sf.coxph("Surv(time, status) ~ I(ph.ecog / 1e4)", lung).table().as_text()
+
+
 def numbers(fit, term):
     return fit.table().to_frame().loc[term]
 
