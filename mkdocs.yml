@@ -91,6 +91,7 @@ nav:
       - studies/mtlr-kaplan-meier.md
       - studies/nmtlr-kaplan-meier.md
       - studies/nmtlr-accuracy.md
+      - studies/formula-engines.md
   - performance.md
   - contributing.md
   - changelog.md

@@ -21,7 +21,8 @@ ns(age, knots = 55, Boundary.knots = c(45, 70)); ns(x, 3, intercept = TRUE); bs(
 bs(x, degree = 1, knots = 0); bs(z, 4, degree = 2); bs(floored, 6); nsk(age, 3); nsk(x, knots = c(-0.5, 0.5))
 nsk(age, df = 2, b = 0.1); nsk(age, knots = c(45, 55, 65), Boundary.knots = FALSE); nsk(x, 3, intercept = TRUE)
 poly(age, 2); poly(x, degree = 3); poly(x, 1); poly(age, 2, raw = TRUE); scale(age); scale(z, scale = FALSE)
-scale(x, center = FALSE); scale(age, center = 60, scale = 10)"""
+scale(x, center = FALSE); scale(age, center = 60, scale = 10); findInterval(age, c(50, 60)); asinh(z); atan(x)
+findInterval(age, c(50, 60), left.open = TRUE); qlogis(age/100); plogis(z); as.double(k)"""
 FACTORS = """arm; f; o; b; factor(k); as.factor(k); factor(f); ordered(k); factor(k, levels = c(2, 0, 1))
 factor(k, levels = 0:2, labels = c("no", "some", 'much')); factor(k, labels = "L"); relevel(f, ref = "mid")
 relevel(factor(k), "1"); relevel(factor(arm), 2); interaction(b, arm); interaction(k, b, sep = "_"); I(k == 2)
@@ -29,11 +30,16 @@ I(z > 0); I(z > 0 | b); I(z > 0 & x > 0); I(!b); is.na(z); I(k %in% c(0, 2)); I(
 I(arm %in% c("active", "Treated")); I(f != "low"); I(k %in% 1:2); factor(k/4); factor(k * 1e5); (x > 0)
 cut(age, c(0, 50, 60, Inf)); cut(x, c(-Inf, 0, Inf)); cut(age, c(30, 55, 90), right = FALSE); factor(b)
 cut(age, c(0, 55, 100), labels = c("young", "old")); cut(age * 100, c(0, 5500, 10000), include.lowest = TRUE)
-ifelse(x > 0, "up", "Down"); factor(arm, ordered = TRUE); cut(x, c(-9, 0.12345, 0.12349, 9))"""
+ifelse(x > 0, "up", "Down"); factor(arm, ordered = TRUE); cut(x, c(-9, 0.12345, 0.12349, 9))
+addNA(z > 0); addNA(f); addNA(factor(k), ifany = TRUE); factor(z > 0, exclude = NULL); factor(k, exclude = 1)
+factor(arm, exclude = NA); droplevels(f); as.ordered(k); as.ordered(o); xor(b, z > 0); is.finite(z); toupper(arm)
+tolower(trimws(f)); substr(arm, 2, 3); paste(b, k > 0); paste0("k", k); paste(b, x > 0, sep = "/")
+factor(k, levels = rev(0:2))"""
 #: R computes these afresh on new data, where we keep what the fit saw.
 FROZEN = """I(x - mean(x)); I(z/sd(z, na.rm = TRUE)); I(age > median(age)); I(age - min(age)); I(x/max(x))
 cut(age, 3); cut(x, 2, labels = FALSE); cut(age, quantile(age), include.lowest = TRUE); I(x > quantile(x, 0.3))
-cut(x, quantile(x, seq(0, 1, 0.5))); ns(age, knots = quantile(age, c(0.3, 0.6))); interaction(k, o, drop = TRUE)"""
+cut(x, quantile(x, seq(0, 1, 0.5))); ns(age, knots = quantile(age, c(0.3, 0.6))); interaction(k, o, drop = TRUE)
+I(age/IQR(age)); I(age/sum(age)); ns(age, knots = 55, Boundary.knots = range(age)); I(z > median(z, TRUE))"""
 SHAPES = """A; A + B; A + B + C; A * B; A:B; A + A:B; B:A + A; A/B; A + B %in% A; (A + B + C)^2; A * B * C
 A * B - A; A * B - A:B + C; (A + B):C; (A + B)/C; A/(B + C); A * (B + C); A:B + B:C; A:B:C + A:B; A + B - 1
 0 + A:B + C; A + B + C - B; (A + B + C)^3 - A:B:C; -1 + A * B; A:B + B + strata(g); A * strata(g) + B
@@ -49,6 +55,8 @@ WRITTEN = [
     "x + x + I(x) + x:x",
     "x + z:b - b:z",
     "1",
+    "x + # a comment\n z",
+    "x + (z > 0 | b)",
 ]
 GROUPS = [
     "arm",
@@ -64,14 +72,16 @@ RESPONSES = [
     "Surv(event = status == 1, time = time)",
     "Surv(time, z > 0)",
     'Surv(time, status, type = "left")',
+    'Surv(time, status, type = "r")',
     "Surv(k, time, status)",
     'Surv(time, time + 1, k + status, type = "interval")',
     'Surv(ifelse(b, time, NA), ifelse(x > 0, time + k, Inf), type = "interval2")',
 ]
 
-# Two fixed projections stand for each matrix, which keeps the recording small; every cell counts in both.
+# To keep the recording small, a weighted sum of its cells stands for each matrix, unless `whole` is set, as it is
+# in validation/tests/test_whole_matrices.py.
 R_MATRICES = """
-digest <- function(X) unname(c(dim(X), cos(seq_len(nrow(X))) %*% X %*% sqrt(seq_len(ncol(X)))))
+digest <- function(X) unname(c(dim(X), if (whole) X else cos(seq_len(nrow(X))) %*% X %*% sqrt(seq_len(ncol(X)))))
 with_intercept <- function(frame) list(
   x = model.matrix(terms(frame), frame), terms = terms(frame), xlevels = .getXlevels(terms(frame), frame))
 out <- list()
@@ -141,13 +151,15 @@ def generate(seed, count, variables):
     return formulas
 
 
-def digest(matrix):
+def numbers_for(matrix, whole):
     n, p = matrix.shape
+    if whole:
+        return [n, p, *matrix.ravel(order="F")]
     return [n, p, np.cos(np.arange(1, n + 1)) @ matrix @ np.sqrt(np.arange(1, p + 1))]
 
 
-def matrices(d, new, formulas, replay):
-    out = {}
+def matrices(d, new, formulas, replay, whole):
+    out, digest = {}, partial(numbers_for, whole=whole)
     for i, right in enumerate(formulas, 1):
         special = "strata" in right or "cluster" in right
         frame = model_frame(
@@ -170,7 +182,7 @@ def matrices(d, new, formulas, replay):
 
 def matrix_case(name, formulas, replay=True, seed=1):
     data = {"d": table(seed), "new": table(seed + 1).head(15).fillna({"z": 0.5, "arm": "active"})}
-    data |= {"formulas": np.array(formulas, dtype=object), "replay": replay}
+    data |= {"formulas": np.array(formulas, dtype=object), "replay": replay, "whole": False}
     return Case(name, data, R_MATRICES, matrices, "summed_matrix")
 
 
@@ -248,7 +260,7 @@ HALVES = np.concatenate([np.arange(-10, 30) / 20 + 0.005, np.arange(40) / 20])
 
 CASES = [
     matrix_case("generated", generate(0, 330, pieces(NUMBERS) + pieces(FACTORS))),
-    matrix_case("summaries of the data", generate(1, 24, pieces(FROZEN)), replay=False),
+    matrix_case("summaries of the data", generate(1, 32, pieces(FROZEN)), replay=False),
     matrix_case("written out", [right for right in WRITTEN for _ in range(2)]),
     whole_matrix_case(
         "bases", table(3, 20), "ns(age, 3) + bs(x, 4) + nsk(x, 3) + poly(age, 3) + ordered(age %% 6)"
