@@ -231,6 +231,8 @@ def _read_categorical(values: pd.Categorical, name: str) -> Column:
 
 
 def _read_extension(values: Any, name: str) -> Column:
+    if isinstance(values.dtype, pd.SparseDtype):
+        return _read_array(np.asarray(values), name)
     kind = values.dtype.kind
     if kind in "iu" and not values.isna().any():
         return Column("number", values.to_numpy(dtype=values.dtype.numpy_dtype), name)

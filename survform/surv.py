@@ -272,7 +272,7 @@ def event_code(outcome: Column) -> int:
         if ones + others == len(values) or ones + others + outcome.missing().sum() == len(values):
             return code
     found = outcome.distinct()
-    example = listed([2] if 2 in found else found[-1:])
+    example = listed([2] if 2 in found else sorted(found)[-1:])
     raise DataError(
         f"The status {outcome.name!r} has the values {listed(found)}, but must be 0/1, 1/2 or true/false. "
         f"Say which value is the event, as in Surv(time, {outcome.name} == {example}). For competing "

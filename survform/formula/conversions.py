@@ -12,7 +12,7 @@ from .calls import Function, Site
 from .grouping import combine
 from .levels import as_factor, labels, recode, text_levels
 from .limits import MAX_CHARACTERS, check_limit
-from .operators import as_date, common_length, logical
+from .operators import as_date, as_dates, common_length, logical
 
 _UNITS = {"secs": "seconds", "mins": "minutes", "hours": "hours", "days": "days", "weeks": "weeks"}
 
@@ -68,7 +68,8 @@ def _unit(site: Site, units: Column) -> str:
 def _difftime(site: Site, time1: Column, time2: Column, *, units: Column | None = None) -> Column:
     """A duration; in another unit than the fit's, the number of those units."""
     common_length([time1, time2], site.text)
-    elapsed = Column("duration", as_date(time1).values - as_date(time2).values)
+    later, earlier = as_dates(time1, time2)
+    elapsed = Column("duration", later.values - earlier.values)
     unit = site.time_unit if units is None else _unit(site, units)
     return elapsed if unit == site.time_unit else Column("number", elapsed.in_unit(unit))
 

@@ -217,7 +217,7 @@ class Design:
         """New data with the fit's memory."""
         coding = self.coding
         table = Table(newdata) if coding.block is None else coding.block.table(newdata)
-        return Scope(table, coding.functions, coding.time_unit, coding.memory)
+        return Scope(table, coding.functions, coding.time_unit, coding.memory, replaying=True)
 
     def transform(self, newdata: Any) -> Covariates:
         """Code new data as the fit coded its own. The response's columns are not needed."""

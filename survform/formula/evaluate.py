@@ -12,7 +12,7 @@ from ..columns import Column
 from ..errors import DataError, FormulaError, SurvformError, UnsupportedError
 from .bases import BASES
 from .calls import Memory, Site, call
-from .context import call_own, from_python
+from .context import call_own, from_python, works_by_row
 from .conversions import CONVERSIONS
 from .factors import FACTORS
 from .functions import FUNCTIONS
@@ -21,7 +21,7 @@ from .kinds import conform, template
 from .levels import text_levels
 from .operators import binary, common_length, unary
 from .summaries import SUMMARIES
-from .table import Table, unknown_name
+from .table import Table
 from .tree import Node, quote_name
 
 BUILT_IN = FUNCTIONS | CONVERSIONS | SUMMARIES | FACTORS | BASES
@@ -34,12 +34,19 @@ class Scope:
     """The data, the user's extra names and the fit's memory, which fills as expressions are first met."""
 
     def __init__(
-        self, table: Table, context: Mapping[str, Any] | None, time_unit: str, memory: Memory | None = None
+        self,
+        table: Table,
+        context: Mapping[str, Any] | None,
+        time_unit: str,
+        memory: Memory | None = None,
+        *,
+        replaying: bool = False,
     ) -> None:
         if context is not None and not isinstance(context, Mapping):
             raise DataError(f"context must be a dict of names and values, not a {type(context).__name__}.")
         self.table, self.context, self.time_unit = table, context or {}, time_unit
         self.memory = Memory() if memory is None else memory
+        self.replaying = replaying
         self.functions: dict[str, Callable[..., Any]] = {}
         self._named: dict[str, Column] = {}
 
@@ -107,7 +114,7 @@ class Scope:
         column = self.table.find(name)
         if column is None:
             if name not in self.context and name not in _CONSTANTS:
-                raise unknown_name(name, self.table.names)
+                raise self.table.unknown(name)
             value = self.context[name] if name in self.context else _CONSTANTS[name]
             if callable(value):
                 raise FormulaError(f"{name!r} in context is a function. Call it, as in {name}(x).")
@@ -135,7 +142,17 @@ class Scope:
         if not callable(own):
             return call(BUILT_IN[name], self.site(node), values)
         self.functions[name] = own
-        return call_own(own, node, values)
+        # As with a centre, a result that depends on the other rows belongs to the fitted data.
+        key = f"values of {node.text}"
+        if self.replaying and key in self.memory.statistics:
+            raise UnsupportedError(
+                f"In {node.text} a row's value depends on the other rows, so new data would be coded "
+                "differently. Use scale(), ns() or mean(), which the fit remembers, or fixed numbers."
+            )
+        result = call_own(own, node, values)
+        if not self.replaying and not works_by_row(own, node, values, result, self.table.size):
+            self.memory.statistics[key] = Column("number", np.empty(0))
+        return result
 
     def strata_arguments(self, node: Node) -> tuple[list[Column], list[tuple[str, bool]]]:
         """The columns in a ``strata()``, and the style of each one's labels."""

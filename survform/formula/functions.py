@@ -13,7 +13,7 @@ from ..numerics.arrays import Floats
 from .calls import Function, Site
 from .levels import as_factor, labels, recode, text_levels
 from .limits import MAX_VECTOR, check_limit
-from .operators import amounts, as_date, common_length, logical
+from .operators import amounts, as_dates, common_length, logical
 from .parser import SAME_IN_NUMPY
 
 
@@ -54,7 +54,7 @@ def unify(site: Site, columns: Sequence[Column]) -> list[Column]:
     """Columns brought to one kind, and to one set of levels if they are text."""
     kinds = {column.kind for column in columns}
     if "date" in kinds:
-        return [as_date(column) for column in columns]
+        return as_dates(*columns)
     if "factor" in kinds:
         raise site.error("R would use a factor's codes here. Write as.character(x) or as.numeric(x).")
     if "text" in kinds:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -111,10 +112,19 @@ def as_date(column: Column, format: str = "ISO8601") -> Column:
     )
 
 
+def as_dates(*columns: Column) -> list[Column]:
+    """Dates of one resolution. NumPy would pick nanoseconds, in which 9999-12-31 wraps round unnoticed."""
+    dates = [as_date(column) for column in columns]
+    if len({column.values.dtype for column in dates}) == 1:
+        return dates
+    return [replace(column, values=column.values.astype("M8[us]", copy=False)) for column in dates]
+
+
 def _arithmetic(operator: str, left: Column, right: Column, name: str, time_unit: str) -> Column:
     operation, kinds = _ARITHMETIC[operator], (left.kind, right.kind)
     if operator in ("+", "-") and {"date", "duration"} & set(kinds):
         if kinds == ("date", "date") and operator == "-":
+            left, right = as_dates(left, right)
             return Column("duration", left.values - right.values, name)
         if right.kind != "date" or (operator == "+" and left.kind != "date"):
             values = operation(_temporal(left, time_unit), _temporal(right, time_unit))
@@ -131,7 +141,8 @@ def _temporal(column: Column, time_unit: str) -> Any:
 def _comparable(operator: str, left: Column, right: Column, time_unit: str) -> tuple[Any, Any]:
     """Two arrays that compare as the columns do."""
     if "date" in (left.kind, right.kind):
-        return as_date(left).values, as_date(right).values
+        left, right = as_dates(left, right)
+        return left.values, right.values
     if not left.is_coded and not right.is_coded:
         return amounts(left, time_unit), amounts(right, time_unit)
     if not left.is_coded or (right.is_coded and right.ordered > left.ordered):
@@ -168,7 +179,7 @@ def _check_like_kinds(coded: Column, other: Column) -> None:
 def _is_in(left: Column, right: Column, name: str) -> Column:
     common_length([left], name)
     if "date" in (left.kind, right.kind):
-        left, right = as_date(left), as_date(right)
+        left, right = as_dates(left, right)
     if left.is_coded:
         _check_like_kinds(left, right)
     if left.is_coded or right.is_coded:

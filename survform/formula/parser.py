@@ -50,6 +50,7 @@ _PYTHON_NAMES = {f"np.{name}": name for name in (*SAME_IN_NUMPY, "log", "round",
 }
 _PACKAGES = ("base", "stats", "splines", "survival")
 SPECIALS = ("strata", "cluster", "offset", "tt")
+_LOGIC = ("and", "or", "not", "&", "|")
 _HINTS = {
     "=": "To compare, write ==.",
     "<": "To compare with a negative number, put a space before its sign.",
@@ -57,6 +58,7 @@ _HINTS = {
     "$": "Name the column alone.",
     "%": "The operators are %in%, %% and %/%.",
 } | dict.fromkeys("\"'`", "This quotation is never closed.")
+_HINTS |= dict.fromkeys("“”‘’∼˜−–∗×", "This is a typeset sign, as papers print it. Type the plain one.")
 
 
 class _Token(NamedTuple):
@@ -123,7 +125,9 @@ class _Parser:
 
     def unexpected(self, hint: str = "") -> NoReturn:
         kind, text, place = self.token
-        if kind in ("name", "number"):
+        if text in _LOGIC:
+            hint = "Conditions are joined with a single & or |, and negated with !."
+        elif kind in ("name", "number"):
             hint = f"{hint} A column name with spaces or signs goes in backticks: `my column`.".strip()
         problem = "The formula ends too soon" if kind == "end" else f"Unexpected {text[:40]!r}"
         self.fail(problem, place, _HINTS["="] if text == "=" else hint)

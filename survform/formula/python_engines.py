@@ -26,7 +26,7 @@ from .plan import Plan
 from .screening import check_numeric_identifier
 from .spellings import check_spellings
 from .state import from_context, nested_state, restore_nested
-from .table import Table, unknown_name
+from .table import Table
 from .tree import name_node
 from .variables import as_covariate, screen_text
 
@@ -49,7 +49,7 @@ class _Reading:
         self.bare = {factor: name for factor, source in self.sources.items() if (name := _bare_name(source))}
         for factor, name in self.bare.items():
             if not self.reads[factor]:
-                raise unknown_name(name, scope.table.names)
+                raise scope.table.unknown(name)
 
     def _is_column(self, name: str) -> bool:
         value: Any = self.scope.context.get(name)

@@ -67,8 +67,14 @@ class Table:
         """The column of this name, which must exist."""
         column = self.find(name)
         if column is None:
-            raise unknown_name(name, self.names)
+            raise self.unknown(name)
         return column
+
+    def unknown(self, name: str) -> FormulaError:
+        """The error for a name that is no column."""
+        if name in self.index.names:
+            return FormulaError(f"{name!r} is in the data's index, not a column. Use data.reset_index().")
+        return unknown_name(name, self.names)
 
     def native(self, name: Any) -> Any:
         """A column as its own library holds it."""

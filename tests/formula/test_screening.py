@@ -1,5 +1,6 @@
 """What would give a wrong answer without complaint is caught, and what only looks like it is not."""
 
+import datetime
 import itertools
 import string
 
@@ -11,6 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import survform as sf
+from survform.formula import Design
 
 DIRTY = ["Active", "active ", "ACTIVE", "active.", "<b>active</b>", "**active**", '"active"', "ａctive"]
 
@@ -222,3 +224,65 @@ def test_shuffled_labels_are_not_paired_by_position(frame_of, lung):
             mistake()
     together = sf.CoxPH(sf.Surv(shuffled["time"], shuffled["status"]), shuffled[["age"]]).fit()
     assert_allclose(together.params, sf.CoxPH(y, lung[["age"]]).fit().params)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x - x.mean(),
+        lambda x: x / x.max(),
+        lambda x: x > np.median(x),
+        lambda x: pd.qcut(x, 3, labels=["low", "mid", "high"]),
+        lambda x: pd.Series(x).rank(),
+    ],
+)
+def test_a_function_of_the_other_rows_fits_but_does_not_predict(frame_of, lung, function):
+    design = frame_of("own(age)", lung, context={"own": function}).design
+    for each in (design, Design.from_state(design.state(), {"own": function})):
+        with pytest.raises(sf.UnsupportedError, match="depends on the other rows"):
+            each.transform(lung.head(1))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        np.sqrt,
+        lambda x: np.column_stack([x, x**2]),
+        lambda x: np.where(x > 900, "many", "few"),
+        lambda x: pd.cut(x, [0, 500, 1000, 3000]),
+        lambda x: pd.Categorical(x > 900),
+    ],
+)
+def test_a_function_of_each_row_predicts(frame_of, lung, function):
+    frame = frame_of("own(calories)", lung, context={"own": function})
+    assert_array_equal(frame.design.transform(lung).exog[frame.rows], frame.exog.dense())
+
+
+def test_a_far_date_does_not_wrap_round(frame_of):
+    data = {
+        "began": np.array(["2020-01-01"] * 2, "M8[ns]"),
+        "ended": np.array(["2020-01-03", "9999-12-31"], "M8[s]"),
+    }
+    days = (datetime.date(9999, 12, 31) - datetime.date(2020, 1, 1)).days
+    for time, expected in [("ended - began", [2, days]), ("pmax(ended, began) - began", [2, days])]:
+        assert frame_of(f"Surv({time}, ended > began) ~ 1", data).response.time.tolist() == expected
+
+
+def test_sparse_columns_and_sets(frame_of, lung):
+    data = lung.assign(sex=pd.arrays.SparseArray(lung["sex"] - 1))
+    frame = frame_of("sex + I(arm %in% drugs)", data, context={"drugs": {"active", "Treated"}})
+    assert_array_equal(frame.exog.dense().T, [lung["sex"] - 1, lung["arm"] != "placebo"])
+
+
+@pytest.mark.parametrize(
+    ("right", "hint"),
+    [
+        ("I(age > 1 and sex)", "single &"),
+        ("I(age && sex)", "single &"),
+        ("age − sex", "typeset"),
+        ("inst", "reset_index"),
+    ],
+)
+def test_common_slips_get_their_remedy(frame_of, lung, right, hint):
+    with pytest.raises(sf.FormulaError, match=hint):
+        frame_of(right, lung.set_index("inst"))
