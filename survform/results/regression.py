@@ -1,7 +1,7 @@
 """The result that every regression shares."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -26,6 +26,8 @@ class Sample:
     event_label: str
     unit: str | None
     total_weight: float | None
+    #: How ``weights``, ``subset``, ``id`` and ``cluster`` were given; see `ModelFrame.arguments`.
+    arguments: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, frame: ModelFrame) -> "Sample":
@@ -37,6 +39,7 @@ class Sample:
             response.event_label,
             response.unit,
             None if weights is None else float(weights.sum()),
+            frame.arguments,
         )
 
     def facts(self, design: Design) -> list[tuple[str, str]]:
@@ -87,7 +90,7 @@ class RegressionResults(Predictor):
         return result
 
     def _portable(self) -> Self:
-        names = ("design", *(name for name in self.saved if name not in ("concordance", "robust_score")))
+        names = ("design", *(name for name in self.saved if name not in ("concordance", "at_start")))
         return self.without_rows(**{name: getattr(self, name) for name in names})
 
     def _training_risk(self) -> Floats:
@@ -134,7 +137,7 @@ class RegressionResults(Predictor):
         """Harrell's C on the training rows, with ``estimate`` and ``se``."""
         frame = self.model.frame
         pairs = pairs_of(frame.response, frame.weights, frame.strata)
-        return score_pairs(pairs, self._training_risk(), frame.cluster)
+        return score_pairs(pairs, self._training_risk(), frame.id if frame.cluster is None else frame.cluster)
 
     def evaluate(self, test: Any, times: Any = None, **options: Any) -> Any:
         """Score the predictions on ``test``, which holds the response too; see `results.evaluation.evaluate`."""
@@ -147,7 +150,7 @@ class RegressionResults(Predictor):
 
         The curves run to the end of follow-up, or through ``times``.
         """
-        from .figures import individual_curves
+        from .curve_figures import individual_curves
 
         return individual_curves(self, newdata, times, False, ax)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..columns import Column
-from ..errors import DataError, FormulaError, UnsupportedError
+from ..errors import DataError, FormulaError
 from ..formula import ARRAY
 from ..formula.rows import read_argument
 from ..metrics.inputs import EVERY_KIND, case_weights, codes, response
@@ -94,10 +94,7 @@ def _fitted_with(fit: Any, name: str) -> str | None:
     node = fit.design.coding.plan.cluster
     if name == "cluster" and node is not None:
         return node.text
-    try:
-        return fit.model.frame.arguments.get(name)
-    except UnsupportedError:
-        return ARRAY if name == "weights" and fit.sample.total_weight is not None else None
+    return fit.sample.arguments.get(name)
 
 
 def check_same_response(responses: Sequence[Surv]) -> None:

@@ -165,3 +165,11 @@ def test_one_cluster_is_scored_by_its_rows_and_shows_no_error_between_clusters(g
     pd.testing.assert_frame_equal(found.table, fit.evaluate(test, cluster=False).table)
     assert "that cluster alone" in str(found)
     assert np.isnan(metrics.concordance(fit.design.response(test), test.age, cluster=test.meno).se)
+
+
+def test_a_loaded_fit_scores_with_the_clusters_and_weights_that_it_was_fitted_with(gbsg, tmp_path):
+    train, test = (part.assign(centre=part["pid"] % 40, w=1 + part["meno"]) for part in gbsg)
+    sf.coxph(FORMULA, train, cluster="centre", weights="w").save(tmp_path / "fit")
+    fit = sf.load(tmp_path / "fit")
+    assert fit.evaluate(test).table.equals(fit.evaluate(test, cluster="centre", weights="w").table)
+    assert not fit.evaluate(test).table.equals(fit.evaluate(test, cluster=False).table)
