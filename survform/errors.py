@@ -62,8 +62,10 @@ def listed(values: Iterable[object], most: int = 8) -> str:
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     """Refuse an option's value unless it is one of ``choices``."""
-    if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
-        raise DataError(f"{name}={value!r} is not known. Choose from {listed(choices, most=len(choices))}.")
+    for choice in choices:
+        if isinstance(value, type(choice)) and value == choice:
+            return
+    raise DataError(f"{name}={value!r} is not known. Choose from {listed(choices, most=len(choices))}.")
 
 
 @contextmanager
