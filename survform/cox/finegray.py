@@ -68,7 +68,7 @@ class FineGrayResults(CoxResults):
 
     def plot_incidence(self, newdata: Any, times: Any = None, *, ax: Any = None) -> Any:
         """Draw the cumulative incidence of each complete row, named by its index, and return the axes."""
-        from ..results.figures import individual_curves
+        from ..results.curve_figures import individual_curves
 
         return individual_curves(self, newdata, times, True, ax)
 

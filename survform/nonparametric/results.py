@@ -26,6 +26,10 @@ def _at_first_use(name: str) -> Any:
     return cached_property(read)
 
 
+def _labels(curves: "Estimated") -> pd.Index:
+    return pd.Index(curves.frame.group_names, dtype=object)
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Estimated(Steps):
     """Curves that come straight from rows of data.
@@ -42,6 +46,7 @@ class Estimated(Steps):
 
     observed = True
 
+    labels: pd.Index = field(init=False, default=cached_property(_labels))  # type: ignore[assignment]
     frame: GroupFrame
     options: Mapping[str, Any]
     robust: bool
@@ -177,15 +182,18 @@ class StateCurves(Estimated):
         For competing risks these are the cumulative incidences. The rest is as in `StepCurves.plot`, and
         ``labels`` also renames states.
         """
-        from ..results.figures import state_curves
+        from ..results.curve_figures import state_curves
 
         return state_curves(self, ax, states, bands, at_risk, times, labels)
 
-    def plot_occupancy(self, curve: str | None = None, *, ax: Any = None) -> Any:
-        """Draw the probabilities of all states, stacked, for the one group or that labelled ``curve``."""
-        from ..results.figures import stacked_states
+    def plot_occupancy(self, curve: str | None = None, *, labels: Any = None, ax: Any = None) -> Any:
+        """Draw the probabilities of all states, stacked, for the one group or that labelled ``curve``.
 
-        return stacked_states(self, curve, ax)
+        ``labels`` renames states, as in ``{"(s0)": "Well"}``.
+        """
+        from ..results.curve_figures import stacked_states
+
+        return stacked_states(self, curve, labels, ax)
 
     def hazards(self) -> pd.DataFrame:
         """The cumulative hazard of each transition with its standard error, as a long frame."""

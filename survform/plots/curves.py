@@ -11,13 +11,15 @@ import pandas as pd
 from ..errors import DataError, TooLargeError
 from ..numerics.arrays import Floats
 from .canvas import INK, MOST_ENTRIES, add_legend, axes_for, label_axes
-from .margins import lines_at_risk, write_at_risk
+from .margins import lines_at_risk, within_footprint, write_at_risk
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.lines import Line2D
 
 MOST_CURVES = 2000
+# A longer legend finds no free corner, and stands beside the axes.
+_MOST_INSIDE = 6
 # No print or screen resolves more steps than this along a side.
 _RESOLUTION = 4000
 
@@ -63,7 +65,9 @@ def survival_curves(
     if times is not None and not end > first:
         raise DataError(f"times ends at {end:g}, but the curves begin at {first:g}. Give a later time.")
     rows = [] if at_risk is None else list(at_risk(np.zeros(1)).index)
-    ax = axes_for(ax, height=4.0 + 0.17 * lines_at_risk(rows) * bool(rows))
+    beside = _MOST_INSIDE < len(curves) <= MOST_ENTRIES
+    width = 6.0 + beside * (0.5 + 0.065 * min(max(len(str(label)) for label in curves), 80))
+    ax = axes_for(ax, width, 4.0 + 0.17 * lines_at_risk(rows) * bool(rows))
     crowd = (
         {"color": INK, "linestyle": "-", "linewidth": 0.6, "alpha": 0.4} if len(curves) > MOST_ENTRIES else {}
     )
@@ -82,7 +86,10 @@ def survival_curves(
     # The axis runs up to one, unless the curves are those of rare events.
     ax.set_ylim(0, min(1.15 * top, 1.02) if top > 0 else 1.02)
     label_axes(ax, xlabel, ylabel)
-    if len(curves) > 1:
+    if beside:
+        with within_footprint(ax):
+            add_legend(ax, lines, list(curves), loc="upper left", bbox_to_anchor=(1, 1), ncols=1)
+    elif len(curves) > 1:
         add_legend(ax, lines, list(curves), loc=_free_corner(shown))
     if at_risk is not None:
         low, high = ax.get_xlim()

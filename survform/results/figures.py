@@ -1,30 +1,18 @@
-"""From results to the frames that `survform.plots` draws."""
+"""From estimated effects to the frames that `survform.plots` draws."""
 
-from collections.abc import Sequence
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .. import plots
-from ..errors import DataError, check_choice, listed
+from ..errors import DataError, check_choice
 from ..formula import covariate_frame
 from ..metrics.uncertainty import normal_quantile
 from ..numerics.arrays import Floats
 from ..numerics.linear import row_variances
 from ..plots.canvas import time_label
-from ..plots.curves import check_curves
-from .arguments import read_numbers
-from .labels import read_labels
 from .publication import BLANK, PublicationTable
-
-if TYPE_CHECKING:
-    from .regression import RegressionResults
-    from .steps import Steps
-
-#: With more curves than this, bands and a table of numbers at risk are drawn only on request.
-FEW_CURVES = 6
 
 
 def forest(table: PublicationTable, ax: Any) -> Any:
@@ -46,171 +34,6 @@ def effect_curve(curve: pd.DataFrame, ratio: str | None, ax: Any) -> Any:
     return plots.effect_curve(
         curve.sort_index(), ratio=ratio is not None, xlabel=str(variable), ylabel=ylabel, ax=ax
     )
-
-
-def individual_curves(fit: "RegressionResults", newdata: Any, times: Any, incidence: bool, ax: Any) -> Any:
-    """See `RegressionResults.plot_survival`. A curve stops where follow-up does."""
-    rows = fit.design.transform(newdata)
-    rows = rows[np.flatnonzero(rows.complete)]
-    if not len(rows.index):
-        raise DataError("No row of the new data has all its covariates, so there is no curve to draw.")
-    check_curves(len(rows.index))
-    curves = fit._curves(rows)
-    ends = np.broadcast_to(curves.end, (len(rows.index), 1))[:, 0]
-    grid, steps = fit._drawn_times(ends.max())
-    grid = grid if times is None else np.unique(read_numbers(times, "times")[1])
-    with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
-        survival = np.exp(-curves.cumhaz(grid[None]))
-    paths = {
-        name: pd.DataFrame({"estimate": np.where(grid <= end, 1 - row if incidence else row, np.nan)}, grid)
-        for name, row, end in zip(_names(rows.index), survival, ends, strict=True)
-    }
-    return plots.survival_curves(
-        paths, steps=steps, xlabel=time_label(fit.sample.unit), ylabel=_ylabel(incidence), ax=ax
-    )
-
-
-def _ylabel(incidence: bool) -> str:
-    return "Cumulative incidence" if incidence else "Survival probability"
-
-
-def _paths(curves: "Steps", estimate: str, bands: bool, state: int | None = None) -> list[pd.DataFrame]:
-    """Each curve from its origin, indexed by time."""
-    columns = curves._columns()
-    chosen = {"estimate": columns[estimate]}
-    if bands and curves.conf_type != "none":
-        chosen |= {name: columns[name] for name in ("lower", "upper")}
-    pick = slice(None) if state is None else (slice(None), state)
-    times = np.insert(curves.time, curves.bounds[:-1], curves.origin)
-    frame = pd.DataFrame(
-        {
-            name: np.insert(values, curves.bounds[:-1], first, axis=0)[pick]
-            for name, (values, first) in chosen.items()
-        },
-        times,
-    )
-    frame["n_censor"] = np.insert(
-        curves.n_censor.reshape(len(curves.time), -1).sum(axis=1), curves.bounds[:-1], 0
-    )
-    bounds = curves.bounds + np.arange(len(curves.bounds))
-    return [frame.iloc[first:end] for first, end in pairwise(bounds)]
-
-
-def _names(labels: pd.Index) -> list[str]:
-    """Labels as text; repeated ones are told apart by their position."""
-    names = [", ".join(map(str, label)) if isinstance(label, tuple) else str(label) for label in labels]
-    if labels.dtype.kind in "iuf":
-        names = [f"{labels.name or 'Row'} {name}" for name in names]
-    return names if len(set(names)) == len(names) else [f"{name} ({k + 1})" for k, name in enumerate(names)]
-
-
-def _renamed(names: Sequence[str], labels: Any) -> list[str]:
-    """The user's label for each name, which a key gives in full or by what follows its "="."""
-    spellings = {name.partition("=")[2]: name for name in names if name.count("=") == 1}
-    chosen = read_labels(labels, spellings | {name: name for name in names}, f"among {listed(names, 20)}")
-    renamed = [chosen.get(name, name) for name in names]
-    if len(set(renamed)) < len(set(names)):
-        raise DataError(f"labels gives two curves the same name: {listed(renamed, 20)}. Tell them apart.")
-    return renamed
-
-
-def _draw(
-    curves: "Steps", paths: dict[str, pd.DataFrame], at_risk: Sequence[str], times: Any, ylabel: str, ax: Any
-) -> Any:
-    """``at_risk`` names the rows of the table under the axis, and is empty for none."""
-
-    def counts(ticks: Floats) -> pd.DataFrame:
-        # Nobody is at risk at the very moment of entry, so the origin shows those who enter then.
-        moments = (ticks, np.where(ticks == curves.origin.min(), np.nextafter(ticks, np.inf), ticks))
-        totals = [
-            curves._at_risk(when).reshape(len(curves.labels), len(ticks), -1).sum(axis=2) for when in moments
-        ]
-        return pd.DataFrame(np.maximum(*totals), list(at_risk), ticks)
-
-    return plots.survival_curves(
-        paths,
-        at_risk=counts if at_risk else None,
-        times=None if times is None else np.unique(read_numbers(times, "times")[1]),
-        xlabel=time_label(curves.unit),
-        ylabel=ylabel,
-        ax=ax,
-    )
-
-
-def step_curves(
-    curves: "Steps",
-    ax: Any,
-    bands: bool | None,
-    marks: bool | None,
-    at_risk: bool | None,
-    times: Any,
-    incidence: bool,
-    labels: Any,
-) -> Any:
-    """See `StepCurves.plot`."""
-    check_curves(len(curves.labels))
-    few = len(curves.labels) <= FEW_CURVES
-    paths = _paths(curves, "survival", few if bands is None else bands)
-    if not (curves.observed if marks is None else marks):
-        paths = [path.drop(columns="n_censor") for path in paths]
-    if incidence:
-        paths = [
-            path.assign(**(1 - path.filter(["estimate", "lower", "upper"]))).rename(
-                columns={"lower": "upper", "upper": "lower"}
-            )
-            for path in paths
-        ]
-    names = _renamed(_names(curves.labels), labels)
-    table = names if (few and curves.observed if at_risk is None else at_risk) else []
-    return _draw(curves, dict(zip(names, paths, strict=True)), table, times, _ylabel(incidence), ax)
-
-
-def state_curves(
-    curves: Any, ax: Any, states: Any, bands: bool | None, at_risk: bool | None, times: Any, labels: Any
-) -> Any:
-    """See `StateCurves.plot`."""
-    entered = [state for state, count in zip(curves.states, curves.n_event.sum(axis=0), strict=True) if count]
-    chosen: Sequence[str] = (
-        (entered or curves.states) if states is None else list(map(str, np.atleast_1d(states)))
-    )
-    for state in chosen:
-        check_choice("states", state, curves.states)
-    names = _renamed([*curves.states, *_names(curves.labels)], labels)
-    words, groups = dict(zip(curves.states, names, strict=False)), names[len(curves.states) :]
-    check_curves(len(groups) * len(chosen))
-    bands = len(groups) * len(chosen) <= FEW_CURVES if bands is None else bands
-    paths = {}
-    for state in chosen:
-        for group, path in zip(
-            groups, _paths(curves, "pstate", bands, curves.states.index(state)), strict=True
-        ):
-            name = (
-                words[state]
-                if len(groups) == 1
-                else group
-                if len(chosen) == 1
-                else f"{words[state]}: {group}"
-            )
-            paths[name] = path.drop(columns="n_censor")
-    ylabel = f"Probability of being in {words[chosen[0]] if len(chosen) == 1 else 'the state'}"
-    table = groups if (len(groups) <= FEW_CURVES if at_risk is None else at_risk) else []
-    return _draw(curves, paths, table, times, ylabel, ax)
-
-
-def stacked_states(curves: Any, curve: str | None, ax: Any) -> Any:
-    """See `StateCurves.plot_occupancy`."""
-    groups = _names(curves.labels)
-    if curve is None and len(groups) > 1:
-        raise DataError(f"A stacked plot shows one group. Choose it with curve=, from {listed(groups)}.")
-    check_choice("curve", curve, (None, *groups))
-    g = 0 if curve is None else groups.index(curve)
-    rows = slice(*curves.bounds[g : g + 2])
-    frame = pd.DataFrame(
-        np.vstack([curves.p0[g], curves.pstate[rows]]),
-        np.append(curves.origin[g], curves.time[rows]),
-        curves.states,
-    )
-    return plots.state_occupancy(frame, xlabel=time_label(curves.unit), ax=ax)
 
 
 def mtlr_weights(fit: Any, columns: Any, ax: Any) -> Any:
@@ -266,11 +89,11 @@ def _round_times(times: Floats, scale: Floats) -> pd.Series | None:
         return None
     by_scale, by_time = scale.argsort(), times.argsort()
     even = np.interp(np.linspace(scale.min(), scale.max(), 13)[1::2], scale[by_scale], times[by_scale])
-    # Each is rounded as coarsely as the gap to its nearer neighbour allows.
+    # Each is rounded to at most a third of the gap to its nearer neighbour, so that their labels stay apart.
     gaps = np.abs(np.diff(even))
     nearest = np.maximum(np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps)), 1e-6 * np.ptp(times))
-    power = 10 ** np.floor(np.log10(nearest))
-    step = power * np.where(nearest >= 5 * power, 5, 1)
+    power = 10 ** np.floor(np.log10(nearest / 3))
+    step = power * np.where(nearest >= 15 * power, 5, 1)
     rounded = np.unique(np.round(even / step) * step)
     rounded = rounded[(rounded >= times.min()) & (rounded <= times.max())]
     return pd.Series(rounded, np.interp(rounded, times[by_time], scale[by_time]))

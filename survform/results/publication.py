@@ -4,8 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,15 +12,13 @@ import pandas as pd
 from ..errors import DataError, UnsupportedError, listed
 from ..formula import Design
 from ..metrics.uncertainty import normal_quantile
-from ..numerics.arrays import Floats, Ints
 from .labels import read_labels
 from .summary import Printable, Summary, Table
+from .term_lines import Line, term_lines
 
 if TYPE_CHECKING:
     from .coefficients import CoefficientResults
 
-# One coefficient of these bases means nothing by itself.
-_BASES = ("ns", "bs", "nsk", "poly", "cr", "cc", "cs")
 # A blank that survives the table's stripping of white space; each format then writes its own.
 BLANK = "\u2800"
 _WORDS = {
@@ -30,22 +27,6 @@ _WORDS = {
     "aliased": "Not estimable",
     "infinite": "No finite estimate",
 }
-
-
-class Line(NamedTuple):
-    """A line of the table. ``kind`` is "estimate", "reference", "overall", "aliased" or "infinite"."""
-
-    term: str
-    level: str
-    n: int | None
-    events: int | None
-    kind: str = "aliased"
-    estimate: float = math.nan
-    lower: float = math.nan
-    upper: float = math.nan
-    p: float = math.nan
-    #: The level that this one is compared with, where its term has several references.
-    against: str = ""
 
 
 @dataclass(frozen=True, repr=False)
@@ -129,12 +110,12 @@ def publication_table(
     design = fit.design
     if not design.terms:
         raise UnsupportedError("The model has no covariate to tabulate or plot. Add one to the formula.")
-    if not isinstance(digits, Integral) or not 0 <= digits <= 15:
+    if digits not in range(16):
         raise DataError(f"digits={digits!r} cannot be used. Give a whole number from 0 to 15.")
     names = read_labels(labels, _spellings(design), f'terms ({listed(design.terms, 20)}) or "term=level"')
     lines, quantile = [], normal_quantile(alpha)
     for term in design.terms:
-        for line in _lines(fit, term, quantile):
+        for line in term_lines(fit, term, quantile):
             level = names.get(f"{term}={line.level}", line.level)
             if line.against:
                 level += f" (against {names.get(f'{term}={line.against}', line.against)})"
@@ -142,7 +123,9 @@ def publication_table(
             lines.append(line if ratio is None else _as_ratio(line))
     count_name = "Rows" if fit.level_counts.start_stop else "N"
     measure = "Difference in time" if ratio is None else ratio.capitalize()
-    return PublicationTable(lines, measure, ratio is not None, alpha, digits, count_name, _notes(fit, lines))
+    return PublicationTable(
+        lines, measure, ratio is not None, alpha, int(digits), count_name, _notes(fit, lines)
+    )
 
 
 def _spellings(design: Design) -> dict[str, str]:
@@ -160,69 +143,6 @@ def _as_ratio(line: Line) -> Line:
     with np.errstate(over="ignore"):
         estimate, lower, upper = np.exp([line.estimate, line.lower, line.upper]).tolist()
     return line._replace(estimate=estimate, lower=lower, upper=upper)
-
-
-def _lines(fit: "CoefficientResults", term: str, quantile: float) -> list[Line]:
-    """A term's lines, on the scale of the coefficients."""
-    design, columns, counts = fit.design, fit.design.terms[term], fit.level_counts
-    totals = (fit.nobs, fit.nevents)
-    if len(columns) > 1 and any(_is_basis(factor) for factor in design.term_factors[term]):
-        return [Line(term, "", *totals, "overall", p=fit._wald(columns).pvalue)]
-    if term in design.levels and len(design.levels[term]) == len(columns):
-        lines = _levels(fit, term)
-    elif term in design.levels and (term in counts.groups or not counts.entangled(fit, term)):
-        return _comparisons(fit, term, quantile)
-    elif len(columns) == 1 and design.column_names[columns[0]] == term:
-        lines = [Line(term, "", *totals)]
-    else:
-        lines = [Line(term, design.column_names[j].removeprefix(term) or term, None, None) for j in columns]
-    return [
-        line if np.isnan(fit.record.params[j]) else _estimated(line, fit, np.array([j]), np.ones(1), quantile)
-        for line, j in zip(lines, columns, strict=True)
-    ]
-
-
-def _levels(fit: "CoefficientResults", term: str) -> list[Line]:
-    counts = fit.level_counts
-    cells = zip(fit.design.levels[term], counts.rows[term], counts.events[term], strict=True)
-    return [Line(term, level or '""', n, events) for level, n, events in cells]
-
-
-def _comparisons(fit: "CoefficientResults", term: str, quantile: float) -> list[Line]:
-    """Each level against the reference of those that it can be compared with, whatever the contrasts."""
-    lines, columns = _levels(fit, term), np.array(fit.design.terms[term])
-    coding = fit.design.contrasts(term) * ~np.isnan(fit.record.params[columns])
-    groups: dict[int, list[int]] = {}
-    for k, group in enumerate(fit.level_counts.groups.get(term, [0] * len(lines))):
-        if lines[k].n:
-            groups.setdefault(group, []).append(k)
-    compared = [members for members in groups.values() if len(members) > 1]
-    for members in compared:
-        # A level without a coefficient is the one that the summary compares the others with.
-        base = next((k for k in members if not coding[k].any()), members[0])
-        lines[base] = lines[base]._replace(kind="reference", estimate=0.0)
-        for k in set(members) - {base}:
-            change, line = coding[k] - coding[base], lines[k]
-            line = line._replace(against=lines[base].level) if len(compared) > 1 else line
-            lines[k] = _estimated(line, fit, columns[change != 0], change[change != 0], quantile)
-    return lines
-
-
-def _estimated(
-    line: Line, fit: "CoefficientResults", columns: Ints, weights: Floats, quantile: float
-) -> Line:
-    """The line with a weighted sum of coefficients, its limits and its p-value."""
-    if fit.record.runaway[columns].any():
-        return line._replace(kind="infinite")
-    estimate = weights @ fit.record.params[columns]
-    error = np.sqrt(weights @ fit.record.covariance[np.ix_(columns, columns)] @ weights)
-    lower, upper = float(estimate - quantile * error), float(estimate + quantile * error)
-    p = math.erfc(abs(estimate / error) / math.sqrt(2))
-    return line._replace(kind="estimate", estimate=float(estimate), lower=lower, upper=upper, p=p)
-
-
-def _is_basis(factor: str) -> bool:
-    return factor.partition("(")[0].rpartition(":")[2] in _BASES and "(" in factor
 
 
 def _notes(fit: "CoefficientResults", lines: Sequence[Line]) -> list[str]:

@@ -104,7 +104,7 @@ class StepCurves(Steps):
         labels : mapping, optional
             Text to print in place of a curve's name: ``{"sex=1": "Men"}``, or just ``{1: "Men"}``.
         """
-        from .figures import step_curves
+        from .curve_figures import step_curves
 
         return step_curves(self, ax, bands, marks, at_risk, times, incidence, labels)
 

@@ -263,3 +263,11 @@ def test_mtlr_weights_of_a_term(lung, ax):
     fit = sf.mtlr("Surv(time, status) ~ age + factor(ph.ecog)", lung)
     fit.plot(ax, columns="factor(ph.ecog)")
     np.testing.assert_array_equal([line.get_ydata() for line in ax.lines[:3]], fit.params.T[2:])
+
+
+def test_a_long_legend_stands_clear_of_the_curves(cox, lung, ax):
+    cox.survfit(lung.head(8)).plot(ax, labels={0: "First"})
+    ax.figure.canvas.draw()
+    box = ax.get_legend().get_window_extent()
+    assert ax.bbox.x1 <= box.x0 < box.x1 <= ax.figure.bbox.x1
+    assert texts(ax.get_legend().get_texts())[:2] == ["First", "Row 1"]
