@@ -1,0 +1,1 @@
+"""survform beside its peers, in time and peak memory: ``python -m validation.benchmarks``."""
