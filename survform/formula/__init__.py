@@ -1,13 +1,11 @@
 """From a formula and data to checked rows, and a design that replays on new data."""
 
 from .assembly import ModelFrame
-from .coding import Exog
-from .design import Covariates, Design, RFormula
+from .design import Covariates, Design
 from .fixing import fix_levels
 from .frames import covariate_frame, model_frame
 from .groups import GroupFrame, group_frame
 from .matrices import matrix_frame
-from .partitions import Partitioned, learn_partitions
 from .rows import ARRAY
 from .table import as_frame, is_dask_frame
 
@@ -15,17 +13,13 @@ __all__ = [
     "ARRAY",
     "Covariates",
     "Design",
-    "Exog",
     "GroupFrame",
     "ModelFrame",
-    "Partitioned",
-    "RFormula",
     "as_frame",
     "covariate_frame",
     "fix_levels",
     "group_frame",
     "is_dask_frame",
-    "learn_partitions",
     "matrix_frame",
     "model_frame",
 ]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..columns import Column
-from ..errors import FormulaError, listed
+from ..errors import FormulaError, UnsupportedError, listed
 from .levels import Levels, as_factor, match_seen
 from .spellings import check_spellings
 from .tree import Node
@@ -36,12 +36,28 @@ class Memory:
         For each data column, an empty column of its kind.
     constants : dict
         The values that came from ``context``.
+    whole : bool
+        False in one partition of the data, which cannot know knots or centres.
     """
 
     statistics: dict[str, Column] = field(default_factory=dict)
     levels: dict[str, Levels] = field(default_factory=dict)
     inputs: dict[str, Column] = field(default_factory=dict)
     constants: dict[str, Column] = field(default_factory=dict)
+    whole: bool = True
+
+    def learn(self, what: str, call: str, compute: Callable[[], Any]) -> Any:
+        """An array computed from all rows at the fit, and recalled ever after."""
+        key = f"{what} of {call}"
+        if key not in self.statistics:
+            if not self.whole:
+                raise UnsupportedError(
+                    f"{call} takes its {what} from all rows, which partitioned data does not allow. Give the "
+                    "numbers instead, as in ns(x, knots = c(50, 60), Boundary.knots = c(30, 80)), "
+                    "cut(x, c(0, 50, Inf)), I((x - 60)/10) or poly(x, 2, raw = TRUE)."
+                )
+            self.statistics[key] = Column("number", np.array(compute(), ndmin=1))
+        return self.statistics[key].values
 
     def levels_of(self, node: Node) -> dict[str, Levels]:
         """The entries of ``levels`` that one call made."""
@@ -78,11 +94,8 @@ class Site:
         return FormulaError(f"In {self.text}: {problem}")
 
     def learn(self, what: str, compute: Callable[[], Any]) -> Any:
-        """An array computed from all rows at the fit, and recalled ever after."""
-        key = f"{what} of {self.text}"
-        if key not in self.memory.statistics:
-            self.memory.statistics[key] = Column("number", np.array(compute(), ndmin=1))
-        return self.memory.statistics[key].values
+        """See `Memory.learn`."""
+        return self.memory.learn(what, self.text, compute)
 
     def factor(self, column: Column, position: int = 0) -> Column:
         """An argument as a factor, with the levels that it had at the fit."""

@@ -52,7 +52,7 @@ class Scope:
 
     def aside(self) -> "Scope":
         """A scope for what prediction will not need, such as weights."""
-        return Scope(self.table, self.context, self.time_unit, Memory(type(self.memory.statistics)()))
+        return Scope(self.table, self.context, self.time_unit, Memory(whole=self.memory.whole))
 
     def declare(self, name: str, known: Column) -> Column:
         """From now on, read a column as the kind of ``known``."""
@@ -143,15 +143,14 @@ class Scope:
             return call(BUILT_IN[name], self.site(node), values)
         self.functions[name] = own
         # As with a centre, a result that depends on the other rows belongs to the fitted data.
-        key = f"values of {node.text}"
-        if self.replaying and key in self.memory.statistics:
+        if self.replaying and f"values of {node.text}" in self.memory.statistics:
             raise UnsupportedError(
                 f"In {node.text} a row's value depends on the other rows, so new data would be coded "
                 "differently. Use scale(), ns() or mean(), which the fit remembers, or fixed numbers."
             )
         result = call_own(own, node, values)
         if not self.replaying and not works_by_row(own, node, values, result, self.table.size):
-            self.memory.statistics[key] = Column("number", np.empty(0))
+            self.memory.learn("values", node.text, list)
         return result
 
     def strata_arguments(self, node: Node) -> tuple[list[Column], list[tuple[str, bool]]]:

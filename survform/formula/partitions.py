@@ -36,18 +36,6 @@ _DROPPING = ("factor", "ordered", "as.ordered", "droplevels")
 _LEVEL_ARGUMENTS = dict.fromkeys((*_DROPPING, "as.factor", "addNA", "relevel"), 1) | {"interaction": None}
 
 
-class _NoStatistics(dict[str, Column]):
-    """Stands where knots and centres would be kept, since one partition cannot know them."""
-
-    def __setitem__(self, key: str, value: Column) -> None:
-        what, _, call = key.partition(" of ")
-        raise UnsupportedError(
-            f"{call} takes its {what} from all rows, which partitioned data does not allow. Give the numbers "
-            "instead, as in ns(x, knots = c(50, 60), Boundary.knots = c(30, 80)), cut(x, c(0, 50, Inf)), "
-            "I((x - 60)/10) or poly(x, 2, raw = TRUE)."
-        )
-
-
 @dataclass(frozen=True)
 class _Reader:
     """What every partition is read with."""
@@ -61,7 +49,7 @@ class _Reader:
 
     def scope(self, partition: Any) -> Scope:
         known = self.memory
-        memory = Memory(_NoStatistics(), dict(known.levels), dict(known.inputs), dict(known.constants))
+        memory = Memory({}, dict(known.levels), dict(known.inputs), dict(known.constants), whole=False)
         return Scope(Table(partition), self.context, self.time_unit, memory)
 
     def rows(self, scope: Scope) -> tuple[Rows, list[Column], list[Column], list[tuple[str, bool]]]:

@@ -12,10 +12,11 @@ from .tree import quote_name
 
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\xad\u200b-\u200f\u2060\ufeff]")
 # Signs such as + - < > stay, since HER2+ is not HER2-.
-_DECORATED = re.compile(r"""<([a-z]+)>(.+)</\1>|(\*\*|["'`*])(.+)\3|(.*[^.,;])[.,;]""")
+_DECORATED = re.compile(r"""(\*\*|["'`*])(.+)\1|(.*[^.,;])[.,;]""")
+_MARKUP = re.compile(r"</?[A-Za-z]+ ?/?>|&nbsp;")
 _CAPITAL_INSIDE = re.compile(r"[a-z]\d*[A-Z]")
 _GENOTYPE = re.compile(r"([a-z])/?\1", re.IGNORECASE)
-_MARKS = tuple("\"'`*>.,;")
+_MARKS = tuple("\"'`*.,;")
 _FEW_CODES = 20
 
 
@@ -53,7 +54,7 @@ def _case_matters(words: list[str]) -> bool:
 def _plain(words: list[str], keep_case: bool) -> list[str]:
     """The labels as a reader sees them. There may be a million ids, so the usual ones are done as one text."""
     joined = "".join(words)
-    if joined.isascii() and joined.isprintable():
+    if joined.isascii() and joined.isprintable() and not _MARKUP.search(joined):
         marked = [mark for mark in _MARKS if mark in joined]
         if not marked and " " not in joined and (keep_case or joined == joined.lower()):
             return words
@@ -66,9 +67,11 @@ def _plain(words: list[str], keep_case: bool) -> list[str]:
 def _plain_word(word: str, keep_case: bool) -> str:
     if not (word.isascii() and word.isprintable()):
         word = _INVISIBLE.sub("", unicodedata.normalize("NFKC", word))
+    if "<" in word or "&" in word:
+        word = _MARKUP.sub("", word) or word
     word = "".join((word if keep_case else word.casefold()).split())
     if word.endswith(_MARKS) and (decorated := _DECORATED.fullmatch(word)):
-        return decorated[2] or decorated[4] or decorated[5]
+        return decorated[2] or decorated[3]
     return word
 
 

@@ -8,7 +8,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import survform as sf
-from survform.formula import Design, fix_levels, learn_partitions
+from survform.formula import Design, fix_levels
+from survform.formula.partitions import learn_partitions
 
 
 def learn(formula, parts, **options):
@@ -77,4 +78,18 @@ def test_checks_of_the_whole_data_see_every_partition(lung):
         learn(
             "Surv(time, status) ~ g",
             [first.assign(g=pd.Categorical(["a"] * 100)), second.assign(g=pd.Categorical(["b"] * 128))],
+        )
+
+
+@pytest.mark.parametrize("right", ["ns(x, 3)", "scale(x)", "own(t)"])
+def test_a_partition_refuses_to_learn_whatever_it_holds(right):
+    part = {"t": [1, 2, 3, 4, 5], "x": [np.nan] * 5}
+    with pytest.raises(sf.UnsupportedError, match="partitioned data"):
+        learn_partitions(
+            f"Surv(t) ~ {right}",
+            list(part),
+            lambda function: [function(part)],
+            model="m",
+            supports={"right"},
+            context={"own": lambda t: t - t.mean()},
         )

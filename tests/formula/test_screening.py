@@ -14,7 +14,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 import survform as sf
 from survform.formula import Design
 
-DIRTY = ["Active", "active ", "ACTIVE", "active.", "<b>active</b>", "**active**", '"active"', "ａctive"]
+DIRTY = [
+    "Active",
+    "active ",
+    "ACTIVE",
+    "active.",
+    "<b>active</b>",
+    "<i>active</i>&nbsp;<br>",
+    "**active**",
+    '"active"',
+    "ａctive",
+]
 
 
 def with_label(data, label):
