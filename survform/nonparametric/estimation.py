@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..errors import DataError, UnsupportedError, check_choice, listed
 from ..formula import ARRAY, GroupFrame, group_frame
@@ -159,7 +158,6 @@ def _layout(
     bounds, count, reported = table.segments.bounds, len(table.segments), sample.reported
     variance = "robust (infinitesimal jackknife)" if robust else "model-based"
     return {
-        "labels": pd.Index(frame.group_names, dtype=object),
         "bounds": bounds if isinstance(reported, slice) else np.searchsorted(reported, bounds),
         "time": table.time[reported],
         "origin": np.full(count, origin),

@@ -9,10 +9,11 @@ import pandas as pd
 
 from ..errors import DataError, UnsupportedError, listed
 from ..formula import GroupFrame, group_frame
+from ..numerics.arguments import number
 from ..numerics.kaplan_meier import ratio
 from ..results.hypotheses import ChiSquared
 from ..results.regression import Sample
-from ..results.steps import count, one_number
+from ..results.steps import count
 from ..results.summary import Summarised, Summary, Table
 from .log_rank import RankSums, rank_sums
 
@@ -115,7 +116,7 @@ def survdiff(
     >>> round(survdiff("Surv(time) ~ arm", data).statistic, 4)
     5.0517
     """
-    rho = one_number(rho, "rho")
+    rho = number("rho", rho)
     if weights is not None:
         raise UnsupportedError("survdiff cannot honour weights. Use the robust tests of a weighted coxph.")
     frame = group_frame(

@@ -80,9 +80,9 @@ def tmerge(
     check_choice("na_rm", na_rm, (True, False))
     base, scope = as_frame(data1), Scope(Table(as_frame(data2)), context, "days")
     operations = {name: read_operation(name, given, scope) for name, given in columns.items()}
+    owner, subject = _subjects(base, scope.table, id)
     if clash := operations.keys() & {id, "tstart", "tstop"}:
         raise DataError(f"tmerge needs the column {listed(clash)} as it is. Give the new one another name.")
-    owner, subject = _subjects(base, scope.table, id)
     kinds = _known_columns(base, event_columns, first=tstop is not None)
     if kinds is None:
         rows, start, stop = _first_spans(base, id, owner, subject, scope, tstart, tstop, operations)
@@ -148,10 +148,10 @@ def _known_columns(base: pd.DataFrame, events: Collection[str] | None, first: bo
     """The kind of each column that earlier calls made; None if this call is the first."""
     memo = base.attrs.get("tmerge")
     if events is not None:
-        named = {
-            Table(base).column(name).name: "event"
-            for name in ([events] if isinstance(events, str) else events)
-        }
+        names = list(events) if pd.api.types.is_list_like(events) else [events]
+        if not all(isinstance(name, str) for name in names):
+            raise DataError(f"event_columns must be a list of column names, but is {events!r}.")
+        named = {Table(base).column(str(name)).name: "event" for name in names}
         earlier = {} if memo is None else memo["kinds"]
         return {name: kind for name, kind in earlier.items() if name in base and "tdc" in kind} | named
     if "tstop" not in base or (first and memo is None):

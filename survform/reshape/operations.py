@@ -1,12 +1,21 @@
 """The four kinds of column that ``tmerge`` adds."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from ..errors import DataError
 from ..formula.evaluate import Scope
 from ..formula.parser import parse_expression
 from ..formula.tree import Node
+
+
+def is_number(value: Any) -> bool:
+    """Whether a single value is a number or a flag. NumPy counts its durations among the integers."""
+    return isinstance(value, Real | np.bool_) and not isinstance(value, np.timedelta64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +26,12 @@ class Operation:
     time: Any
     value: Any = None
     init: Any = None
+
+    def __post_init__(self) -> None:
+        numeric = self.init is None or is_number(self.init)
+        if not (numeric if self.is_cumulative else pd.api.types.is_scalar(self.init)):
+            wanted = "number" if self.is_cumulative else "value"
+            raise DataError(f"init={self.init!r} cannot start a {self.kind}(). Give a single {wanted}.")
 
     @property
     def is_event(self) -> bool:

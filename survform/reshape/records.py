@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from ..columns import KIND_WORDS, Column, to_pandas
 from ..errors import DataError, listed
 from ..formula.evaluate import Scope
 from ..formula.rows import read_argument
-from ..numerics.arrays import Floats, Ints
+from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.intervals import by_subject_and_time
 from ..numerics.segments import Segments
-from .operations import Operation
+from .operations import Operation, is_number
 from .timeline import Timeline
 
 
@@ -68,12 +69,30 @@ class Records:
         else:
             record = timeline.latest(self.subject, place)
             fill = 0 if self.values is None and operation.init is None else operation.init
+        if old is not None and is_numeric_dtype(old.dtype) != is_numeric_dtype(values.dtype):
+            raise DataError(
+                f"{old.name!r} holds values of type {old.dtype}, so {operation.kind}() cannot add values of type "
+                f"{values.dtype} to it. Give the new column another name."
+            )
         if operation.kind == "cumtdc" and old is not None:
             return (old.fillna(0) + _take(values, record, 0)).where((record >= 0) | old.notna())
         if operation.kind == "cumtdc" and fill is not None:
             return _take(values, record, 0) + fill
         new = _take(values, record, fill)
-        return new if old is None else new.where(record >= 0, old)
+        return new if old is None else _updated(old, new, record >= 0)
+
+
+def _updated(old: pd.Series, new: pd.Series, rows: Bools) -> pd.Series:
+    """``old`` with the ``new`` values in some rows. Categories are added to its own, whose first stays first."""
+    if isinstance(old.dtype, pd.CategoricalDtype):
+        extra = pd.Index(new[rows].dropna().unique().tolist()).difference(old.cat.categories, sort=False)
+        old = old.cat.add_categories(extra)
+        new = new.astype(object).where(rows).astype(old.dtype)
+    elif isinstance(new.dtype, pd.CategoricalDtype):
+        new = new.astype(old.dtype)
+    elif is_bool_dtype(old.dtype) != is_bool_dtype(new.dtype):
+        old, new = old * 1, new * 1
+    return new.where(rows, old)
 
 
 def censored(values: Any) -> Any:
@@ -87,12 +106,14 @@ def _take(values: Any, record: Ints, fill: Any) -> pd.Series:
     if isinstance(values, pd.Categorical):
         if fill is not None and fill not in values.categories:
             raise DataError(f"init={fill!r} is not among the categories {listed(values.categories)}.")
-    elif fill is not None and (values.dtype.kind in "biuf") == isinstance(fill, str):
+    elif fill is not None and (values.dtype.kind in "biuf") != is_number(fill):
         raise DataError(
             f"init={fill!r} does not go with values of type {values.dtype}. Give one of that type."
         )
     elif values.dtype.kind == "b" and fill is None:
         values = values.astype("boolean")
+    elif values.dtype.kind in "iuf" and isinstance(fill, bool):
+        fill = int(fill)
     elif values.dtype.kind in "iu" and isinstance(fill, float):
         values = pd.array(values.to_numpy(float, na_value=np.nan), dtype=float)
     return pd.Series(values.take(record, allow_fill=True, fill_value=fill))

@@ -74,6 +74,8 @@ def survsplit(
     1   5.0       1     2.0       2
     """
     cuts, zero, frame = read_numbers(cut, "cut")[1][0], one_number(zero, "zero"), as_frame(data)
+    for name in (start, end, event, *(name for name in (episode, id, added) if name is not None)):
+        _check_name(name)
     plan, scope = open_formula(formula, frame, "r", context, time_unit)
     if plan.response is None:
         raise FormulaError("survsplit needs a response, as in Surv(time, status) ~ .")
@@ -104,7 +106,7 @@ def survsplit(
     new = [*zip(names, values, strict=True), *((name, column) for name, column in extra if name is not None)]
     if id is not None and id not in frame:
         new.insert(0, (id, pieces.row + 1))
-    _check_names([name for name, _ in new], set(kept) - {_own_name(node, frame) for node, _ in roles})
+    _check_clashes([name for name, _ in new], set(kept) - {_own_name(node, frame) for node, _ in roles})
     result = frame[kept].take(rows[pieces.row])
     result.index, result.attrs = pd.RangeIndex(len(result)), {}
     for name, column in new:
@@ -138,10 +140,13 @@ def _status(response: Surv, status: Column | None, rows: Ints, pieces: Pieces) -
     return values if np.isnan(values).any() else values.astype(int)
 
 
-def _check_names(names: list[str], taken: set[Any]) -> None:
+def _check_name(name: Any) -> None:
+    if not isinstance(name, str):
+        raise DataError(f"The name of a new column must be text, such as 'period', but is {name!r}.")
+
+
+def _check_clashes(names: list[str], taken: set[Any]) -> None:
     for position, name in enumerate(names):
-        if not isinstance(name, str):
-            raise DataError(f"The name of a new column must be text, such as 'period', but is {name!r}.")
         if name in taken or name in names[:position]:
             raise DataError(
                 f"survsplit would overwrite the column {name!r}. Choose another name with start=, end=, "

@@ -1,5 +1,6 @@
 """Pointwise confidence limits for estimated probabilities."""
 
+import math
 from numbers import Real
 from statistics import NormalDist
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from ..errors import DataError, check_choice
 from ..numerics.arrays import Floats
+from ..numerics.blocks import map_blocks, row_blocks
 
 CONF_TYPES = ("log", "log-log", "plain", "logit", "arcsin", "none")
 
@@ -30,27 +32,32 @@ def band(estimate: Floats, std_err: Floats, conf_type: str, conf_int: float) -> 
     >>> np.round(band(np.array([0.8]), np.array([0.1]), "log-log", 0.95), 4).ravel()
     array([0.5122, 0.9283])
     """
-    reach = normal_point(conf_int) * std_err
-    with np.errstate(all="ignore"):
-        if conf_type == "plain":
-            lower, upper = np.maximum(estimate - reach, 0), np.minimum(estimate + reach, 1)
-        elif conf_type == "log":
-            # The default scale works in place, as curves can have millions of steps.
-            factor = np.exp(np.divide(reach, estimate, out=reach), out=reach)
-            lower = estimate / factor
-            upper = np.minimum(np.multiply(estimate, factor, out=factor), 1, out=factor)
-        elif conf_type == "log-log":
-            factor = np.exp(-reach / (estimate * np.log(estimate)))
-            lower, upper = estimate**factor, estimate ** (1 / factor)
-        elif conf_type == "logit":
-            odds, factor = (1 - estimate) / estimate, np.exp(reach / (estimate * (1 - estimate)))
-            lower, upper = 1 / (1 + odds * factor), 1 / (1 + odds / factor)
-        elif conf_type == "arcsin":
-            angle, turn = np.arcsin(np.sqrt(estimate)), reach / (2 * np.sqrt(estimate * (1 - estimate)))
-            return np.sin(np.maximum(angle - turn, 0)) ** 2, np.sin(np.minimum(angle + turn, np.pi / 2)) ** 2
-        else:
-            return np.full_like(estimate, np.nan), np.full_like(estimate, np.nan)
-    certain = std_err == 0
-    np.copyto(lower, estimate, where=certain)
-    np.copyto(upper, estimate, where=certain)
+    lower, upper, point = np.empty_like(estimate), np.empty_like(estimate), normal_point(conf_int)
+
+    def fill(rows: slice) -> None:
+        with np.errstate(all="ignore"):
+            lower[rows], upper[rows] = _limits(estimate[rows], point * std_err[rows], conf_type)
+        if conf_type not in ("arcsin", "none"):
+            for limit in (lower, upper):
+                np.copyto(limit[rows], estimate[rows], where=std_err[rows] == 0)
+
+    map_blocks(fill, row_blocks(len(estimate), 4 * math.prod(estimate.shape[1:])))
     return lower, upper
+
+
+def _limits(estimate: Floats, reach: Floats, conf_type: str) -> tuple[Floats, Floats]:
+    if conf_type == "plain":
+        return np.maximum(estimate - reach, 0), np.minimum(estimate + reach, 1)
+    if conf_type == "log":
+        factor = np.exp(reach / estimate)
+        return estimate / factor, np.minimum(estimate * factor, 1)
+    if conf_type == "log-log":
+        factor = np.exp(-reach / (estimate * np.log(estimate)))
+        return estimate**factor, estimate ** (1 / factor)
+    if conf_type == "logit":
+        odds, factor = (1 - estimate) / estimate, np.exp(reach / (estimate * (1 - estimate)))
+        return 1 / (1 + odds * factor), 1 / (1 + odds / factor)
+    if conf_type == "arcsin":
+        angle, turn = np.arcsin(np.sqrt(estimate)), reach / (2 * np.sqrt(estimate * (1 - estimate)))
+        return np.sin(np.maximum(angle - turn, 0)) ** 2, np.sin(np.minimum(angle + turn, np.pi / 2)) ** 2
+    return np.full_like(estimate, np.nan), np.full_like(estimate, np.nan)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, listed, warn
+from ..errors import DataError, check_choice, listed, warn
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.blocks import check_memory
 from ..numerics.segments import Segments
@@ -22,8 +22,8 @@ _PRINTED_ROWS = 200
 
 def one_number(value: Any, name: str) -> float:
     """An argument that holds one finite number."""
-    if np.ndim(value):
-        raise DataError(f"{name} must be a single number, but is [{listed(np.ravel(value))}].")
+    if pd.api.types.is_list_like(value):
+        raise DataError(f"{name} must be a single number, but is [{listed(value)}].")
     return float(read_numbers(value, name)[1][0, 0])
 
 
@@ -151,6 +151,7 @@ class Steps(Summarised):
         DataFrame
             ``n_event`` and ``n_censor`` are totals since the row before.
         """
+        check_choice("extend", extend, (True, False))
         if times is None:
             last = np.flatnonzero(self.n_event.reshape(len(self.time), -1).any(axis=1))
             curves, when, n_risk = self.segments.codes[last], self.time[last], self.n_risk[last]
@@ -209,6 +210,7 @@ class Steps(Summarised):
 
     def _unknown(self, times: Floats, extend: bool) -> Bools:
         """Curves by times: where a curve is not known. Warns once."""
+        check_choice("extend", extend, (True, False))
         unknown = (times > self.end[:, None]) & ~self._settled()[:, None] & (not extend)
         if (short := unknown.any(axis=1)).any():
             warn(

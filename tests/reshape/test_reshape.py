@@ -118,3 +118,27 @@ def test_tmerge_takes_round_off_as_one_time():
     people = {"id": [1, 2], "end": [0.3, 0.1 + 0.2], "when": [0.1 + 0.2, 0.3]}
     rows = sf.tmerge(people, people, tstop="end", died="event(when)", treated="tdc(when)")
     assert rows[["tstop", "died", "treated"]].to_numpy().tolist() == [[0.3, 1, 0]] * 2
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: cumtdc("day", "v", "none"), "single number"),
+        (lambda: tdc("day", "v", [1, 2]), "single value"),
+        (lambda: sf.tmerge(followed(), LABS, death="event(day, word)"), "another name"),
+        (lambda: sf.tmerge(followed(), LABS, event_columns=[1]), "column names"),
+        (lambda: sf.tmerge(followed(), LABS, id=["id"]), "must name a column"),
+        (lambda: sf.survsplit("Surv(time, died) ~ .", PEOPLE, 2, id=["row"]), "must be text"),
+    ],
+)
+def test_arguments_of_the_wrong_kind_are_named(call, message):
+    with pytest.raises(sf.DataError, match=message):
+        call()
+
+
+@pytest.mark.parametrize("second", ["event(day, word)", "event(day, factor(word))"])
+def test_a_categorical_event_takes_new_states_and_keeps_its_censored_level(second):
+    people = PEOPLE.assign(end=pd.Categorical(["dead", "alive"]))
+    rows = sf.tmerge(sf.tmerge(people, people, state="event(time, end)"), LABS, state=second)
+    assert rows.state.tolist() == ["y", "dead", "w", "alive"]
+    assert rows.state.cat.categories[0] == "alive"
