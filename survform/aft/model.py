@@ -10,7 +10,7 @@ from ..formula import Covariates, ModelFrame
 from ..numerics.arguments import positive
 from ..numerics.arrays import Floats
 from ..numerics.blocks import check_memory, single_blas_thread
-from ..numerics.covariance import finite_part, score_variance
+from ..numerics.covariance import check_clusters, finite_part, sandwich, score_variance
 from ..numerics.newton import MAX_ITER, TOL, Optimum
 from ..results.model import Model
 from ..results.nested import outside_span
@@ -65,10 +65,7 @@ class AFT(Model):
         self.scale = self._fixed_scale(scale)
         self.cluster = frame.id if frame.cluster is None else frame.cluster
         self.robust = self.cluster is not None if robust is None else robust
-        if self.robust and self.cluster is not None and not self.cluster.any():
-            raise DataError(
-                "All rows are in one cluster, so the robust variance would be zero. Leave the cluster out."
-            )
+        check_clusters(self.cluster if self.robust else None)
         n_scales = 0 if self.scale else max(frame.design.n_strata, 1)
         columns = _working_columns(frame, n_scales)
         self.has_intercept = has_intercept(frame.design)
@@ -160,9 +157,9 @@ class AFT(Model):
         with single_blas_thread(likelihood.columns.size):
             optimum = solver.maximise(likelihood, self.has_intercept, max_iter, tol)
             optimum.report(self.exog_names)
-            inverse = finite_part(optimum.covariance)
-            sandwich = inverse @ self._score_variance(optimum.params) @ inverse if self.robust else None
-        naive = self._covariance(inverse / self.weight_unit, optimum)
+            bread = self.uncentring @ finite_part(optimum.covariance)
+            robust = sandwich(bread, self._score_variance(optimum.params)) if self.robust else None
+        naive = self._covariance(bread @ self.uncentring.T / self.weight_unit, optimum)
         params = self.uncentring @ optimum.params
         params[0] += self.origin
         clusters = len(likelihood.lower) if self.cluster is None else int(self.cluster.max()) + 1
@@ -171,7 +168,7 @@ class AFT(Model):
         record = AFTRecord(
             dist=self.dist,
             params=np.where(optimum.aliased, np.nan, params),
-            covariance=naive if sandwich is None else self._covariance(sandwich, optimum),
+            covariance=naive if robust is None else self._covariance(robust, optimum),
             model_covariance=naive,
             fixed_scale=self.scale,
             llf=self._loglik(optimum),
@@ -193,8 +190,7 @@ class AFT(Model):
         matrix[0, : len(self.center)] -= self.center
         return matrix
 
-    def _covariance(self, centred: Floats, optimum: Optimum) -> Floats:
-        covariance = self.uncentring @ centred @ self.uncentring.T
+    def _covariance(self, covariance: Floats, optimum: Optimum) -> Floats:
         return np.where(np.isfinite(optimum.covariance), (covariance + covariance.T) / 2, np.inf)
 
     def _loglik(self, optimum: Optimum) -> float:

@@ -5,6 +5,7 @@ import numpy as np
 from ..errors import DataError, UnsupportedError, check_choice, listed
 from ..formula import ModelFrame
 from ..numerics.arrays import Ints
+from ..numerics.covariance import check_clusters
 
 
 def check_options(ties: str, robust: bool | None) -> None:
@@ -26,6 +27,7 @@ def variance_rule(frame: ModelFrame, robust: bool | None) -> tuple[bool, Ints | 
         raise DataError(
             "robust=True on start-stop rows must know which rows are one subject's. Pass id= or cluster=."
         )
+    check_clusters(cluster if robust else None)
     return robust, cluster if robust else None
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import DataError
 from .arrays import Bools, Floats, Ints
 from .blocks import each_block, row_blocks
 from .grouped import group_sums, order, ranks
@@ -54,10 +55,36 @@ def finite_part(covariance: Floats) -> Floats:
     return np.where(np.isinf(covariance), 0.0, covariance)
 
 
-def quadratic_test(estimate: Floats, covariance: Floats) -> tuple[float, int]:
-    """The chi-squared statistic e′V⁻¹e and its degrees of freedom, the rank of V."""
-    inverse, aliased = invert(covariance)
+def check_clusters(cluster: Ints | None) -> None:
+    """Refuse a sandwich over one cluster."""
+    if cluster is not None and not cluster.any():
+        raise DataError(
+            "All rows are in one cluster, so the robust variance would be zero. Leave the cluster out."
+        )
+
+
+def quadratic_test(
+    estimate: Floats, covariance: Floats, magnitude: Floats | None = None
+) -> tuple[float, int]:
+    """The chi-squared statistic e′V⁻¹e and its degrees of freedom, the rank of V as :func:`invert` finds it."""
+    inverse, aliased = invert(covariance, magnitude)
     return float(estimate @ inverse @ estimate), int((~aliased).sum())
+
+
+def sandwich(bread: Floats, middle: Floats) -> Floats:
+    """B M B′, taken as the square of B √M so that round-off cannot make a variance negative.
+
+    >>> sandwich(np.array([[1.0, -1.0]]), np.array([[1.0, 1 + 1e-15], [1 + 1e-15, 1.0]])).round(20)
+    array([[0.]])
+    """
+    if not np.isfinite(middle).all():
+        return np.full((len(bread), len(bread)), np.nan)
+    # At unit diagonal the small eigenvalues do not depend on the columns' units.
+    scale = np.sqrt(middle.diagonal())
+    divisor = np.where(scale > 0, scale, 1.0)
+    values, axes = np.linalg.eigh(middle / divisor / divisor[:, None])
+    half = (bread * scale) @ (axes * np.sqrt(np.maximum(values, 0)))
+    return half @ half.T
 
 
 def score_variance(scores: Callable[[Any], Floats], shape: tuple[int, ...], cluster: Ints | None) -> Floats:

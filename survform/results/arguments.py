@@ -5,13 +5,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..columns import unit_length
 from ..errors import DataError, listed
 from ..numerics.arrays import Floats
 
 
-def read_numbers(values: Any, name: str) -> tuple[pd.Index, Floats]:
-    """One or several finite numbers: as column labels, just as given, and as a (1, k) array."""
+def read_numbers(values: Any, name: str, unit: str | None = None) -> tuple[pd.Index, Floats]:
+    """One or several finite numbers: as column labels, just as given, and as a (1, k) array.
+
+    If the fit's times have a ``unit``, durations are turned into it.
+    """
     array = np.atleast_1d(np.asarray(values))
+    if (
+        unit
+        and array.ndim == 1
+        and array.dtype.kind in "Om"
+        and (labels := pd.Index(list(array))).dtype.kind == "m"
+    ):
+        return labels, read_numbers(labels / unit_length(unit), name)[1]
     if array.ndim != 1 or not array.size or array.dtype.kind not in "iuf" or not np.isfinite(array).all():
         raise DataError(
             f"{name} must be one or more finite numbers, but is [{listed(array.ravel())}]. "
@@ -20,7 +31,7 @@ def read_numbers(values: Any, name: str) -> tuple[pd.Index, Floats]:
     return pd.Index(array), array.astype(float)[None, :]
 
 
-def read_given(given: Any, data: pd.DataFrame | None, index: pd.Index) -> Floats:
+def read_given(given: Any, data: pd.DataFrame | None, index: pd.Index, unit: str | None) -> Floats:
     """The time that each row is known to have survived, (n, 1), from a number, an array or a column's name."""
     n_rows = len(index)
     if isinstance(given, pd.Series) and len(given) == n_rows and not given.index.equals(index):
@@ -33,6 +44,8 @@ def read_given(given: Any, data: pd.DataFrame | None, index: pd.Index) -> Floats
             raise DataError(f"given={given!r} is not a column of the new data: {listed(data.columns)}.")
         given = data[given]
     column = pd.Series(given if np.ndim(given) == 1 else [given])
+    if unit and column.dtype.kind == "m":
+        column = column / unit_length(unit)
     if column.dtype.kind not in "iuf" or (np.ndim(given) and len(column) != n_rows):
         raise DataError(
             f"given must be a number, a column's name or {n_rows} numbers in the unit of the fit, "

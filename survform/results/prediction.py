@@ -62,6 +62,7 @@ class Predictor(Summarised):
     """
 
     design: Design
+    sample: Any
 
     #: Numbers that the curves hold for each row, which sizes the blocks.
     _curve_width: int = 1
@@ -84,26 +85,51 @@ class Predictor(Summarised):
 
     @by_partition
     def predict_survival(
-        self, newdata: Any, times: Any, given: Any = None, extend: bool = False, **options: Any
+        self,
+        newdata: Any,
+        times: Any,
+        given: Any = None,
+        extend: bool = False,
+        *,
+        ahead: bool = False,
+        **options: Any,
     ) -> pd.DataFrame:
-        """S(t), the probability that the event comes after t; a column per time."""
-        labels, at = read_numbers(times, "times")
+        """S(t), the probability that the event comes after t; a column per time.
 
-        def survival(curves: Curves, since: Floats | None) -> tuple[Floats, Floats]:
-            cumhaz = _cumhaz(curves, at, since)
-            return np.exp(np.negative(cumhaz, out=cumhaz), out=cumhaz), at
+        With ``ahead=True`` the times count from each row's ``given``: the chance of lasting that much longer.
+        """
+        labels, cumhaz = self._cumhaz_at(times, given, ahead)
+
+        def survival(curves: Curves, since: Floats | None) -> tuple[Floats, Floats | float]:
+            values, needed = cumhaz(curves, since)
+            return np.exp(np.negative(values, out=values), out=values), needed
 
         return self._predict(newdata, labels, survival, given, extend, options)
 
     @by_partition
     def predict_cumhaz(
-        self, newdata: Any, times: Any, given: Any = None, extend: bool = False, **options: Any
+        self,
+        newdata: Any,
+        times: Any,
+        given: Any = None,
+        extend: bool = False,
+        *,
+        ahead: bool = False,
+        **options: Any,
     ) -> pd.DataFrame:
-        """The cumulative hazard H(t) = −log S(t); a column per time."""
-        labels, at = read_numbers(times, "times")
-        return self._predict(
-            newdata, labels, lambda curves, since: (_cumhaz(curves, at, since), at), given, extend, options
-        )
+        """The cumulative hazard H(t) = −log S(t); a column per time. ``ahead`` is as in `predict_survival`."""
+        return self._predict(newdata, *self._cumhaz_at(times, given, ahead), given, extend, options)
+
+    def _cumhaz_at(self, times: Any, given: Any, ahead: bool) -> tuple[pd.Index, Reading]:
+        labels, at = read_numbers(times, "times", self.sample.unit)
+        if ahead and given is None:
+            raise DataError("ahead=True counts the times from given=, so pass the time survived so far.")
+
+        def cumhaz(curves: Curves, since: Floats | None) -> tuple[Floats, Floats]:
+            when = at + since if ahead and since is not None else at
+            return _cumhaz(curves, when, since), when
+
+        return labels, cumhaz
 
     @by_partition
     def predict_hazard(
@@ -113,7 +139,7 @@ class Predictor(Summarised):
 
         That is 1 − S(t[k]) / S(t[k−1]). The first interval begins at the origin, and ``times`` must increase.
         """
-        labels, at = read_numbers(times, "times")
+        labels, at = read_numbers(times, "times", self.sample.unit)
         if (np.diff(at) <= 0).any():
             raise DataError(f"times must increase to bound intervals, but are {listed(labels)}. Sort them.")
 
@@ -149,7 +175,7 @@ class Predictor(Summarised):
         self, newdata: Any, horizon: float, given: Any = None, extend: bool = False, **options: Any
     ) -> pd.Series:
         """The restricted mean survival time, E min(T, horizon): the area under the curve."""
-        _, limits = read_numbers(horizon, "horizon")
+        _, limits = read_numbers(horizon, "horizon", self.sample.unit)
         if limits.size != 1 or not limits[0, 0] > 0:
             raise DataError(f"horizon must be one positive time, but is {horizon!r}.")
         stop = float(limits[0, 0])
@@ -208,7 +234,12 @@ class Predictor(Summarised):
         )
         since = None
         if given is not None:
-            since = read_given(given, as_frame(newdata) if isinstance(given, str) else None, covariates.index)
+            since = read_given(
+                given,
+                as_frame(newdata) if isinstance(given, str) else None,
+                covariates.index,
+                self.sample.unit,
+            )
             usable = usable & ~np.isnan(since[:, 0])
         values = np.empty((n_rows, len(labels)))
 

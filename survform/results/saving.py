@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..errors import DataError, TooLargeError
 
@@ -97,6 +98,8 @@ def _check_sizes(path: str | os.PathLike[str], sizes: dict[str, int]) -> None:
 def restore(hint: Any, value: Any) -> Any:
     """Rebuild a value of the type ``hint`` from its saved form. The file never chooses a class."""
     origin, parts = typing.get_origin(hint) or hint, typing.get_args(hint)
+    # Newer NumPy makes NDArray an alias of its own, which no longer resolves to the class.
+    origin = np.ndarray if origin is NDArray else origin
     if hint is Any or (value is None and type(None) in parts):
         return value
     if origin in (types.UnionType, typing.Union):

@@ -132,6 +132,7 @@ def test_strong_effects_are_not_flattened_by_merging_close_times():
         (BASE, {"tie": "efron"}, "no option 'tie'"),
         (BASE, {"ties": "exact", "weights": "w"}, "cannot take weights"),
         (BASE + " + cluster(id)", {"ties": "exact"}, "no robust variance"),
+        (BASE, {"cluster": np.ones(14)}, "one cluster"),
         (BASE, {"weights": "z"}, "positive"),
         (BASE, {"init": [1.0]}, "a number for each of 'x', 'z'"),
         (BASE, {"max_iter": -1}, "max_iter=-1"),

@@ -96,3 +96,25 @@ def test_results_are_read_only(fit):
     params = fit.params
     params.iloc[0] = 99
     assert_allclose(fit.params, before)
+
+
+def test_times_ahead_count_from_each_rows_own_time(fit):
+    rows = NEW.dropna().assign(seen=[100, 250])
+    expected = np.diag(fit.predict_survival(rows, [190, 340], given="seen"))
+    assert_allclose(fit.predict_survival(rows, 90, given="seen", ahead=True)[90], expected)
+
+
+@pytest.mark.parametrize("family", ["coxph", "mtlr", "survreg"])
+def test_a_fit_to_durations_takes_durations(family):
+    data = LUNG.assign(time=pd.to_timedelta(LUNG["time"], "D"))
+    fit, rows, span = (
+        getattr(sf, family)(FORMULA, data, time_unit="weeks"),
+        data.head(2),
+        pd.Timedelta(days=700),
+    )
+    found = fit.predict_survival(rows, [span], given="time")
+    assert list(found.columns) == [span]
+    assert_allclose(found, fit.predict_survival(rows, 100, given=LUNG["time"][:2] / 7))
+    assert_allclose(fit.predict_rmst(rows, span, given=span / 2), fit.predict_rmst(rows, 100, given=50))
+    with pytest.raises(sf.DataError, match="plain numbers"):
+        getattr(sf, family)(FORMULA, LUNG).predict_survival(rows, span)
