@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import DataError, listed
 from ..numerics.arrays import Floats
-from ..numerics.covariance import finite_part, invert, quadratic_test
+from ..numerics.covariance import finite_part, invert, quadratic_test, sandwich
 from ..numerics.newton import MAX_ITER, Evaluation, newton
 from .record import AtStart, CoxRecord
 
@@ -47,9 +47,8 @@ def estimate(model: Objective, init: Any, max_iter: int, tol: float) -> CoxRecor
     start[optimum.aliased] = 0
     covariance = optimum.covariance
     if model.n_clusters is not None:
-        bread = finite_part(covariance)
-        sandwich = bread @ model.score_variance(optimum.params) @ bread
-        covariance = np.where(np.isfinite(covariance), (sandwich + sandwich.T) / 2, np.inf)
+        robust = sandwich(finite_part(covariance), model.score_variance(optimum.params))
+        covariance = np.where(np.isfinite(covariance), robust, np.inf)
     return CoxRecord(
         params=np.where(optimum.aliased, np.nan, optimum.params),
         covariance=covariance,
@@ -73,9 +72,8 @@ def tests_at_start(model: Objective, record: CoxRecord) -> AtStart:
     inverse, aliased = invert(point.information, point.magnitude)
     robust, free = None, np.flatnonzero(~aliased)
     if record.robust:
-        robust = quadratic_test(point.gradient[free], model.score_variance(record.init)[np.ix_(free, free)])[
-            0
-        ]
+        variance = model.score_variance(record.init)[np.ix_(free, free)]
+        robust = quadratic_test(point.gradient[free], variance)[0]
     return AtStart(null.loglik, point.loglik, float(point.gradient @ inverse @ point.gradient), robust)
 
 

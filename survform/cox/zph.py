@@ -143,12 +143,16 @@ def zph(fit: "CoxResults", transform: Transform, terms: bool) -> ProportionalHaz
         gradients.append(gradient)
         informations.append(products - mean_products)
     plain, mixed, squared = informations
+    # Where a term says nothing of a trend, its variance is only the round-off of these sums.
+    magnitude = products.diagonal()
     fitted = np.flatnonzero(usable)
     centre = np.average(emphasis, weights=likelihood.ties.count)
     score = gradients[1] - centre * gradients[0]
     variance = squared - mixed[:, fitted] @ invert(plain[np.ix_(fitted, fitted)])[0] @ mixed[fitted]
     tests = {
-        name: ChiSquared(*quadratic_test(score[columns], variance[np.ix_(columns, columns)]))
+        name: ChiSquared(
+            *quadratic_test(score[columns], variance[np.ix_(columns, columns)], magnitude[columns])
+        )
         for name, columns in {**groups, "GLOBAL": fitted.tolist()}.items()
     }
     label = transform if isinstance(transform, str) else getattr(transform, "__name__", "user")

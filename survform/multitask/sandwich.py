@@ -9,7 +9,7 @@ import numpy as np
 
 from ..numerics.arrays import Floats, Ints
 from ..numerics.blocks import costed_blocks, progress
-from ..numerics.covariance import invert
+from ..numerics.covariance import invert, sandwich
 from ..numerics.grouped import group_sums, order
 from .kernel import Block, BlockSum
 from .problem import Plan, Rows
@@ -66,10 +66,10 @@ class Sampling:
     def sandwich(self, plan: Plan, total: BlockSum, scores: Scores, bread: Floats) -> Floats:
         """The cross-product of the units' influences. The scores add to zero, so one cluster gives NaN."""
         if self.clusters is None:
-            return bread @ total(partial(_meat, scores, self.frequencies))[0] @ bread.T
+            return sandwich(bread, total(partial(_meat, scores, self.frequencies))[0])
         if len(self.clusters) == 1:
             return np.full((len(bread),) * 2, np.nan)
-        return bread @ sum(sums.T @ sums for sums in self.clusters.sums(plan, scores)) @ bread.T
+        return sandwich(bread, np.asarray(sum(sums.T @ sums for sums in self.clusters.sums(plan, scores))))
 
     def discounted(self, statistic: float, df: int) -> float:
         """A sandwich Wald statistic as the chi-squared with the same tail as Hotelling's T² over the clusters.

@@ -53,10 +53,16 @@ class Optimum:
     def report(self, names: Sequence[str]) -> None:
         """Warn of runaway coefficients by name, or of a fit that stopped short."""
         if self.runaway.any():
+            outcome = (
+                "the estimate is infinite, and its standard error and Wald test mean nothing. Often a group has "
+                "no events; merge or drop it."
+                if self.settled
+                else "the estimate is infinite or too large to compute, so the fit did not converge, and no "
+                "estimate or test can be trusted. The outcome is predicted almost perfectly; drop or coarsen a column."
+            )
             warn(
-                f"The likelihood keeps rising as the coefficient of "
-                f"{listed(names[j] for j in np.flatnonzero(self.runaway))} grows: the estimate is infinite, and "
-                "its standard error and Wald test mean nothing. Often a group has no events; merge or drop it.",
+                "The likelihood keeps rising as the coefficient of "
+                f"{listed(names[j] for j in np.flatnonzero(self.runaway))} grows: {outcome}",
                 ConvergenceWarning,
             )
         elif not self.settled and self.iterations:
@@ -95,30 +101,38 @@ def newton(
         first, flat, iterations = last._replace(detail=None), aliased, 0
         gain = float(step.dot(last.gradient))
         settled, cuts = bool(aliased.all()), iter(range(_MOST_CUTS))
+        initial, previous, stalled = covariance, covariance, False
         for _ in progress(range(0 if settled else max_iter), "Newton steps"):
             moved = _advance(evaluate, params, step, last.loglik - 1e-12 * (unit + abs(last.loglik)), cuts)
             if moved is None:
-                settled = gain < math.sqrt(tol) * unit
+                settled, stalled = gain < math.sqrt(tol) * unit, True
                 break
             (params, last), iterations, promised = moved, iterations + 1, gain
-            before = covariance.diagonal()
+            previous = covariance
             covariance, step, flat = _direction(last, excluded, unit)
             gain = float(step.dot(last.gradient))
             if settled := promised < tol * unit or (
-                gain < tol * unit and _steady(before, covariance.diagonal(), gain / promised, tol)
+                gain < tol * unit
+                and _steady(previous.diagonal(), covariance.diagonal(), gain / promised, tol)
             ):
                 break
         # At a finite optimum the next step vanishes; on the way to infinity it keeps its length.
-        runaway = (np.abs(step) > 1e-4 * np.abs(params)) & (
-            step**2 * first.information.diagonal() > 1e-6 * unit
-        )
+        runaway = np.abs(step) > 1e-4 * np.abs(params)
+        if not settled:
+            # Stopped by overflow, a runaway has lost its information; a column that merely drifts has not.
+            runaway &= stalled & (covariance.diagonal() > 100 * initial.diagonal())
+        elif runaway.any():
+            # A start that is already far out has little information, but each step still divides it by e.
+            runaway &= (step**2 * first.information.diagonal() > 1e-6 * unit) | (
+                covariance.diagonal() > 2 * previous.diagonal()
+            )
     if settled and not runaway.any():
         # The last step is too small to move the likelihood or the information, so it needs no evaluation.
         params = params + step
     exhausted = np.flatnonzero(flat & ~aliased)
-    covariance[exhausted, exhausted], runaway[exhausted] = np.inf, True
+    covariance[exhausted, exhausted], runaway[exhausted] = np.inf, settled or stalled
     covariance = (covariance + covariance.T) / 2
-    return Optimum(params, covariance, first, last, aliased, runaway & settled, iterations, settled)
+    return Optimum(params, covariance, first, last, aliased, runaway, iterations, settled)
 
 
 def _check_controls(max_iter: int, tol: float) -> None:
