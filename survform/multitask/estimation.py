@@ -13,9 +13,10 @@ from .interval_curves import mean_risk
 from .intervals import Intervals
 from .kernel import with_ones
 from .likelihood import conditional, log_weights
-from .linear import LinearFit, Solver
+from .linear import LinearFit
 from .options import Options
 from .problem import Plan, Problem
+from .restarts import best_fit
 
 
 @dataclass(frozen=True)
@@ -55,8 +56,7 @@ def estimate(
 ) -> MTLRRecord:
     """Fit with the candidate of least ``losses``; the rows' weights were divided by ``weight_unit``."""
     C1 = options.candidates[losses.argmin()]
-    solver = Solver(problem.total, problem.null, problem.gram)
-    fit = solver.solve(C1, options.smooth)
+    solver, fit = best_fit(problem, C1, options.smooth)
     runaway = [] if C1 else list(compress(names, solver.runaway(options.smooth)))
     _report(fit, C1, runaway)
     return MTLRRecord(

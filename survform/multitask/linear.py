@@ -90,6 +90,14 @@ class Solver:
         biases = -np.diff(self._logits(self.levels)[0])
         return LinearFit(biases, self.basis @ self.slopes, loglik, iterations, found.converged)
 
+    def scatter(self, random: np.random.Generator) -> None:
+        """Start from equally likely intervals and random slopes, of about one per standard deviation."""
+        even = len(self.root) ** -0.5
+        self.levels = 2 * np.where(self.null.occupied, self.root * np.log(even / self.root), even - self.root)
+        variance = self.column_axes**2 @ self.column_values
+        deviation = np.sqrt(np.where(variance > 1e-12 * variance.max(initial=0), variance, np.inf))
+        self.slopes = random.normal(size=self.slopes.shape) / deviation
+
     def runaway(self, smooth: float) -> Bools:
         """After a fit without a ridge, the columns whose weights keep growing as the tolerance tightens."""
         before, logits = self.slopes, self._logits(self.levels)[0]

@@ -46,6 +46,7 @@ class NullModel:
     """Interval ``probabilities`` near the optimum, with the mean loss's derivatives in their logarithms.
 
     An interval is ``occupied`` if some row surely ends in it, so that its probability cannot go to zero.
+    ``bracketed`` says that some row ends in one of several intervals, short of the last.
     """
 
     weight: float
@@ -53,6 +54,7 @@ class NullModel:
     gradient: Floats
     information: Floats
     occupied: Bools
+    bracketed: bool
 
 
 def fit_null_model(outcomes: SpanCounts, entries: SpanCounts, start: Floats) -> NullModel:
@@ -75,7 +77,9 @@ def fit_null_model(outcomes: SpanCounts, entries: SpanCounts, start: Floats) -> 
     mean, square = _moments(entered, entries.weights / weight, probabilities)
     given_mean, given_square = _moments(ended, outcomes.weights / weight, probabilities)
     gradient = mean - given_mean
-    return NullModel(weight, probabilities, gradient, np.diag(gradient) - square + given_square, occupied)
+    information, spans = np.diag(gradient) - square + given_square, outcomes.spans
+    bracketed = bool(((spans.first < spans.last) & (spans.last < size - 1)).any())
+    return NullModel(weight, probabilities, gradient, information, occupied, bracketed)
 
 
 def _moments(credit: Floats, weights: Floats, probabilities: Floats) -> tuple[Floats, Floats]:

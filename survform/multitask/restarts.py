@@ -1,0 +1,30 @@
+"""Further starts for small interval-censored problems, whose loss can have several minima."""
+
+import numpy as np
+
+from .linear import LinearFit, Solver, penalty_matrix
+from .problem import Problem
+
+#: The most rows for which further starts are tried, and how many.
+MOST_ROWS, _STARTS = 100, 8
+
+
+def best_fit(problem: Problem, C1: float, smooth: float) -> tuple[Solver, LinearFit]:
+    """The fit of least penalised loss, and the solver that stands at it."""
+    solver = Solver(problem.total, problem.null, problem.gram)
+    fit = solver.solve(C1, smooth)
+    # The weights have a mean of 1, so their total counts the rows. Without a ridge there may be no minimum.
+    if not (C1 and problem.null.bracketed and round(problem.null.weight) <= MOST_ROWS):
+        return solver, fit
+    penalty, random = penalty_matrix(len(fit.slopes), C1, smooth), np.random.default_rng(0)
+
+    def loss(found: LinearFit) -> float:
+        return float(np.vdot(found.slopes, penalty @ found.slopes)) / 2 - found.loglik / problem.null.weight
+
+    for _ in range(_STARTS):
+        other = Solver(problem.total, problem.null, problem.gram)
+        other.scatter(random)
+        rival = other.solve(C1, smooth)
+        if rival.converged and loss(rival) < loss(fit) - 1e-9:
+            solver, fit = other, rival
+    return solver, fit
