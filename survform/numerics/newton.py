@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -62,7 +63,7 @@ class Optimum:
             )
             warn(
                 "The likelihood keeps rising as the coefficient of "
-                f"{listed(names[j] for j in np.flatnonzero(self.runaway))} grows: {outcome}",
+                f"{listed(compress(names, self.runaway))} grows: {outcome}",
                 ConvergenceWarning,
             )
         elif not self.settled and self.iterations:
@@ -135,7 +136,7 @@ def newton(
     return Optimum(params, covariance, first, last, aliased, runaway, iterations, settled)
 
 
-def _check_controls(max_iter: int, tol: float) -> None:
+def _check_controls(max_iter: Any, tol: Any) -> None:
     if not isinstance(max_iter, Integral) or max_iter < 0:
         raise DataError(f"max_iter={max_iter!r} cannot be used. Give a whole number from 0.")
     if not isinstance(tol, Real) or not 0 < tol < 1:

@@ -13,9 +13,12 @@ from ..multitask.intervals import DEFAULT_LIMIT
 from ..multitask.results import MTLRResults
 from ..nonparametric.results import StateCurves, SurvivalCurves
 from ..nonparametric.testing import LogRankTest
+from .causes import Cause, cox_causes, curve_causes, mtlr_causes, survreg_causes
 from .translation import RCall
 
 _ROW_ARGUMENTS = ("weights", "subset", "id", "cluster")
+#: For what can be tiny and still matter, where any floor would let a wrong value pass.
+_RELATIVE = (1e-6, 0.0)
 
 
 @dataclass
@@ -30,15 +33,15 @@ class Counterpart:
         Gives survform's values.
     limits : dict
         The (relative, absolute) tolerance of each quantity that does not take the usual one.
-    causes : list of str
-        Known reasons for this fit to differ from R's, which are shown if it does.
+    causes : list of Cause
+        Known reasons for this fit to differ from R's, each shown if a quantity that it can move does.
     """
 
     call: RCall
     reader: str
     ours: Callable[[], dict[str, Any]]
     limits: dict[str, tuple[float, Any]] = field(default_factory=dict)
-    causes: list[str] = field(default_factory=list)
+    causes: list[Cause] = field(default_factory=list)
 
 
 def counterpart(fit: Any, data: Any) -> Counterpart:
@@ -101,24 +104,7 @@ def _coxph(fit: CoxResults, data: Any) -> Counterpart:
             "martingale residuals": fit.residuals("martingale").to_numpy(),
         }
 
-    return Counterpart(call, reader, ours, _coefficient_limits(fit), _optimum_causes(fit) + _cox_causes(fit))
-
-
-def _cox_causes(fit: CoxResults) -> list[str]:
-    causes = []
-    if fit.bse.max() > 1e4 * fit.bse.min():
-        causes.append(
-            "R's Wald test leaves out a column whose variance is tiny beside the others', so it depends on "
-            "the columns' units; survform's does not. Rescale the columns to compare."
-        )
-    if fit.record.robust and fit.model.frame.offset is not None:
-        causes.append("R's robust score test leaves the offset out of its residuals; survform's keeps it.")
-    if np.ptp(fit.predict().to_numpy()) > 15:
-        causes.append(
-            "The risks span many orders of magnitude. R's running sums then lose digits in the residuals "
-            "and the robust variance; survform's keep them."
-        )
-    return causes
+    return Counterpart(call, reader, ours, _coefficient_limits(fit), cox_causes(fit))
 
 
 def _survreg(fit: AFTResults, data: Any) -> Counterpart:
@@ -137,29 +123,12 @@ def _survreg(fit: AFTResults, data: Any) -> Counterpart:
         found = {"rows": fit.nobs, "log-likelihood": fit.llf, "coef": fit.params, "se": fit.bse}
         return found | {"linear predictor": fit.predict(type="lp").to_numpy()}
 
-    causes = _optimum_causes(fit)
-    if model.robust and (model.frame.response.status == 3).any():
-        causes.append(
-            "R's robust variance rests on a wrong derivative by the scale for interval-censored rows. "
-            "survform's derivative agrees with finite differences of the likelihood."
-        )
-    if fit.bse.max() > 1e4 * fit.bse.min():
-        causes.append("R can take columns of very different units for aliased. Rescale them to compare.")
-    return Counterpart(call, reader, ours, _coefficient_limits(fit), causes)
+    return Counterpart(call, reader, ours, _coefficient_limits(fit), survreg_causes(fit))
 
 
 def _coefficient_limits(fit: CoxResults | AFTResults) -> dict[str, tuple[float, Any]]:
     # A column's unit can make its coefficient any size, so the floor is a share of its standard error.
-    return {"coef": (1e-6, 1e-8 * np.nan_to_num(fit.bse.to_numpy(), posinf=0.0)), "se": (1e-6, 0.0)}
-
-
-def _optimum_causes(fit: CoxResults | AFTResults) -> list[str]:
-    if fit.record.runaway.any():
-        return [
-            f"The estimate is infinite for {listed(fit.params.index[fit.record.runaway])}, so each program "
-            "reports the point at which it gave up. The log-likelihood and the other estimates should agree."
-        ]
-    return [] if fit.converged else ["The fit was stopped before it converged. Raise max_iter."]
+    return {"coef": (1e-6, 1e-8 * np.nan_to_num(fit.bse.to_numpy(), posinf=0.0)), "se": _RELATIVE}
 
 
 def _survfit(fit: SurvivalCurves | StateCurves, data: Any) -> Counterpart:
@@ -192,28 +161,7 @@ def _survfit(fit: SurvivalCurves | StateCurves, data: Any) -> Counterpart:
     def ours() -> dict[str, Any]:
         return {"rows": fit.n, "events": fit.n_event.sum()} | {name: getattr(fit, name) for name in names}
 
-    return Counterpart(call, reader, ours, causes=_curve_causes(fit))
-
-
-def _curve_causes(fit: SurvivalCurves | StateCurves) -> list[str]:
-    grouped, causes = len(fit.labels) > 1, []
-    if isinstance(fit, StateCurves):
-        if grouped or fit.frame.cluster is not None:
-            causes.append(
-                "With groups or clusters, survival 3.8-12's multi-state errors can differ from its own fit "
-                "to each group's rows alone, which survform's equal. Check one group at a time."
-            )
-        return causes
-    if grouped and fit.estimator.sample.continues is not None:
-        causes.append(
-            "Given both id and groups, survival 3.8-12 can lose events of start-stop rows. survform keeps "
-            "every event. Check one group at a time, or use cluster in place of id."
-        )
-    if fit.robust and fit.options["stype"] == 2:
-        causes.append(
-            "With stype=2, R gives the robust error of H as that of S; survform multiplies it by S."
-        )
-    return causes
+    return Counterpart(call, reader, ours, {"time": _RELATIVE}, curve_causes(fit))
 
 
 def _survdiff(fit: LogRankTest, data: Any) -> Counterpart:
@@ -231,7 +179,7 @@ def _survdiff(fit: LogRankTest, data: Any) -> Counterpart:
         found = {"rows": fit.n, "observed": fit.observed, "expected": fit.expected}
         return found | {"variance": fit.variance, "chisq": fit.statistic, "p": fit.pvalue}
 
-    return Counterpart(call, reader, ours)
+    return Counterpart(call, reader, ours, {"p": _RELATIVE})
 
 
 def _mtlr(fit: MTLRResults, data: Any) -> Counterpart:
@@ -282,13 +230,8 @@ def _mtlr_quantities(fit: MTLRResults, call: RCall, data: Any) -> Counterpart:
         found = {"rows": fit.nobs, "time points": points, "survival": survival}
         return found | ({"weights": fit.params.fillna(0)} if occupied else {})
 
-    bounds = np.concatenate([y.time[y.status > 1], *([] if y.upper is None else [y.upper[y.status == 3]])])
-    cause = (
-        "A censoring bound falls on a time point. R then also credits an interval that the row cannot lie in; "
-        "survform credits only those that overlap it. Give time_points between the bounds to compare."
-    )
-    limits = dict.fromkeys(("weights", "survival"), (0.0, 1e-4))
-    return Counterpart(call, reader, ours, limits, [cause] * bool(np.isin(bounds, points).any()))
+    limits = dict.fromkeys(("weights", "survival"), (0.0, 1e-4)) | {"time points": _RELATIVE}
+    return Counterpart(call, reader, ours, limits, mtlr_causes(fit))
 
 
 def _refuse(function: str, lacking: dict[str, bool]) -> None:

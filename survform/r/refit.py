@@ -13,6 +13,12 @@ if TYPE_CHECKING:
     from .counterparts import Counterpart
 
 
+_MERGING = (
+    "A deliberate difference: R ties times within 1.5e-8 of each other, absolutely or relative to the mean "
+    "time, and survform only those that differ by round-off. Kept from merging them, {}."
+)
+
+
 def crosscheck(fit: Any, data: Any) -> Crosscheck:
     """Refit in R with the same options, and compare the two fits.
 
@@ -43,9 +49,12 @@ def crosscheck(fit: Any, data: Any) -> Crosscheck:
     versions, source = bridge.require(call.packages), call.source
     table, notes = _compared(pair, ours)
     if not table["agrees"].all():
-        notes += pair.causes
         if call.function in ("coxph", "survfit", "survdiff") and _r_merges_times(call.frame.response):
-            notes.append(_without_merging(pair, ours))
+            unmerged = _without_merging(pair, ours)
+            outcome = "R agrees in everything" if unmerged["agrees"].all() else "R still differs"
+            notes += [_MERGING.format(outcome), *_reasons(pair, unmerged)]
+        else:
+            notes += _reasons(pair, table)
     return Crosscheck(table, source, versions, (*call.notes, *notes))
 
 
@@ -73,22 +82,30 @@ def _compared(pair: "Counterpart", ours: dict[str, Any]) -> tuple[pd.DataFrame, 
     return side_by_side(ours, theirs, pair.limits)
 
 
+def _reasons(pair: "Counterpart", table: pd.DataFrame) -> list[str]:
+    """The known causes of the rows that differ, and a plain word on any that have none."""
+    rows = list(table.index[~table["agrees"]])
+    notes = [cause.text for cause in pair.causes if any(cause.explains(*row) for row in rows)]
+    left = [row[0] for row in rows if not any(cause.explains(*row) for cause in pair.causes)]
+    if left:
+        notes.append(
+            f"No known difference accounts for {', '.join(dict.fromkeys(left))}. Check that this is the data "
+            "that was fitted; if it is, one of the two programs is wrong."
+        )
+    return notes
+
+
 def _r_merges_times(response: Surv) -> bool:
     times = np.unique(response.time if response.start is None else [response.start, response.time])
     return bool((np.diff(times) <= np.sqrt(np.finfo(float).eps) * max(np.abs(times).mean(), 1)).any())
 
 
-def _without_merging(pair: "Counterpart", ours: dict[str, Any]) -> str:
-    """Test whether R's merging of close times is the whole difference."""
+def _without_merging(pair: "Counterpart", ours: dict[str, Any]) -> pd.DataFrame:
+    """The comparison when R is kept from merging close times."""
     if pair.call.function == "survdiff":
         # R's survdiff fails on its own timefix option, and depends on the times only through their order.
         pair.call.send_response(ranked=True)
     else:
         pair.call.send_response()
         pair.call.set({"timefix": False})
-    table, _ = _compared(pair, ours)
-    outcome = "R agrees in everything" if table["agrees"].all() else "R still differs"
-    return (
-        "A deliberate difference: R ties times within 1.5e-8 of each other, absolutely or relative to the mean "
-        f"time, and survform only those that differ by round-off. Kept from merging them, {outcome}."
-    )
+    return _compared(pair, ours)[0]

@@ -136,6 +136,19 @@ def test_the_units_of_columns_in_r_wald_test_are_explained():
 def test_a_known_fault_of_r_is_named_whenever_it_shows(function, formula, data, options, words):
     check = sf.crosscheck(getattr(sf, function)(formula, data, **options), data)
     assert check.ok != (words in str(check))
+    assert "No known difference" not in str(check)
+
+
+def test_a_known_fault_of_r_excuses_only_what_it_can_move():
+    fit = sf.coxph(PLAIN + " + offset(w)", LUNG, robust=True)
+    wrong = type(fit)(fit.model, dataclasses.replace(fit.record, covariance=fit.record.covariance * 1.001))
+    assert "No known difference accounts for se, tests." in sf.crosscheck(wrong, LUNG).notes[-1]
+
+
+def test_tiny_times_are_compared_in_their_own_unit():
+    data = pd.DataFrame({"time": [1e-10], "status": [1]})
+    check = sf.crosscheck(sf.survfit("Surv(time, status) ~ 1", data), data.assign(time=2e-10))
+    assert not check.table.agrees["time"].any()
 
 
 def test_an_infinite_estimate_is_explained():
