@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, TooLargeError, listed
+from ..errors import DataError, TooLargeError, listed, warn
 from ..formula import as_frame
 from ..metrics.ranking import pairs_of, score_pairs
 from ..metrics.uncertainty import standard_error
@@ -16,7 +16,7 @@ from ..multitask.likelihood import log_likelihood
 from ..numerics.arguments import count, random_stream
 from ..numerics.arrays import Floats, Ints
 from ..numerics.blocks import map_blocks, progress, row_blocks
-from ..results.evaluation import read_test
+from ..results.scored_rows import read_test
 from .scoring import risk_score
 
 if TYPE_CHECKING:
@@ -49,7 +49,8 @@ def permutation_importance(
     repeats, seed : int
         The shuffles of each term, and their seed.
     weights, cluster : column name or array, optional
-        Case weights, and groups of correlated rows for the standard errors.
+        Case weights, and groups of correlated rows for the standard errors. By default the columns that the
+        fit used; False leaves one out.
 
     Returns
     -------
@@ -60,6 +61,10 @@ def permutation_importance(
     """
     repeats, random, record = count("repeats", repeats), random_stream(seed), fit.record
     holdout, (predictions,), _ = read_test([fit], data, None, None, weights, None, cluster)
+    for message in holdout.warnings:
+        # These say that one of the fit's arguments was not carried over; the others concern Brier scores.
+        if message.endswith("=False."):
+            warn(message)
     exog, pairs = predictions.pieces[0].covariates.exog, pairs_of(holdout.y, holdout.weights)
     coding = code_response(holdout.y, record.intervals, record.options.partial_credit)
     share = np.ones(len(exog)) if holdout.weights is None else holdout.weights

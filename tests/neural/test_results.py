@@ -81,6 +81,17 @@ def test_importance_is_the_fall_in_concordance_on_shuffled_data(fit):
     assert fit.permutation_importance(TEST, repeats=1, seed=3).concordance["x1"] == pytest.approx(fall)
 
 
+def test_importance_takes_over_the_weights_of_the_fit():
+    data = TEST.assign(weight=1 + (TEST.x1 > 0))
+    named, bare = (
+        sf.nmtlr(FORMULA, data, weights=given, epochs=1) for given in ("weight", data.weight.to_numpy())
+    )
+    weighted = named.permutation_importance(data, repeats=1)
+    assert weighted.equals(bare.permutation_importance(data, repeats=1, weights="weight"))
+    with pytest.warns(sf.SurvformWarning, match="not weighted"):
+        assert not weighted.equals(bare.permutation_importance(data, repeats=1))
+
+
 def test_partial_dependence_follows_the_truth(fit):
     before, values = TEST.copy(), np.array([-1.0, 0, 1])
     found = fit.partial_dependence("x1", TEST, [0.3], values=values)
