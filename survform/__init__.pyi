@@ -31,3 +31,5 @@ from .reshape import survsplit as survsplit
 from .reshape import tmerge as tmerge
 from .results.nested import anova as anova
 from .surv import Surv as Surv
+
+__version__: str

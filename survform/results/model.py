@@ -1,5 +1,6 @@
 """What every regression model shares: the two ways in, from a formula and from a matrix."""
 
+import inspect
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -88,7 +89,10 @@ class Model:
         if isinstance(endog, ModelFrame):
             frame, unknown = endog, set(data)
         if unknown:
-            raise DataError(f"{self.name} has no option {min(unknown)!r}. See help(sf.{self.name}).")
+            name = min(unknown)
+            if name in inspect.signature(self.fit).parameters:
+                raise DataError(f"{name} is an option of the fit, not of the model. Pass it to fit().")
+            raise DataError(f"{self.name} has no option {name!r}. See help(sf.{self.name}).")
         if not isinstance(endog, ModelFrame):
             frame = matrix_frame(
                 endog, exog, model=self.name, supports=self.supports, intercept=self.intercept, **data
@@ -105,6 +109,10 @@ class Model:
     def exog_names(self) -> list[str]:
         """The names of the parameters."""
         return list(self.frame.design.column_names)
+
+    def fit(self) -> Any:
+        """Estimate the model, and return its result."""
+        raise NotImplementedError
 
     def refit(self, columns: list[int]) -> tuple[float, int]:
         """The greatest log-likelihood, and the parameters estimated, with only some of the design's columns."""

@@ -149,6 +149,11 @@ def test_refusals(small, formula, options, message):
         sf.coxph(formula, small, **options)
 
 
+def test_options_of_the_fit_are_pointed_to_it(small):
+    with pytest.raises(sf.DataError, match=r"Pass it to fit\(\)"):
+        sf.CoxPH.from_formula(BASE, small, max_iter=5)
+
+
 def test_what_time_transforms_cannot_give_is_refused_by_name(small):
     fit = sf.coxph(BASE + " + tt(x)", small, tt=lambda x, t: x * t)
     for call in (fit.zph, fit.survfit, fit.baseline, fit.predict, lambda: fit.predict_survival(small, 3)):

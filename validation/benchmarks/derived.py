@@ -97,7 +97,7 @@ def kaplan_meier(name, n, **shape):
     answers = ("mean(unique(result$surv))", lambda fit: mean(fit.surv), lambda fit: mean(fit.survival))
     row = like_r(name, n, 1, "survfit", "Surv(time, event) ~ 1", answers, **shape)
     row.ours["survfit"] = Python(
-        lambda d: (fit := sf.survfit("Surv(time, event) ~ 1", d), fit.lower),
+        lambda d: (fit := sf.survfit("Surv(time, event) ~ 1", d), fit.std_err),
         lambda found: mean(found[0].survival),
     )
     row.peers["lifelines"] = Python(
@@ -245,17 +245,27 @@ ROWS = [
             )
         },
     ),
+    kaplan_meier("Kaplan-Meier 100,000, daily times", N),
+    kaplan_meier("Kaplan-Meier 100,000, no ties", N, daily=False),
     kaplan_meier("Kaplan-Meier 1,000,000, daily times", 10**6),
     kaplan_meier("Kaplan-Meier 1,000,000, no ties", 10**6, daily=False),
     log_rank(),
     Row(
         "Aalen-Johansen with errors, 100,000",
         partial(competing, N),
-        {"survfit": Python(lambda d: sf.survfit("Surv(time, cause) ~ 1", d), lambda fit: fit.std_err[1000])},
         {
-            "R": R("survfit(Surv(time, cause) ~ 1, d)", "result$std.err[1001, ]"),
+            "survfit": Python(
+                lambda d: sf.survfit("Surv(time, cause) ~ 1", d).std_err, lambda errors: errors[1000, 1:]
+            )
+        },
+        {
+            "statsmodels": Python(
+                lambda d: survfunc.CumIncidenceRight(d["time"], d["cause"].cat.codes),
+                lambda fit: [errors[1000] for errors in fit.cinc_se],
+            ),
+            "R": R("survfit(Surv(time, cause) ~ 1, d)", "result$std.err[1001, -1]"),
             "survival": Python(
-                lambda d: rust.survfit("Surv(time, cause) ~ 1", data=d), lambda fit: fit.std_err[1000]
+                lambda d: rust.survfit("Surv(time, cause) ~ 1", data=d), lambda fit: fit.std_err[1000][1:]
             ),
         },
     ),
