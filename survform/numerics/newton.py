@@ -139,7 +139,7 @@ def newton(
 def _check_controls(max_iter: Any, tol: Any) -> None:
     if not isinstance(max_iter, Integral) or max_iter < 0:
         raise DataError(f"max_iter={max_iter!r} cannot be used. Give a whole number from 0.")
-    if not isinstance(tol, Real) or not 0 < tol < 1:
+    if not isinstance(tol, Real) or not 0 < float(tol) < 1:
         raise DataError(f"tol={tol!r} cannot be used. Give a number between 0 and 1, such as {TOL}.")
 
 
