@@ -43,19 +43,30 @@ class Formulaic:
             return f"Q({factor!r})"
         return re.sub(r"`([^`]*)`", lambda name: f"Q({name[1]!r})", factor)
 
-    def evaluate(
-        self, factor: str, frame: pd.DataFrame, context: Mapping[str, Any], state: Any = None
-    ) -> Any:
+    def evaluate(self, factor: str, frame: pd.DataFrame, context: Mapping[str, Any]) -> Any:
         """The values of one factor."""
-        from formulaic.transforms import TRANSFORMS
-        from formulaic.utils.layered_mapping import LayeredMapping
-        from formulaic.utils.stateful_transforms import stateful_eval
+        return self._run(factor, frame, context, {})[0]
+
+    def _run(
+        self, factor: str, frame: pd.DataFrame, context: Mapping[str, Any], state: Any
+    ) -> tuple[Any, Any]:
+        """A factor's values before coding, and the transforms' state afterwards."""
+        from formulaic import Formula, ModelSpec
+        from formulaic.parser.types import Factor, Term
 
         if self._factors[factor] == "lookup":
-            return frame[factor] if factor in frame else context[factor]
-        names = LayeredMapping(LayeredMapping(dict(frame.items()), name="data"), dict(context), TRANSFORMS)
-        values = stateful_eval(factor, names, None, {} if state is None else state, None)
-        return getattr(values, "__wrapped__", values)
+            return frame[factor] if factor in frame else context[factor], state
+        seen = []
+
+        # formulaic documents no way to evaluate a factor alone, so it builds a matrix of this function of it.
+        def watch(values: Any) -> Any:
+            seen.append(getattr(values, "__wrapped__", values))
+            return np.zeros(len(frame))
+
+        term = Term([Factor(f"survform_watch(({factor}))", eval_method="python")])
+        spec = ModelSpec(Formula([term]), output="numpy", transform_state=state)
+        matrix = spec.get_model_matrix(frame, context={**context, "survform_watch": watch})
+        return seen[0], matrix.model_spec.transform_state
 
     def learn(self, frame: pd.DataFrame, lessons: Lessons, context: Mapping[str, Any]) -> pd.DataFrame:
         """Fix the design and return its matrix, without the rows where a factor is missing."""
@@ -63,7 +74,7 @@ class Formulaic:
 
         state: dict[str, Any] = {}
         for factor, rows in lessons.items():
-            self.evaluate(factor, rows, context, state)
+            _, state = self._run(factor, rows, context, state)
         matrix = ModelSpec(self._formula, transform_state=state).get_model_matrix(frame, context=context)
         self.info, self._learned = matrix.model_spec, _outline(matrix.model_spec.transform_state)
         self._refuse_unseen(frame, context)
@@ -85,7 +96,7 @@ class Formulaic:
         """formulaic would code an unseen level as the reference."""
         for factor, (_, encoding) in self.info.encoder_state.items():
             if "categories" in encoding:
-                values = self.evaluate(factor, frame, context, self.info.transform_state)
+                values, _ = self._run(factor, frame, context, self.info.transform_state)
                 known = read_column(pd.Categorical([], encoding["categories"]), factor).levels
                 match_seen(read_column(pd.Categorical(values), factor), known)
 

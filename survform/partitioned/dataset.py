@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..errors import UnsupportedError
+from ..errors import UnsupportedError, needs_extra
 from ..formula import Design, ModelFrame
 from ..formula.partitions import learn_partitions
 from ..results.levels import LevelCounts
@@ -60,12 +60,19 @@ class Dataset:
         A cluster can spill it. The local scheduler cannot, so there it is held only if it fits in a quarter
         of the free memory, and is otherwise rebuilt from the source at every pass.
         """
-        import dask
         import psutil
 
         size = 8 * self.sample.nobs * (len(self.design.column_names) + 6)
-        on_cluster = dask.config.get("scheduler", None) in ("dask.distributed", "distributed")
-        return parts.persist() if on_cluster or size < psutil.virtual_memory().available / 4 else parts
+        return parts.persist() if size < psutil.virtual_memory().available / 4 or _on_cluster() else parts
+
+
+def _on_cluster() -> bool:
+    """Whether work goes to a cluster. There are many ways to choose a scheduler, so a trial task finds out."""
+    with needs_extra("dask", "A fit to this many rows"):
+        import dask
+        from distributed import futures_of
+
+    return bool(futures_of(dask.delayed(int)().persist()))
 
 
 def _count(frame: ModelFrame) -> tuple[Sample, LevelCounts] | None:
