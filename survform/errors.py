@@ -1,6 +1,6 @@
 """The errors and warnings that survform raises."""
 
-import sys
+import inspect
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -43,8 +43,8 @@ class ConvergenceWarning(SurvformWarning):
 def warn(message: str, category: type[SurvformWarning] = SurvformWarning) -> None:
     """Warn, pointing at the user's line however deep in the package the cause lies."""
     package = str(Path(__file__).parent / "_")[:-1]
-    frame, level = sys._getframe(), 1
-    while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_back and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 

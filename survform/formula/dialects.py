@@ -148,8 +148,9 @@ class Patsy:
     def evaluate(self, factor: str, frame: pd.DataFrame, context: Mapping[str, Any]) -> Any:
         from patsy import EvalEnvironment, builtins
 
-        values = EvalEnvironment([frame, context, vars(builtins)]).eval(factor)
-        return values.data if hasattr(values, "contrast") else values
+        # What patsy's own C() returns is private.
+        plain = {"C": lambda data, contrast=None, levels=None: data}
+        return EvalEnvironment([frame, context, plain, vars(builtins)]).eval(factor)
 
     def learn(self, frame: pd.DataFrame, lessons: Lessons, context: Mapping[str, Any]) -> pd.DataFrame:
         from patsy import EvalEnvironment, EvalFactor, Term, design_matrix_builders

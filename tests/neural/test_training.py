@@ -131,6 +131,7 @@ except KeyboardInterrupt:
 
 
 def test_a_fresh_process_is_quiet_reproducible_undisturbed_and_interruptible():
+    expected = sf.nmtlr("Surv(time, status) ~ age", sf.datasets.load("lung")).llf
     environment = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
     done = subprocess.run(
         [sys.executable, "-c", SCRIPT], capture_output=True, text=True, env=environment, timeout=300
@@ -138,4 +139,4 @@ def test_a_fresh_process_is_quiet_reproducible_undisturbed_and_interruptible():
     assert done.stderr == ""
     llf, ending = done.stdout.split()
     assert ending == "stopped"
-    assert float(llf) == sf.nmtlr("Surv(time, status) ~ age", sf.datasets.load("lung")).llf
+    assert float(llf) == expected
