@@ -1,10 +1,13 @@
 """Quasi-Newton ascent for likelihoods that are not concave, checked against the true curvature."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from itertools import islice
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from ..errors import DataError
 from ..numerics.arrays import Floats
 from ..numerics.blocks import progress
 
@@ -28,6 +31,14 @@ class Likelihood(Protocol):
         """Minus the Hessian."""
 
 
+class Point(NamedTuple):
+    """Parameters, with the log-likelihood and its gradient there."""
+
+    params: Floats
+    loglik: float
+    gradient: Floats
+
+
 @dataclass(frozen=True)
 class Summit:
     """Where the ascent stopped; the columns of ``flat`` are the directions that the data leave open."""
@@ -43,47 +54,56 @@ def maximise(likelihood: Likelihood, start: Floats, curvature: Floats, max_iter:
     """Climb from ``start``, where the Hessian's diagonal is roughly −``curvature``."""
     params, covariance = start, np.diag(1 / curvature)
     for _ in range(4):
-        params, loglik, gradient, steps = climb(likelihood, params, covariance, max_iter)
+        path = islice(climb(likelihood, params, covariance), max_iter + 1)
+        *steps, (params, loglik, gradient) = progress(path, "Fitting", max_iter)
         information = np.nan_to_num(likelihood.information(params), nan=0, posinf=0, neginf=0)
         values, vectors = np.linalg.eigh((information + information.T) / 2)
         covariance = vectors / np.maximum(np.abs(values), FLOOR) @ vectors.T
         level = FLAT + 1e-9 * values[-1]
         settled = gradient @ covariance @ gradient < 100 * TOL and values[0] > -level
-        if settled or (max_iter := max_iter - steps) <= 0:
+        if settled or (max_iter := max_iter - len(steps)) <= 0:
             break
     return Summit(params, loglik, covariance, vectors[:, np.abs(values) < level], bool(settled))
 
 
-def climb(
-    likelihood: Likelihood, params: Floats, inverse: Floats, max_iter: int, tol: float = TOL
-) -> tuple[Floats, float, Floats, int]:
-    """BFGS steps; returns the parameters, log-likelihood and gradient at the end, and the number of steps."""
-    loglik, gradient = likelihood.evaluate(params)
-    for done in progress(range(max_iter), "Fitting", max_iter):
-        step = inverse @ gradient
-        moved = _advance(likelihood, params, step, loglik, gradient) if step @ gradient > tol else None
+def highest(likelihood: Likelihood, starts: list[Floats]) -> Floats:
+    """The most likely of ``starts``."""
+    values = np.array([(loglik, gradient.sum()) for loglik, gradient in map(likelihood.evaluate, starts)])
+    usable = np.isfinite(values).all(axis=1)
+    if not usable.any():
+        raise DataError(
+            "The data have no probability at any starting value. Check that qmatrix and initial allow every "
+            "subject's history, and look for extreme times and measurements."
+        )
+    return starts[np.where(usable, values[:, 0], -np.inf).argmax()]
+
+
+def climb(likelihood: Likelihood, params: Floats, inverse: Floats, tol: float = TOL) -> Iterator[Point]:
+    """The start, and then the point after each BFGS step until no more is gained."""
+    point = Point(params, *likelihood.evaluate(params))
+    while True:
+        yield point
+        step = inverse @ point.gradient
+        moved = _advance(likelihood, point, step) if step @ point.gradient > tol else None
         if moved is None:
-            return params, loglik, gradient, done
-        step, change = moved[0] - params, gradient - moved[2]
-        params, loglik, gradient = moved
+            return
+        step, change = moved.params - point.params, point.gradient - moved.gradient
         if (bend := step @ change) > 0:
             turn = np.eye(len(step)) - np.outer(step, change) / bend
             inverse = turn @ inverse @ turn.T + np.outer(step, step) / bend
         else:
             # The slope grew along the step, so a longer one is safe.
-            inverse = inverse + np.outer(step, step) / (step @ (gradient + change))
-    return params, loglik, gradient, max_iter
+            inverse = inverse + np.outer(step, step) / (step @ point.gradient)
+        point = moved
 
 
-def _advance(
-    likelihood: Likelihood, params: Floats, step: Floats, loglik: float, gradient: Floats
-) -> tuple[Floats, float, Floats] | None:
+def _advance(likelihood: Likelihood, point: Point, step: Floats) -> Point | None:
     """Take the step, shortened until it gains a share of what it promised, up to round-off."""
     step = step * min(1, LONGEST_STEP / np.abs(step).max())
     for _ in range(20):
-        value, slope = likelihood.evaluate(params + step)
-        gain = value - loglik + 1e-13 * (1 + abs(loglik))
-        if np.isfinite(value + slope.sum()) and gain >= 1e-4 * (step @ gradient):
-            return params + step, value, slope
+        value, slope = likelihood.evaluate(point.params + step)
+        gain = value - point.loglik + 1e-13 * (1 + abs(point.loglik))
+        if np.isfinite(value + slope.sum()) and gain >= 1e-4 * (step @ point.gradient):
+            return Point(point.params + step, value, slope)
         step = step / 3
     return None

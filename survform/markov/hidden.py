@@ -4,22 +4,20 @@ The parameters are those of the rates, then the means, the log deviations and, i
 estimated, its log odds against the first Gaussian state.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.blocks import BLOCK_SIZE, check_memory, map_blocks, sum_blocks
-from .exponential import series_length
+from ..numerics.exponential import series_length
 from .kernels import Kernels, Tiles, tile
 from .likelihood import STEP, log_rates
 from .recursion import NEVER, best_path, by_logarithms, forward_backward
 from .structure import Emissions, Structure
 
 
-@dataclass(frozen=True)
-class Measurements:
+class Measurements(NamedTuple):
     """Rows in order of subject and time.
 
     ``exog`` and ``spans`` describe the interval that ends at the row, and mean nothing at a ``first`` row.

@@ -31,9 +31,19 @@ def exact_intervals(rows: Rows, structure: Structure, code: Coder) -> tuple[Rows
             f"The stay of {rows.place(backward.argmax())} stops before it starts. Correct its times."
         )
     slack = 1e-12 * np.abs(rows.time[1:]) + 1e-9 * rows.span[:-1]
-    if (early := ~rows.first[1:] & (np.diff(rows.time) + slack < rows.span[:-1])).any():
+    gaps = np.diff(rows.time) - rows.span[:-1]
+    if (early := ~rows.first[1:] & (gaps < -slack)).any():
         raise DataError(
             f"The stay of {rows.place(early.argmax() + 1)} overlaps the one before. Correct its times."
+        )
+    if (lost := ~rows.first[1:] & (gaps <= slack) & (rows.target[:-1] != rows.state[1:])).any():
+        row = lost.argmax()
+        ended, begun = (
+            listed([structure.states[state]]) for state in (rows.target[row], rows.state[row + 1])
+        )
+        raise DataError(
+            f"The stay of {rows.place(row + 1)} is in state {begun}, but the one before ends in state {ended}. "
+            "The third argument of Surv() must be the state entered."
         )
     direct = (structure.transition >= 0) | np.eye(structure.size, dtype=bool)
     _check_moves(rows, rows.state, rows.target, direct, structure)

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.chains import generators
+from ..numerics.exponential import Exponentials
 from ..numerics.grouped import ranks
-from .exponential import Exponentials
 from .structure import Structure
 
 #: The most intervals in one tile.

@@ -9,8 +9,8 @@ import numpy as np
 
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.blocks import row_blocks, sum_blocks
+from ..numerics.exponential import series_length
 from ..numerics.grouped import group_sums
-from .exponential import series_length
 from .kernels import Kernels, Tiles, tile
 from .structure import Structure
 

@@ -73,7 +73,8 @@ def msm(
         Makes the states hidden, and the formula's left side their Gaussian measurement. A list has a
         ``(mean, sd)`` to start from for each state, or the one value that marks a state that is seen.
     initial : state, probabilities or "estimate", optional
-        The hidden state at each subject's first row. As in R, the default is the first state.
+        The hidden state at each subject's first row. As in R, the default is the first state; but with
+        ``emissions="gaussian"``, if that state can be re-entered and the data reject it, the law is estimated.
     weights : column name or array, optional
         How many subjects each one counts for.
     subset, missing, engine, context, time_unit
@@ -116,12 +117,13 @@ def msm(
         rows, intervals = (exact_intervals if exact else panel_intervals)(rows, structure, coder)
         _check_time(intervals.spans[~structure.absorbing[intervals.origin]])
         record, decoder = fit_observed(structure, intervals, suggested, exact, max_iter), None
-        counts = intervals.counts(structure.size)
-        first = group_sums(rows.state[rows.first], rows.weights[rows.first], structure.size)
+        counts: Floats | None = intervals.counts(structure.size)
+        first: Floats | None = group_sums(rows.state[rows.first], rows.weights[rows.first], structure.size)
     else:
         rows, measured = measurements(rows, structure, hidden, coder)
         _check_time(measured.spans)
-        record, counts, first = fit_hidden(structure, hidden, measured, suggested, max_iter), None, None
+        record, hidden = fit_hidden(structure, hidden, measured, suggested, max_iter)
+        counts = first = None
         decoder = Decoder.of(formula, scope, subject, structure, hidden, rows, measured)
     subjects = None if subject is None else int(rows.first.sum())
     sample = Sample(
@@ -181,9 +183,13 @@ def _check_time(spans: Floats) -> None:
 
 def _report(result: MarkovResults) -> None:
     if (unbounded := result.record.runaway).any():
+        names = result.params.index[unbounded]
+        remedy = "Remove that transition from qmatrix, or that covariate"
+        if names.str.startswith("log(odds)").all():
+            remedy = "Give initial as a state or as probabilities"
         warn(
-            f"The data do not determine {listed(result.params.index[unbounded])}: the estimate is at zero or "
-            "infinity, or any value fits as well. Remove that transition from qmatrix, or that covariate.",
+            f"The data do not determine {listed(names)}: the estimate is at zero or "
+            f"infinity, or any value fits as well. {remedy}.",
             ConvergenceWarning,
         )
     elif not result.converged:

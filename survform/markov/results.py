@@ -14,6 +14,7 @@ from ..numerics.arguments import number as read_number
 from ..numerics.arrays import Floats
 from ..numerics.blocks import check_memory, row_blocks
 from ..numerics.chains import generators
+from ..numerics.exponential import Exponentials, series_length
 from ..numerics.linear import row_variances
 from ..results.arguments import read_numbers
 from ..results.bands import band
@@ -22,7 +23,6 @@ from ..results.hypotheses import chi_squared_table
 from ..results.summary import Summary
 from .decoding import Decoder
 from .estimation import MarkovRecord
-from .exponential import Exponentials, series_length
 from .hidden import split
 from .kernels import Kernels, Tiles
 from .structure import Structure
@@ -111,6 +111,7 @@ class MarkovResults(Coefficients):
     def probabilities(self, t: float = 1.0, newdata: Any = None, alpha: float = 0.05) -> pd.DataFrame:
         """The entries of P(t) that can be reached from a state that can be left, with logit intervals."""
         normal_quantile(alpha)
+        t = read_number("t", t)
         (log_rates, covariance), k = self._log_rates(newdata), self.structure.size
         cells = np.flatnonzero(self.structure.leads & ~self.structure.absorbing[:, None])
         values, errors = self.pmatrix(t, newdata).to_numpy().ravel()[cells], np.empty(len(cells))
@@ -162,11 +163,7 @@ class MarkovResults(Coefficients):
     @property
     def hazard_ratios(self) -> pd.DataFrame:
         """exp(β) with 95% intervals, by covariate and transition: R's ``hazard.msm``."""
-        names = [list(self.design.column_names), self.structure.names]
-        index, own = pd.MultiIndex.from_product(names, names=["covariate", "transition"]), self._effects
-        with np.errstate(over="ignore"):
-            ratios = np.exp(self.record.params[own])
-            return _log_table(ratios, ratios * self.bse.to_numpy()[own], 0.05, index)
+        return self._ratios(0.05).drop(columns="p")
 
     def wald_test_terms(self) -> pd.DataFrame:
         """For each term of the covariates, the Wald test that it acts on no transition."""
@@ -210,7 +207,15 @@ class MarkovResults(Coefficients):
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """The rates, hazard ratios, sojourn times and emissions, as a report would show them."""
-        return summarise(self, alpha, self._notes())
+        return summarise(self, alpha, self._ratios(alpha).drop(columns="se"), self._notes())
+
+    def _ratios(self, alpha: float) -> pd.DataFrame:
+        names = [list(self.design.column_names), self.structure.names]
+        index, own = pd.MultiIndex.from_product(names, names=["covariate", "transition"]), self._effects
+        with np.errstate(over="ignore"):
+            ratios = np.exp(self.record.params[own])
+            table = _log_table(ratios, ratios * self.bse.to_numpy()[own], alpha, index)
+        return table.assign(p=self.pvalues.to_numpy()[own])
 
     @property
     def _hidden(self) -> Decoder:

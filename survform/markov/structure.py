@@ -60,12 +60,13 @@ class Emissions:
 
     ``markers`` holds the one value of each state that is seen as it is, and NaN for a Gaussian state.
     ``start`` has a mean and a deviation per Gaussian state, or is None if they are to be guessed.
-    ``initial`` is the law of the first state, or None if it is estimated.
+    ``initial`` is the law of the first state, or None if it is estimated; a ``presumed`` law yields to the data.
     """
 
     markers: Floats
     start: Floats | None
     initial: Floats | None
+    presumed: bool = False
 
     @property
     def gaussian(self) -> Ints:
@@ -84,7 +85,7 @@ def read_structure(qmatrix: Any, deathexact: Any) -> tuple[Structure, Floats]:
                 f"qmatrix has the rows {listed(qmatrix.index)} and the columns {listed(states)}. "
                 "Label both with the states, once each."
             )
-        qmatrix = qmatrix.loc[list(states)]
+        qmatrix = qmatrix.loc[list(states)].to_numpy()
     matrix = square_matrix("qmatrix", qmatrix)
     if len(matrix) > MAX_STATES:
         raise TooLargeError(f"qmatrix has {len(matrix)} states, and the limit is {MAX_STATES}. Merge states.")
@@ -116,14 +117,12 @@ def read_emissions(emissions: Any, initial: Any, structure: Structure) -> Emissi
             f"State {structure.states[unmarked.argmax()]!r} is in deathexact, so it is not hidden. "
             "Give the value that marks it, as in emissions=[(100, 16), (54, 18), 999]."
         )
-    if initial is None or (np.isscalar(initial) and initial in structure.states):
-        law = np.eye(structure.size)[0 if initial is None else structure.states.index(initial)]
-    elif isinstance(initial, str):
+    if isinstance(initial, str) and initial not in structure.states:
         check_choice("initial", initial, ["estimate", *structure.states])
-        law = None
-    else:
-        law = starting_probabilities(initial, structure.size)
-    return Emissions(markers, start, law)
+        return Emissions(markers, start, None)
+    law = starting_probabilities(structure.states[0] if initial is None else initial, structure.states)
+    # A first state that is unnamed and can be re-entered is no more natural a start than any other.
+    return Emissions(markers, start, law, initial is None and start is None and 0 in structure.targets)
 
 
 def _read_laws(emissions: Any, structure: Structure) -> tuple[Floats, Floats]:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from .results import MarkovResults
 
 
-def summarise(fit: "MarkovResults", alpha: float, notes: list[str]) -> Summary:
+def summarise(fit: "MarkovResults", alpha: float, ratios: pd.DataFrame, notes: list[str]) -> Summary:
     """The facts, the tables and the fit statistics."""
     structure, hidden = fit.structure, fit.sample.counts is None
     where = ", at the covariates' means" * bool(fit.design.column_names)
@@ -24,15 +24,7 @@ def summarise(fit: "MarkovResults", alpha: float, notes: list[str]) -> Summary:
         rates.insert(0, "moves" if fit.sample.exact else "visit pairs", [f"{n:,.10g}" for n in counts])
     tables = {f"Rates{where}": rates}
     if fit.design.column_names:
-        index = fit.hazard_ratios.index
-        own = slice(len(rates), len(rates) + len(index))
-        with np.errstate(over="ignore"):
-            ratio, (lower, upper) = (
-                np.exp(fit.params.to_numpy()[own]),
-                np.exp(fit.conf_int(alpha).to_numpy()[own].T),
-            )
-        columns = {"estimate": ratio, "lower": lower, "upper": upper, "p": fit.pvalues.to_numpy()[own]}
-        tables["Hazard ratios"] = pd.DataFrame(columns, index)
+        tables["Hazard ratios"] = ratios
     tables[f"Mean sojourn times{where}"] = fit.sojourn(alpha=alpha)
     if hidden:
         tables["Emissions"] = fit.emissions(alpha)

@@ -1,6 +1,6 @@
 """Markov chains as arrays: generators, the states they can reach, and where they start."""
 
-from numbers import Integral
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,13 @@ ROUND_OFF = 1e-8
 
 
 def square_matrix(name: str, value: Any) -> Floats:
-    """A private copy of a matrix with a row and a column per state."""
+    """A private copy of a matrix with a row and a column per state.
+
+    A frame whose rows and columns are both labelled 1, 2, … is put in that order.
+    """
+    if hasattr(value, "loc") and value.ndim == 2:
+        states = list(range(1, len(value) + 1))
+        value = value.loc[states, states] if set(value.index) == set(value.columns) == set(states) else value
     matrix = numbers(name, value)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or len(matrix) < 2:
         raise DataError(f"{name} has shape {matrix.shape}. Give a square matrix for two or more states.")
@@ -66,14 +72,24 @@ def check_probabilities(name: str, values: Floats) -> None:
         )
 
 
-def starting_probabilities(initial: Any, n_states: int) -> Floats:
-    """The law of the first state, from a state's number or from a probability per state."""
-    if isinstance(initial, Integral) and 1 <= int(initial) <= n_states:
-        return np.eye(n_states)[int(initial) - 1]
-    if np.isscalar(initial) or (values := numbers("initial", initial)).shape != (n_states,):
+def starting_probabilities(initial: Any, states: Sequence[Any]) -> Floats:
+    """The law of the first state: from a state, or from probabilities in order or labelled by state.
+
+    >>> starting_probabilities({3: 0.75, 1: 0.25}, [1, 2, 3]).tolist()
+    [0.25, 0.0, 0.75]
+    """
+    if np.isscalar(initial) and initial in states:
+        initial = {initial: 1}
+    labelled = dict(initial) if hasattr(initial, "keys") else None
+    # pandas numbers an unlabelled Series from 0, which says nothing about the states.
+    if labelled is not None and (set(labelled) <= set(states) or list(labelled) != list(range(len(states)))):
+        if unknown := [label for label in labelled if label not in states]:
+            raise DataError(f"initial names {listed(unknown)}, but the states are {listed(states)}.")
+        initial = [labelled.get(state, 0) for state in states]
+    if np.isscalar(initial) or (values := numbers("initial", initial)).shape != (len(states),):
         raise DataError(
             f"initial={initial!r} cannot be used. "
-            f"Give a state from 1 to {n_states}, or {n_states} probabilities."
+            f"Give one of the states {listed(states)}, or {len(states)} probabilities."
         )
     check_probabilities("initial", values)
     return values / values.sum()

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import DataError, check_choice
 from ..numerics.arguments import number, positive
-from ..numerics.arrays import Floats
+from ..numerics.arrays import Bools, Floats
 
 PILOT_SIZE = 2**15
 DEFAULT_FRACTION = 0.3
@@ -31,19 +31,27 @@ class Censoring:
         """Censoring times; infinite when there is no censoring."""
         if self.cens_par is None:
             return np.full(n, np.inf)
-        unit = 1 - stream.random(n) if self.censoring == "uniform" else stream.standard_exponential(n)
-        return self.cens_par * unit
+        unit = stream.random(n) if self.censoring == "uniform" else stream.standard_exponential(n)
+        if self.censoring == "uniform":
+            # The draws include 0, which is no censoring time.
+            np.subtract(1, unit, out=unit)
+        return np.multiply(unit, self.cens_par, out=unit)
 
-    def apply(self, stream: np.random.Generator, event_times: Floats) -> tuple[Floats, np.ndarray]:
+    def apply(self, stream: np.random.Generator, event_times: Floats) -> tuple[Floats, Bools]:
         """The observed times, and whether each is an event."""
         limits = self.draw(stream, len(event_times))
-        times = np.minimum(event_times, limits)
-        if not (times.min() > 0 and times.max() < np.inf):
-            raise DataError(
-                f"The times run from {times.min():g} to {times.max():g}, past what a float can hold. "
-                "Use smaller coefficients, centre and scale the covariates, or take a less extreme shape."
-            )
-        return times, event_times <= limits
+        event = event_times <= limits
+        check_times(np.minimum(event_times, limits, out=limits))
+        return limits, event
+
+
+def check_times(times: Floats) -> None:
+    """Refuse times that have overflowed or underflowed."""
+    if not (times.min() > 0 and times.max() < np.inf):
+        raise DataError(
+            f"The times run from {times.min():g} to {times.max():g}, past what a float can hold. "
+            "Use smaller coefficients, centre and scale the covariates, or take a less extreme shape."
+        )
 
 
 def choose_censoring(

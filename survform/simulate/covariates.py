@@ -1,7 +1,7 @@
-"""The subjects' covariates, and the frame that a generator returns."""
+"""The subjects' covariates and their coefficients."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,8 @@ import pandas as pd
 from ..errors import DataError, listed
 from ..numerics.arguments import numbers
 from ..numerics.arrays import Floats
-from ..numerics.blocks import check_memory
-from .censoring import PILOT_SIZE, Censoring
+from .censoring import PILOT_SIZE
+from .frames import check_rows
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def read_covariates(covariates: Any, rows: Collection[int], taken: Collection[st
     except (TypeError, ValueError):
         raise DataError(f"covariates is a {type(covariates).__name__}. Give a data frame.") from None
     unnamed = isinstance(frame.columns, pd.RangeIndex)
-    frame.columns = pd.Index(_numbered(frame.shape[1]) if unnamed else [str(name) for name in frame.columns])
+    frame.columns = pd.Index(numbered(frame.shape[1]) if unnamed else [str(name) for name in frame.columns])
     clashes = frame.columns[frame.columns.duplicated() | frame.columns.isin(taken)]
     if len(clashes):
         raise DataError(f"The result would have two columns named {listed(clashes)}. Rename in covariates.")
@@ -63,7 +63,7 @@ def numeric_values(frame: pd.DataFrame) -> Floats:
     """The frame's columns as the rows of an array."""
     values = np.empty(frame.shape[::-1])
     for row, (name, column) in zip(values, frame.items(), strict=True):
-        if not pd.api.types.is_numeric_dtype(column):
+        if not pd.api.types.is_numeric_dtype(column) or pd.api.types.is_complex_dtype(column):
             raise DataError(
                 f"Covariate {name!r} holds {listed(column.unique(), most=3)}. "
                 "Code it as numbers, for instance with pandas.get_dummies."
@@ -76,7 +76,7 @@ def read_coefficients(coef: Any, given: pd.DataFrame | None) -> Floats:
     """One coefficient per covariate; labelled ones are matched by name."""
     if isinstance(coef, Mapping) or (isinstance(coef, pd.Series) and coef.index.inferred_type == "string"):
         labelled = dict(coef)
-        names = _numbered(len(labelled)) if given is None else list(given.columns)
+        names = numbered(len(labelled)) if given is None else list(given.columns)
         if set(labelled) != set(names):
             raise DataError(f"coef names {listed(labelled)}, but the covariates are {listed(names)}.")
         coef = [labelled[name] for name in names]
@@ -104,26 +104,10 @@ def make_covariates(
     """The user's covariates, or ``width`` standard normal ones."""
     check_rows(n, width)
     if given is None:
-        return Covariates(_numbered(width), stream.standard_normal((width, n)), None)
+        return Covariates(numbered(width), stream.standard_normal((width, n)), None)
     return Covariates(list(given.columns), numeric_values(given), given)
 
 
-def check_rows(rows: float, width: int) -> None:
-    """Refuse a frame that would not fit in memory, counting the arrays it is made from."""
-    check_memory(8.0 * rows * (width + 8), f"Simulating {rows:,.0f} rows", "Lower n, or shorten follow-up.")
-
-
-def with_truth(
-    columns: dict[str, Any], model: str, censoring: Censoring, *, index: pd.Index | None = None, **truth: Any
-) -> pd.DataFrame:
-    """The finished frame. Its truth is plain lists and numbers, which pandas can compare and save."""
-    frame = pd.DataFrame(columns, index=index, copy=False)
-    plain = {
-        name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in truth.items()
-    }
-    frame.attrs["truth"] = {"model": model, **plain, **asdict(censoring)}
-    return frame
-
-
-def _numbered(width: int) -> list[str]:
+def numbered(width: int) -> list[str]:
+    """The default names, ``x1``, ``x2``, …."""
     return [f"x{position + 1}" for position in range(width)]

@@ -111,16 +111,6 @@ class Chain:
             subject, state, now = subject[going], target[going], arrival[going]
 
 
-def by_subject(rounds: list[Stays], n: int) -> Stays:
-    """The rounds of a walk as one table, in order of subject and time."""
-    columns = Stays(*map(np.concatenate, zip(*rounds, strict=True)))
-    lengths = np.bincount(columns.subject, minlength=n)
-    jump = np.repeat(np.arange(len(rounds)), [len(stays.subject) for stays in rounds])
-    order = np.empty(len(jump), dtype=np.intp)
-    order[(np.cumsum(lengths) - lengths)[columns.subject] + jump] = np.arange(len(jump))
-    return Stays._make(column[order] for column in columns)
-
-
 def _check_jumps(jumps: float) -> None:
     if jumps > MAX_JUMPS:
         raise TooLargeError(

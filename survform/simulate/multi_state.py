@@ -13,14 +13,13 @@ from ..numerics.arrays import Floats, Ints
 from ..numerics.chains import check_probabilities, square_matrix, starting_probabilities
 from .censoring import PILOT_SIZE, choose_censoring
 from .covariates import (
-    check_rows,
     make_covariates,
     read_coefficient_rows,
     read_coefficients,
     read_covariates,
-    with_truth,
 )
-from .jumps import Chain, by_subject
+from .frames import by_subject, check_rows, with_truth
+from .jumps import Chain
 
 MAX_PILOT_JUMPS = 1_000
 
@@ -71,7 +70,7 @@ def markov(
     (300, 3)
     """
     n, chain, stream = count("n", n), Chain.read(generator), random_stream(seed)
-    start = starting_probabilities(initial, len(chain.generator))
+    start = starting_probabilities(initial, range(1, len(chain.generator) + 1))
     times = None if visits is None else schedule("visits", visits)
     if times is not None and not len(times):
         raise DataError("visits is empty. Give the times at which the state is seen, or None.")
@@ -99,8 +98,14 @@ def markov(
     walk = chain.walk(stream, rates, first, limits, moving)
     values: tuple[np.ndarray, ...]
     if times is None:
-        stays = by_subject(list(walk), n)
-        subject, values = stays.subject, (stays.start, stays.stop, stays.origin + 1, stays.target + 1)
+        rounds = list(walk)
+        places = np.concatenate(by_subject([stays.subject for stays in rounds], n))
+        order = np.empty_like(places)
+        order[places] = np.arange(len(places))
+        subject, begin, stop, origin, target = (
+            np.concatenate(parts)[order] for parts in zip(*rounds, strict=True)
+        )
+        values = (begin, stop, origin + 1, target + 1)
     else:
         changes = np.zeros((n, len(times)), dtype=np.int64)
         changes[:, 0] = first + 1
@@ -162,7 +167,7 @@ def hidden_markov(
     centres, spreads = numbers("means", means), positives("sds", sds, len(matrix))
     if centres.shape != spreads.shape:
         raise DataError(f"means has shape {centres.shape}. Give one for each of the {len(matrix)} states.")
-    start = starting_probabilities(initial, len(matrix))
+    start = starting_probabilities(initial, range(1, len(matrix) + 1))
     law = choose_censoring(censoring, cens_par, censored_fraction, lambda _: np.full(PILOT_SIZE, steps - 1.0))
     check_rows(n * steps, 0)
     states = _step(stream, matrix, stream.choice(len(start), n, p=start), steps)

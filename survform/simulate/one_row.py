@@ -17,8 +17,8 @@ from .covariates import (
     read_coefficient_rows,
     read_coefficients,
     read_covariates,
-    with_truth,
 )
+from .frames import with_truth
 
 RiskFunction = Callable[[pd.DataFrame], ArrayLike]
 
@@ -147,8 +147,11 @@ def aft(
     x = make_covariates(stream, n, len(beta), given)
 
     def times(stream: np.random.Generator, location: Floats) -> Floats:
+        errors = ERRORS[dist](stream, len(location))
+        errors *= sigma
+        errors += location
         with np.errstate(over="ignore"):
-            return np.exp(location + sigma * ERRORS[dist](stream, len(location)))
+            return np.exp(errors, out=errors)
 
     law = choose_censoring(
         censoring, cens_par, censored_fraction, lambda pilot: times(pilot, x.pilot(pilot, beta[None])[0])

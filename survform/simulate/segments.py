@@ -1,6 +1,7 @@
 """The Cox model with covariates that change over time."""
 
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,24 @@ from numpy.typing import ArrayLike
 
 from ..errors import DataError
 from ..numerics.arguments import Seed, count, number, positive, random_stream, schedule
-from ..numerics.arrays import Floats
-from .censoring import PILOT_SIZE, choose_censoring
-from .covariates import check_rows, make_covariates, read_coefficients, read_covariates, with_truth
+from ..numerics.arrays import Bools, Floats, Ints
+from .censoring import PILOT_SIZE, check_times, choose_censoring
+from .covariates import numbered, numeric_values, read_coefficients, read_covariates
+from .frames import by_subject, check_rows, with_truth
+
+#: The subjects drawn at a time. It decides which random numbers each one gets.
+BLOCK = 12_000
+#: From a segment's number, those at risk in it and their covariates so far, to their covariates in it.
+_Path = Callable[[int, Ints, Floats], Floats]
+
+
+class _Segment(NamedTuple):
+    """Those at risk in one segment, and their covariates as rows."""
+
+    subject: Ints
+    stop: Floats
+    event: Bools
+    values: Floats
 
 
 def time_dependent(
@@ -61,59 +77,85 @@ def time_dependent(
     given = read_covariates(covariates, (n, n * segments), ("id", "start", "stop", "event"))
     beta = read_coefficients(coef, given)
     check_rows(n * segments, len(beta))
-    x = make_covariates(stream, n * segments, len(beta), given)
-    if given is None:
-        _correlate(x.values.reshape(len(beta), segments, n), correlation)
-        log_risk = (beta @ x.values).reshape(segments, n)
-    else:
-        log_risk = np.broadcast_to((beta @ x.values).reshape(n, -1).T, (segments, n))
+    known = None if given is None else numeric_values(given).reshape(len(beta), n, len(given) // n)
 
     def pilot(stream: np.random.Generator) -> Floats:
-        check_rows(PILOT_SIZE * segments, 0)
-        if given is None:
-            sample = np.linalg.norm(beta) * stream.standard_normal((segments, PILOT_SIZE))
-            _correlate(sample, correlation)
+        if known is None:
+            weights, path = np.array([np.linalg.norm(beta)]), _drawn(stream, correlation)
         else:
-            sample = stream.choice(log_risk, PILOT_SIZE, axis=1)
-        return _event_times(stream, sample, starts, lam, rho)
+            weights, path = beta, _looked_up(known, stream.integers(n, size=PILOT_SIZE))
+        times = np.full(PILOT_SIZE, np.inf)
+        for segment in _follow(stream, times.copy(), starts, path, weights, lam, rho):
+            times[segment.subject] = segment.stop
+        return times
 
     law = choose_censoring(censoring, cens_par, censored_fraction, pilot)
-    time, event = law.apply(stream, _event_times(stream, log_risk, starts, lam, rho))
-    subject, segment = np.nonzero(starts < time[:, None])
-    ends, exits = np.append(starts[1:], np.inf)[segment], time[subject]
-    rows = segment * n + subject
+    names = numbered(len(beta)) if given is None else list(given.columns)
+    # Small blocks reuse their scratch memory, and the room for rows that never come is not touched.
+    kinds = {"id": np.int64, "start": float, "stop": float, "event": np.int64} | dict.fromkeys(names, float)
+    columns: dict[str, Any] = {name: np.empty(n * segments, kind) for name, kind in kinds.items()}
+    used = 0
+    for first in range(0, n, BLOCK):
+        people = np.arange(first, min(first + BLOCK, n))
+        path = _drawn(stream, correlation) if known is None else _looked_up(known, people)
+        rounds = list(_follow(stream, law.draw(stream, len(people)), starts, path, beta, lam, rho))
+        places = by_subject([part.subject for part in rounds], len(people))
+        for start, part, rows in zip(starts, rounds, places, strict=False):
+            values = (part.subject + (first + 1), start, part.stop, part.event, *part.values)
+            for column, value in zip(columns.values(), values, strict=True):
+                column[used:][rows] = value
+        used += sum(map(len, places))
+    columns = {name: column[:used] for name, column in columns.items()}
+    check_times(columns["stop"])
     if given is not None:
-        rows = subject if len(given) == n else subject * segments + segment
-    columns = {
-        "id": subject + 1,
-        "start": starts[segment],
-        "stop": np.minimum(ends, exits),
-        "event": (event[subject] & (exits <= ends)).astype(np.int64),
-        **x.columns(rows),
-    }
+        rows = columns["id"] - 1
+        rows = rows if len(given) == n else rows * segments + starts.searchsorted(columns["start"])
+        columns |= {name: column.array[rows] for name, column in given.items()}
     truth: dict[str, Any] = {"coef": beta, "lam": lam, "rho": rho, "breaks": starts[1:]}
     truth["correlation"] = correlation if given is None else None
-    return with_truth(columns, "time_dependent", law, covariates=x.names, **truth)
+    return with_truth(columns, "time_dependent", law, covariates=names, **truth)
 
 
-def _correlate(draws: Floats, correlation: float) -> None:
-    """Turn independent normals into a stationary autoregression along the segments, in place."""
-    for segment in range(1, draws.shape[-2]):
-        draws[..., segment, :] *= np.sqrt(1 - correlation**2)
-        draws[..., segment, :] += correlation * draws[..., segment - 1, :]
+def _drawn(stream: np.random.Generator, correlation: float) -> _Path:
+    """A stationary autoregression along the segments."""
+
+    def path(segment: int, _: Ints, before: Floats) -> Floats:
+        fresh = stream.standard_normal(before.shape)
+        return correlation * before + np.sqrt(1 - correlation**2) * fresh if segment else fresh
+
+    return path
 
 
-def _event_times(
-    stream: np.random.Generator, log_risk: Floats, starts: Floats, lam: float, rho: float
-) -> Floats:
-    """Invert each subject's cumulative hazard, which is piecewise linear in t^ρ."""
-    subjects = np.arange(log_risk.shape[1])
-    target = stream.standard_exponential(len(subjects))
-    with np.errstate(over="ignore", divide="ignore"):
-        clock, slope = starts**rho, lam * np.exp(log_risk)
-        reached = np.zeros(slope.shape)
-        np.cumsum(slope[:-1] * np.diff(clock)[:, None], axis=0, out=reached[1:])
-        segment = (reached[1:] < target).sum(axis=0)
-        return (clock[segment] + (target - reached[segment, subjects]) / slope[segment, subjects]) ** (
-            1 / rho
-        )
+def _looked_up(known: Floats, people: Ints) -> _Path:
+    """The paths of ``people`` in ``known``, which is covariates × subjects × (segments, or 1)."""
+    return lambda segment, subject, _: known[:, people[subject], segment % known.shape[2]]
+
+
+def _follow(
+    stream: np.random.Generator,
+    limits: Floats,
+    starts: Floats,
+    path: _Path,
+    beta: Floats,
+    lam: float,
+    rho: float,
+) -> Iterator[_Segment]:
+    """Spend each subject's unit exponential on the cumulative hazard, which is piecewise linear in t^ρ."""
+    subject, left = np.arange(len(limits)), stream.standard_exponential(len(limits))
+    values: Floats = np.empty((len(beta), len(limits)))
+    for segment, (start, end) in enumerate(zip(starts, np.append(starts[1:], np.inf), strict=True)):
+        values = path(segment, subject, values)
+        with np.errstate(all="ignore"):
+            slope = lam * np.exp(beta @ values)
+            time = (start**rho + left / slope) ** (1 / rho)
+            if segment:
+                # A huge hazard must not round a row down to no length.
+                np.maximum(time, np.nextafter(start, np.inf), out=time)
+            exits = np.minimum(time, limits)
+            going = np.flatnonzero(exits > end)
+            left = np.maximum(left[going] - slope[going] * (end**rho - start**rho), 0)
+        stop = np.minimum(exits, end, out=exits)
+        yield _Segment(subject, stop, time == stop, values)
+        if not len(going):
+            return
+        subject, limits, values = subject[going], limits[going], values.take(going, axis=1)

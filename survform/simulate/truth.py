@@ -11,6 +11,7 @@ from ..errors import DataError, listed
 from ..numerics.arguments import numbers
 from ..numerics.arrays import Floats
 from ..numerics.blocks import check_memory, row_blocks
+from ..numerics.exponential import Exponentials
 from .covariates import numeric_values
 from .jumps import Chain
 from .one_row import RISKS, RiskFunction, call_risk
@@ -113,13 +114,10 @@ def transition_matrix(generator: ArrayLike, t: float = 1.0) -> pd.DataFrame:
     >>> transition_matrix([[-1, 1], [0, 0]], 2).round(4).to_numpy().tolist()
     [[0.1353, 0.8647], [0.0, 1.0]]
     """
-    from scipy.linalg import expm
-
     chain, (span, _) = Chain.read(generator), _times(t, 1)
     if len(span) != 1:
         raise DataError(f"t holds {len(span)} times. Give one.")
-    # Round-off leaves traces, of either sign, where there is no path.
-    values = np.clip(expm(chain.generator * span[0]), 0, 1) * chain.leads
+    values = np.minimum(Exponentials(chain.generator[None], span[None]).values[0, 0], 1)
     states = pd.RangeIndex(1, len(values) + 1)
     return pd.DataFrame(values, index=states.rename("from"), columns=states.rename("to"))
 

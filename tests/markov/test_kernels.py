@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import linalg, special, stats
 
-from survform.markov.exponential import Exponentials
 from survform.markov.hidden import HiddenLikelihood, Measurements
 from survform.markov.likelihood import ExactLikelihood, Intervals, PanelLikelihood
 from survform.markov.recursion import NEVER, best_path, forward_backward
 from survform.markov.structure import read_emissions, read_structure
+from survform.numerics.exponential import Exponentials
 
 GENERATORS = {
     "distinct": [[-0.5, 0.3, 0.2], [0.1, -0.9, 0.8], [0, 0, 0]],

@@ -137,7 +137,7 @@ def test_decoding_keeps_the_rows_of_the_data():
 
 
 @settings(max_examples=4)
-@given(st.integers(0, 2**32), st.floats(-6, 6), st.floats(-6, 6))
+@given(st.integers(0, 2**32 - 1), st.floats(-6, 6), st.floats(-6, 6))
 @pytest.mark.parametrize("kind", KINDS)
 def test_order_labels_units_and_scales_change_nothing(kind, seed, log_unit, log_scale):
     data = KINDS[kind][1].sample(frac=1, random_state=seed)
@@ -265,6 +265,11 @@ DEATH = {"kind": "hidden", "emissions": [(1, 1), (2, 1), 3]}
         ({"initial": 1}, "initial is for hidden states"),
         ({"kind": "stays", "data": STAYS.assign(start=0)}, "overlaps the one before"),
         ({"kind": "stays", "data": STAYS.assign(stop=-1)}, "stops before it starts"),
+        (
+            {"kind": "stays", "data": STAYS.assign(to_state=STAYS.to_state.clip(0, 1))},
+            "before ends in state 1",
+        ),
+        ({"kind": "hidden", "data": VISITS[:40].assign(y=3 * VISITS.state)}, "shrinks onto the one value"),
         ({"kind": "stays", "emissions": "gaussian"}, "no exact transition times"),
         ({"kind": "hidden", "emissions": [(0, 1)]}, "each of the 3 states"),
         ({"kind": "hidden", "emissions": [(0, 1), (1, 0), 9]}, "must be positive"),

@@ -105,7 +105,8 @@ def test_given_covariates_keep_their_labels_and_stay_untouched():
         ("markov", {"generator": FLIP, "censoring": None}, "never stop"),
         ("markov", {"generator": FLIP, "censored_fraction": 0.5}, "never stop"),
         ("markov", {"initial": 3}, "absorbing state 3"),
-        ("markov", {"initial": 0}, "state from 1 to 3"),
+        ("markov", {"initial": 0}, "one of the states 1, 2, 3"),
+        ("markov", {"initial": {4: 1}}, "initial names 4"),
         ("markov", {"initial": [0.5, 0.4, 0]}, "sum to 0.9"),
         ("markov", {"coef": {(3, 1): [1]}}, r"names \(3, 1\)"),
         ("markov", {"coef": [[1], [2]]}, "2 rows"),
@@ -119,6 +120,17 @@ def test_given_covariates_keep_their_labels_and_stay_untouched():
 def test_bad_arguments_are_named(name, options, message):
     with pytest.raises(DataError, match=message):
         draw(name, **options)
+
+
+def test_labels_say_which_state_is_which():
+    shares = pd.Series([2, 2, 2, 1]).value_counts(normalize=True)
+    assert draw("markov", initial=shares).attrs["truth"]["initial"] == [0.25, 0.75, 0]
+    shuffled = pd.DataFrame([[0.9, 0.1], [0.3, 0.7]], [1, 2], [1, 2])[::-1]
+    assert draw("hidden_markov", transition=shuffled).attrs["truth"]["transition"][0] == [0.9, 0.1]
+
+
+def test_a_transition_matrix_reaches_its_limit():
+    assert_allclose(simulate.transition_matrix([[-1, 1], [3, -3]], 1e18), [[0.75, 0.25]] * 2)
 
 
 def test_a_chain_that_traps_some_needs_enough_censoring():

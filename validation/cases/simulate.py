@@ -3,7 +3,11 @@
 R returns its estimates' distances from the truth, and the Python side says that they should be zero.
 """
 
+from functools import partial
+
 import numpy as np
+import pandas as pd
+from scipy import optimize, special
 
 from survform import simulate
 from validation.cases import Case
@@ -55,18 +59,40 @@ def cox_cases():
     yield recovers("time_dependent by coxph", frame, BETA, r)
 
 
-def mtlr_case():
-    """Two arms, for which MTLR is saturated; with a continuous covariate it only approximates a Cox model."""
-    frame = simulate.cox(10_000, coef=[0.7], lam=0.3, rho=1.5, covariates={"arm": [0, 1] * 5000}, seed=4)
-    return Case(
-        "cox by mtlr",
-        {"d": frame, "grid": np.arange(1, 25) / 8},
-        """curves <- predict(mtlr(Surv(time, event) ~ arm, d, time_points = grid, C1 = 0.001), d[1:2, ])
-           list(survival = unname(t(curves[match(grid, curves$time), -1])))""",
-        lambda d, grid: {"survival": simulate.true_survival(d[:2], grid).to_numpy()},
-        "recovered_curve",
-        packages=("MTLR",),
-    )
+def nearest_mtlr(frame, grid):
+    """The curves of ``frame``'s rows under the MTLR model nearest, in expected log-likelihood, to its truth."""
+    x, weights = np.polynomial.hermite_e.hermegauss(41)
+    nodes = pd.DataFrame({"x1": x})
+    nodes.attrs = frame.attrs
+    shares = -np.diff(simulate.true_survival(nodes, grid), prepend=1, append=0) * weights[:, None]
+
+    def log_shares(params, x):
+        scores = np.pad(np.polynomial.polynomial.polyvander(x, 1) @ params.reshape(2, -1), [(0, 0), (0, 1)])
+        return special.log_softmax(scores, axis=1)
+
+    best = optimize.minimize(lambda params: -(shares * log_shares(params, x)).sum(), np.zeros(2 * len(grid)))
+    return 1 - np.exp(log_shares(best.x, frame["x1"])).cumsum(axis=1)[:, :-1]
+
+
+def mtlr_cases():
+    """MTLR holds a Cox model exactly for two arms. For a continuous covariate it misses by 0.08 at x = 2."""
+    grid = np.arange(1, 25) / 8
+    r = """curves <- predict(mtlr(Surv(time, event) ~ x1, d, time_points = grid, C1 = 0.001), new)
+           list(survival = unname(t(curves[match(grid, curves$time), -1])))"""
+    draw = partial(simulate.cox, 10_000, coef=[0.7], lam=0.3, rho=1.5, seed=4)
+    # Censoring would weight the intervals, and so move the nearest model.
+    for name, frame, values, truth in [
+        ("two arms", draw(covariates={"x1": [0, 1] * 5000}), [0, 1], simulate.true_survival),
+        ("a continuous covariate", draw(censoring=None), [-2, 0, 2], nearest_mtlr),
+    ]:
+        yield Case(
+            f"cox by mtlr, {name}",
+            {"d": frame, "grid": grid, "new": frame[: len(values)].assign(x1=values)},
+            r,
+            lambda d, grid, new, truth=truth: {"survival": np.asarray(truth(new, grid))},
+            "recovered_curve",
+            packages=("MTLR",),
+        )
 
 
 def aft_cases():
@@ -130,4 +156,4 @@ def markov_cases():
     )
 
 
-CASES = [*cox_cases(), mtlr_case(), *aft_cases(), *competing_cases(), *markov_cases()]
+CASES = [*cox_cases(), *mtlr_cases(), *aft_cases(), *competing_cases(), *markov_cases()]

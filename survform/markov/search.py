@@ -1,0 +1,166 @@
+"""The search for the highest peak of a likelihood with hidden states.
+
+Peaks differ in which state takes which group of measurements, and in which groups are split or merged. So
+many guesses race uphill, and the winner is challenged by its own rearrangements until none beats it.
+"""
+
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from ..numerics.arrays import Floats, Ints
+from ..numerics.blocks import progress
+from .ascent import climb, highest
+from .guesses import clustered, orders, rearrangements
+from .hidden import HiddenLikelihood, Measurements, split
+from .likelihood import Intervals
+from .structure import Emissions, Structure
+
+#: Longer data are searched on about this many of their rows.
+SEARCH_ROWS = 10_000
+#: The stages of a race: how many steps each climber takes, and how many climbers go on.
+STAGES = ((6, 12), (12, 5), (60, 3))
+#: Log-likelihoods closer than this count as one peak.
+MARGIN = 0.02
+#: The most climbers in one race, and the most races.
+MAX_CLIMBERS, MAX_RACES = 60, 6
+
+
+class _Climber:
+    """An ascent that can be paused."""
+
+    def __init__(self, likelihood: HiddenLikelihood, params: Floats, curvature: Floats) -> None:
+        self._path = climb(likelihood, params, np.diag(1 / curvature), tol=MARGIN / 20)
+        self.params, self.loglik, _ = next(self._path)
+
+    def advance(self, steps: int) -> "_Climber":
+        for point in islice(self._path, steps):
+            self.params, self.loglik, _ = point
+        return self
+
+
+class Search:
+    """Starting values for standardised ``data``. `best` is for models whose states are all Gaussian."""
+
+    def __init__(
+        self, structure: Structure, emissions: Emissions, data: Measurements, suggested: Floats
+    ) -> None:
+        self._structure, self._emissions, self._data, self._suggested = structure, emissions, data, suggested
+        self._count, self._y = len(emissions.gaussian), np.sort(data.y[data.known < 0])
+        self._values = np.unique(self._y)
+        self.likelihood = HiddenLikelihood(structure, emissions, data)
+
+    def start(self, law: Floats) -> tuple[Floats, Floats]:
+        """Parameters and their rough curvatures, from giving each row the state that fits it best."""
+        (means, sds), data, later = law.T, self._data, np.flatnonzero(~self._data.first)
+        misfit = 0.5 * ((data.y - means[:, None]) / sds[:, None]) ** 2 + np.log(sds)[:, None]
+        state: Ints = np.where(data.known < 0, self._emissions.gaussian[misfit.argmin(axis=0)], data.known)
+        pairs = Intervals(
+            data.exog[later], data.spans[later], state[later - 1], state[later], data.weights[later]
+        )
+        crude, jumps = pairs.crude(self._structure)
+        rows, odds = (
+            len(self._y) / self._count,
+            np.zeros((self._count - 1) * (self._emissions.initial is None)),
+        )
+        rest = np.concatenate([np.zeros(len(crude) * (data.exog.shape[1] - 1)), means, np.log(sds), odds])
+        curvature = [np.tile(jumps / 2, data.exog.shape[1]), rows / sds**2, np.full(len(sds), 2 * rows)]
+        # Rows given to the wrong state look like jumps, so the crude rates run high.
+        starts = [np.append(logs, rest) for logs in (crude - 1, crude, crude - 2, np.log(self._suggested))]
+        return highest(self.likelihood, starts), np.concatenate([*curvature, odds + data.first.sum() / 4])
+
+    def best(self) -> tuple[Floats, Floats]:
+        """Like `start`, near the highest peak that is found from the data alone."""
+        if len(self._y) > 2 * SEARCH_ROWS:
+            peaks = Search(self._structure, self._emissions, _thinned(self._data), self._suggested)._peaks()
+            peaks = self._race([_Climber(self.likelihood, *self._resume(peak.params)) for peak in peaks])
+        else:
+            peaks = self._peaks()
+        return self._resume(self._relabelled(peaks[0].params))
+
+    def gain_if_freed(self, params: Floats, curvature: Floats) -> float:
+        """How much higher a climb from ``params`` gets when the law of the first state is estimated too."""
+        likelihood = HiddenLikelihood(self._structure, replace(self._emissions, initial=None), self._data)
+        odds = np.full(self._count - 1, -1.0)
+        bends = np.full(len(odds), self._data.first.sum() / 4)
+        climber = _Climber(likelihood, np.append(params, odds), np.append(curvature, bends))
+        return climber.advance(STAGES[-1][0]).loglik - self.likelihood.evaluate(params)[0]
+
+    def _peaks(self) -> list[_Climber]:
+        """The highest few peaks, best first."""
+        laws = [law[order] for law in clustered(self._y, self._count) for order in orders(self._count)]
+        peaks = self._race(self._climbers(laws))
+        for _ in progress(range(MAX_RACES), "Searching", MAX_RACES):
+            holder, rivals = peaks[0], self._climbers(rearrangements(self._law(peaks[0].params)))
+            peaks = self._leaders(peaks + self._race(rivals))[: STAGES[-1][1]]
+            if abs(peaks[0].loglik - holder.loglik) < MARGIN:
+                break
+        return peaks
+
+    def _climbers(self, laws: list[Floats]) -> list[_Climber]:
+        # Laws that the model cannot tell apart are tried once.
+        laws = list({law[self._plainest(law[:, 0])].round(2).tobytes(): law for law in laws}.values())
+        return [_Climber(self.likelihood, *self.start(law)) for law in laws[:: -(-len(laws) // MAX_CLIMBERS)]]
+
+    def _race(self, climbers: list[_Climber]) -> list[_Climber]:
+        for steps, places in STAGES:
+            climbers = self._leaders([climber.advance(steps) for climber in climbers])[:places]
+        return climbers
+
+    def _leaders(self, climbers: list[_Climber]) -> list[_Climber]:
+        """One climber per height, best first. A state that shrinks onto one value gains without bound, so loses."""
+        leaders: list[_Climber] = []
+        for climber in sorted(climbers, key=lambda own: (self.covered(own.params).min() < 2, -own.loglik)):
+            if all(abs(climber.loglik - leader.loglik) > MARGIN for leader in leaders):
+                leaders.append(climber)
+        return leaders
+
+    def covered(self, params: Floats) -> Ints:
+        """How many distinct measurements lie within four deviations of each Gaussian state's mean."""
+        means, sds = self._law(params).T
+        return self._values.searchsorted(means + 4 * sds) - self._values.searchsorted(means - 4 * sds)
+
+    def _law(self, params: Floats) -> Floats:
+        parts = split(params, self._emissions)
+        return np.column_stack([parts.means, np.exp(parts.log_sds).clip(min=1e-9)])
+
+    def _resume(self, params: Floats) -> tuple[Floats, Floats]:
+        return params, self.start(self._law(params))[1]
+
+    def _plainest(self, means: Floats) -> Ints:
+        """Of the orders of the states that leave the model as it is, the nearest to ascending ``means``."""
+        allowed, initial = self._structure.transition >= 0, self._emissions.initial
+        ranked = np.argsort(means)
+        tried = [*orders(self._count), ranked, np.append(0, ranked[ranked > 0])]
+        same = (
+            order
+            for order in tried
+            if (allowed[np.ix_(order, order)] == allowed).all()
+            and (initial is None or (initial[order] == initial).all())
+        )
+        return min(same, key=lambda order: means[order].tolist())
+
+    def _relabelled(self, params: Floats) -> Floats:
+        structure, parts = self._structure, split(params, self._emissions)
+        order = self._plainest(parts.means)
+        moves = structure.transition[order[structure.origins], order[structure.targets]]
+        pieces = [
+            parts.rates.reshape(-1, len(moves))[:, moves].ravel(),
+            parts.means[order],
+            parts.log_sds[order],
+        ]
+        if self._emissions.initial is None:
+            odds = np.append(0.0, params[1 - self._count :])[order]
+            pieces.append(odds[1:] - odds[0])
+        return np.concatenate(pieces)
+
+
+def _thinned(data: Measurements) -> Measurements:
+    """Subjects from all over the data, up to ``SEARCH_ROWS`` rows; the last one's history may be cut short."""
+    subject = data.first.cumsum() - 1
+    # Those with one row say nothing of the rates, and come last.
+    alone = np.bincount(subject) == 1
+    turn = (np.random.default_rng(0).random(len(alone)) + alone)[subject]
+    rows = np.sort(np.argsort(turn, kind="stable")[:SEARCH_ROWS])
+    return Measurements._make(column[rows] for column in data)

@@ -1,0 +1,47 @@
+"""Automatic starts for hidden states, against the peak that is reached from the truth."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import survform as sf
+from survform.markov import search
+
+TWO = np.array([[-0.3, 0.3], [0.15, -0.15]])
+
+
+def draw(n, rates, **options):
+    return sf.simulate.hidden_markov(n, transition=sf.simulate.transition_matrix(rates), **options)
+
+
+def fit(frame, rates, emissions="gaussian", **options):
+    return sf.msm("y ~ time", frame, subject="id", qmatrix=rates > 0, emissions=emissions, **options)
+
+
+def hard_problem(seed):
+    """Three states with unequal spreads, whose means overlap and are in no order."""
+    random = np.random.default_rng(seed)
+    rates = (np.eye(3, k=1) + np.eye(3, k=-1)) * np.exp(random.uniform(-2.5, -0.7, (3, 3)))
+    rates -= np.diag(rates.sum(axis=1))
+    means, sds = random.permutation(random.uniform(0.3, 3, 3).cumsum()), np.exp(random.uniform(-0.8, 0.6, 3))
+    return draw(100, rates, means=means, sds=sds, seed=random), rates
+
+
+@pytest.mark.parametrize("seed", [17, 25, 28])
+def test_the_search_gets_as_high_as_a_start_at_the_truth(seed):
+    frame, rates = hard_problem(seed)
+    assert fit(frame, rates, initial=1).llf > fit(frame, rates, frame.attrs["truth"]).llf - 1e-6
+
+
+def test_a_mixed_start_is_noticed_and_states_ascend():
+    frame = draw(150, TWO, means=[3, 0], sds=1, initial=[0.4, 0.6], seed=1).eval("arm = id % 2")
+    found = fit(frame, TWO, covariates="~ arm")
+    known = fit(frame, TWO, [(0, 1), (3, 1)], initial="estimate", covariates="~ arm")
+    assert_allclose(found.params, known.params, atol=2e-5)
+    assert found.initial[1] == pytest.approx(0.6, abs=0.15)
+
+
+def test_a_common_start_is_kept_and_long_data_are_thinned(monkeypatch):
+    frame = draw(150, TWO, means=[3, 0], sds=1, seed=2)
+    monkeypatch.setattr(search, "SEARCH_ROWS", 300)
+    assert_allclose(fit(frame, TWO).params, fit(frame, TWO, frame.attrs["truth"]).params, atol=2e-5)
