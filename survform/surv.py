@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .columns import Column, check_row_order, check_time_unit, read_column
 from .errors import DataError, check_choice, listed, warn
-from .numerics.arrays import Bools, Floats
+from .numerics.arrays import Bools, Floats, locked
 from .numerics.ties import merge_round_off
 
 TYPES = ("right", "left", "interval", "counting", "interval2", "mstate")
@@ -186,7 +186,7 @@ class Surv:
         self.event: Bools = self.status == 1
         for name in _ARRAYS:
             if (array := getattr(self, name)) is not None:
-                _locked(array)
+                locked(array)
 
     def _set_aside(self, rows: Bools, reason: str) -> None:
         if rows.any():
@@ -205,7 +205,7 @@ class Surv:
         part.__dict__.update(self.__dict__, index=None)
         for name in _ARRAYS:
             if (array := getattr(self, name)) is not None:
-                setattr(part, name, _locked(array[rows]))
+                setattr(part, name, locked(array[rows]))
         return part
 
     def __repr__(self) -> str:
@@ -299,11 +299,6 @@ def _shared_index(**arguments: Any) -> pd.Index | None:
     for name, index in labelled[1:]:
         check_row_order(index, labelled[0][1], name, labelled[0][0])
     return labelled[0][1] if labelled else None
-
-
-def _locked(array: NDArray[Any]) -> NDArray[Any]:
-    array.setflags(write=False)
-    return array
 
 
 def _name_of(value: Any, default: str) -> str:

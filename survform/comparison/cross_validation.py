@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 
 from ..formula import as_frame
-from ..metrics.inputs import count
 from ..metrics.ranking import NO_PAIRS
 from ..metrics.scorecard import integrated_scores
-from ..metrics.uncertainty import Score, check_alpha
+from ..metrics.uncertainty import Score
+from ..numerics.arguments import count
 from ..numerics.arrays import Ints
 from ..numerics.blocks import progress
 from ..numerics.grouped import group_sums
 from ..numerics.kaplan_meier import ratio
+from ..numerics.tails import check_alpha
 from ..results.forecasts import Predictions
 from ..results.holdout import Holdout, crossed
 from .splitting import Fitter, OutOfRange, Study, read_recipes
@@ -77,7 +78,7 @@ def cross_validate(
     ['concordance', 'uno', 'integrated_brier', 'integrated_gain']
     """
     check_alpha(alpha)
-    count("repeats", repeats, 1, 1000)
+    repeats = count("repeats", repeats, 1, 1000)
     recipes, data = read_recipes(model, formula, options), as_frame(data)
     uncoded = np.empty(0, np.intp)
     while True:

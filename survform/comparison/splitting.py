@@ -9,8 +9,8 @@ import pandas as pd
 from ..errors import DataError, SurvformError, listed
 from ..formula import ModelFrame, fix_levels, model_frame
 from ..formula.table import Table
-from ..metrics.inputs import EVERY_KIND, as_array, response
-from ..numerics.arguments import random_stream
+from ..metrics.inputs import EVERY_KIND, response
+from ..numerics.arguments import as_array, random_stream
 from ..numerics.arrays import Bools, Ints
 from ..numerics.folds import assign_folds, confined, linked, spread
 from ..numerics.grouped import ranks

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, listed, warn
-from ..metrics.uncertainty import COLUMNS, Score, check_alpha, difference_row, score_row
+from ..metrics.uncertainty import COLUMNS, Score, difference_row, score_row
 from ..numerics.arrays import Ints
+from ..numerics.tails import check_alpha
 from ..results.holdout import Holdout
 from ..results.regression import RegressionResults
 from ..results.scored_rows import read_test

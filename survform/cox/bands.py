@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ..columns import check_row_order
 from ..errors import DataError, listed
 from ..formula import Covariates, as_frame
 from ..numerics.arguments import number
@@ -67,7 +68,10 @@ class Timeline:
 
 @dataclass(frozen=True)
 class _Pieces:
-    """Stretches ``first:end`` of the baseline's times with one risk and x each; curve c has ``bounds[c]:bounds[c + 1]``."""
+    """Stretches ``first:end`` of the baseline's times, with one risk and x each.
+
+    Curve c has the pieces ``bounds[c]:bounds[c + 1]``.
+    """
 
     baseline: Baseline
     timeline: Timeline
@@ -212,6 +216,8 @@ def _paths(fit: "CoxResults", newdata: Any, id: Any) -> tuple[pd.Index, Ints, Fl
     data = as_frame(newdata)
     if (id not in data.columns) if isinstance(id, str) else np.shape(id) != (len(data),):
         raise DataError(f"id must name a column of newdata ({listed(data.columns)}) or give each row's id.")
+    if isinstance(id, pd.Series) and isinstance(newdata, pd.DataFrame):
+        check_row_order(id.index, data.index, "id", "newdata")
     curve, labels = pd.factorize(data[id] if isinstance(id, str) else pd.Series(id))
     start, stop = fit.design.follow_up(data)
     assert start is not None

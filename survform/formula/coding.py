@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..columns import Column
 from ..errors import DataError, listed
-from ..numerics.arrays import Floats, Ints
+from ..numerics.arrays import Floats, Ints, locked
 from ..numerics.blocks import check_memory
 from .levels import Levels, labels
 from .limits import MAX_BASIS, MAX_CHARACTERS, MAX_COLUMNS, check_limit
@@ -128,8 +128,7 @@ class Exog:
         recipe = self._recipes[position]
         values = self._product(recipe, self._pick(slice(None)), {}).astype(float, copy=False)
         if self._rows is None and len(recipe) == 1 and recipe[0][1] is None:
-            values = values.view()
-            values.setflags(write=False)
+            values = locked(values.view())
         return values if recipe else np.ones(self.shape[0])
 
     def dense(self, rows: slice = slice(None)) -> Floats:

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, listed, warn
+from ..numerics.arguments import count
 from ..numerics.arrays import Floats, Ints
 from ..numerics.grouped import group_sums, ranks
 from ..numerics.kaplan_meier import ratio, tabulate, time_grid
+from ..numerics.tails import chi_squared_pvalue, normal_quantile
 from ..surv import Surv
-from .inputs import case_weights, count, curves, response
-from .uncertainty import normal_quantile
+from .inputs import case_weights, curves, response
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,9 +38,7 @@ class Calibration:
 
     @property
     def pvalue(self) -> float:
-        from scipy.special import chdtrc
-
-        return float(chdtrc(self.df, self.statistic)) if self.df else np.nan
+        return chi_squared_pvalue(self.statistic, self.df)
 
     def plot(self, ax: Any = None) -> Any:
         """Draw observed against predicted, on ``ax`` or in a new figure, and return the axes."""

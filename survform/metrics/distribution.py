@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError
+from ..numerics.arguments import count
 from ..numerics.arrays import Floats
 from ..numerics.blocks import row_blocks, sum_blocks
 from ..numerics.grouped import ranks
 from ..numerics.kaplan_meier import ratio
 from ..surv import Surv
 from .agreement import Calibration
-from .inputs import EVERY_KIND, case_weights, count, curves, is_table, numbers, probabilities, response
+from .inputs import EVERY_KIND, case_weights, curves, is_table, numbers, probabilities, response
 
 
 def d_calibration(

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from ..errors import DataError, UnsupportedError, listed
+from ..numerics.arguments import as_array, read_times
 from ..numerics.arrays import Floats, Ints
 from ..numerics.grouped import ranks
 from ..surv import Surv
@@ -35,14 +35,6 @@ def response(y: Surv, metric: str, kinds: Collection[str]) -> Surv:
     if merged.missing.any():
         raise _incomplete("y", merged.missing)
     return merged
-
-
-def as_array(name: str, values: Any) -> NDArray[Any]:
-    """An array, which may be a view of the user's."""
-    try:
-        return np.asarray(values)
-    except ValueError as error:
-        raise DataError(f"{name} has rows of unequal length. Give a vector, or a table.") from error
 
 
 def _floats(name: str, values: Any) -> Floats:
@@ -92,25 +84,6 @@ def codes(name: str, labels: Any, rows: int) -> Ints | None:
     if found.min() < 0:
         raise _incomplete(name, found < 0)
     return found
-
-
-def count(name: str, value: Any, least: int, most: int) -> int:
-    """A whole number within limits."""
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not least <= value <= most:
-        raise DataError(f"{name}={value!r} must be a whole number from {least} to {most}.")
-    return int(value)
-
-
-def read_times(times: Any, name: str = "times") -> Floats:
-    """One or more finite times."""
-    given = np.atleast_1d(as_array(name, times))
-    if given.dtype.kind == "O":
-        given = as_array(name, given.tolist())
-    if given.dtype.kind not in "iuf" or given.ndim != 1 or not len(given) or not np.isfinite(given).all():
-        raise DataError(
-            f"{name} must be one or more finite numbers in the response's unit, not [{listed(given.ravel())}]."
-        )
-    return given.astype(np.float64)
 
 
 def curves(survival: Any, times: Any, rows: int) -> tuple[Floats, Floats]:

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import DataError, UnsupportedError, check_choice, warn
-from ..numerics.arrays import Floats, Ints
+from ..numerics.arrays import Floats, Ints, locked
 from ..numerics.concordance import Pairs, count_pairs, row_pairs, simultaneous_pairs, time_weights
+from ..numerics.tails import normal_quantile
 from ..surv import Surv
 from .inputs import EVERY_KIND, case_weights, codes, numbers, response
-from .uncertainty import normal_quantile, standard_error
+from .uncertainty import standard_error
 
 NO_PAIRS = "The concordance is NaN: no row is known to outlast another row's event."
 _KINDS_BY_TIMEWT = {
@@ -71,8 +72,7 @@ class Concordance:
         for rows, pairs, risk in self._scored():
             score, total = row_pairs(pairs, risk)
             influence[rows] += (score - self.estimate * total) / self.comparable
-        influence.flags.writeable = False
-        return influence
+        return locked(influence)
 
     @property
     def tied_time(self) -> float:

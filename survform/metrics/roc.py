@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, warn
+from ..numerics.arguments import read_times
 from ..numerics.arrays import Floats
 from ..numerics.blocks import map_blocks
 from ..numerics.sorting import sort_floats
 from ..surv import Surv
 from .brier import by_time
-from .inputs import case_weights, curves, is_table, numbers, read_times, response
+from .inputs import case_weights, curves, is_table, numbers, response
 from .outcomes import Outcomes
 from .uncertainty import Score
 

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError
 from ..numerics.arrays import Floats, Ints
+from ..numerics.tails import normal_pvalue, normal_quantile
 
 COLUMNS = ("estimate", "se", "lower", "upper")
 
@@ -40,18 +39,6 @@ def standard_error(influence: Floats, cluster: Ints | None) -> float:
     return float(np.sqrt(summed @ summed))
 
 
-def check_alpha(alpha: float) -> None:
-    """Refuse a level that is not a probability."""
-    if not isinstance(alpha, float | np.floating) or not 0 < alpha < 1:
-        raise DataError(f"alpha={alpha!r} must lie between 0 and 1; 0.05 gives 95% intervals.")
-
-
-def normal_quantile(alpha: float) -> float:
-    """The multiple of a standard error that gives a two-sided interval of level 1 − ``alpha``."""
-    check_alpha(alpha)
-    return -NormalDist().inv_cdf(alpha / 2)
-
-
 def score_row(
     metric: str, score: Score, cluster: Ints | None, alpha: float, inflation: float = 1.0
 ) -> list[float]:
@@ -68,7 +55,7 @@ def difference_row(score: Score, cluster: Ints | None, alpha: float, inflation: 
     se = inflation * standard_error(score.influence, cluster)
     # Models that rank every pair alike differ by nothing, with an error that is only round-off.
     z, margin = abs(score.estimate) / max(se, 1e-12), normal_quantile(alpha) * se
-    p = math.erfc(z / math.sqrt(2))
+    p = normal_pvalue(z)
     if cluster is not None and (df := np.count_nonzero(np.bincount(cluster)) - 1):
         from scipy.special import stdtr, stdtrit
 

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import DataError, TooLargeError, listed
-from ..metrics.inputs import read_times
 from ..numerics import arguments
 from ..numerics.arrays import Floats, Ints
 from ..numerics.grouped import padded_cumsum
@@ -106,7 +105,7 @@ def checked_nintervals(nintervals: int) -> int:
 
 def checked_time_points(time_points: ArrayLike) -> Floats:
     """A sorted copy of the user's time points, without duplicates."""
-    given = read_times(time_points, "time_points")
+    given = arguments.read_times(time_points, "time_points")
     _check_size(len(given), "time_points")
     if given.min() < 0:
         raise DataError(f"time_points has {listed(given[given < 0])}. Give times from 0.")

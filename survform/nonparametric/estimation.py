@@ -10,11 +10,11 @@ from ..formula import ARRAY, GroupFrame, group_frame
 from ..formula.evaluate import Scope
 from ..formula.rows import read_argument
 from ..formula.table import Table
+from ..numerics.arguments import number
 from ..numerics.arrays import Bools, Ints
 from ..numerics.kaplan_meier import RiskTable, TimeGrid
 from ..results.bands import check_band
 from ..results.regression import Sample as Rows
-from ..results.steps import one_number
 from .aalen_johansen import AalenJohansen
 from .competing import CompetingRisks
 from .histories import previous_rows, read_sample, with_states
@@ -87,7 +87,7 @@ def survfit(
     check_choice("robust", robust, (None, True, False))
     check_choice("stype", stype, (1, 2))
     check_choice("ctype", ctype, (1, 2))
-    start_time = None if start_time is None else one_number(start_time, "start_time")
+    start_time = None if start_time is None else number("start_time", start_time)
     frame = group_frame(
         formula,
         data,

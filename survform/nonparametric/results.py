@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ..formula import GroupFrame
-from ..numerics.arrays import Bools, Floats, Ints
+from ..numerics.arguments import number
+from ..numerics.arrays import Bools, Floats, Ints, locked
 from ..numerics.grouped import group_sums, ranks
 from ..results.step_curves import StepCurves
-from ..results.steps import Steps, locked, one_number
+from ..results.steps import Steps
 from .aalen_johansen import AalenJohansen
 from .product_limit import ProductLimit
 
@@ -215,7 +216,7 @@ class StateCurves(Estimated):
         DataFrame
             A row for each curve and state: ``rmst``, ``std_err``, ``lower`` and ``upper``.
         """
-        horizon, estimator = one_number(horizon, "horizon"), self.estimator
+        horizon, estimator = number("horizon", horizon), self.estimator
         (widths, lead), events = self._widths(horizon), estimator.events
         by_step = group_sums(events.step[estimator.sample.reported], widths, len(events))
         by_step[events.starts] += lead

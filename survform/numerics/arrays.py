@@ -1,4 +1,4 @@
-"""Names for the kinds of array that the package passes around."""
+"""Names for the kinds of array that the package passes around, and a lock for them."""
 
 from typing import Any
 
@@ -8,3 +8,9 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+
+
+def locked(array: NDArray[Any]) -> NDArray[Any]:
+    """The same array, made read-only. To leave another owner's array writable, pass a view of it."""
+    array.setflags(write=False)
+    return array

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ..columns import Column, read_column
-from ..errors import DataError, check_choice, listed, warn
+from ..errors import DataError, listed, warn
 from ..formula import as_frame
 from ..formula.evaluate import Scope
 from ..formula.rows import read_argument
 from ..formula.table import Table
+from ..numerics.arguments import flag
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.intervals import by_subject_and_time, merge_across
 from .operations import Operation, read_operation
@@ -77,7 +78,7 @@ def tmerge(
     0     0.0    4.0      0    10
     1     4.0    9.0      1    20
     """
-    check_choice("na_rm", na_rm, (True, False))
+    na_rm = flag("na_rm", na_rm)
     base, scope = as_frame(data1), Scope(Table(as_frame(data2)), context, "days")
     operations = {name: read_operation(name, given, scope) for name, given in columns.items()}
     owner, subject = _subjects(base, scope.table, id)

@@ -16,10 +16,9 @@ from ..formula.response import check_kind, read_response, surv_arguments
 from ..formula.rows import read_subset
 from ..formula.table import unknown_name
 from ..formula.tree import Node
+from ..numerics.arguments import number, read_times
 from ..numerics.arrays import Ints
 from ..numerics.intervals import Pieces, merge_across, split
-from ..results.arguments import read_numbers
-from ..results.steps import one_number
 from ..surv import Surv
 
 
@@ -73,7 +72,7 @@ def survsplit(
     0   2.0       0     0.0       1
     1   5.0       1     2.0       2
     """
-    cuts, zero, frame = read_numbers(cut, "cut")[1][0], one_number(zero, "zero"), as_frame(data)
+    cuts, zero, frame = read_times(cut, "cut"), number("zero", zero), as_frame(data)
     for name in (start, end, event, *(name for name in (episode, id, added) if name is not None)):
         _check_name(name)
     plan, scope = open_formula(formula, frame, "r", context, time_unit)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..columns import unit_length
 from ..errors import DataError, listed
+from ..numerics.arguments import as_array, number_list, read_times
 from ..numerics.arrays import Floats
 
 
@@ -15,19 +16,12 @@ def read_numbers(values: Any, name: str, unit: str | None = None) -> tuple[pd.In
 
     If the fit's times have a ``unit``, durations are turned into it.
     """
-    array = np.atleast_1d(np.asarray(values))
-    if (
-        unit
-        and array.ndim == 1
-        and array.dtype.kind in "Om"
-        and (labels := pd.Index(list(array))).dtype.kind == "m"
-    ):
-        return labels, read_numbers(labels / unit_length(unit), name)[1]
-    if array.ndim != 1 or not array.size or array.dtype.kind not in "iuf" or not np.isfinite(array).all():
-        raise DataError(
-            f"{name} must be one or more finite numbers, but is [{listed(array.ravel())}]. "
-            "Give times as plain numbers in the unit of the fit."
-        )
+    array = np.atleast_1d(as_array(name, values))
+    if unit and array.ndim == 1 and array.dtype.kind in "Om":
+        labels = pd.Index(list(array))
+        if labels.dtype.kind == "m":
+            return labels, read_times(labels / unit_length(unit), name)[None, :]
+    array = number_list(name, array)
     return pd.Index(array), array.astype(float)[None, :]
 
 

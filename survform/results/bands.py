@@ -1,14 +1,13 @@
 """Pointwise confidence limits for estimated probabilities."""
 
 import math
-from numbers import Real
-from statistics import NormalDist
 
 import numpy as np
 
-from ..errors import DataError, check_choice
+from ..errors import check_choice
 from ..numerics.arrays import Floats
 from ..numerics.blocks import map_blocks, row_blocks
+from ..numerics.tails import check_conf_int, normal_quantile
 
 CONF_TYPES = ("log", "log-log", "plain", "logit", "arcsin", "none")
 
@@ -16,14 +15,7 @@ CONF_TYPES = ("log", "log-log", "plain", "logit", "arcsin", "none")
 def check_band(conf_type: str, conf_int: float) -> None:
     """Refuse an unknown scale, or a level that is not a probability."""
     check_choice("conf_type", conf_type, CONF_TYPES)
-    level: object = conf_int
-    if not isinstance(level, Real) or not 0 < conf_int < 1:
-        raise DataError(f"conf_int={conf_int!r} is not a level between 0 and 1. For 95% give 0.95.")
-
-
-def normal_point(conf_int: float) -> float:
-    """How many standard errors a two-sided interval spans on each side."""
-    return NormalDist().inv_cdf((1 + conf_int) / 2)
+    check_conf_int(conf_int)
 
 
 def band(estimate: Floats, std_err: Floats, conf_type: str, conf_int: float) -> tuple[Floats, Floats]:
@@ -32,7 +24,7 @@ def band(estimate: Floats, std_err: Floats, conf_type: str, conf_int: float) -> 
     >>> np.round(band(np.array([0.8]), np.array([0.1]), "log-log", 0.95), 4).ravel()
     array([0.5122, 0.9283])
     """
-    lower, upper, point = np.empty_like(estimate), np.empty_like(estimate), normal_point(conf_int)
+    lower, upper, point = np.empty_like(estimate), np.empty_like(estimate), normal_quantile(1 - conf_int)
 
     def fill(rows: slice) -> None:
         with np.errstate(all="ignore"):

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from ..errors import listed
-from ..metrics.uncertainty import normal_quantile
 from ..numerics.arrays import Bools, Floats
 from ..numerics.covariance import quadratic_test
+from ..numerics.tails import normal_quantile
 from . import contrasts, nested
 from .hypotheses import ChiSquared, chi_squared_table
 from .levels import LevelCounts, comparable_levels

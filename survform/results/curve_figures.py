@@ -9,10 +9,10 @@ import pandas as pd
 
 from .. import plots
 from ..errors import DataError, check_choice, listed
+from ..numerics.arguments import read_times
 from ..numerics.arrays import Floats
 from ..plots.canvas import time_label
 from ..plots.curves import check_curves
-from .arguments import read_numbers
 from .labels import read_labels
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def individual_curves(fit: "RegressionResults", newdata: Any, times: Any, incide
     curves = fit._curves(rows)
     ends = np.broadcast_to(curves.end, (len(rows.index), 1))[:, 0]
     grid, steps = fit._drawn_times(ends.max())
-    grid = grid if times is None else np.unique(read_numbers(times, "times")[1])
+    grid = grid if times is None else np.unique(read_times(times))
     with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
         survival = np.exp(-curves.cumhaz(grid[None]))
     paths = {
@@ -105,7 +105,7 @@ def _draw(
     return plots.survival_curves(
         paths,
         at_risk=counts if at_risk else None,
-        times=None if times is None else np.unique(read_numbers(times, "times")[1]),
+        times=None if times is None else np.unique(read_times(times)),
         xlabel=time_label(curves.unit),
         ylabel=ylabel,
         ax=ax,

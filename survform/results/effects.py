@@ -8,11 +8,10 @@ import pandas as pd
 
 from ..errors import DataError, UnsupportedError, listed
 from ..formula import as_frame
-from ..metrics.uncertainty import normal_quantile
+from ..numerics.arguments import number, number_list
 from ..numerics.covariance import finite_part
 from ..numerics.linear import row_variances
-from .arguments import read_numbers
-from .steps import one_number
+from ..numerics.tails import normal_quantile
 
 if TYPE_CHECKING:
     from .coefficients import CoefficientResults
@@ -53,9 +52,9 @@ def effect_along(
     grid = (
         np.linspace(column.min(), column.max(), _POINTS)
         if values is None
-        else read_numbers(values, "values")[1][0]
+        else number_list("values", values).astype(float)
     )
-    origin = float(column.median()) if reference is None else one_number(reference, "reference")
+    origin = float(column.median()) if reference is None else number("reference", reference)
     held = {name: _typical(frame[name], len(grid) + 1) for name in partners} | dict(at or {})
     rows = frame.iloc[np.zeros(len(grid) + 1, dtype=int)].reset_index(drop=True)
     coded = design.transform(rows.assign(**held | {variable: np.append(grid, origin)}))

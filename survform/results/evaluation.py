@@ -9,7 +9,8 @@ from ..errors import DataError, warn
 from ..metrics.agreement import Calibration, calibrate
 from ..metrics.brier import BrierSums, gains, reference_scores
 from ..metrics.distribution import probability_bounds, uniformity
-from ..metrics.uncertainty import as_table, check_alpha
+from ..metrics.uncertainty import as_table
+from ..numerics.tails import check_alpha
 from .forecasts import Predictions
 from .holdout import Holdout
 from .scored_rows import read_test

@@ -8,9 +8,9 @@ import pandas as pd
 from .. import plots
 from ..errors import DataError, check_choice
 from ..formula import covariate_frame
-from ..metrics.uncertainty import normal_quantile
 from ..numerics.arrays import Floats
 from ..numerics.linear import row_variances
+from ..numerics.tails import normal_quantile
 from ..plots.canvas import time_label
 from .publication import BLANK, PublicationTable
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from ..errors import DataError
 from ..metrics.brier import BrierSums
-from ..metrics.inputs import as_array, read_times
 from ..metrics.outcomes import Outcomes
 from ..metrics.ranking import NO_PAIRS, pairs_of, score_pairs
 from ..metrics.scorecard import concordances, integrated_scores, scores_by_time
 from ..metrics.uncertainty import Score
+from ..numerics.arguments import as_array, read_times
 from ..numerics.arrays import Floats, Ints
 from ..numerics.grouped import ranks
 from ..surv import Surv

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from ..numerics.tails import chi_squared_pvalue
 from .summary import p_value
 
 
@@ -18,9 +19,7 @@ class ChiSquared:
     @property
     def pvalue(self) -> float:
         """The upper tail probability; NaN when there is nothing to test."""
-        from scipy.special import chdtrc
-
-        return float(chdtrc(self.df, max(self.statistic, 0.0))) if self.df > 0 else float("nan")
+        return chi_squared_pvalue(self.statistic, self.df)
 
     def __str__(self) -> str:
         shown = p_value(self.pvalue)

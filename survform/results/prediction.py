@@ -11,6 +11,7 @@ import pandas as pd
 from ..curves import Curves
 from ..errors import DataError, listed, warn
 from ..formula import Covariates, Design, as_frame, is_dask_frame
+from ..numerics.arguments import flag
 from ..numerics.arrays import Floats
 from ..numerics.blocks import check_memory, map_blocks, row_blocks
 from .arguments import read_given, read_numbers
@@ -196,6 +197,7 @@ class Predictor(Summarised):
     def _predict(
         self, newdata: Any, labels: pd.Index, read: Reading, given: Any, extend: bool, options: dict[str, Any]
     ) -> pd.DataFrame:
+        extend = flag("extend", extend)
         passed: list[float] = []
         if options and (unknown := options.keys() - inspect.signature(self._curves).parameters.keys()):
             raise DataError(f"This prediction has no option {min(unknown)!r}. Leave it out.")

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..errors import DataError, UnsupportedError, listed
 from ..formula import Design
-from ..metrics.uncertainty import normal_quantile
+from ..numerics.tails import normal_quantile
 from .labels import read_labels
 from .summary import Printable, Summary, Table
 from .term_lines import Line, term_lines

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, listed
+from ..numerics.arguments import number, number_list
 from ..numerics.arrays import Bools, Floats
 from ..numerics.kaplan_meier import ratio
 from .arguments import read_numbers
-from .steps import Steps, one_number
+from .steps import Steps
 
 # A product of many fractions misses a level such as 0.5 by round-off. This is R's allowance.
 _FLAT = float(np.sqrt(np.finfo(float).eps))
@@ -124,7 +125,7 @@ class StepCurves(Steps):
         DataFrame
             A row for each curve and probability: ``curve``, ``prob``, ``quantile``, ``lower``, ``upper``.
         """
-        probs = read_numbers(probs, "probs")[1][0]
+        probs = number_list("probs", probs).astype(float)
         if (outside := (probs < 0) | (probs > 1)).any():
             raise DataError(f"probs must lie in [0, 1], but has {listed(probs[outside])}. For 25% give 0.25.")
         columns = dict(zip(("quantile", "lower", "upper"), self._quantiles(probs), strict=True))
@@ -158,7 +159,7 @@ class StepCurves(Steps):
         DataFrame
             A row for each curve: ``rmst``, ``std_err``, and the normal limits ``lower`` and ``upper``.
         """
-        horizon = one_number(horizon, "horizon")
+        horizon = number("horizon", horizon)
         widths, lead = self._widths(horizon)
         beyond = self.segments.accumulate(self.survival * widths, reverse=True)
         mean = lead + beyond[self.bounds[:-1]]

@@ -8,23 +8,17 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, check_choice, listed, warn
-from ..numerics.arrays import Bools, Floats, Ints
+from ..errors import DataError, listed, warn
+from ..numerics.arguments import flag, read_times
+from ..numerics.arrays import Bools, Floats, Ints, locked
 from ..numerics.blocks import check_memory
 from ..numerics.segments import Segments
-from .arguments import read_numbers
-from .bands import band, check_band, normal_point
+from ..numerics.tails import normal_quantile
+from .bands import band, check_band
 from .summary import Summarised, Summary, Table, number
 
 #: Rows of a printed table; the frames hold them all.
 _PRINTED_ROWS = 200
-
-
-def one_number(value: Any, name: str) -> float:
-    """An argument that holds one finite number."""
-    if pd.api.types.is_list_like(value):
-        raise DataError(f"{name} must be a single number, but is [{listed(value)}].")
-    return float(read_numbers(value, name)[1][0, 0])
 
 
 def count(value: float) -> str:
@@ -81,7 +75,11 @@ class Steps(Summarised):
     def __post_init__(self) -> None:
         check_band(self.conf_type, self.conf_int)
         vars(self).update(
-            {name: locked(value) for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+            {
+                name: locked(value.view())
+                for name, value in vars(self).items()
+                if isinstance(value, np.ndarray)
+            }
         )
 
     @cached_property
@@ -151,12 +149,12 @@ class Steps(Summarised):
         DataFrame
             ``n_event`` and ``n_censor`` are totals since the row before.
         """
-        check_choice("extend", extend, (True, False))
+        extend = flag("extend", extend)
         if times is None:
             last = np.flatnonzero(self.n_event.reshape(len(self.time), -1).any(axis=1))
             curves, when, n_risk = self.segments.codes[last], self.time[last], self.n_risk[last]
         else:
-            times = np.unique(read_numbers(times, "times")[1])
+            times = np.unique(read_times(times))
             self._check_size(times, 16)
             curves, column = np.nonzero((times <= self.end[:, None]) | extend)
             when, n_risk = times[column], self._at_risk(times)[curves, column]
@@ -198,7 +196,9 @@ class Steps(Summarised):
     def _read(self, values: Floats, first: Floats | float, rows: Ints, curves: Ints) -> Floats:
         result = values[rows]
         early = rows < self.bounds[curves]
-        result[early] = first[np.broadcast_to(curves, early.shape)[early]] if np.ndim(first) else first  # type: ignore[index]
+        if isinstance(first, np.ndarray):
+            first = first[np.broadcast_to(curves, early.shape)[early]]
+        result[early] = first
         return result
 
     def _at_risk(self, times: Floats) -> Floats:
@@ -210,7 +210,7 @@ class Steps(Summarised):
 
     def _unknown(self, times: Floats, extend: bool) -> Bools:
         """Curves by times: where a curve is not known. Warns once."""
-        check_choice("extend", extend, (True, False))
+        extend = flag("extend", extend)
         unknown = (times > self.end[:, None]) & ~self._settled()[:, None] & (not extend)
         if (short := unknown.any(axis=1)).any():
             warn(
@@ -234,15 +234,8 @@ class Steps(Summarised):
         std_err = np.sqrt(variance)
         unknown = self._unknown(np.array([horizon]), extend)[:, 0]
         mean[unknown] = std_err[unknown] = np.nan
-        reach = normal_point(self.conf_int) * std_err
+        reach = normal_quantile(1 - self.conf_int) * std_err
         return {"rmst": mean, "std_err": std_err, "lower": mean - reach, "upper": mean + reach}
-
-
-def locked(array: Any) -> Any:
-    """A read-only view."""
-    view = array.view()
-    view.setflags(write=False)
-    return view
 
 
 def _time_text(time: float) -> str:

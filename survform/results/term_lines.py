@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..numerics.arrays import Floats, Ints
+from ..numerics.tails import normal_pvalue
 
 if TYPE_CHECKING:
     from .coefficients import CoefficientResults
@@ -85,7 +86,7 @@ def _estimated(
     estimate = weights @ fit.record.params[columns]
     error = np.sqrt(weights @ fit.record.covariance[np.ix_(columns, columns)] @ weights)
     lower, upper = float(estimate - quantile * error), float(estimate + quantile * error)
-    p = math.erfc(abs(estimate / error) / math.sqrt(2))
+    p = normal_pvalue(estimate / error)
     return line._replace(kind="estimate", estimate=float(estimate), lower=lower, upper=upper, p=p)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..metrics.inputs import read_times
+from ..numerics.arguments import read_times
 from ..numerics.arrays import Floats
 
 # The most predicted values that a batch of curves keeps for its rows to share.

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..errors import DataError, listed
 from ..formula import as_frame
-from ..metrics.inputs import as_array
+from ..numerics.arguments import as_array
 from ..surv import Surv
 
 
