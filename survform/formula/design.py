@@ -1,25 +1,21 @@
 """The coding of a fit, replayed on new data."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..columns import Column
 from ..errors import DataError
 from ..numerics.arrays import Bools, Floats, Ints
 from ..surv import Surv
-from .calls import Memory
-from .coding import NUMBER, Exog, Layout, Variable, lay_out, lay_out_numbers, polynomial_contrasts, sources_of
+from .coding import Exog, polynomial_contrasts, sources_of
 from .evaluate import Scope
-from .grouping import Grouping
+from .learned import Coding
 from .levels import labels, text_levels
-from .limits import MAX_COLUMNS, check_limit
-from .plan import Plan
-from .printing import r_text
+from .printing import RFormula, r_text
 from .response import read_response, surv_arguments
 from .table import Table
 from .variables import apply_variable, find_missing, read_covariates
@@ -42,66 +38,6 @@ class Covariates:
             None if self.strata is None else self.strata[rows],
             self.complete[rows],
             self.index[rows],
-        )
-
-
-class Block(Protocol):
-    """Columns that come from outside the R engine: a ready-made matrix, formulaic or patsy."""
-
-    #: The columns, without the library's own intercept.
-    names: tuple[str, ...]
-    terms: dict[str, tuple[int, ...]]
-    factors: dict[str, tuple[str, ...]]
-
-    @property
-    def reads(self) -> dict[str, tuple[str, ...]]:
-        """The data columns that each term reads."""
-
-    def levels(self) -> dict[str, tuple[str, ...]]:
-        """The levels of each term that is known to be one factor, with the reference first."""
-
-    def table(self, newdata: Any) -> Table:
-        """New data as named columns."""
-
-    def columns(self, scope: Scope) -> list[Column]:
-        """The block's columns at every row, with NaN where one cannot be computed."""
-
-    def state(self) -> dict[str, Any]:
-        """What rebuilds the block, as JSON types and arrays."""
-
-
-@dataclass(frozen=True, eq=False)
-class Coding:
-    """All that a design replays from. ``constant`` and ``full_first`` are those of `lay_out`."""
-
-    plan: Plan
-    time_unit: str
-    memory: Memory
-    functions: Mapping[str, Callable[..., Any]]
-    variables: tuple[Variable, ...]
-    strata: Grouping | None
-    event_code: int | None
-    signed: bool = False
-    constant: bool = False
-    full_first: bool = False
-    block: Block | None = None
-
-    def layout(self) -> Layout:
-        """The columns: the intercept, then any outside block, then the R engine's terms."""
-        if all(variable is NUMBER for variable in self.variables):
-            own = lay_out_numbers(self.plan, self.constant)
-        else:
-            own = lay_out(self.plan, self.variables, self.constant, self.full_first)
-        if self.block is None:
-            return Layout(own.names, dict(own.terms), own.recipes)
-        lead, width = int(self.constant), len(self.block.names)
-        check_limit(len(own.names) + width, MAX_COLUMNS, "columns")
-        first = sum(len(variable.suffixes) or 1 for variable in self.variables)
-        return Layout(
-            (*own.names[:lead], *self.block.names, *own.names[lead:]),
-            {label: tuple(j + lead for j in columns) for label, columns in self.block.terms.items()}
-            | {label: tuple(j + width for j in columns) for label, columns in own.terms.items()},
-            (*own.recipes[:lead], *(((first + j, None),) for j in range(width)), *own.recipes[lead:]),
         )
 
 
@@ -205,7 +141,7 @@ class Design:
             if variable.levels is not None and node.text in self.terms
         ]
 
-    def r_formula(self) -> "RFormula":
+    def r_formula(self) -> RFormula:
         """The formula as R source, printed from its tree, with the names that R must be given."""
         coding = self.coding
         text, names = r_text(coding.plan, self.engine)
@@ -292,25 +228,3 @@ class Design:
         from .state import restore_design
 
         return restore_design(state, context, trusted)
-
-
-@dataclass(frozen=True)
-class RFormula:
-    """A formula for R.
-
-    Attributes
-    ----------
-    text : str
-        R source, with ``.`` written out and every name and string quoted and escaped.
-    columns : tuple of str
-        The names that must have a value for each row.
-    constants : dict of Column
-        The names whose values came from ``context``.
-    functions : tuple of str
-        The user's Python functions. R has no such functions, or other ones of the same name.
-    """
-
-    text: str
-    columns: tuple[str, ...]
-    constants: dict[str, Column]
-    functions: tuple[str, ...]

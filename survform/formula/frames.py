@@ -11,9 +11,10 @@ from ..numerics.arrays import Bools, Ints
 from ..surv import Surv
 from .assembly import ModelFrame, assemble
 from .calls import Memory
-from .design import Block, Coding, Design
+from .design import Design
 from .evaluate import Scope
 from .grouping import Grouping, group_rows
+from .learned import Block, Coding
 from .levels import Levels, as_factor
 from .plan import Plan, plan_formula
 from .response import check_kind, no_events_message, read_response, review_status

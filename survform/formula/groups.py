@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import UnsupportedError, warn
 from ..numerics.arrays import Ints
-from .design import Coding, Design
+from .design import Design
 from .frames import (
     ModelFrame,
     assemble,
@@ -19,6 +19,7 @@ from .frames import (
     strata_columns,
 )
 from .grouping import Grouping, label_styles
+from .learned import Coding
 from .plan import Plan
 from .response import no_events_message
 from .rows import Options, choose_rows, read_subset

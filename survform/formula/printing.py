@@ -1,8 +1,33 @@
 """Print a parsed formula as R source."""
 
+from dataclasses import dataclass
+
+from ..columns import Column
 from ..errors import UnsupportedError
 from .plan import Plan
 from .tree import Node, chain_node, name_node
+
+
+@dataclass(frozen=True)
+class RFormula:
+    """A formula for R.
+
+    Attributes
+    ----------
+    text : str
+        R source, with ``.`` written out and every name and string quoted and escaped.
+    columns : tuple of str
+        The names that must have a value for each row.
+    constants : dict of Column
+        The names whose values came from ``context``.
+    functions : tuple of str
+        The user's Python functions. R has no such functions, or other ones of the same name.
+    """
+
+    text: str
+    columns: tuple[str, ...]
+    constants: dict[str, Column]
+    functions: tuple[str, ...]
 
 
 def r_text(plan: Plan, engine: str) -> tuple[str, list[str]]:

@@ -10,8 +10,9 @@ from ..columns import KIND_WORDS, Column, check_time_unit
 from ..errors import DataError, check_choice, listed
 from .calls import Memory
 from .coding import Variable
-from .design import Block, Coding, Design
+from .design import Design
 from .grouping import Grouping, Part
+from .learned import Block, Coding
 from .levels import text_levels
 from .matrices import MatrixBlock
 from .plan import plan_formula

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .columns import Column, check_row_order, check_time_unit, read_column
-from .errors import DataError, check_choice, listed, warn
-from .numerics.arrays import Bools, Floats, locked
-from .numerics.ties import merge_round_off
+from ..columns import Column, check_time_unit
+from ..errors import DataError, listed, warn
+from ..numerics.arrays import Bools, Floats, locked
+from ..numerics.ties import merge_round_off
+from .arguments import check_time_kinds, check_times, event_code, read_arguments, response_form, shared_index
 
-TYPES = ("right", "left", "interval", "counting", "interval2", "mstate")
+_CENSORED_WORDS = ("cens", "censor", "censored", "censoring")
 _ARRAYS = ("start", "time", "upper", "status", "event", "state", "missing", "untimed")
 
 
@@ -88,9 +89,8 @@ class Surv:
         form = response_form(time2 is not None, event is not None, type)
         if form in ("right", "left") and event is None:
             time2, event = None, time2
-        first, second, outcome = _read_arguments(time=time, time2=time2, event=event)
-        assert first is not None
-        self.index = _shared_index(time=time, time2=time2, event=event)
+        first, second, outcome = read_arguments(time, time2, event)
+        self.index = shared_index(time=time, time2=time2, event=event)
         self.kind: str = form.removesuffix("2")
         self.start: Floats | None = None
         self.upper: Floats | None = None
@@ -99,22 +99,23 @@ class Surv:
         self.censored_level: str | None = None
         self.event_code: int | None = None
         self.unit = time_unit if first.kind in ("date", "duration") else None
-        _check_time_kinds(first, second, form)
+        check_time_kinds(first, second, form)
         self.time: Floats = np.array(first.in_unit(time_unit))
         if second is None:
-            _check_times(self.time, first.name, signed=signed)
+            check_times(self.time, first.name, signed=signed)
             status = self._read_status(outcome, type == "mstate")
             status = 2 - status if form == "left" else status
         elif form == "counting":
             self.start, self.time = self.time, np.array(second.in_unit(time_unit))
-            _check_times(self.start, first.name, signed=True)
-            _check_times(self.time, second.name, signed=True)
+            check_times(self.start, first.name, signed=True)
+            check_times(self.time, second.name, signed=True)
             status = np.where(np.isnan(self.start), np.nan, self._read_status(outcome, type == "mstate"))
         else:
-            status = self._read_intervals(second.in_unit(time_unit), outcome)
-            assert self.upper is not None
-            _check_times(self.time, first.name, signed=signed)
-            _check_times(self.upper, second.name, signed=signed)
+            upper = second.in_unit(time_unit)
+            status = self._read_intervals(upper, outcome)
+            self.upper = np.where(status == 3, upper, self.time)
+            check_times(self.time, first.name, signed=signed)
+            check_times(self.upper, second.name, signed=signed)
         self.missing: Bools = np.isnan(self.time)
         self.untimed: Floats | None = None
         if self.kind in ("right", "counting") and np.count_nonzero(self.missing):
@@ -142,9 +143,7 @@ class Surv:
             (outcome.values, outcome.levels) if outcome.is_coded else pd.factorize(outcome.values, sort=True)
         )
         names = [f"{level:.15g}" if isinstance(level, float) else str(level) for level in levels.tolist()]
-        if late := [
-            name for name in names[1:] if name.strip().lower() in ("cens", "censor", "censored", "censoring")
-        ]:
+        if late := [name for name in names[1:] if name.strip().lower() in _CENSORED_WORDS]:
             raise DataError(
                 f"The first level of {outcome.name!r}, {names[0]!r}, would be read as censored, and {late[0]!r} as "
                 f"an event. Put {late[0]!r} first, as in relevel({outcome.name}, {late[0]!r})."
@@ -170,7 +169,6 @@ class Surv:
                 )
             status = np.where((status == 3) & (upper == np.inf), 0, status)
             status = np.where((status == 3) & np.isnan(upper), np.nan, status)
-        self.upper = np.where(status == 3, upper, self.time)
         return status
 
     def _seal(self, status: NDArray[Any]) -> None:
@@ -244,93 +242,3 @@ class Surv:
             setattr(result, "upper" if self.start is None else "start", merged[len(self) :])
         result._seal(self.status)
         return result
-
-
-def response_form(has_time2: bool, has_event: bool, type: str | None) -> str:
-    """The type that these arguments of `Surv` make, by R's rules."""
-    count = 1 + has_time2 + has_event
-    if type is not None:
-        check_choice("type", type, TYPES)
-    if type is None or type == "mstate":
-        return "counting" if count == 3 else "right"
-    needs = {"counting": "start, stop, event", "interval": "time, time2, event", "interval2": "lower, upper"}
-    wanted = needs.get(type, "time, event")
-    if (count != wanted.count(",") + 1 and (type, count) != ("right", 1)) or (
-        type == "interval2" and has_event
-    ):
-        hint = ' For two bounds use type="interval2".' * (type == "interval")
-        raise DataError(f"type={type!r} takes Surv({wanted}), but got {count} of them.{hint}")
-    return type
-
-
-def event_code(outcome: Column) -> int:
-    """The number that means an event in a status coded 0/1 or 1/2; refuses any other coding."""
-    if outcome.kind == "number":
-        values = outcome.values
-        twos, ones = np.count_nonzero(values == 2), np.count_nonzero(values == 1)
-        code, others = (2, twos) if twos else (1, np.count_nonzero(values == 0))
-        if ones + others == len(values) or ones + others + outcome.missing().sum() == len(values):
-            return code
-    found = outcome.distinct()
-    example = listed([2] if 2 in found else sorted(found)[-1:])
-    raise DataError(
-        f"The status {outcome.name!r} has the values {listed(found)}, but must be 0/1, 1/2 or true/false. "
-        f"Say which value is the event, as in Surv(time, {outcome.name} == {example}). For competing "
-        "events, make it categorical with the censored level first."
-    )
-
-
-def _read_arguments(**arguments: Any) -> list[Column | None]:
-    columns = [
-        None if value is None else read_column(value, _name_of(value, name))
-        for name, value in arguments.items()
-    ]
-    given = [column for column in columns if column is not None]
-    if columns[0] is None:
-        raise DataError("Surv needs a time, but got None.")
-    if any(len(column) != len(given[0]) or column.values.ndim != 1 for column in given):
-        sizes = ", ".join(f"{column.name!r} has {column.values.size}" for column in given)
-        raise DataError(f"The arguments of Surv must have one value per row, but {sizes}.")
-    return columns
-
-
-def _shared_index(**arguments: Any) -> pd.Index | None:
-    labelled = [(name, value.index) for name, value in arguments.items() if isinstance(value, pd.Series)]
-    for name, index in labelled[1:]:
-        check_row_order(index, labelled[0][1], name, labelled[0][0])
-    return labelled[0][1] if labelled else None
-
-
-def _name_of(value: Any, default: str) -> str:
-    name = getattr(value, "name", None)
-    return name if isinstance(name, str) and name else default
-
-
-def _check_time_kinds(first: Column, second: Column | None, form: str) -> None:
-    if first.kind == "date" and form != "counting":
-        raise DataError(
-            f"The time {first.name!r} holds dates ({listed(first.distinct(), 2)}), not durations. "
-            "Subtract the date on which follow-up began, as in Surv(ended - began, event)."
-        )
-    kinds = set() if second is None else {first.kind, second.kind}
-    if second is not None and len(kinds) == 2 and kinds & {"date", "duration"} and "text" not in kinds:
-        raise DataError(
-            f"{first.name!r} is a {first.kind} but {second.name!r} is a {second.kind}. "
-            "Give both ends of the interval in the same way."
-        )
-
-
-def _check_times(times: Floats, name: str, *, signed: bool) -> None:
-    least, most = np.fmin.reduce(times, initial=0.0), np.fmax.reduce(times, initial=0.0)
-    if most == np.inf or least == -np.inf:
-        places = listed(np.flatnonzero(np.isinf(times)), 5)
-        raise DataError(
-            f"The time {name!r} is infinite (inf) at position {places}. "
-            "Give a censored row the time at which it was last seen."
-        )
-    if least < 0 and not signed:
-        rows = np.flatnonzero(times < 0)
-        raise DataError(
-            f"The time {name!r} is negative in {len(rows)} row(s): {listed(times[rows], 5)} at position "
-            f"{listed(rows, 5)}. A duration cannot be negative; correct those rows or leave them out."
-        )

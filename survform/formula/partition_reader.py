@@ -1,0 +1,44 @@
+"""How one partition is read, with what has been learned of all of them so far."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..columns import Column
+from .calls import Memory
+from .evaluate import Scope
+from .frames import left_side, strata_columns
+from .plan import Plan
+from .rows import Options, Rows, choose_rows, read_subset
+from .table import Table
+from .variables import read_covariates
+
+#: Runs a function on every partition, wherever it lies, and returns the results in a list.
+MapPartitions = Callable[[Callable[[Any], Any]], Sequence[Any]]
+
+
+@dataclass(frozen=True)
+class Reader:
+    """What every partition is read with."""
+
+    plan: Plan
+    options: Options
+    context: Mapping[str, Any] | None
+    time_unit: str
+    memory: Memory
+    event_code: int | None = None
+
+    def scope(self, partition: Any) -> Scope:
+        known = self.memory
+        memory = Memory({}, dict(known.levels), dict(known.inputs), dict(known.constants), whole=False)
+        return Scope(Table(partition), self.context, self.time_unit, memory)
+
+    def rows(self, scope: Scope) -> tuple[Rows, list[Column], list[Column], list[tuple[str, bool]]]:
+        wanted = read_subset(self.options.subset, scope)
+        response = left_side(self.plan, scope, self.options, wanted, self.event_code, whole=False)
+        columns = read_covariates(self.plan.variables, scope)
+        strata, styles = strata_columns(self.plan, scope)
+        rows = choose_rows(
+            self.plan, scope, self.options, response, columns + strata, wanted, merge_ties=False
+        )
+        return rows, columns, strata, styles

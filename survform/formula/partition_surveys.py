@@ -1,0 +1,94 @@
+"""The last pass over partitioned data: what each partition tells of the whole, and how that is merged."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..columns import KIND_WORDS, Column
+from ..errors import DataError
+from ..numerics.arrays import Ints
+from .calls import Memory
+from .coding import Variable
+from .grouping import Grouping, combine, group_rows
+from .levels import as_factor, find_levels, level_counts, text_levels, union
+from .partition_levels import same_levels
+from .partition_reader import Reader
+from .plan import Plan
+from .screening import check_text_covariate
+from .spellings import check_spellings
+from .tree import Node
+
+
+class Survey(NamedTuple):
+    """What one partition tells of the whole."""
+
+    totals: tuple[int, int, int]
+    variables: list[Variable]
+    text_counts: list[Ints | None]
+    strata: Grouping | None
+    strata_kinds: list[str]
+    memory: Memory
+    functions: dict[str, Any]
+
+
+def survey_partition(reader: Reader, partition: Any) -> Survey:
+    """Count the rows and the values of one partition."""
+    scope = reader.scope(partition)
+    rows, columns, strata, styles = reader.rows(scope)
+    assert rows.response is not None
+    return Survey(
+        totals=(rows.size, int(np.count_nonzero(rows.response.status)), rows.n_dropped),
+        variables=[
+            Variable(each.levels if each.is_coded else None, each.ordered, each.suffixes) for each in columns
+        ],
+        text_counts=[level_counts(each.take(rows.pick)) if each.kind == "text" else None for each in columns],
+        strata=group_rows([as_factor(each) for each in strata], styles, rows.pick)[1] if strata else None,
+        strata_kinds=[each.kind for each in strata],
+        memory=Memory(inputs=scope.memory.inputs, constants=scope.memory.constants),
+        functions=scope.functions,
+    )
+
+
+def merge_inputs(surveys: Sequence[Survey]) -> dict[str, Column]:
+    """The kinds of the columns read, which must be the same in every partition."""
+    inputs = surveys[0].memory.inputs
+    for name, first in inputs.items():
+        others = [survey.memory.inputs[name] for survey in surveys]
+        if len(kinds := {KIND_WORDS[each.kind] for each in others}) > 1:
+            raise DataError(f"{name!r} holds {' in some partitions and '.join(sorted(kinds))} in others.")
+        if first.kind == "factor":
+            same_levels([each.levels for each in others], name)
+    return inputs
+
+
+def merge_variable(position: int, node: Node, surveys: Sequence[Survey]) -> Variable:
+    """The coding of a variable; text gets its levels from all partitions."""
+    if surveys[0].text_counts[position] is None:
+        return surveys[0].variables[position]
+    counts: dict[str, int] = {}
+    for survey in surveys:
+        words, numbers = survey.variables[position].levels, survey.text_counts[position]
+        assert words is not None and numbers is not None
+        for word, count in zip(words[numbers > 0].tolist(), numbers[numbers > 0].tolist(), strict=True):
+            counts[word] = counts.get(word, 0) + count
+    if node.kind == "name":
+        check_text_covariate(str(node.value), list(counts), np.array(list(counts.values())))
+    return Variable(union([text_levels(list(counts))]))
+
+
+def merge_strata(surveys: Sequence[Survey], plan: Plan) -> Grouping | None:
+    """The strata found in any partition."""
+    groupings = [survey.strata for survey in surveys if survey.strata is not None]
+    if not groupings:
+        return None
+    parts, codes = [], []
+    for k, (first, kind) in enumerate(zip(groupings[0].parts, surveys[0].strata_kinds, strict=True)):
+        own = [grouping.parts[k].levels for grouping in groupings]
+        levels = first.levels if kind == "factor" else union(own)
+        if kind == "text":
+            check_spellings(" + ".join(node.text for node in plan.strata), levels.tolist())
+        parts.append(first._replace(levels=levels))
+        used = np.concatenate([grouping.parts[k].levels[grouping.combinations[k]] for grouping in groupings])
+        codes.append(find_levels(used, levels))
+    return Grouping(tuple(parts), combine(codes)[1])
