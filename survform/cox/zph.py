@@ -148,7 +148,11 @@ def zph(fit: "CoxResults", transform: Transform, terms: bool) -> ProportionalHaz
     fitted = np.flatnonzero(usable)
     centre = np.average(emphasis, weights=likelihood.ties.count)
     score = gradients[1] - centre * gradients[0]
-    variance = squared - mixed[:, fitted] @ invert(plain[np.ix_(fitted, fitted)])[0] @ mixed[fitted]
+    free = fitted[~invert(plain[np.ix_(fitted, fitted)])[1]]
+    # With nearly collinear columns, a product with the inverse would lose twice the digits that solving does.
+    unit = plain.diagonal()[free, None] ** -0.5
+    cross = mixed[free] * unit
+    variance = squared - cross.T @ np.linalg.solve(plain[np.ix_(free, free)] * unit * unit.T, cross)
     tests = {
         name: ChiSquared(
             *quadratic_test(score[columns], variance[np.ix_(columns, columns)], magnitude[columns])

@@ -91,9 +91,9 @@ class Solver:
         return LinearFit(biases, self.basis @ self.slopes, loglik, iterations, found.converged)
 
     def scatter(self, random: np.random.Generator) -> None:
-        """Start from equally likely intervals and random slopes, of about one per standard deviation."""
-        even = len(self.root) ** -0.5
-        self.levels = 2 * np.where(self.null.occupied, self.root * np.log(even / self.root), even - self.root)
+        """Start from random, uneven probabilities, and random slopes of about one per standard deviation."""
+        root = np.sqrt(random.dirichlet(np.full(len(self.root), 0.5)) + 1e-3)
+        self.levels = 2 * np.where(self.null.occupied, self.root * np.log(root / self.root), root - self.root)
         variance = self.column_axes**2 @ self.column_values
         deviation = np.sqrt(np.where(variance > 1e-12 * variance.max(initial=0), variance, np.inf))
         self.slopes = random.normal(size=self.slopes.shape) / deviation
