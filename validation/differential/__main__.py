@@ -11,10 +11,20 @@ from tabulate import tabulate
 
 from survform.r import bridge
 from validation import harness, recordings
+from validation.differential.trial import Outcome
 
 #: Each family's module, and its cases in every 50.
-SHARES = {"cox": 22, "survfit": 8, "survdiff": 4, "survreg": 8, "metrics": 6, "mtlr": 2}
+SHARES = {"cox": 22, "survfit": 8, "survdiff": 4, "survreg": 8, "metrics": 4, "auc": 2, "mtlr": 2}
 QUICK = 200
+COLUMNS = {
+    "cases": "Cases",
+    "agree": "Agree",
+    "documented": "Documented difference",
+    "partly": "Partly compared",
+    "refused": "Both refuse",
+    "mismatch": "Mismatch",
+    "recorded": "Against a recording",
+}
 
 
 def run(family: str, seeds: Iterable[int]) -> Counter:
@@ -22,7 +32,7 @@ def run(family: str, seeds: Iterable[int]) -> Counter:
     module, tally = importlib.import_module(f"{__package__}.{family}"), Counter()
     for seed in seeds:
         trial = module.trial(seed)
-        if set(trial.packages) <= set(bridge.versions(trial.packages)):
+        if family != "mtlr" or "MTLR" in bridge.versions(["MTLR"]):
             theirs = harness.r_answers(trial.case)
         else:
             theirs, tally["recorded"] = (
@@ -30,12 +40,12 @@ def run(family: str, seeds: Iterable[int]) -> Counter:
                 tally["recorded"] + 1,
             )
         try:
-            met, problems = trial.judge(theirs)
+            outcome = trial.judge(theirs)
         except Exception:  # A crash is a mismatch like any other.
-            met, problems = [], {"crash": traceback.format_exc(limit=-2)}
-        tally.update(["cases", "mismatch" if problems else "documented" if met else "agree"])
-        tally.update(("difference", name) for name in met)
-        if problems:
+            outcome = Outcome([], {"crash": traceback.format_exc(limit=-2)}, [])
+        tally.update(["cases", outcome.kind])
+        tally.update(("difference", name) for name in outcome.met)
+        if problems := outcome.problems:
             print(f"MISMATCH {family} --seed {seed}: {trial.name}")
             print(
                 "".join(f"    {name}: {problem}\n" for name, problem in problems.items()), end="", flush=True
@@ -55,10 +65,9 @@ def record() -> None:
 
 def report(tallies: dict[str, Counter]) -> str:
     """The counts, as Markdown."""
-    kinds = ["cases", "agree", "documented", "mismatch", "recorded"]
-    rows = [[family, *(tally[kind] for kind in kinds)] for family, tally in tallies.items()]
-    rows.append(["all", *(sum(tally[kind] for tally in tallies.values()) for kind in kinds)])
-    header = ["Family", "Cases", "Agree", "Documented difference", "Mismatch", "Against a recording"]
+    rows = [[family, *(tally[kind] for kind in COLUMNS)] for family, tally in tallies.items()]
+    rows.append(["all", *(sum(tally[kind] for tally in tallies.values()) for kind in COLUMNS)])
+    header = ["Family", *COLUMNS.values()]
     met = [
         [family, key[1], count]
         for family, tally in tallies.items()

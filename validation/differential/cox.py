@@ -25,6 +25,7 @@ AFTER = """class(fit) <- "coxph"; x <- model.matrix(fit); y <- fit$y; n <- nrow(
 FIT = {
     "names": Reading("names(coef(fit))", lambda fit: list(fit.params.index)),
     "counts": Reading("c(fit$n, fit$nevent)", lambda fit: [fit.nobs, fit.nevents]),
+    "converged": Reading("TRUE", lambda fit: fit.converged),
     "null": Reading("fit$loglik[1]", lambda fit: fit.llnull),
     "loglik": Reading("fit$loglik[2]", lambda fit: fit.llf),
     "coef": Reading(

@@ -3,9 +3,15 @@
 Nothing here is a running sum, so nothing cancels. The model matrix and the response are R's.
 """
 
+from functools import partial
+
 import numpy as np
 
+from validation.differential.separation import has_rising_ray
 from validation.differential.trial import Sides, disagreement
+
+#: What no difference in the estimates can excuse.
+AT_ZERO = ("names", "counts", "null", "score test", "robust score")
 
 
 class Definition:
@@ -53,6 +59,16 @@ class Definition:
         for score in self.scores[at_risk]:
             sums[1:] = np.logaddexp(sums[1:], sums[:-1] + score)
         self.loglik -= sums[-1]
+
+    def is_monotone(self) -> bool:
+        """Whether some direction lifts every event to the top of its risk set, so that there is no maximum."""
+        events = np.flatnonzero(self.event)
+        rivals = np.array([self.at_risk(self.strata[row], self.stop[row]) for row in events])
+        if self.sides.fit.record.ties == "exact":
+            rivals &= (self.stop > self.stop[events, None]) | (self.event == 0)
+        event, rival = np.nonzero(rivals)
+        x = self.sides.r("x")
+        return has_rising_ray(x[events[event]] - x[rival])
 
     def cluster_scores(self) -> np.ndarray:
         return (self.cluster == np.unique(self.cluster)[:, None]) * self.w @ self.residuals
@@ -182,21 +198,24 @@ def wide_risks(sides: Sides) -> bool:
     return sides.confirm(_judged(sides))
 
 
-def infinite_estimate(sides: Sides) -> bool:
+def infinite_estimate(sides: Sides, *, out_of_range: bool = False) -> bool:
     """Where the likelihood has no maximum, each program stops where it likes, and what follows is arbitrary.
 
-    By the definition, our log-likelihood must be what we report and at least R's, while the two differ in
-    their estimates, which at a finite maximum they would not.
+    We must name a column, and a linear program must find that there is no maximum. By the definition, our
+    log-likelihood must be what we report and at least R's, unless our risks are ``out_of_range``.
     """
     if sides.fit is None or "rows" not in sides.theirs or not sides.fit.record.runaway.any():
         return False
-    reached, rival = (
-        Definition(sides, beta).loglik for beta in (sides.fit.params.to_numpy(), sides.r("beta"))
-    )
-    if abs(reached - sides.fit.llf) > 1e-6 or reached < rival - 1e-6:
+    ours = Definition(sides, sides.fit.params.to_numpy())
+    if abs(ours.loglik - sides.fit.llf) > 1e-6 or not ours.is_monotone():
         return False
-    apart = disagreement(sides.ours["coef"], sides.theirs["coef"])
-    return bool(apart) and sides.settle(*sides.problems.keys() - {"names", "counts", "null", "score test"})
+    claimed = sides.r("loglik")[0]
+    rival = claimed if np.isnan(sides.r("beta")).any() else Definition(sides, sides.r("beta")).loglik
+    if out_of_range != (np.ptp(ours.scores) > 500) or (ours.loglik < rival - 1e-6 and not out_of_range):
+        return False
+    if "expected" in sides.ours and disagreement(sides.ours["expected"], ours.expected):
+        return False
+    return sides.waive(*AT_ZERO)
 
 
 def no_information(sides: Sides) -> bool:
@@ -210,7 +229,14 @@ def no_information(sides: Sides) -> bool:
         return False
     information = np.sum(Definition(sides, sides.r("beta")).curvatures, axis=0)
     flat = np.abs(information).max() <= 1e-12 * sides.r("x").var(axis=0).max()
-    return flat and sides.settle(*sides.problems.keys() - {"names", "counts", "null", "loglik"})
+    return flat and sides.waive("names", "counts", "null", "loglik", "converged")
+
+
+def no_events(sides: Sides) -> bool:
+    """Where the rows used hold no event, R returns a fit with nothing in it, and we refuse."""
+    if "no events" not in sides.refused.get("fit", "") or "counts" not in sides.theirs:
+        return False
+    return sides.r("counts")[1] == 0 and sides.settle("fit")
 
 
 def r_overflows(sides: Sides) -> bool:
@@ -223,19 +249,21 @@ def r_overflows(sides: Sides) -> bool:
     ):
         return False
     definition = Definition(sides, sides.fit.params.to_numpy())
-    slope, fitted = np.sum(definition.slopes, axis=0), definition.fitted() | {"loglik": definition.loglik}
+    slope = np.sum(definition.slopes, axis=0)
     if slope @ definition.variances()[0] @ slope > 1e-12:
         return False
-    right = not any(
-        disagreement(sides.ours[name], fitted[name]) for name in fitted.keys() & sides.ours.keys()
-    )
-    return right and sides.settle(*sides.problems.keys() - {"names", "counts", "null", "score test"})
+    with np.errstate(all="ignore"):
+        defined = definition.fitted() | (definition.predicted() if "curve" in sides.ours else {})
+    defined |= {"loglik": definition.loglik, "coef": sides.fit.params * sides.r("x").std(axis=0, ddof=1)}
+    return sides.confirm(defined) | sides.waive(*AT_ZERO, *defined)
 
 
 DIFFERENCES = {
+    "No events": no_events,
     "R's iterations overflow": r_overflows,
     "With no information a coefficient is NaN, not 0": no_information,
     "An infinite estimate": infinite_estimate,
+    "An infinite estimate outruns floating point": partial(infinite_estimate, out_of_range=True),
     "The robust score test keeps the offset and every column": offset_in_robust_score,
     "Curves and singular zph tests, which R refuses": r_refuses,
     "Risks that span many orders of magnitude": wide_risks,

@@ -77,7 +77,8 @@ def _single_event(sides: Sides, d: pd.DataFrame, timewt: str) -> bool:
     survival = np.where(before & first, 1 - dying / n, 1).prod(axis=1)
     followed = np.where(before & first, 1 - leaving / np.maximum(n - dying, 1e-300), 1).prod(axis=1)
     total = (same @ w) * survival
-    weight = {"n": n, "S": total, "S/G": total / followed, "n/G2": n / followed**2, "I": 1}[timewt] / n
+    with np.errstate(all="ignore"):
+        weight = {"n": n, "S": total, "S/G": total / followed, "n/G2": n / followed**2, "I": 1}[timewt] / n
     pairs = (event * w * weight)[:, None] * w * (at_risk & ~np.eye(len(d), dtype=bool))
     tied, order = together & (event == 1), np.sign(x[:, None] - x)
     counts = [pairs[~tied & (order == sign)].sum() for sign in (1, -1, 0)]

@@ -1,10 +1,11 @@
 """Random MTLR fits, compared by their survival probabilities, which are finite where a bias is not."""
 
 import numpy as np
+from scipy.special import softmax
 
 import survform as sf
 from validation.differential.draws import Draw
-from validation.differential.trial import Reading, Trial
+from validation.differential.trial import Reading, Sides, Trial
 
 
 def trial(seed: int) -> Trial:
@@ -25,6 +26,8 @@ def trial(seed: int) -> Trial:
             lambda fit: _survival(fit, d),
             tolerance="mtlr_weights",
         ),
+        "weights": Reading("unname(fit$weight_matrix)"),
+        "x": Reading("unname(fit$x)"),
     }
     return Trial(
         f"{seed}: mtlr({formula}, C1 = {C1}, {argument}); {', '.join(draw.features)}",
@@ -33,9 +36,32 @@ def trial(seed: int) -> Trial:
                  train_biases = FALSE, train_uncensored = FALSE)""",
         lambda: sf.mtlr(formula, d, C1=C1, **grid),
         readings,
+        {"R ends above the least loss": lambda sides: _lower_loss(sides, d, C1)},
         packages=("MTLR",),
     )
 
 
 def _survival(fit, d) -> np.ndarray:
     return fit.predict_survival(d, fit.time_points, interpolation="spline").to_numpy()[fit.model.frame.rows]
+
+
+def _lower_loss(sides: Sides, d, C1: float) -> bool:
+    """By the definition, on R's scaled columns, our weights give a lower penalised loss, and our curves."""
+    if sides.fit is None or "x" not in sides.theirs:
+        return False
+    d, points = d.iloc[sides.fit.model.frame.rows], sides.r("time points")
+    upper = (d.upper if "upper" in d else d.time.where(d.event == 1)).fillna(np.inf)
+    first, last = (points.searchsorted(bound, "right")[:, None] for bound in (d.time, upper))
+    possible = (first <= np.arange(len(points) + 1)) & (np.arange(len(points) + 1) <= last)
+
+    def assessed(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        scores = weights[:, 0] + sides.r("x") @ weights[:, 1:].T
+        chances = softmax(scores @ np.tri(len(points), len(points) + 1), axis=1)
+        loss = C1 / 2 * (weights[:, 1:] ** 2).sum() - np.log((chances * possible).sum(axis=1)).mean()
+        return loss, 1 - chances.cumsum(axis=1)[:, :-1]
+
+    (ours, curves), (theirs, _) = (
+        assessed(sides.fit.params.fillna(0).to_numpy()),
+        assessed(sides.r("weights")),
+    )
+    return ours < theirs - 1e-12 and sides.confirm({"survival": curves})

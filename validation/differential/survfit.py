@@ -31,6 +31,10 @@ def trial(seed: int) -> Trial:
     else:
         options |= draw.pick([{}, {}, {}, {"stype": 2}, {"stype": 2, "ctype": 2}])
         readings = {name: _member(name) for name in (*COUNTS, "cumhaz")} | _survival(draw.times())
+    if side != "1":
+        readings["groups"] = Reading(
+            'gsub(" +(,|$)", "\\\\1", names(fit$strata))', lambda fit: list(fit.labels)
+        )
     formula = f"{draw.response} ~ {side}"
     return Trial(
         f"survfit({formula}{r_options(options)}); {', '.join(draw.features)}",

@@ -48,6 +48,8 @@ class Sides:
     theirs: Mapping[str, Quantity]
     refused: dict[str, str]
     problems: dict[str, str] = field(default_factory=dict)
+    #: The problems that were struck out with no separate calculation of that very quantity.
+    waived: list[str] = field(default_factory=list)
 
     def r(self, name: str) -> np.ndarray:
         """R's values."""
@@ -65,6 +67,30 @@ class Sides:
     def settle(self, *names: str) -> bool:
         """Strike out problems that a documented difference accounts for, and say if there were any."""
         return any([self.problems.pop(name, None) for name in names])  # noqa: C419
+
+    def waive(self, *kept: str) -> bool:
+        """Set aside, and count as not compared, all problems but those ``kept``."""
+        self.waived += self.problems.keys() - kept
+        return self.settle(*self.problems.keys() - kept)
+
+
+class Outcome(NamedTuple):
+    """The documented differences that were met, the problems that remain, and what was not compared."""
+
+    met: list[str]
+    problems: dict[str, str]
+    waived: list[str]
+    #: Whether there was no fit on either side.
+    refused: bool = False
+
+    @property
+    def kind(self) -> str:
+        """The column of the report that counts this case."""
+        if self.problems:
+            return "mismatch"
+        if self.refused or self.waived:
+            return "refused" if self.refused else "partly"
+        return "documented" if self.met else "agree"
 
 
 @dataclass(frozen=True)
@@ -103,8 +129,8 @@ class Trial:
             }}"""
         return Case(self.name, self.data, code, dict, packages=self.packages)
 
-    def judge(self, theirs: Mapping[str, Quantity]) -> tuple[list[str], dict[str, str]]:
-        """The documented differences that were met, and the problems that remain."""
+    def judge(self, theirs: Mapping[str, Quantity]) -> Outcome:
+        """Run our side, and compare it with R's answers."""
         sides = self._run(theirs)
         for name in ["fit"] if sides.fit is None or "!fit" in theirs else self.readings:
             if (name == "fit" or self.readings[name].python) and (problem := self._problem(name, sides)):
@@ -116,7 +142,7 @@ class Trial:
             if (other := theirs.get(f"{name}: {difference}")) is not None and sides.confirm({name: other})
         ]
         met += [name for name, applies in self.differences.items() if sides.problems and applies(sides)]
-        return list(dict.fromkeys(met)), sides.problems
+        return Outcome(list(dict.fromkeys(met)), sides.problems, sides.waived, sides.fit is None)
 
     def _run(self, theirs: Mapping[str, Quantity]) -> Sides:
         sides = Sides(None, {}, theirs, {})
@@ -139,6 +165,7 @@ class Trial:
     def _problem(self, name: str, sides: Sides) -> str | None:
         ours, theirs = sides.refused.get(name), sides.theirs.get(f"!{name}")
         if ours and theirs:
+            sides.waived.append(name)
             return None
         if ours or theirs:
             return f"only survform refuses: {ours}" if ours else f"only R refuses: {theirs.values[0]}"

@@ -1,29 +1,56 @@
-"""Where a documented difference applies, a wrong number of ours is still a mismatch."""
+"""Every comparison can fail, and where a documented difference applies a wrong number is still a mismatch."""
 
 import dataclasses
 
+import numpy as np
 import pytest
 
 from validation import harness
-from validation.differential import cox, survreg
+from validation.differential import cox, metrics, survdiff, survfit, survreg
 
 
-@pytest.mark.parametrize(("seed", "name"), [(66, "score"), (2, "robust score"), (7, "anova")])
-def test_a_wrong_quantity_is_not_excused(seed, name):
-    trial = cox.trial(seed)
-    answers, reading = harness.r_answers(trial.case), trial.readings[name]
-    met, problems = trial.judge(answers)
-    assert met
-    assert not problems
-    wrong = reading._replace(python=lambda fit: reading.python(fit) * 1.0001)
-    assert list(dataclasses.replace(trial, readings=trial.readings | {name: wrong}).judge(answers)[1]) == [
-        name
-    ]
+def spoiled(trial, name):
+    """The trial with one of our quantities wrong in its fifth digit."""
+    reading = trial.readings[name]
+
+    def read(fit):
+        values = np.asarray(reading.python(fit))
+        return [f"{value}?" for value in values] if name == "names" else values * 1.0001 + 1e-4
+
+    return dataclasses.replace(trial, readings=trial.readings | {name: reading._replace(python=read)})
 
 
-def test_wrong_errors_are_not_excused_where_r_stops_short():
+def with_record(trial, **changes):
+    fit = trial.fit()
+    vars(fit)["record"] = dataclasses.replace(fit.record, **changes)
+    return dataclasses.replace(trial, fit=lambda: fit)
+
+
+@pytest.mark.parametrize(
+    ("family", "seed"),
+    [(cox, 2), (cox, 7), (cox, 66), (survfit, 0), (survfit, 1), (survdiff, 0), (survreg, 0), (metrics, 0)],
+)
+def test_each_wrong_quantity_is_a_mismatch(family, seed):
+    trial = family.trial(seed)
+    answers = harness.r_answers(trial.case)
+    assert trial.judge(answers).kind in ("agree", "documented")
+    for name, reading in trial.readings.items():
+        if reading.python and (name == "names" or np.isfinite(answers[name].values).any()):
+            assert list(spoiled(trial, name).judge(answers).problems) == [name]
+
+
+@pytest.mark.parametrize("name", ["loglik", "se", "z", "lp"])
+def test_wrong_numbers_are_not_excused_where_r_stops_short(name):
     trial = survreg.trial(21)
-    answers, fit = harness.r_answers(trial.case), trial.fit()
-    assert trial.judge(answers) == (["R stops short of the maximum"], {})
-    vars(fit)["record"] = dataclasses.replace(fit.record, model_covariance=fit.record.model_covariance * 1.01)
-    assert dataclasses.replace(trial, fit=lambda: fit).judge(answers)[1]
+    answers = harness.r_answers(trial.case)
+    assert trial.judge(answers)[:2] == (["R stops short of the maximum"], {})
+    assert name in spoiled(trial, name).judge(answers).problems
+    wrong = with_record(trial, model_covariance=trial.fit().record.model_covariance * 1.01)
+    assert wrong.judge(answers).problems
+
+
+@pytest.mark.parametrize(("family", "seed"), [(cox, 7), (survreg, 0)])
+def test_calling_a_finite_estimate_infinite_is_a_mismatch(family, seed):
+    trial = family.trial(seed)
+    wrong = with_record(trial, converged=False, runaway=~trial.fit().record.runaway)
+    assert "converged" in wrong.judge(harness.r_answers(trial.case)).problems
