@@ -142,6 +142,7 @@ def test_scores_exist_wherever_they_are_defined():
 
 def test_times_pick_among_a_frames_columns():
     _, y, survival = draw(0)
+    survival = survival.copy()  # As set_axis does in pandas 2; the layout in memory fixes the order of sums.
     expected = metrics.brier_score(y, survival)
     assert metrics.brier_score(y, survival, [7, 2]).tolist() == pytest.approx(expected[[7.0, 2.0]].tolist())
     assert metrics.auc(y, survival[7], 7).item() == metrics.auc(y, survival)[7]

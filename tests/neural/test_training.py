@@ -1,9 +1,11 @@
 """Reproducibility, invariances, and leaving the process as it was."""
 
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
 
 import numpy as np
 import pytest
@@ -136,7 +138,10 @@ def test_a_fresh_process_is_quiet_reproducible_undisturbed_and_interruptible():
     done = subprocess.run(
         [sys.executable, "-c", SCRIPT], capture_output=True, text=True, env=environment, timeout=300
     )
-    assert done.stderr == ""
+    # Older releases write lines of their own from C++, whatever TF_CPP_MIN_LOG_LEVEL says.
+    older = tuple(map(int, version("tensorflow").split(".")[:2])) < (2, 22)
+    native = r"(WARNING: All log messages before absl|[IWE]0000 ).*\n"
+    assert (re.sub(native, "", done.stderr) if older else done.stderr) == ""
     llf, ending = done.stdout.split()
     assert ending == "stopped"
     assert float(llf) == expected

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,5 +33,10 @@ def client():
     from distributed import Client, LocalCluster
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
+    with warnings.catch_warnings():
+        # Even without a dashboard the scheduler tries its usual port, which another cluster may hold.
+        warnings.filterwarnings("ignore", "Port 8787 is already in use")
+        warnings.filterwarnings("ignore", "unclosed <socket", ResourceWarning)
+        cluster = LocalCluster(n_workers=2, threads_per_worker=1, **options)
+    with cluster, Client(cluster) as client:
         yield client
