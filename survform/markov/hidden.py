@@ -16,6 +16,9 @@ from .likelihood import STEP, log_rates
 from .recursion import NEVER, best_path, by_logarithms, forward_backward
 from .structure import Emissions, Structure
 
+#: The least log deviation, of standardised measurements. It stops a state that shrinks onto one value.
+NARROWEST = -25
+
 
 class Measurements(NamedTuple):
     """Rows in order of subject and time.
@@ -78,6 +81,8 @@ class HiddenLikelihood:
     def evaluate(self, params: Floats) -> tuple[float, Floats]:
         """The log-likelihood and its gradient, which is the expected gradient given the data."""
         parts = split(params, self._emissions)
+        if parts.log_sds.min() < NARROWEST:
+            return -np.inf, np.zeros(len(params))
         loglik, gradient = sum_blocks(lambda block: self._evaluate(block, parts), self._blocks)
         return loglik if loglik > NEVER / 1e6 else -np.inf, gradient
 

@@ -17,8 +17,12 @@ from .hidden import HiddenLikelihood, Measurements, split
 from .likelihood import Intervals
 from .structure import Emissions, Structure
 
-#: Longer data are searched on about this many of their rows.
-SEARCH_ROWS = 10_000
+#: Longer data are searched on this many of their rows, times the square of the number of states.
+SEARCH_ROWS = 500
+#: The subjects with this many of the highest and of the lowest measurements are always among those rows.
+EXTREMES = 10
+#: A peak that is this much lower on those rows is not tried on all.
+HOPELESS = 30
 #: The stages of a race: how many steps each climber takes, and how many climbers go on.
 STAGES = ((6, 12), (12, 5), (60, 3))
 #: Log-likelihoods closer than this count as one peak.
@@ -52,7 +56,12 @@ class Search:
         self.likelihood = HiddenLikelihood(structure, emissions, data)
 
     def start(self, law: Floats) -> tuple[Floats, Floats]:
-        """Parameters and their rough curvatures, from giving each row the state that fits it best."""
+        """Parameters with the emissions ``law``, and their rough curvatures."""
+        starts, curvature = self._guess(law)
+        return highest(self.likelihood, starts), curvature
+
+    def _guess(self, law: Floats) -> tuple[list[Floats], Floats]:
+        """A few starts and their curvatures, from giving each row the state that fits it best."""
         (means, sds), data, later = law.T, self._data, np.flatnonzero(~self._data.first)
         misfit = 0.5 * ((data.y - means[:, None]) / sds[:, None]) ** 2 + np.log(sds)[:, None]
         state: Ints = np.where(data.known < 0, self._emissions.gaussian[misfit.argmin(axis=0)], data.known)
@@ -68,13 +77,16 @@ class Search:
         curvature = [np.tile(jumps / 2, data.exog.shape[1]), rows / sds**2, np.full(len(sds), 2 * rows)]
         # Rows given to the wrong state look like jumps, so the crude rates run high.
         starts = [np.append(logs, rest) for logs in (crude - 1, crude, crude - 2, np.log(self._suggested))]
-        return highest(self.likelihood, starts), np.concatenate([*curvature, odds + data.first.sum() / 4])
+        return starts, np.concatenate([*curvature, odds + data.first.sum() / 4])
 
     def best(self) -> tuple[Floats, Floats]:
         """Like `start`, near the highest peak that is found from the data alone."""
-        if len(self._y) > 2 * SEARCH_ROWS:
-            peaks = Search(self._structure, self._emissions, _thinned(self._data), self._suggested)._peaks()
-            peaks = self._race([_Climber(self.likelihood, *self._resume(peak.params)) for peak in peaks])
+        if len(self._y) > 2 * (size := SEARCH_ROWS * self._count**2):
+            peaks = Search(
+                self._structure, self._emissions, _thinned(self._data, size), self._suggested
+            )._peaks()
+            starts = [self._resume(peak.params) for peak in peaks if peak.loglik > peaks[0].loglik - HOPELESS]
+            peaks = self._race([_Climber(self.likelihood, *start) for start in starts])
         else:
             peaks = self._peaks()
         return self._resume(self._relabelled(peaks[0].params))
@@ -126,7 +138,7 @@ class Search:
         return np.column_stack([parts.means, np.exp(parts.log_sds).clip(min=1e-9)])
 
     def _resume(self, params: Floats) -> tuple[Floats, Floats]:
-        return params, self.start(self._law(params))[1]
+        return params, self._guess(self._law(params))[1]
 
     def _plainest(self, means: Floats) -> Ints:
         """Of the orders of the states that leave the model as it is, the nearest to ascending ``means``."""
@@ -156,11 +168,12 @@ class Search:
         return np.concatenate(pieces)
 
 
-def _thinned(data: Measurements) -> Measurements:
-    """Subjects from all over the data, up to ``SEARCH_ROWS`` rows; the last one's history may be cut short."""
-    subject = data.first.cumsum() - 1
+def _thinned(data: Measurements, size: int) -> Measurements:
+    """Whole subjects: about ``size`` rows from all over the data, and those who may show a rare state."""
+    subject, lengths = data.first.cumsum() - 1, np.diff(np.flatnonzero(data.first), append=len(data.y))
     # Those with one row say nothing of the rates, and come last.
-    alone = np.bincount(subject) == 1
-    turn = (np.random.default_rng(0).random(len(alone)) + alone)[subject]
-    rows = np.sort(np.argsort(turn, kind="stable")[:SEARCH_ROWS])
-    return Measurements._make(column[rows] for column in data)
+    turns = np.argsort(np.random.default_rng(0).random(len(lengths)) + (lengths == 1))
+    chosen = np.zeros(len(lengths), dtype=bool)
+    chosen[turns[: lengths[turns].cumsum().searchsorted(size) + 1]] = True
+    chosen[subject[np.argsort(data.y)[np.r_[-EXTREMES:EXTREMES]]]] = True
+    return Measurements._make(column[chosen[subject]] for column in data)

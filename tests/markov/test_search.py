@@ -33,6 +33,13 @@ def test_the_search_gets_as_high_as_a_start_at_the_truth(seed):
     assert fit(frame, rates, initial=1).llf > fit(frame, rates, frame.attrs["truth"]).llf - 1e-6
 
 
+def test_thinning_keeps_a_rare_state():
+    frame = sf.simulate.hidden_markov(
+        2000, transition=[[0.999, 0.001], [0.5, 0.5]], means=[0, 5], sds=1, seed=3
+    )
+    assert fit(frame, TWO).llf == pytest.approx(fit(frame, TWO, frame.attrs["truth"]).llf, abs=1e-6)
+
+
 def test_a_mixed_start_is_noticed_and_states_ascend():
     frame = draw(150, TWO, means=[3, 0], sds=1, initial=[0.4, 0.6], seed=1).eval("arm = id % 2")
     found = fit(frame, TWO, covariates="~ arm")
@@ -43,5 +50,5 @@ def test_a_mixed_start_is_noticed_and_states_ascend():
 
 def test_a_common_start_is_kept_and_long_data_are_thinned(monkeypatch):
     frame = draw(150, TWO, means=[3, 0], sds=1, seed=2)
-    monkeypatch.setattr(search, "SEARCH_ROWS", 300)
+    monkeypatch.setattr(search, "SEARCH_ROWS", 75)
     assert_allclose(fit(frame, TWO).params, fit(frame, TWO, frame.attrs["truth"]).params, atol=2e-5)
