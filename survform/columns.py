@@ -171,7 +171,9 @@ def read_column(values: Any, name: str) -> Column:
     if isinstance(values, pd.api.extensions.ExtensionArray):
         return _read_extension(values, name)
     if isinstance(values, np.ma.MaskedArray):
-        return _read_objects(np.where(np.ma.getmaskarray(values), None, values.data.astype(object)), name)
+        objects = values.data.astype(object)
+        objects[np.ma.getmaskarray(values)] = None
+        return _read_objects(objects, name)
     if isinstance(values, list | tuple):
         values = pd.Series(values, dtype=None if values else float).to_numpy()
     return _read_array(np.atleast_1d(values), name)
@@ -261,7 +263,7 @@ def _read_objects(values: NDArray[Any], name: str) -> Column:
     absent = pd.isna(values)
     if absent.all():
         return Column("number", np.full(len(values), np.nan), name)
-    values = np.where(absent, None, values)
+    values = np.where(absent, np.array(None), values)
     held = pd.api.types.infer_dtype(values[~absent])
     if held == "integer" and not absent.any() and np.abs(values).max() < 2**63:
         return Column("number", values.astype(np.int64), name)

@@ -198,10 +198,8 @@ class AFT(Model):
 
     def _score_variance(self, params: Floats) -> Floats:
         likelihood = self.likelihood
-        terms, weights = (
-            likelihood.row_terms(params),
-            1.0 if likelihood.weights is None else likelihood.weights,
-        )
+        terms = likelihood.row_terms(params)
+        weights = 1.0 if likelihood.weights is None else likelihood.weights
         scores = likelihood.by_parameter(terms.by_location * weights, terms.by_scale * weights)
         return score_variance(scores.__getitem__, scores.shape, self.cluster)
 

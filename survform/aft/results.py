@@ -89,7 +89,7 @@ class AFTResults(CoefficientResults):
         return parameter_names(self.design, len(self.record.params) - self._width)
 
     @property
-    def _ratio(self) -> str | None:  # type: ignore[override]
+    def _ratio(self) -> str | None:
         return "time ratio" if self.distribution.logged else None
 
     @property

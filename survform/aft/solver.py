@@ -86,10 +86,8 @@ def _narrowing(likelihood: Likelihood) -> Floats:
     coefficients, scale = _least_squares(likelihood)
     while scale > likelihood.fixed_scale:
         wider = replace(likelihood, fixed_scale=scale)
-        coefficients, scale = (
-            newton(wider.evaluate, coefficients, _ROUGH_STEPS, _ROUGH_TOL).params,
-            scale / 1.5,
-        )
+        coefficients = newton(wider.evaluate, coefficients, _ROUGH_STEPS, _ROUGH_TOL).params
+        scale = scale / 1.5
     return coefficients
 
 

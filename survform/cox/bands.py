@@ -128,12 +128,17 @@ class ModelCurves(StepCurves):
 
 
 def row_curves(
-    fit: "CoxResults", newdata: Any, id: Any, given: float | None, conf_type: str, conf_int: float
+    fit: "CoxResults",
+    baseline: Baseline,
+    newdata: Any,
+    id: Any,
+    given: float | None,
+    conf_type: str,
+    conf_int: float,
 ) -> StepCurves:
     """A curve for each row or each id's path. Each row is a piece: a stretch of its stratum's times."""
     rows = _typical_rows(fit) if newdata is None else fit.design.transform(newdata)
-    baseline, n = fit.steps, len(rows.index)
-    assert baseline is not None
+    n = len(rows.index)
     strata = np.zeros(n, dtype=np.intp) if rows.strata is None else np.maximum(rows.strata, 0)
     first, end = baseline.bounds[strata], baseline.bounds[strata + 1]
     curve: Ints = np.arange(n)
@@ -160,7 +165,7 @@ def row_curves(
     )
     log_risk = np.where(rows.complete, fit.log_risk(rows), np.nan) - baseline.anchor[strata]
     with np.errstate(over="ignore", invalid="ignore"):
-        columns = (first, end, delay, np.exp(log_risk), rows.exog - fit.model.center)
+        columns: tuple[Any, ...] = (first, end, delay, np.exp(log_risk), rows.exog - fit.model.center)
         by_curve, bounds = order(curve), np.append(0, np.bincount(curve).cumsum())
         curves = Segments(np.append(0, sizes.cumsum()))
         pieces = _Pieces(baseline, fit.timeline, curves, bounds, *(column[by_curve] for column in columns))

@@ -119,10 +119,9 @@ class ProportionalCurves:
             baseline.segments.search(baseline.cumulative, level * factor, self.strata, "left")
             for factor in (1 - np.sign(level) * _FLAT, 1 + np.sign(level) * _FLAT)
         )
-        middle = (
-            baseline.time.take(reached, mode="clip") + baseline.time.take(np.minimum(passed, end - 1))
-        ) / 2
-        return np.where(reached < end, middle, np.nan)
+        early = baseline.time.take(reached, mode="clip")
+        late = baseline.time.take(np.minimum(passed, end - 1))
+        return np.where(reached < end, (early + late) / 2, np.nan)
 
     def area(self, start: Floats, stop: float) -> Floats:
         """Sums over the steps, taken once for each group of rows with one first step and nearly one risk.

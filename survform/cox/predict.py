@@ -12,6 +12,7 @@ from ..numerics.covariance import finite_part
 from ..numerics.grouped import without_cancellation
 from ..numerics.linear import row_variances
 from ..results.terms import labelled_prediction, term_effects
+from .record import Reference
 from .residuals import expected_events
 
 if TYPE_CHECKING:
@@ -101,3 +102,17 @@ def _expected(fit: "CoxResults", rows: Covariates, newdata: Any, se_fit: bool) -
     return values, risk * np.sqrt(
         over_follow_up(timeline.variance) + row_variances(slope, timeline.covariance)
     )
+
+
+def find_reference(fit: "CoxResults") -> Reference:
+    """R's centres. A column of only −1, 0 and 1 is left at zero; its first rows rule out most others."""
+    model, likelihood = fit.model, fit.model.likelihood
+    signs = np.array([[-1.0], [0.0], [1.0]]) - model.center
+    plain = np.flatnonzero((likelihood.exog[:50, None] == signs).any(axis=1).all(axis=0))
+    means = model.center.copy()
+    means[[j for j in plain if np.isin(likelihood.exog[:, j], signs[:, j]).all()]] = 0
+    offset, strata = likelihood.offset, None
+    if fit.design.n_strata and not fit.design.time_terms:
+        strata = fit.strata_means @ fit.coefficients + (0.0 if offset is None else offset.mean())
+    mean_offset = 0.0 if offset is None else np.average(offset, weights=likelihood.weights)
+    return Reference(means, strata, mean_offset)

@@ -76,10 +76,8 @@ def score(likelihood: PartialLikelihood, state: State) -> ByRows:
 
 def score_from(likelihood: PartialLikelihood, risk: Floats, terms: TimeTerms, means: Means) -> ByRows:
     """The score residuals of some rows, given the terms and means of all."""
-    exposure, met = (
-        likelihood.exposure(terms.hazard, terms.relief),
-        likelihood.exposure(means.hazard, means.relief),
-    )
+    exposure = likelihood.exposure(terms.hazard, terms.relief)
+    met = likelihood.exposure(means.hazard, means.relief)
     own = likelihood.sets.at_event(means.mean)
 
     def of_rows(rows: Rows) -> Floats:

@@ -205,8 +205,7 @@ class CoxResults(CoefficientResults):
         conf_type, conf_int
             The scale and level of the bands, as in ``sf.survfit``.
         """
-        self._baseline("survfit")
-        return bands.row_curves(self, newdata, id, given, conf_type, conf_int)
+        return bands.row_curves(self, self._baseline("survfit"), newdata, id, given, conf_type, conf_int)
 
     def standardize(
         self, data: Any, by: str | None = None, *, conf_type: str = "log", conf_int: float = 0.95
@@ -217,8 +216,7 @@ class CoxResults(CoefficientResults):
         """
         from .standardize import standardize
 
-        self._baseline("standardize")
-        return standardize(self, data, by, conf_type, conf_int)
+        return standardize(self, self._baseline("standardize"), data, by, conf_type, conf_int)
 
     @cached_property
     def state(self) -> State:
@@ -243,17 +241,7 @@ class CoxResults(CoefficientResults):
     @cached_property
     def reference(self) -> Reference:
         """The means that predictions are measured from."""
-        model, likelihood = self.model, self.model.likelihood
-        signs = np.array([[-1.0], [0.0], [1.0]]) - model.center
-        plain = np.flatnonzero((likelihood.exog[:50, None] == signs).any(axis=1).all(axis=0))
-        means = model.center.copy()
-        means[[j for j in plain if np.isin(likelihood.exog[:, j], signs[:, j]).all()]] = 0
-        offset, strata = likelihood.offset, None
-        if self.design.n_strata and not self.design.time_terms:
-            strata = self.strata_means @ self.coefficients + (0.0 if offset is None else offset.mean())
-        return Reference(
-            means, strata, 0.0 if offset is None else np.average(offset, weights=likelihood.weights)
-        )
+        return predict.find_reference(self)
 
     @cached_property
     def strata_means(self) -> Floats:
@@ -269,14 +257,17 @@ class CoxResults(CoefficientResults):
 
     def _refuse_tt(self, feature: str) -> None:
         if self.design.time_terms:
-            raise UnsupportedError(
-                f"{feature} is not available with {listed(self.design.time_terms)}, whose value changes over "
-                "time. Cut follow-up with sf.survsplit and use an ordinary term instead."
-            )
+            raise self._tt_error(feature)
+
+    def _tt_error(self, feature: str) -> UnsupportedError:
+        return UnsupportedError(
+            f"{feature} is not available with {listed(self.design.time_terms)}, whose value changes over "
+            "time. Cut follow-up with sf.survsplit and use an ordinary term instead."
+        )
 
     def _baseline(self, feature: str) -> Baseline:
-        self._refuse_tt(feature)
-        assert self.steps is not None
+        if self.steps is None:
+            raise self._tt_error(feature)
         return self.steps
 
     def log_risk(self, covariates: Covariates) -> Floats:

@@ -16,6 +16,7 @@ from ..numerics.kaplan_meier import ratio, risk_table
 from ..numerics.linear import row_variances
 from ..results.step_curves import StepCurves
 from .bands import ModelCurves
+from .baseline import Baseline
 
 if TYPE_CHECKING:
     from .results import CoxResults
@@ -23,10 +24,11 @@ if TYPE_CHECKING:
 MOST_GROUPS = 50
 
 
-def standardize(fit: "CoxResults", data: Any, by: str | None, conf_type: str, conf_int: float) -> StepCurves:
+def standardize(
+    fit: "CoxResults", baseline: Baseline, data: Any, by: str | None, conf_type: str, conf_int: float
+) -> StepCurves:
     """See `CoxResults.standardize`."""
-    baseline, frame = fit.steps, fit.model.frame
-    assert baseline is not None
+    frame = fit.model.frame
     populations = _populations(fit, as_frame(data), by)
     counts = risk_table(
         frame.response.time, frame.response.event, start=frame.response.start, weights=frame.weights
@@ -37,7 +39,7 @@ def standardize(fit: "CoxResults", data: Any, by: str | None, conf_type: str, co
         np.flatnonzero(counts.time <= stratum_end[0 if rows.strata is None else rows.strata].min())
         for rows in populations.values()
     ]
-    members = [_Population(fit, rows) for rows in populations.values()]
+    members = [_Population(fit, baseline, rows) for rows in populations.values()]
     curves = [member.curve(counts.time[kept]) for member, kept in zip(members, steps, strict=True)]
     (survival, std_err), step = np.concatenate(curves, axis=1), np.concatenate(steps)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -77,12 +79,10 @@ def _populations(fit: "CoxResults", data: pd.DataFrame, by: str | None) -> dict[
         values = column.dropna().drop_duplicates().sort_values()
         if len(values) > MOST_GROUPS:
             raise DataError(f"by={by!r} has {len(values):,} values; at most {MOST_GROUPS} groups are drawn.")
-        versions = {
-            f"{by}={f'{value:.15g}' if isinstance(value, float) else value}": data.assign(
-                **{by: column.array.take(np.full(len(data), row))}
-            )
-            for row, value in values.items()
-        }
+        versions = {}
+        for row, value in values.items():
+            shown = f"{value:.15g}" if isinstance(value, float) else value
+            versions[f"{by}={shown}"] = data.assign(**{by: column.array.take(np.full(len(data), row))})
     coded = {label: fit.design.transform(version) for label, version in versions.items()}
     complete = np.logical_and.reduce([rows.complete for rows in coded.values()])
     if not complete.any() or not coded:
@@ -95,9 +95,8 @@ def _populations(fit: "CoxResults", data: pd.DataFrame, by: str | None) -> dict[
 class _Population:
     """The mean curve of some rows, and its variance by the delta method."""
 
-    def __init__(self, fit: "CoxResults", rows: Covariates) -> None:
-        assert fit.steps is not None
-        self.baseline, self.timeline, self.size = fit.steps, fit.timeline, len(rows.exog)
+    def __init__(self, fit: "CoxResults", baseline: Baseline, rows: Covariates) -> None:
+        self.baseline, self.timeline, self.size = baseline, fit.timeline, len(rows.exog)
         self.exog = rows.exog - fit.model.center
         strata, self.member = ranks(
             np.zeros(self.size, dtype=np.intp) if rows.strata is None else rows.strata

@@ -30,13 +30,13 @@ def transforms_by_term(design: Design, tt: Transform | Sequence[Transform] | Non
                 f"tt() cannot be in an interaction, as in {term}. Put the product inside it, as in tt(x * z), or "
                 "cut follow-up with sf.survsplit."
             )
-    functions = list(tt) if isinstance(tt, Sequence) else [tt] * len(terms)
+    functions: list[Any] = list(tt) if isinstance(tt, Sequence) else [tt] * len(terms)
     if len(functions) != len(terms) or not all(map(callable, functions)):
         raise DataError(
             f"The term(s) {listed(terms)} need tt=, a function of x and t or one for each term, "
             f"as in tt=lambda x, t: x * np.log(t). Got {tt!r}."
         )
-    return dict(zip(terms, functions, strict=True))  # type: ignore[arg-type]
+    return dict(zip(terms, functions, strict=True))
 
 
 def expand(

@@ -86,9 +86,8 @@ class Site:
         """Whether an evaluated expression reads a data column other than through a summary."""
         if node.kind == "name":
             return node.value in self.memory.inputs
-        return f"value of {node.text}" not in self.memory.statistics and any(
-            map(self.varies_by_row, node.args)
-        )
+        is_summary = f"value of {node.text}" in self.memory.statistics
+        return not is_summary and any(map(self.varies_by_row, node.args))
 
     def error(self, problem: str) -> FormulaError:
         return FormulaError(f"In {self.text}: {problem}")
@@ -137,13 +136,13 @@ class Site:
         return str(column.levels[column.values[0]])
 
 
-def call(function: Callable[..., Any], site: Site, values: Sequence[Column | None]) -> Any:
+def call(function: Callable[..., Any], site: Site, values: Sequence[Column | Node | None]) -> Any:
     """Call a function with R's rules: names first, whole or abbreviated, then positions.
 
     A Python parameter ``na_rm`` is R's ``na.rm``. A value of None is R's NULL, which means the default.
     """
     positional, names, required, variadic = _parameters(function)
-    named: dict[str, Column | None] = {}
+    named: dict[str, Column | Node | None] = {}
     for tag, value in zip(site.node.tags, values, strict=True):
         if tag:
             name = _parameter_for(tag, names, site)

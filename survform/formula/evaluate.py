@@ -133,9 +133,8 @@ class Scope:
             return self._strata(node)
         if name in ("tt", "offset") and len(node.args) == 1:
             return self.evaluate(node.args[0])
-        own = (
-            self.context.get(name) if node.text.startswith(f"{quote_name(name)}(") else None
-        )  # Not pkg::name.
+        # A call written pkg::name is never the user's function.
+        own = self.context.get(name) if node.text.startswith(f"{quote_name(name)}(") else None
         if name not in BUILT_IN and not callable(own):
             raise _unknown_function(name)
         values = [None if arg.text == "NULL" else self.evaluate(arg) for arg in node.args]

@@ -1,5 +1,6 @@
 """R's elementwise functions, and those that build vectors."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
@@ -34,8 +35,8 @@ def _elementwise(operation: Callable[[Floats], Floats]) -> Function:
 
 
 def _log(site: Site, x: Column, base: Column | None = None) -> Column:
-    radix = site.number(base, "base", np.e)
-    exact: dict[float, Any] = {np.e: np.log, 2: np.log2, 10: np.log10}
+    radix = site.number(base, "base", math.e)
+    exact: dict[float, Any] = {math.e: np.log, 2: np.log2, 10: np.log10}
     return _elementwise(exact.get(radix, lambda values: np.log(values) / np.log(radix)))(site, x)
 
 

@@ -86,9 +86,8 @@ def rank_values(values: NDArray[Any]) -> tuple[Ints, Levels]:
                 whole -= int(least)
                 seen = np.zeros(int(most - least) + 1, dtype=bool)
                 seen[whole] = True
-                return (np.cumsum(seen) - 1).take(whole), (np.flatnonzero(seen) + int(least)).astype(
-                    values.dtype
-                )
+                distinct = np.flatnonzero(seen) + int(least)
+                return (np.cumsum(seen) - 1).take(whole), distinct.astype(values.dtype)
     return pd.factorize(values, sort=True)
 
 

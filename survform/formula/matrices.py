@@ -197,9 +197,8 @@ def _open_matrix(matrix: Any, flat_is_row: bool) -> tuple[Table, bool]:
         return Table(matrix.set_axis(_numbered(matrix.shape[1]), axis=1)), False
     if hasattr(matrix, "toarray"):
         matrix = matrix.toarray()
-    if not isinstance(matrix, np.ndarray | list | tuple) or getattr(
-        getattr(matrix, "dtype", None), "names", None
-    ):
+    has_fields = isinstance(matrix, np.ndarray) and matrix.dtype.names
+    if has_fields or not isinstance(matrix, np.ndarray | list | tuple):
         return Table(matrix), True
     try:
         array = np.asarray(matrix)

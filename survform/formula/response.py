@@ -28,7 +28,7 @@ def surv_arguments(node: Node, scope: Scope) -> tuple[dict[str, Node], str | Non
     """The expressions for those of ``time``, ``time2`` and ``event`` that are given, and the type."""
     if not node.calls("Surv"):
         raise FormulaError(f"The left side must be Surv(...), as in Surv(time, status) ~ x, not {node.text}.")
-    arguments, kind = call(_match_arguments, scope.site(node), node.args)  # type: ignore[arg-type]
+    arguments, kind = call(_match_arguments, scope.site(node), node.args)
     word = None if kind is None else scope.site(node).word(scope.evaluate(kind), "type", "")
     if word and len(fitting := [each for each in TYPES if each.startswith(word)]) == 1:
         word = fitting[0]  # R takes any unambiguous start.

@@ -85,9 +85,8 @@ def restore_design(state: Mapping[str, Any], context: Mapping[str, Any] | None, 
     )
     names = tuple(map(str, state["column_names"]))
     terms = {str(label): tuple(range(len(names))[j] for j in columns) for label, columns in state["terms"]}
-    if len(coding.variables) != len(coding.plan.variables) or (coding.strata is None) == bool(
-        coding.plan.strata
-    ):
+    same_strata = (coding.strata is not None) == bool(coding.plan.strata)
+    if len(coding.variables) != len(coding.plan.variables) or not same_strata:
         raise DataError("The saved design does not match its formula.")
     if not set(coding.layout().names) <= set(names) and "tt" not in coding.plan.specials:
         raise DataError("The saved design does not match its column names.")
@@ -133,9 +132,7 @@ def array_state(values: Any) -> Any:
     """Words as a list; other arrays as plain numbers beside their type."""
     if values is None or values.dtype.kind == "O":
         return None if values is None else values.tolist()
-    plain = (
-        values if values.dtype.kind == "b" else values.astype(float if values.dtype.kind == "f" else np.int64)
-    )
+    plain = values.astype({"b": bool, "f": float}.get(values.dtype.kind, np.int64))
     return {"type": values.dtype.name, "values": plain}
 
 

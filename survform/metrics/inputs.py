@@ -72,9 +72,12 @@ def case_weights(weights: Any, rows: int) -> Floats | None:
 
 
 def codes(name: str, labels: Any, rows: int) -> Ints | None:
-    """Codes from 0 for one label in each row, or None."""
-    if labels is None:
-        return None
+    """`label_codes`, or None without labels."""
+    return None if labels is None else label_codes(name, labels, rows)
+
+
+def label_codes(name: str, labels: Any, rows: int) -> Ints:
+    """Codes from 0 for one label in each row."""
     shape = labels.shape if hasattr(labels, "shape") else as_array(name, labels).shape
     if shape != (rows,):
         raise DataError(f"{name} has shape {shape}. Give one label for each of y's {rows} rows.")

@@ -33,7 +33,7 @@ class IntervalResults(RegressionResults):
         return self.record.intervals.time_points.copy()
 
     @property
-    def _curve_width(self) -> int:  # type: ignore[override]
+    def _curve_width(self) -> int:
         return len(self.record.intervals)
 
     def _curves(self, covariates: Covariates, interpolation: str = "km", **unknown: Any) -> Curves:

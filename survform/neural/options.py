@@ -1,13 +1,12 @@
 """The options of a neural fit, checked once."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from ..errors import DataError, TooLargeError, check_choice
-from ..numerics.arguments import count, number
+from ..numerics.arguments import count, flag, number
 from .network import ACTIVATIONS
 
 #: Compiling takes time in proportion to the depth.
@@ -33,9 +32,6 @@ class Options:
 def read_options(given: Any) -> Options:
     """The same options as plain Python values, or an error that names the one that cannot be used."""
     check_choice("activation", given.activation, ACTIVATIONS)
-    check_choice("partial_credit", given.partial_credit, (True, False, np.True_, np.False_))
-    if isinstance(given.seed, bool) or not isinstance(given.seed, Integral) or given.seed < 0:
-        raise DataError(f"seed={given.seed!r} cannot be used. Give a whole number from 0.")
     members = None if given.ensemble is None else count("ensemble", given.ensemble)
     if members is not None and members > MAX_MEMBERS:
         raise TooLargeError(f"ensemble={members} is past the limit of {MAX_MEMBERS} networks. Use fewer.")
@@ -49,8 +45,8 @@ def read_options(given: Any) -> Options:
         ensemble=members,
         epochs=None if given.epochs is None else count("epochs", given.epochs),
         validation_fraction=_share("validation_fraction", given.validation_fraction),
-        partial_credit=bool(given.partial_credit),
-        seed=int(given.seed),
+        partial_credit=flag("partial_credit", given.partial_credit),
+        seed=count("seed", given.seed, least=0),
     )
 
 

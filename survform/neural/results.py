@@ -133,7 +133,7 @@ class NeuralMTLRResults(IntervalResults):
         return f"{ending} at epoch {epochs:,}, kept epoch {self.best_epoch:,}"
 
     @property
-    def _curve_width(self) -> int:  # type: ignore[override]
+    def _curve_width(self) -> int:
         return self.record.network.width
 
     def _probabilities(self, covariates: Covariates) -> Floats:

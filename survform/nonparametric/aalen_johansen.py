@@ -71,9 +71,8 @@ class AalenJohansen:
         sample, count = self.sample, len(self.transitions)
         column = np.zeros(self.n_states**2, dtype=np.intp)
         column[self.transitions[:, 1] * self.n_states + self.transitions[:, 0]] = np.arange(count)
-        return self._by_time(column.take(self._kinds(sample)), max(count, 1), sample.event * sample.weight)[
-            :, :count
-        ]
+        totals = self._by_time(column.take(self._kinds(sample)), max(count, 1), sample.event * sample.weight)
+        return totals[:, :count]
 
     @cached_property
     def n_risk(self) -> Floats:

@@ -47,7 +47,7 @@ class Estimated(Steps):
 
     observed = True
 
-    labels: pd.Index = field(init=False, default=cached_property(_labels))  # type: ignore[assignment]
+    labels: pd.Index = field(init=False, default=cached_property(_labels))
     frame: GroupFrame
     options: Mapping[str, Any]
     robust: bool

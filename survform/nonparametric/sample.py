@@ -40,8 +40,8 @@ class Sample:
 
     def take(self, rows: Bools | Ints) -> "Sample":
         """Some of the rows."""
-        columns = (getattr(self, field.name) for field in fields(self))
-        return Sample(*(None if column is None else column[rows] for column in columns))  # type: ignore[arg-type]
+        columns = {field.name: getattr(self, field.name) for field in fields(self)}
+        return Sample(**{name: column[rows] for name, column in columns.items() if column is not None})
 
     @property
     def tied_time(self) -> Floats:

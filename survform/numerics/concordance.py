@@ -205,9 +205,8 @@ class _Ranking:
             sizes = np.bincount(strata)
             self.strata, self.stratum = np.append(0, sizes.cumsum()), np.repeat(np.arange(len(sizes)), sizes)
             if not begins.all():
-                begins = (
-                    np.diff(begins.cumsum().take(within), prepend=0) | np.diff(self.stratum, prepend=0)
-                ) != 0
+                run = begins.cumsum().take(within)
+                begins = (np.diff(run, prepend=0) | np.diff(self.stratum, prepend=0)) != 0
         self.runs = (
             None if begins.all() else (np.append(np.flatnonzero(begins), len(risk)), begins.cumsum() - 1)
         )

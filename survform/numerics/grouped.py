@@ -74,7 +74,8 @@ def group_sums(codes: Ints, values: Floats, n_groups: int = 0) -> Floats:
     n, width = values.shape
     if 0 < values.size < SPARSE_FROM:
         cells = (codes * width)[:, None] + np.arange(width)
-        return np.bincount(cells.ravel(), values.ravel(), n_groups * width).reshape(-1, width)
+        sums = np.bincount(cells.ravel(), values.ravel(), n_groups * width)
+        return sums.astype(float, copy=False).reshape(-1, width)
     from scipy.sparse import csc_array
 
     shape = (max(n_groups, int(codes.max(initial=-1)) + 1), n)

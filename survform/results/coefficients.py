@@ -123,8 +123,11 @@ class CoefficientResults(Coefficients, RegressionResults):
     """
 
     saved = RegressionResults.saved | {"level_counts": LevelCounts}
-    #: What exp(β) is called; None where it means nothing.
-    _ratio: str | None
+
+    @property
+    def _ratio(self) -> str | None:
+        """What exp(β) is called; None where it means nothing."""
+        raise NotImplementedError
 
     @property
     def _names(self) -> Sequence[str]:

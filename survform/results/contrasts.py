@@ -1,6 +1,7 @@
 """Wald tests of linear constraints, returned as statsmodels' contrast results."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ def _combine(
     unusable = used & ~np.isfinite(params + covariance.diagonal())
     if unusable.any():
         raise DataError(
-            f"The constraint uses {listed(names[j] for j in np.flatnonzero(unusable))}, which has no finite "
+            f"The constraint uses {listed(compress(names, unusable))}, which has no finite "
             "estimate (it is aliased or runs away). Leave it out of the constraint."
         )
     matrix = parsed.coefs[:, used]

@@ -129,12 +129,7 @@ def step_curves(
     if not (curves.observed if marks is None else marks):
         paths = [path.drop(columns="n_censor") for path in paths]
     if incidence:
-        paths = [
-            path.assign(**(1 - path.filter(["estimate", "lower", "upper"]))).rename(
-                columns={"lower": "upper", "upper": "lower"}
-            )
-            for path in paths
-        ]
+        paths = [_complement(path) for path in paths]
     names = _renamed(_names(curves.labels), labels)
     table = names if (few and curves.observed if at_risk is None else at_risk) else []
     return _draw(curves, dict(zip(names, paths, strict=True)), table, times, _ylabel(incidence), ax)
@@ -156,16 +151,10 @@ def state_curves(
     bands = len(groups) * len(chosen) <= FEW_CURVES if bands is None else bands
     paths = {}
     for state in chosen:
-        for group, path in zip(
-            groups, _paths(curves, "pstate", bands, curves.states.index(state)), strict=True
-        ):
-            name = (
-                words[state]
-                if len(groups) == 1
-                else group
-                if len(chosen) == 1
-                else f"{words[state]}: {group}"
-            )
+        by_group = _paths(curves, "pstate", bands, curves.states.index(state))
+        for group, path in zip(groups, by_group, strict=True):
+            among_groups = group if len(chosen) == 1 else f"{words[state]}: {group}"
+            name = words[state] if len(groups) == 1 else among_groups
             paths[name] = path.drop(columns="n_censor")
     ylabel = f"Probability of being in {words[chosen[0]] if len(chosen) == 1 else 'the state'}"
     table = groups if (len(groups) <= FEW_CURVES if at_risk is None else at_risk) else []
@@ -186,3 +175,9 @@ def stacked_states(curves: Any, curve: str | None, labels: Any, ax: Any) -> Any:
         _renamed(curves.states, labels),
     )
     return plots.state_occupancy(frame, xlabel=time_label(curves.unit), ax=ax)
+
+
+def _complement(path: pd.DataFrame) -> pd.DataFrame:
+    """One minus a curve, whose limits then change places."""
+    flipped = path.assign(**(1 - path.filter(["estimate", "lower", "upper"])))
+    return flipped.rename(columns={"lower": "upper", "upper": "lower"})

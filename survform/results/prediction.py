@@ -65,8 +65,10 @@ class Predictor(Summarised):
     design: Design
     sample: Any
 
-    #: Numbers that the curves hold for each row, which sizes the blocks.
-    _curve_width: int = 1
+    @property
+    def _curve_width(self) -> int:
+        """Numbers that the curves hold for each row, which sizes the blocks."""
+        return 1
 
     def _portable(self) -> Self:
         """A copy that predicts and holds no training rows."""

@@ -53,13 +53,11 @@ class PublicationTable(Printable):
 
     def layout(self) -> Iterator[tuple[list[str], Line | None]]:
         """Each printed row's cells, with its line; a term with levels has a heading, which has no line."""
-        for position, line in enumerate(self.lines):
-            if line.level and (
-                position == 0
-                or self.lines[position - 1].term != line.term
-                or not self.lines[position - 1].level
-            ):
+        heading = None
+        for line in self.lines:
+            if line.level and line.term != heading:
                 yield [line.term, "", "", "", ""], None
+            heading = line.term if line.level else None
             counts = ["" if count is None else f"{count:,}" for count in (line.n, line.events)]
             yield (
                 [
@@ -146,24 +144,23 @@ def _as_ratio(line: Line) -> Line:
 
 
 def _notes(fit: "CoefficientResults", lines: Sequence[Line]) -> list[str]:
+    design, no_intercept = fit.design, fit.design.coding.full_first
+    has_spline = any(line.kind == "overall" for line in lines)
+    crossed = [name for factors in design.term_factors.values() if len(factors) > 1 for name in factors]
+    ordered = not no_intercept and any(
+        name in design.levels and design.references[name] is None for name in crossed
+    )
+    interaction = (
+        "Where terms interact, each one's own effect is that with the others at zero or at their reference."
+    )
+    own_values = (
+        "Without an intercept, the rows of the first factor are its levels' own values, not comparisons."
+    )
     notes = {
-        "A spline or polynomial has one p-value, for its whole effect.": any(
-            line.kind == "overall" for line in lines
-        ),
-        "Where terms interact, each one's own effect is that with the others at zero or at their reference.": any(
-            len(factors) > 1 for factors in fit.design.term_factors.values()
-        ),
-        "An ordered factor in an interaction is held at the mean of its levels.": any(
-            name in fit.design.levels
-            and fit.design.references[name] is None
-            and not fit.design.coding.full_first
-            for factors in fit.design.term_factors.values()
-            if len(factors) > 1
-            for name in factors
-        ),
-        "Without an intercept, the rows of the first factor are its levels' own values, not comparisons.": (
-            fit.design.coding.full_first
-        ),
+        "A spline or polynomial has one p-value, for its whole effect.": has_spline,
+        interaction: bool(crossed),
+        "An ordered factor in an interaction is held at the mean of its levels.": ordered,
+        own_values: no_intercept,
         "The counts are not weighted.": fit.sample.total_weight is not None,
         "Intervals and p-values use the robust variance.": fit.record.robust,
         "The fit did not converge.": not fit.converged and not fit.record.runaway.any(),

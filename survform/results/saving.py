@@ -42,7 +42,7 @@ def write(path: str | os.PathLike[str], kind: str, contents: dict[str, Any]) -> 
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
 
     text = json.dumps({"survform": FORMAT, "kind": kind, "contents": contents}, default=encode)
-    members = {"model.json": text.encode(), "arrays.bin": arrays}
+    members: dict[str, bytes | bytearray] = {"model.json": text.encode(), "arrays.bin": arrays}
     _check_sizes(path, {name: len(data) for name, data in members.items()})
     target = Path(path).expanduser().resolve()
     temporary = target.with_name(f".{uuid.uuid4().hex}.part")

@@ -9,7 +9,7 @@ from ..columns import Column
 from ..errors import DataError, FormulaError
 from ..formula import ARRAY
 from ..formula.rows import read_argument
-from ..metrics.inputs import EVERY_KIND, case_weights, codes, response
+from ..metrics.inputs import EVERY_KIND, case_weights, label_codes, response
 from ..numerics.folds import linked
 from ..surv import Surv
 from .forecasts import Piece, Predictions
@@ -45,7 +45,7 @@ def read_test(
     covariates = [part[rows] for part in covariates]
     predictions = [Predictions([Piece(fit, part)]) for fit, part in zip(fits, covariates, strict=True)]
     subjects, clusters = (
-        linked([codes(name, each.values[rows], len(y)) for each in extras[name]])  # type: ignore[misc]
+        linked([label_codes(name, each.values[rows], len(y)) for each in extras[name]])
         for name in ("id", "cluster")
     )
     lone = clusters is not None and not clusters.any()

@@ -151,7 +151,7 @@ class Steps(Summarised):
         """
         extend = flag("extend", extend)
         if times is None:
-            last = np.flatnonzero(self.n_event.reshape(len(self.time), -1).any(axis=1))
+            last: Ints = np.flatnonzero(self.n_event.reshape(len(self.time), -1).any(axis=1))
             curves, when, n_risk = self.segments.codes[last], self.time[last], self.n_risk[last]
         else:
             times = np.unique(read_times(times))

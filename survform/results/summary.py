@@ -161,7 +161,9 @@ class Summary(Printable):
         """An HTML fragment."""
         tables = [table.as_html() for table in self._parts()]
         notes = [f"<p>{html.escape(note)}</p>" for note in self.notes]
-        return "\n".join([f"<p><strong>{html.escape(self.title)}</strong></p>"] * bool(self.title) + tables + notes)
+        return "\n".join(
+            [f"<p><strong>{html.escape(self.title)}</strong></p>"] * bool(self.title) + tables + notes
+        )
 
     def as_latex(self) -> str:
         """A LaTeX fragment that needs no package."""

@@ -67,10 +67,8 @@ class _Estimator(BaseEstimator):
         if weights is not None and not weights.all():
             frame, y, weights = frame[weights > 0], y[weights > 0], weights[weights > 0]
         options = self.get_params(deep=False)
-        formula, fitting = (
-            options.pop("formula"),
-            {name: options.pop(name) for name in _options(self._model.fit)},
-        )
+        formula = options.pop("formula")
+        fitting = {name: options.pop(name) for name in _options(self._model.fit)}
         options |= {"weights": weights, "missing": "raise"}
         if formula is None and all(dtype.kind in "iuf" for dtype in frame.dtypes):
             model = self._model(y, frame, **options)

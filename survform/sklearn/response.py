@@ -57,14 +57,11 @@ def with_response(right: str, frame: pd.DataFrame, y: Surv) -> tuple[str, pd.Dat
     if y.kind in ("left", "interval"):
         columns, form = dict(zip(("lower", "upper"), y.bounds(), strict=True)), ', type="interval2"'
     else:
-        columns, form = (
-            ({} if y.start is None else {"start": y.start}) | {"time": y.time, "event": y.event},
-            "",
-        )
+        start = {} if y.start is None else {"start": y.start}
+        columns, form = start | {"time": y.time, "event": y.event}, ""
     prefix = "y_"
     while any(name.startswith(prefix) for name in frame.columns):
         prefix += "_"
     named = {prefix + name: values for name, values in columns.items()}
-    return f"Surv({', '.join(named)}{form}) ~ {right.strip().removeprefix('~').strip()}", frame.assign(
-        **named
-    )
+    terms = right.strip().removeprefix("~").strip()
+    return f"Surv({', '.join(named)}{form}) ~ {terms}", frame.assign(**named)
