@@ -9,13 +9,13 @@ import pandas as pd
 
 from ..errors import DataError, UnsupportedError, check_choice, listed
 from ..formula import Design
-from ..metrics.uncertainty import normal_quantile
 from ..numerics.arguments import number as read_number
 from ..numerics.arrays import Floats
 from ..numerics.blocks import check_memory, row_blocks
 from ..numerics.chains import generators
 from ..numerics.exponential import Exponentials, series_length
 from ..numerics.linear import row_variances
+from ..numerics.tails import normal_quantile
 from ..results.arguments import read_numbers
 from ..results.bands import band
 from ..results.coefficients import Coefficients

@@ -94,7 +94,8 @@ def each_block(work: Callable[[Block], Value], blocks: Sequence[Block], batch: i
     pending: deque[Future[list[Value]]] = deque()
     with single_blas_thread(), ThreadPoolExecutor(count) as pool:
         for first in range(0, len(blocks), size):
-            pending.append(pool.submit(context.copy().run, list, map(work, blocks[first : first + size])))
+            results = map(work, blocks[first : first + size])
+            pending.append(pool.submit(context.copy().run, lambda lazy: [*lazy], results))
             if len(pending) > 2 * count:
                 yield from pending.popleft().result()
         while pending:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .arrays import Bools, Floats, Ints
 from .blocks import costed_blocks, each_block
-from .grouped import SPARSE_FROM, order
+from .grouped import SPARSE_FROM, group_sums, order
 from .kaplan_meier import ratio
 from .linear import add_to_rows
 from .segments import Segments
@@ -72,7 +72,7 @@ class Sweep:
         sets = self.sets
         if sets.entry is None:
             return True
-        passed = sets.segments.accumulate(np.bincount(sets.exit, risk, len(total) + 1)[1:], reverse=True)
+        passed = sets.segments.accumulate(group_sums(sets.exit, risk, len(total) + 1)[1:], reverse=True)
         return bool(np.abs(ratio(passed, total)).mean() < 1e5)
 
     @cached_property

@@ -6,7 +6,7 @@ the lower risks, and two more for the higher.
 """
 
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -73,7 +73,7 @@ def _distinct_rows(part: tuple[RiskSets, Floats, Floats | None]) -> pd.DataFrame
 
 def _deal(edges: Floats, rows: pd.DataFrame) -> list[pd.DataFrame]:
     cuts = [0, *rows["risk"].searchsorted(edges), len(rows)]
-    return [rows.iloc[first:end] for first, end in zip(cuts, cuts[1:], strict=False)]
+    return [rows.iloc[first:end] for first, end in pairwise(cuts)]
 
 
 def _profile(n_times: int, band: pd.DataFrame) -> Floats:

@@ -150,7 +150,7 @@ def test_the_start_and_a_large_offset():
     plain = sf.coxph("Surv(stop, event) ~ x + z", data).params
     assert_allclose(sf.coxph("Surv(stop, event) ~ x + z", data, init=[0, 40]).params, plain, rtol=1e-7)
     assert_allclose(
-        sf.coxph("Surv(stop, event) ~ x + z + offset(40 * z)", data).params + [0, 40], plain, rtol=1e-7
+        sf.coxph("Surv(stop, event) ~ x + z + offset(40 * z)", data).params.add([0, 40]), plain, rtol=1e-7
     )
     aliased = sf.coxph("Surv(stop, event) ~ x + z + I(2 * x)", data, init=[0, 0, 0.1])
     assert_allclose(aliased.params, [*plain, np.nan], rtol=1e-7)

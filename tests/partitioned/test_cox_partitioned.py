@@ -90,7 +90,7 @@ def test_what_is_not_supported_is_refused_by_name(parquet, side, options, messag
 
 def test_too_many_distinct_times_are_refused(parquet, monkeypatch):
     monkeypatch.setattr(times, "MOST_SUMS", 1000)
-    with pytest.raises(sf.TooLargeError, match="at most 500.*Round the times"):
+    with pytest.raises(sf.TooLargeError, match=r"at most 500.*Round the times"):
         sf.coxph("Surv(fine, status) ~ x", parquet)
 
 
