@@ -6,7 +6,7 @@ baseline hazard, and one for the gradient and the information.
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,6 +90,14 @@ class PartitionedCox:
 
     def evaluate(self, beta: Floats) -> Evaluation:
         """The log-likelihood, gradient and information at ``beta``."""
+        return self._evaluate(beta) if beta.any() else self._at_zero
+
+    @cached_property
+    def _at_zero(self) -> Evaluation:
+        """Newton's method starts here, and the global tests come back to it."""
+        return self._evaluate(np.zeros(len(self.exog_names)))
+
+    def _evaluate(self, beta: Floats) -> Evaluation:
         loglik, terms, sums, failed, shift = self._gather(beta)
         gradient, products = self.parts.sum(partial(_row_sums, beta, shift, terms.hazard, terms.relief))
         information = products - terms.mean_products(slice(None), sums, failed)

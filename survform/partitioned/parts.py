@@ -1,6 +1,7 @@
 """Values that lie in partitions, with the few operations that a fit needs."""
 
 import operator
+import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
@@ -30,7 +31,7 @@ class Parts:
         """Compute the values and keep them; a cluster's workers spill them to disk as needed."""
         import dask
 
-        return Parts(dask.persist(*self.delayed))
+        return Parts(dask.persist(*self.map(_Held).delayed))
 
     def collect(self, work: Callable[[Any], Any]) -> list[Any]:
         """``work`` on each value, brought back as a list."""
@@ -52,10 +53,22 @@ class Parts:
         return list(self.reduce(work, _add_each))
 
 
+@dataclass(frozen=True)
+class _Held:
+    """A kept value that tells its size, without which a worker would not spill it until memory ran short."""
+
+    value: Any
+
+    def __sizeof__(self) -> int:
+        arrays: list[pickle.PickleBuffer] = []
+        rest = pickle.dumps(self.value, 5, buffer_callback=arrays.append)
+        return len(rest) + sum(array.raw().nbytes for array in arrays)
+
+
 def _run(function: list[Callable[..., Any]], *values: Any) -> Any:
     # The scheduler already runs one task on each core.
     with single_thread(), single_blas_thread():
-        return function[0](*values)
+        return function[0](*(value.value if isinstance(value, _Held) else value for value in values))
 
 
 def _add_each(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:

@@ -40,9 +40,9 @@ def main():
         )
         with LocalCluster(memory_limit=options.memory, **settings) as cluster, Client(cluster) as client:
             workers = set(client.nthreads())
-            for model in (sf.coxph, sf.mtlr):
+            for model, settings in ((sf.coxph, {}), (sf.mtlr, {"nintervals": 20})):
                 began = time.perf_counter()
-                fit = model(formula(COLUMNS), dd.read_parquet(folder))
+                fit = model(formula(COLUMNS), dd.read_parquet(folder), **settings)
                 print(
                     f"{model.__name__}: {time.perf_counter() - began:.0f} s, {fit.record.iterations} iterations, "
                     f"converged {fit.converged}, concordance {fit.concordance.estimate:.5f}"

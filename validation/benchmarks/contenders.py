@@ -19,7 +19,7 @@ import numpy as np
 
 #: A first run that takes longer than this is the measurement. A quicker one only warms up, and the best of
 #: the runs in the next REPEAT seconds counts.
-SLOW, REPEAT = 4.0, 1.5
+SLOW, REPEAT = 6.0, 1.0
 
 
 class Timing(NamedTuple):
@@ -54,7 +54,7 @@ class Python:
             times.append(time.perf_counter() - began)
             if len(times) < 3:
                 peak = _resident("VmHWM") - before
-            if self.first or times[0] > SLOW or (len(times) > 2 and sum(times[1:]) > REPEAT):
+            if self.first or times[0] > SLOW or sum(times[1:]) > REPEAT:
                 return Timing(min(times), peak, np.asarray(self.answer(result), dtype=float).ravel())
             del result
 
@@ -72,7 +72,7 @@ times <- c()
 repeat {{
     began <- Sys.time(); result <- {{ {run} }}; times <- c(times, as.numeric(Sys.time() - began, units = "secs"))
     if (length(times) == 1) peak <- resident("VmHWM") - before
-    if (times[1] > {slow} || (length(times) > 2 && sum(times[-1]) > {repeat})) break
+    if (times[1] > {slow} || sum(times[-1]) > {repeat}) break
 }}
 writeBin(as.numeric(c(min(times), peak, {answer})), "answer")
 """
