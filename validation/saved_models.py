@@ -1,0 +1,54 @@
+"""Write one saved model of each kind, with its answers, for the tests that old files still open.
+
+``python -m validation.saved_models`` adds tests/saved/format-N for the current format. A released format's
+files are never written again.
+"""
+
+import json
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import survform as sf
+from survform.results.saving import FORMAT
+
+_TERMS = "ns(age, 2) + scale(karno) + celltype * factor(prior)"
+_FORMULA = f"Surv(time, status) ~ {_TERMS}"
+FITS = {
+    "coxph": partial(sf.coxph, f"{_FORMULA} + strata(trt) + offset(diagtime / 100)", weights="w"),
+    "coxph-tt": partial(sf.coxph, f"{_FORMULA} + tt(karno)", tt=lambda x, t: x * np.log(t)),
+    "crr": partial(sf.crr, f"Surv(time, factor(status * trt)) ~ {_TERMS}"),
+    "survreg": partial(sf.survreg, f"{_FORMULA} + strata(trt)", dist="lognormal"),
+    "mtlr": partial(sf.mtlr, _FORMULA, nintervals=5),
+    "nmtlr": partial(
+        sf.nmtlr, _FORMULA, hidden=(4,), ensemble=2, nintervals=5, epochs=5, validation_fraction=0
+    ),
+}
+
+
+def data():
+    return sf.datasets.load("veteran").assign(w=lambda d: 1 + d["age"] % 3 / 2)
+
+
+def answers(fit):
+    """What a user reads off a fit, as lists."""
+    rows = data()[::20]
+    found = {"counts": [fit.nobs, fit.nevents, fit.llf, fit.concordance.estimate, fit.concordance.se]}
+    if hasattr(fit, "params"):
+        found |= {"params": fit.params, "bse": fit.bse, "terms": fit.wald_test_terms()}
+    if hasattr(fit, "table"):
+        found["table"] = fit.table().to_frame()[["n", "events", "estimate"]].astype(float)
+    if not fit.design.time_terms:
+        found |= {"survival": fit.predict_survival(rows, [10, 100]), "risk": fit.predict_risk(rows)}
+        found |= {"median": fit.predict_median(rows), "rmst": fit.predict_rmst(rows, 200)}
+    return {name: np.asarray(values, dtype=float).tolist() for name, values in found.items()}
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).parents[1] / "tests" / "saved" / f"format-{FORMAT}"
+    folder.mkdir(parents=True)
+    for name, model in FITS.items():
+        fit = model(data())
+        fit.save(folder / f"{name}.survform")
+        (folder / f"{name}.json").write_text(json.dumps(answers(fit)) + "\n")
