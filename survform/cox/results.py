@@ -1,5 +1,6 @@
 """The fitted Cox model."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -8,8 +9,9 @@ import pandas as pd
 
 from ..errors import UnsupportedError, check_choice, listed
 from ..formula import Covariates
-from ..metrics.ranking import Concordance, pairs_of, score_pairs
+from ..metrics.ranking import Concordance, score_pairs
 from ..numerics.arrays import Floats
+from ..numerics.concordance import Pairs
 from ..numerics.covariance import quadratic_test
 from ..numerics.grouped import group_sums
 from ..numerics.linear import linear_predictor
@@ -18,7 +20,6 @@ from ..results.hypotheses import ChiSquared, chi_squared_table
 from ..results.prediction import by_partition
 from ..results.step_curves import StepCurves
 from ..results.summary import Summary
-from ..surv import Surv
 from . import bands, predict, residuals
 from .baseline import Baseline, ProportionalCurves
 from .estimation import tests_at_start
@@ -84,16 +85,23 @@ class CoxResults(CoefficientResults):
     def concordance(self) -> Concordance:
         """Harrell's C on the training rows, within strata, with ``estimate`` and ``se``."""
         model, frame = self.model, self.model.frame
-        likelihood, risk = model.likelihood, model.likelihood.ranking(self.coefficients)
-        cluster = model.cluster if frame.cluster is None else frame.cluster
-        if not self.design.time_terms:
-            pairs = pairs_of(frame.response, frame.weights, frame.strata)
-            return score_pairs(pairs, model.to_rows(risk), cluster)
-        # With tt() a row's risk changes, so each risk set is compared within itself.
-        pairs = pairs_of(
-            Surv(np.ones(len(risk)), likelihood.sets.event), likelihood.weights, likelihood.sets.exit - 1
+        likelihood, sets = model.likelihood, model.likelihood.sets
+        risk, cluster = (
+            likelihood.ranking(self.coefficients),
+            model.cluster if frame.cluster is None else frame.cluster,
         )
-        return score_pairs(pairs, risk, model.from_rows(cluster))
+        # The event times' numbers order the rows as the times do, and are already ranks.
+        pairs = Pairs(
+            sets.exit,
+            sets.event,
+            sets.entry,
+            weights=likelihood.weights,
+            strata=model.from_rows(frame.strata),
+        )
+        if self.design.time_terms:
+            # A row's risk then changes, so each risk set is compared within itself.
+            return score_pairs(replace(pairs, strata=sets.exit - 1), risk, model.from_rows(cluster))
+        return score_pairs(pairs, risk, cluster, model.source)
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """The coefficients with intervals at level 1 − ``alpha``, and the fit's statistics."""

@@ -178,9 +178,15 @@ def warn_if_undefined(result: Concordance) -> Concordance:
     return result
 
 
-def score_pairs(pairs: Pairs, risk: Floats, cluster: Ints | None = None) -> Concordance:
-    """The concordance of arrays that are already checked, as in a fit. It keeps them, and does not warn."""
-    return Concordance(*count_pairs(pairs, risk), [Part(slice(None), pairs, risk)], len(risk), cluster)
+def score_pairs(
+    pairs: Pairs, risk: Floats, cluster: Ints | None = None, rows: Ints | None = None
+) -> Concordance:
+    """The concordance of arrays that are already checked, as in a fit. It keeps them, and does not warn.
+
+    If the arrays are in another order than the data and its ``cluster``, ``rows`` gives their positions there.
+    """
+    part = Part(slice(None) if rows is None else rows, pairs, risk)
+    return Concordance(*count_pairs(pairs, risk), [part], len(risk), cluster)
 
 
 def pairs_of(y: Surv, weights: Floats | None = None, strata: Ints | None = None) -> Pairs:

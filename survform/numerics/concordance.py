@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .arrays import Bools, Floats, Ints
 from .grouped import order, ranks
@@ -25,9 +26,9 @@ class Pairs:
     A pair counts ``weights[i] * emphasis[i] * weights[j]``, where None stands for ones.
     """
 
-    time: Floats
+    time: NDArray[Any]
     event: Bools
-    start: Floats | None = None
+    start: NDArray[Any] | None = None
     lower: Floats | None = None
     weights: Floats | None = None
     emphasis: Floats | None = None

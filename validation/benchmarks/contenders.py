@@ -1,5 +1,6 @@
 """What is timed, and how: every contender runs in a process of its own. Linux only, for the peak memory."""
 
+import ctypes
 import gc
 import multiprocessing
 import os
@@ -47,6 +48,7 @@ class Python:
         while True:
             if len(times) < 2:
                 gc.collect()
+                ctypes.CDLL(None).malloc_trim(0)
                 Path("/proc/self/clear_refs").write_text("5")
                 before = _resident("VmRSS")
             began = time.perf_counter()
