@@ -109,7 +109,8 @@ class Definition:
         known, assign = self.known, self.sides.r("assign")[self.known]
         blocks = [np.tensordot(g**power, self.curvatures, 1)[np.ix_(known, known)] for power in range(3)]
         scale, rows = np.sqrt(blocks[0].diagonal()), []
-        left = (blocks[2] - blocks[1] @ _inverse(blocks[0]) @ blocks[1]) / np.outer(scale, scale)
+        plain, mixed, squared = (block / np.outer(scale, scale) for block in blocks)
+        left = squared - mixed @ np.linalg.lstsq(plain, mixed, 1e-11)[0]
         score = (g @ self.slopes)[known] / scale
         for chosen in [*(assign == term for term in np.unique(assign)), assign > 0]:
             sizes, axes = np.linalg.eigh(left[np.ix_(chosen, chosen)])
@@ -239,6 +240,13 @@ def no_events(sides: Sides) -> bool:
     return sides.r("counts")[1] == 0 and sides.settle("fit")
 
 
+def one_cluster(sides: Sides) -> bool:
+    """The scores of a single cluster add to zero, so R's robust variance is round-off, and we refuse."""
+    if "one cluster" not in sides.refused.get("fit", "") or "rows" not in sides.theirs:
+        return False
+    return np.ptp(sides.r("rows")[:, -1]) == 0 and sides.settle("fit")
+
+
 def r_overflows(sides: Sides) -> bool:
     """R gives up if exp(xβ) overflows. By the definition, our estimate has no slope and the errors we report."""
     if (
@@ -260,6 +268,7 @@ def r_overflows(sides: Sides) -> bool:
 
 DIFFERENCES = {
     "No events": no_events,
+    "One cluster": one_cluster,
     "R's iterations overflow": r_overflows,
     "With no information a coefficient is NaN, not 0": no_information,
     "An infinite estimate": infinite_estimate,

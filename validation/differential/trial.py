@@ -142,7 +142,7 @@ class Trial:
             if (other := theirs.get(f"{name}: {difference}")) is not None and sides.confirm({name: other})
         ]
         met += [name for name, applies in self.differences.items() if sides.problems and applies(sides)]
-        return Outcome(list(dict.fromkeys(met)), sides.problems, sides.waived, sides.fit is None)
+        return Outcome(list(dict.fromkeys(met)), sides.problems, sides.waived, sides.fit is None and not met)
 
     def _run(self, theirs: Mapping[str, Quantity]) -> Sides:
         sides = Sides(None, {}, theirs, {})
