@@ -15,7 +15,7 @@ def spoiled(trial, name):
 
     def read(fit):
         values = np.asarray(reading.python(fit))
-        return [f"{value}?" for value in values] if name == "names" else values * 1.0001 + 1e-4
+        return [f"{value}?" for value in values] if name in ("names", "groups") else values * 1.0001 + 1e-4
 
     return dataclasses.replace(trial, readings=trial.readings | {name: reading._replace(python=read)})
 
@@ -35,7 +35,7 @@ def test_each_wrong_quantity_is_a_mismatch(family, seed):
     answers = harness.r_answers(trial.case)
     assert trial.judge(answers).kind in ("agree", "documented")
     for name, reading in trial.readings.items():
-        if reading.python and (name == "names" or np.isfinite(answers[name].values).any()):
+        if reading.python and (name in ("names", "groups") or np.isfinite(answers[name].values).any()):
             assert list(spoiled(trial, name).judge(answers).problems) == [name]
 
 
