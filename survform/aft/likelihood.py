@@ -134,7 +134,7 @@ class Likelihood:
             strata = self.strata[rows]
             by_scale = [group_sums(strata, term, self.n_scales) for term in scale_terms]
             mixed = [group_sums(strata, (columns * term).T, self.n_scales) for term in mixed_terms]
-        return terms.loglik.sum(), rooted @ rooted.T, np.array(by_scale), np.array(mixed)
+        return terms.loglik.sum(), rooted.dot(rooted.T), np.array(by_scale), np.array(mixed)
 
 
 def _is_positive(products: Floats, cross: Floats, own: Floats) -> bool:

@@ -9,7 +9,7 @@ from ..errors import DataError, UnsupportedError, check_choice, listed
 from ..formula import Covariates, ModelFrame
 from ..numerics.arguments import positive
 from ..numerics.arrays import Floats
-from ..numerics.blocks import check_memory, single_blas_thread
+from ..numerics.blocks import check_memory, shared_threads
 from ..numerics.covariance import check_clusters, finite_part, sandwich, score_variance
 from ..numerics.newton import MAX_ITER, TOL, Optimum
 from ..results.model import Model
@@ -154,7 +154,7 @@ class AFT(Model):
     def fit(self, max_iter: int = MAX_ITER, tol: float = TOL) -> AFTResults:
         """Maximise the likelihood by Newton's method; the arguments are as in :func:`survreg`."""
         likelihood = self.likelihood
-        with single_blas_thread(likelihood.columns.size):
+        with shared_threads(likelihood.columns.size):
             optimum = solver.maximise(likelihood, self.has_intercept, max_iter, tol)
             optimum.report(self.exog_names)
             bread = self.uncentring @ finite_part(optimum.covariance)

@@ -96,7 +96,7 @@ class PartialLikelihood:
                 log_risk = np.where(counted[rows], log_risk - shift.take(stratum[rows]), 0.0)
             extreme = max(log_risk.max(), -log_risk.min()) > SAFE_LOG_RISK
             np.exp(np.minimum(log_risk, SAFE_LOG_RISK) if extreme else log_risk, out=risk[rows])
-            return self.observed(rows) @ log_risk, int(extreme)
+            return self.observed(rows).dot(log_risk), int(extreme)
 
         reward, extreme = sum_blocks(fill, row_blocks(len(risk), 4))
         return risk, float(reward), bool(extreme)
@@ -180,7 +180,7 @@ class PartialLikelihood:
         def products(rows: slice) -> tuple[Floats, Floats]:
             exog, expected = self.exog[rows], exposure(rows) * risk[rows]
             observed = self.observed(rows) if stress is None else self.weighted(stress(rows), rows)
-            return (observed - expected) @ exog, weighted_gram(exog, np.abs(expected))
+            return (observed - expected).dot(exog), weighted_gram(exog, np.abs(expected))
 
         return sum_blocks(products, self._blocks)
 

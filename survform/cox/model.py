@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import listed
 from ..formula import ModelFrame, is_dask_frame
 from ..numerics.arrays import Floats, Ints
-from ..numerics.blocks import check_memory, map_blocks, row_blocks, single_blas_thread, sum_blocks
+from ..numerics.blocks import check_memory, map_blocks, row_blocks, shared_threads, sum_blocks
 from ..numerics.grouped import group_sums, order
 from ..numerics.linear import add_to_rows
 from ..numerics.newton import MAX_ITER, TOL, Evaluation, newton
@@ -103,7 +103,7 @@ class CoxPH(Model):
 
     def fit(self, init: Any = None, max_iter: int = MAX_ITER, tol: float = TOL) -> CoxResults:
         """Maximise the partial likelihood by Newton's method; the arguments are as in :func:`coxph`."""
-        with single_blas_thread(self.likelihood.exog.size):
+        with shared_threads(self.likelihood.exog.size):
             return self.results(self, estimate(self, init, max_iter, tol))
 
     def evaluate(self, beta: Floats) -> Evaluation:
@@ -237,7 +237,7 @@ def _pilot(likelihood: PartialLikelihood) -> Floats | None:
     few = likelihood.thinned(16)
     if not len(few.sets.time):
         return None
-    optimum = newton(few.evaluate, np.zeros(p), 8, 0.1, likelihood.unit)
+    optimum = newton(few.evaluate, np.zeros(p), 8, 0.5, likelihood.unit)
     # A coefficient that the part hardly informs, as of a rare level, starts at zero.
-    informed = optimum.first.information.diagonal() > 20 * likelihood.unit * np.abs(few.exog).max(axis=0) ** 2
-    return optimum.params * (informed & ~optimum.runaway)
+    reach = np.abs(few.exog).max(axis=0)
+    return optimum.params * (optimum.covariance.diagonal() * likelihood.unit * reach**2 < 0.25)

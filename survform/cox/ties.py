@@ -8,6 +8,7 @@ import numpy as np
 
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.blocks import costed_blocks, sum_blocks
+from ..numerics.linear import scaled_gram
 
 
 class TimeTerms(NamedTuple):
@@ -43,16 +44,11 @@ class TimeTerms(NamedTuple):
         scale = 1 / self.total[times] if emphasis is None else np.sqrt(emphasis[times]) / self.total[times]
         square = self.square[times]
         if failed is None or self.cross is None or self.inner is None:
-            return _scaled_gram(sums, np.sqrt(square) * scale)
+            return scaled_gram(sums, np.sqrt(square) * scale)
         slope = self.cross[times] / square
         rest = np.sqrt(np.abs(self.inner[times] - slope * self.cross[times]))
         centred = sums - np.einsum("ij,i->ij", failed, slope)
-        return _scaled_gram(centred, np.sqrt(square) * scale) + _scaled_gram(failed, rest * scale)
-
-
-def _scaled_gram(rows: Floats, scale: Floats) -> Floats:
-    scaled = np.einsum("ij,i->ij", rows, scale)
-    return scaled.T @ scaled
+        return scaled_gram(centred, np.sqrt(square) * scale) + scaled_gram(failed, rest * scale)
 
 
 @dataclass(frozen=True)

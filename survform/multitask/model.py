@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..formula import ModelFrame, is_dask_frame
 from ..numerics.arrays import Floats
-from ..numerics.blocks import check_memory, single_blas_thread
+from ..numerics.blocks import check_memory, shared_threads
 from ..numerics.grouped import ranks
 from ..results.model import Model
 from ..surv import Surv
@@ -85,7 +85,7 @@ class MTLR(Model):
         """Minimise the penalised loss, after choosing C1 if there are several candidates."""
         options, rows = self.options, self.rows
         # The solver's matrices are too small to gain from BLAS's threads; the blocks have their own.
-        with single_blas_thread():
+        with shared_threads(np.inf):
             plan = make_plan(*rows.describe(), options)
             losses: Floats = np.zeros(1)
             if len(options.candidates) > 1:

@@ -1,14 +1,13 @@
 """Work on large arrays: cache-sized blocks of rows, threads, progress and the memory limit."""
 
 import contextvars
-import math
 import os
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -21,11 +20,12 @@ from .arrays import Ints
 Block = TypeVar("Block")
 Value = TypeVar("Value")
 
-#: Numbers in one block: a block and its temporaries stay in a core's cache.
-BLOCK_SIZE = 2**17
+#: Numbers in one block: a block and its temporaries stay in the cache.
+BLOCK_SIZE = 2**18
 #: Seconds of work before a progress bar appears.
 PATIENCE = 3.0
 
+_pool: contextvars.ContextVar[ThreadPoolExecutor | None] = contextvars.ContextVar("pool", default=None)
 _in_worker = contextvars.ContextVar("in_worker", default=False)
 
 
@@ -82,7 +82,7 @@ def sum_blocks(work: Callable[[Block], Sequence[Any]], blocks: Sequence[Block]) 
 
 def each_block(work: Callable[[Block], Value], blocks: Sequence[Block], batch: int = 4) -> Iterator[Value]:
     """``work`` on every block in turn, with threads working a bounded way ahead of the caller."""
-    count = min(threads(), len(blocks))
+    count = min(threads(), len(blocks)) if len(blocks) > 1 else 1
     if count <= 1 or _in_worker.get():
         yield from map(work, blocks)
         return
@@ -92,7 +92,8 @@ def each_block(work: Callable[[Block], Value], blocks: Sequence[Block], batch: i
     # Up to ``batch`` neighbouring blocks share a task, as each hand-over between threads costs tens of microseconds.
     size = min(-(-len(blocks) // (4 * count)), batch)
     pending: deque[Future[list[Value]]] = deque()
-    with single_blas_thread(), ThreadPoolExecutor(count) as pool:
+    shared = _pool.get()
+    with single_blas_thread(), nullcontext(shared) if shared else ThreadPoolExecutor(count) as pool:
         for first in range(0, len(blocks), size):
             results = map(work, blocks[first : first + size])
             pending.append(pool.submit(context.copy().run, lambda lazy: [*lazy], results))
@@ -100,6 +101,20 @@ def each_block(work: Callable[[Block], Value], blocks: Sequence[Block], batch: i
                 yield from pending.popleft().result()
         while pending:
             yield from pending.popleft().result()
+
+
+@contextmanager
+def shared_threads(size: float) -> Iterator[None]:
+    """Keep one set of threads for the many passes of a fit over ``size`` numbers; it ends with the fit."""
+    if size <= BLOCK_SIZE:
+        yield
+        return
+    with single_blas_thread(), ThreadPoolExecutor(threads()) as pool:
+        token = _pool.set(pool)
+        try:
+            yield
+        finally:
+            _pool.reset(token)
 
 
 @contextmanager
@@ -124,15 +139,11 @@ _limits_lock = threading.Lock()
 
 
 @contextmanager
-def single_blas_thread(size: float = math.inf) -> Iterator[None]:
+def single_blas_thread() -> Iterator[None]:
     """Hold BLAS to one thread, so that its idle workers do not spin against ours.
 
     The setting belongs to the process: the first fit to enter records it and the last to leave restores it.
-    Work on a ``size`` that fits one block starts no threads, and is left alone.
     """
-    if size <= BLOCK_SIZE:
-        yield
-        return
     with _limits_lock:
         _limits.append(_limits[0] if _limits else _blas().limit(limits=1))
     try:

@@ -97,12 +97,12 @@ def score_variance(scores: Callable[[Any], Floats], shape: tuple[int, ...], clus
     def products(block: slice) -> tuple[Floats, Floats, Ints]:
         if cluster is None or by_cluster is None:
             values = scores(block)
-            return values.T @ values, values[:0].copy(), np.zeros(0, dtype=np.intp)
+            return values.T.dot(values), values[:0].copy(), np.zeros(0, dtype=np.intp)
         codes = cluster[by_cluster[block]]
         sums = group_sums(codes - codes[0], scores(by_cluster[block]))
         # The first and the last cluster may go on in a neighbouring block.
         edges = np.unique(codes[[0, -1]])
-        return sums[1:-1].T @ sums[1:-1], sums[edges - codes[0]], edges
+        return sums[1:-1].T.dot(sums[1:-1]), sums[edges - codes[0]], edges
 
     total, open_sums, open_codes = np.zeros((shape[1], shape[1])), [], []
     for inner, sums, edges in each_block(products, row_blocks(*shape)):

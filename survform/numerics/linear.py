@@ -1,4 +1,7 @@
-"""Products of a tall matrix."""
+"""Products of a tall matrix.
+
+Work in threads uses ``dot`` for a product with a small result: ``@`` would hold the interpreter's lock throughout.
+"""
 
 import numpy as np
 
@@ -12,8 +15,13 @@ def linear_predictor(exog: Floats, coefficients: Floats) -> Floats:
 
 def weighted_gram(rows: Floats, weights: Floats) -> Floats:
     """X′ diag(w) X for weights that are not negative."""
-    scaled = np.einsum("ij,i->ij", rows, np.sqrt(weights))
-    return scaled.T @ scaled
+    return scaled_gram(rows, np.sqrt(weights))
+
+
+def scaled_gram(rows: Floats, scale: Floats) -> Floats:
+    """X′ diag(s²) X."""
+    scaled = np.einsum("ij,i->ij", rows, scale)
+    return scaled.T.dot(scaled)
 
 
 def row_variances(rows: Floats, covariance: Floats) -> Floats:

@@ -197,3 +197,9 @@ def test_a_large_fit_that_starts_from_a_part_of_its_rows_ends_where_a_plain_one_
     assert_allclose(quick.params, plain.params, rtol=1e-9)
     assert_allclose(quick.cov_params(), plain.cov_params(), rtol=1e-7)
     assert_allclose(quick.tests["chisq"], plain.tests["chisq"], rtol=1e-8)
+
+
+def test_the_first_estimate_of_a_large_fit_is_near_its_last():
+    data = sf.simulate.cox(60_000, coef=[0.5, -0.3, 0.1], seed=1)
+    model = sf.CoxPH.from_formula("Surv(time, event) ~ x1 + x2 + x3", data)
+    assert_allclose(model.guess(), model.fit().params, atol=0.07)
