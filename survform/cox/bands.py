@@ -21,7 +21,7 @@ from ..numerics.blocks import check_memory, map_blocks, row_blocks
 from ..numerics.covariance import finite_part
 from ..numerics.grouped import group_sums, order, spans
 from ..numerics.kaplan_meier import RiskTable, tabulate, time_grid
-from ..numerics.linear import row_variances
+from ..numerics.linear import row_variances, scale_rows
 from ..numerics.segments import Segments
 from ..results.step_curves import StepCurves
 from .baseline import Baseline
@@ -92,10 +92,10 @@ class _Pieces:
         piece, step = spans(self.first[chosen], self.end[chosen])
         piece += chosen.start
         bounds, risk = self.curves.bounds[block.start : block.stop + 1], self.risk.take(piece)
-        slope = np.einsum("ij,i->ij", self.exog.take(piece, axis=0), self.baseline.hazard.take(step))
+        slope = scale_rows(self.exog.take(piece, axis=0), self.baseline.hazard.take(step))
         slope -= self.timeline.drift.take(step, axis=0)
         variance = risk**2 * self.timeline.variance.take(step)
-        return Segments(bounds - bounds[0]), piece, step, variance, np.einsum("ij,i->ij", slope, risk)
+        return Segments(bounds - bounds[0]), piece, step, variance, scale_rows(slope, risk)
 
     def cumulate(self, block: slice) -> tuple[Ints, Floats, Floats, Floats]:
         """The baseline's step, the time, H and its standard error along some curves."""

@@ -7,6 +7,7 @@ k-th chosen, and from it the derivatives as matrix products.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from ..errors import TooLargeError
 from ..numerics.arrays import Floats, Ints
 from ..numerics.blocks import check_memory
 from ..numerics.grouped import group_sums, order, spans
-from ..numerics.linear import weighted_gram
+from ..numerics.linear import scale_rows, weighted_gram
 from ..numerics.newton import Evaluation
 from ..numerics.segments import Segments
 from .likelihood import PartialLikelihood
@@ -73,6 +74,17 @@ class ExactLikelihood:
         last = bounds.take(place.take(owner)) + size - 1
         return cls(base, rows.take(order(place.take(member))), lists, depth.take(deepest), last)
 
+    @cached_property
+    def _levels(self) -> list[Segments]:
+        """For k = 1, 2, …, the lists that have a time with at least k events."""
+        return [
+            Segments(self.lists.bounds[: np.count_nonzero(self.depth > k) + 1]) for k in range(self.depth[0])
+        ]
+
+    @cached_property
+    def _exog(self) -> Floats:
+        return self.base.exog.take(self.rows, axis=0)
+
     def evaluate(self, beta: Floats) -> Evaluation:
         """The log-likelihood, gradient and information at ``beta``."""
         base, count = self.base, self.base.ties.count
@@ -80,10 +92,8 @@ class ExactLikelihood:
         listed = log_risk.take(self.rows)
         top = np.maximum.reduceat(listed, self.lists.bounds[:-1])
         owner = self.lists.codes.take(self.last)
-        risk, exog = np.exp(listed - top.take(self.lists.codes)), base.exog.take(self.rows, axis=0)
-        levels = [
-            Segments(self.lists.bounds[: np.count_nonzero(self.depth > k) + 1]) for k in range(self.depth[0])
-        ]
+        risk, exog = np.exp(listed - top.take(self.lists.codes)), self._exog
+        levels = self._levels
         totals, scales = _forward(levels, risk)
         # Each event time reads its denominator off the level of its own number of events.
         log_total, log_scale = float(top.take(owner) @ count), np.zeros(len(self.lists))
@@ -116,10 +126,10 @@ class ExactLikelihood:
             if k:
                 before, earlier = lists.shifted(totals[k - 1][: len(pull)], 0.0), sums[: len(pull)]
                 earlier = lists.shifted(earlier, 0.0)
-                cross += (rows * pull[:, None]).T @ earlier
-                rows, chance = rows * before[:, None] + earlier, pull * before
+                cross += scale_rows(rows, pull).T @ earlier
+                rows, chance = scale_rows(rows, before) + earlier, pull * before
             expected[: len(pull)] += chance if k else pull
-            sums = lists.accumulate(rows * _rate(lists, risk, scales[k])[:, None])
+            sums = lists.accumulate(scale_rows(rows, _rate(lists, risk, scales[k])))
             means[count == k + 1] = sums[seeds] / totals[k][seeds, None]
         return expected, weighted_gram(exog, expected) + cross + cross.T, means
 

@@ -9,6 +9,7 @@ from ..numerics import covariance
 from ..numerics.arrays import Floats, Ints
 from ..numerics.blocks import map_blocks, row_blocks
 from ..numerics.grouped import order
+from ..numerics.linear import scale_rows
 from ..numerics.risk_sets import ALL, ByRows, Rows
 from ..numerics.sweep import TimeSums
 from .likelihood import PartialLikelihood, State
@@ -82,8 +83,8 @@ def score_from(likelihood: PartialLikelihood, risk: Floats, terms: TimeTerms, me
 
     def of_rows(rows: Rows) -> Floats:
         martingale = likelihood.sets.event[rows] - risk[rows] * exposure(rows)
-        values = np.einsum("ij,i->ij", met(rows), risk[rows])
-        values += np.einsum("ij,i->ij", likelihood.exog[rows], martingale)
+        values = scale_rows(met(rows), risk[rows])
+        values += scale_rows(likelihood.exog[rows], martingale)
         return np.subtract(values, own(rows), out=values)
 
     return of_rows

@@ -16,6 +16,7 @@ from ..errors import DataError
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.grouped import group_sums
 from ..numerics.kaplan_meier import tabulate, time_grid
+from ..numerics.linear import scale_rows
 from ..numerics.risk_sets import ByRows, RiskSets
 from ..numerics.sweep import TimeSums
 from ..surv import Surv
@@ -60,17 +61,17 @@ class SubdistributionSets(RiskSets):
         return RiskSets(self.time, self.segments, self.entry, self.exit, self.event)
 
     def _lingering_totals(self, values: Floats, factor: Floats | float = 1.0) -> Floats:
-        discounted = _by_row(values.take(self.lingering, axis=0), self.discount * factor)
+        discounted = scale_rows(values.take(self.lingering, axis=0), self.discount * factor)
         arrived = self.segments.accumulate(group_sums(self.resume, discounted, len(self.time)))
-        return _by_row(arrived, self.observable)
+        return scale_rows(arrived, self.observable)
 
     def totals(self, values: Floats) -> Floats:
         return self._own.totals(values) + self._lingering_totals(values)
 
     def accrued(self, values: Floats) -> ByRows:
-        ahead = self.segments.accumulate(_by_row(values, self.observable), reverse=True)
+        ahead = self.segments.accumulate(scale_rows(values, self.observable), reverse=True)
         own, (resume, discount) = self._own.accrued(values), self._by_data_row
-        return lambda rows: own(rows) + _by_row(ahead.take(resume[rows], axis=0), discount[rows])
+        return lambda rows: own(rows) + scale_rows(ahead.take(resume[rows], axis=0), discount[rows])
 
     @cached_property
     def _by_data_row(self) -> tuple[Ints, Floats]:
@@ -91,10 +92,6 @@ class SubdistributionSets(RiskSets):
         lingering = self._lingering_totals(exog, risk.take(self.lingering))
         for times, sums, failed in own(exog, risk, total):
             yield TimeSums(times, sums + lingering[times], failed)
-
-
-def _by_row(values: Floats, factors: Floats) -> Floats:
-    return np.einsum("i...,i->i...", values, factors)
 
 
 def _observable(response: Surv, strata: Ints | None) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.blocks import costed_blocks, sum_blocks
-from ..numerics.linear import scaled_gram
+from ..numerics.linear import scale_rows, scaled_gram
 
 
 class TimeTerms(NamedTuple):
@@ -47,7 +47,7 @@ class TimeTerms(NamedTuple):
             return scaled_gram(sums, np.sqrt(square) * scale)
         slope = self.cross[times] / square
         rest = np.sqrt(np.abs(self.inner[times] - slope * self.cross[times]))
-        centred = sums - np.einsum("ij,i->ij", failed, slope)
+        centred = sums - scale_rows(failed, slope)
         return scaled_gram(centred, np.sqrt(square) * scale) + scaled_gram(failed, rest * scale)
 
 

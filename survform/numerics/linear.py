@@ -13,6 +13,11 @@ def linear_predictor(exog: Floats, coefficients: Floats) -> Floats:
     return np.einsum("ij,j->i", exog, coefficients)
 
 
+def scale_rows(rows: Floats, scale: Floats) -> Floats:
+    """Each row times its own factor, which for short rows is quicker than broadcasting."""
+    return np.einsum("i...,i->i...", rows, scale)
+
+
 def weighted_gram(rows: Floats, weights: Floats) -> Floats:
     """X′ diag(w) X for weights that are not negative."""
     return scaled_gram(rows, np.sqrt(weights))
@@ -20,7 +25,7 @@ def weighted_gram(rows: Floats, weights: Floats) -> Floats:
 
 def scaled_gram(rows: Floats, scale: Floats) -> Floats:
     """X′ diag(s²) X."""
-    scaled = np.einsum("ij,i->ij", rows, scale)
+    scaled = scale_rows(rows, scale)
     return scaled.T.dot(scaled)
 
 

@@ -145,7 +145,7 @@ def _check_controls(max_iter: Any, tol: Any) -> None:
 
 def _steady(before: Floats, after: Floats, shrinkage: float, tol: float) -> bool:
     """Whether a step that promises ``shrinkage`` of the last one's gain would leave the variances as they are."""
-    return bool((np.abs(after - before) * math.sqrt(abs(shrinkage)) <= 10 * tol * after).all())
+    return bool((np.abs(after - before) * math.sqrt(abs(shrinkage)) <= tol * after).all())
 
 
 def _is_finite(point: Evaluation) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from .arrays import Bools, Floats, Ints
 from .grouped import exact_slices, group_sums, ranks, without_cancellation
+from .linear import scale_rows
 from .segments import Segments
 from .sweep import Sweep, TimeSums
 
@@ -74,7 +75,7 @@ class RiskSets:
 
         def of_rows(rows: Rows) -> Floats:
             found = values.take(self.exit[rows] - 1, axis=0)
-            return np.einsum("i...,i->i...", found, self.event[rows])
+            return scale_rows(found, self.event[rows].astype(float))
 
         return of_rows
 

@@ -58,7 +58,7 @@ def main():
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="by default a fresh one")
     parser.add_argument("--rscript", default="Rscript")
     parser.add_argument(
-        "--patience", type=float, default=60, help="seconds after which a contender is stopped"
+        "--patience", type=float, default=120, help="seconds after which a contender is stopped"
     )
     parser.add_argument("--without", action="append", default=[], help="leave out this peer")
     options = parser.parse_args()
