@@ -168,7 +168,9 @@ def test_what_is_saved_does_not_depend_on_what_was_read(tmp_path, monkeypatch, q
             _ = sf.load(tmp_path / "fit").bse
 
 
-def test_clustered_errors_never_hold_rows_by_weights():
+def test_clustered_errors_never_hold_rows_by_weights(monkeypatch):
+    # What the threads hold in blocks does not grow with the rows, so it is kept out of the measure.
+    monkeypatch.setattr("survform.numerics.blocks.BLOCK_SIZE", 2**15)
     fit = sf.mtlr(RIGHT, draw(30_000), nintervals=40, cluster=np.arange(30_000) // 2)
     tracemalloc.start()
     assert fit.bse.notna().all(axis=None)
