@@ -2,6 +2,7 @@ import os
 import sys
 from importlib.util import find_spec
 
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -21,6 +22,19 @@ settings.load_profile("repeatable")
 @pytest.fixture
 def small():
     return small_table()
+
+
+@pytest.fixture
+def sixteen():
+    return pd.DataFrame(
+        {
+            "time": [2, 3, 5, 6, 8, 9, 11, 12, 14, 17, 19, 23, 26, 30, 34, 41],
+            "status": [1, 1, 0, 1, 1, 1, 0, 1, 1, 0, 1, 1, 0, 1, 0, 1],
+            "x": [0.9, -0.3, 0.4, 1.2, -0.8, 0.6, -1.1, 0.2, 0.7, -0.5, -0.9, 0.3, -1.4, -0.2, 0.1, -0.6],
+            "entry": [0, 1, 2, 1, 3, 0, 4, 6, 2, 5, 9, 1, 8, 3, 0, 7],
+            "g": list("ABABBAABBAABABAB"),
+        }
+    )
 
 
 class SkipTraining:

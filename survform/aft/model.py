@@ -63,7 +63,7 @@ class AFT(Model):
         frame = self._read(endog, exog, **data)
         self.dist, self.distribution = dist, DISTRIBUTIONS[dist]
         self.scale = self._fixed_scale(scale)
-        self.cluster = frame.id if frame.cluster is None else frame.cluster
+        self.cluster = frame.sampling.units
         self.robust = self.cluster is not None if robust is None else robust
         check_clusters(self.cluster if self.robust else None)
         n_scales = 0 if self.scale else max(frame.design.n_strata, 1)
@@ -76,8 +76,8 @@ class AFT(Model):
             self.center[1:] = [_move_to_zero(column) for column in columns[1:]]
             self.origin = float(upper[np.isfinite(upper).argmax()]) * (not self.distribution.logged)
         # Convergence is judged on the log-likelihood, so the weights' unit must not scale it.
-        self.weight_unit = 1.0 if frame.weights is None else float(frame.weights.mean())
-        weights = None if frame.weights is None else frame.weights / self.weight_unit
+        self.weight_unit = 1.0 if frame.sampling.weights is None else float(frame.sampling.weights.mean())
+        weights = None if frame.sampling.weights is None else frame.sampling.weights / self.weight_unit
         shift = self.origin if frame.offset is None else self.origin + frame.offset
         self.likelihood = Likelihood(
             self.distribution.law,
@@ -90,7 +90,9 @@ class AFT(Model):
             self.scale or 1.0,
         )
         exact = frame.response.event
-        stretch = lower[exact] if frame.weights is None else lower[exact] * frame.weights[exact]
+        stretch = (
+            lower[exact] if frame.sampling.weights is None else lower[exact] * frame.sampling.weights[exact]
+        )
         #: A density of T is that of log T divided by t.
         self._jacobian = float(stretch.sum()) * self.distribution.logged
 
@@ -109,9 +111,9 @@ class AFT(Model):
     def _bounds(self) -> tuple[Floats, Floats]:
         """The bounds of each event time on the scale of xβ, if they can identify the model."""
         frame = self.frame
-        if frame.weights is not None and not frame.weights.all():
+        if not (weights := frame.sampling.row_weights).all():
             raise DataError(
-                f"survreg needs positive weights, but that of {listed(frame.index[frame.weights == 0], 5)} is 0. "
+                f"survreg needs positive weights, but that of {listed(frame.index[weights == 0], 5)} is 0. "
                 "Leave those rows out with subset=."
             )
         if self.distribution.logged and (negative := frame.response.time < 0).any():

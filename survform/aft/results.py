@@ -171,8 +171,8 @@ class AFTResults(CoefficientResults):
         check_choice("kind", kind, residuals.KINDS)
         frame = self.model.frame
         values = residuals.of_kind(self.model, self._optimum, kind)
-        if weighted and frame.weights is not None:
-            values = (values.T * frame.weights).T
+        if weighted and frame.sampling.weights is not None:
+            values = (values.T * frame.sampling.weights).T
         if values.ndim == 1:
             return pd.Series(values, frame.index, name=kind, copy=False)
         names = residuals.MATRIX_COLUMNS if kind == "matrix" else self._names

@@ -1,6 +1,7 @@
 """The rows of a cross-validation, their folds, and the fits that leave each fold out."""
 
 from collections.abc import Callable, Mapping
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -91,7 +92,7 @@ class Study:
         self.n_dropped = len(frames[0].rows) + frames[0].n_dropped - len(shared)
         scored = _predictable(frames, shared, uncoded)
         self.rows, self.spare = shared[scored], shared[~scored]
-        responses, weights = _at(frames, "response", self.rows), _at(frames, "weights", self.rows)
+        responses, weights = _at(frames, "response", self.rows), _at(frames, "sampling.weights", self.rows)
         check_same_response(responses)
         same_weights = all(np.array_equal(weights[0], other) for other in weights)
         self.strata = _at(frames, "strata", self.rows)
@@ -162,14 +163,16 @@ class Study:
 
 def _at(frames: list[ModelFrame], name: str, rows: Ints) -> list[Any]:
     """An attribute of each frame, at these rows of the data."""
-    parts = [(getattr(frame, name), frame.rows) for frame in frames]
+    parts = [(attrgetter(name)(frame), frame.rows) for frame in frames]
     return [
         part if part is None or len(own) == len(rows) else part[own.searchsorted(rows)] for part, own in parts
     ]
 
 
 def _groups(frames: list[ModelFrame], rows: Ints, *names: str) -> Ints | None:
-    return linked([part for name in names for part in _at(frames, name, rows) if part is not None])
+    return linked(
+        [part for name in names for part in _at(frames, f"sampling.{name}", rows) if part is not None]
+    )
 
 
 def _predictable(frames: list[ModelFrame], rows: Ints, uncoded: Ints) -> Bools:

@@ -51,7 +51,7 @@ class Timeline:
     def counts(self) -> RiskTable:
         """The weight at risk, failing and censored."""
         frame = self._model.frame
-        return tabulate(self.grid, frame.response.event, frame.weights)
+        return tabulate(self.grid, frame.response.event, frame.sampling.weights)
 
     @cached_property
     def variance(self) -> Floats:

@@ -1,7 +1,5 @@
 """Rules on a Cox model's options."""
 
-import numpy as np
-
 from ..errors import DataError, UnsupportedError, check_choice, listed
 from ..formula import ModelFrame
 from ..numerics.arrays import Ints
@@ -16,13 +14,9 @@ def check_options(ties: str, robust: bool | None) -> None:
 
 def variance_rule(frame: ModelFrame, robust: bool | None) -> tuple[bool, Ints | None]:
     """Whether the variance is the sandwich, by R's rule, and over which groups of rows."""
-    cluster = frame.id if frame.cluster is None else frame.cluster
+    cluster = frame.sampling.units
     if robust is None:
-        robust = (
-            frame.cluster is not None
-            or (frame.weights is not None and bool((frame.weights != np.floor(frame.weights)).any()))
-            or (frame.id is not None and bool(np.bincount(frame.id, frame.response.event).max() > 1))
-        )
+        robust = frame.sampling.needs_robust(frame.response.event)
     elif robust and cluster is None and frame.response.start is not None:
         raise DataError(
             "robust=True on start-stop rows must know which rows are one subject's. Pass id= or cluster=."
@@ -33,16 +27,16 @@ def variance_rule(frame: ModelFrame, robust: bool | None) -> tuple[bool, Ints | 
 
 def check_weights(frame: ModelFrame) -> None:
     """Refuse a weight of zero, as R does."""
-    if frame.weights is not None and not frame.weights.all():
+    if (weights := frame.sampling.weights) is not None and not weights.all():
         raise DataError(
-            f"The weight is 0 in the row(s) {listed(frame.index[frame.weights == 0], 5)}, but a Cox model needs "
+            f"The weight is 0 in the row(s) {listed(frame.index[weights == 0], 5)}, but a Cox model needs "
             "positive weights. Leave those rows out with subset=."
         )
 
 
 def check_exact(frame: ModelFrame, robust: bool) -> None:
     """Refuse what the exact likelihood cannot honour."""
-    if frame.weights is not None and (frame.weights != 1).any():
+    if frame.sampling.weights is not None and (frame.sampling.weights != 1).any():
         raise UnsupportedError('ties="exact" cannot take weights. Use ties="efron", or repeat the rows.')
     if robust:
         raise UnsupportedError('ties="exact" has no robust variance. Use ties="efron", or pass robust=False.')

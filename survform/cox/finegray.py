@@ -250,13 +250,13 @@ def _read_cause(outcome: Surv, cause: Any) -> tuple[Causes, Any]:
 def _check_subjects(frame: ModelFrame) -> None:
     """Each subject has one outcome, which ends its follow-up."""
     response = frame.response
-    if frame.id is None:
+    if frame.sampling.id is None:
         if response.start is not None:
             raise DataError("crr on start-stop rows must know which rows are one subject's. Pass id=.")
         return
-    last = np.full(frame.id.max() + 1, -np.inf)
-    np.maximum.at(last, frame.id, response.time)
-    if (early := response.event & (response.time < last[frame.id])).any():
+    last = np.full(frame.sampling.id.max() + 1, -np.inf)
+    np.maximum.at(last, frame.sampling.id, response.time)
+    if (early := response.event & (response.time < last[frame.sampling.id])).any():
         raise DataError(
             f"The row(s) {listed(frame.index[early], 5)} have an event, but their id is followed further. "
             "In a Fine-Gray model the first event ends follow-up: leave out the rows after it."

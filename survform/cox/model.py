@@ -81,7 +81,7 @@ class CoxPH(Model):
         if transforms:
             sets, matrix, self.source, design = expand(sets, matrix, frame.design, transforms)
             self.frame = replace(self.frame, design=design)
-        weights, offset = self.from_rows(frame.weights), self.from_rows(frame.offset)
+        weights, offset = self.from_rows(frame.sampling.weights), self.from_rows(frame.offset)
         #: What was subtracted from each column, to keep the sums of squares small: its mean, which R weights
         #: except on start-stop rows.
         self.center = _centre(matrix, weights if frame.response.start is None else None)

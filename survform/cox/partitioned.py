@@ -142,7 +142,7 @@ class _Totals:
 def _describe(n_strata: int, robust: bool | None, frame: ModelFrame) -> list[Any]:
     checks.check_weights(frame)
     n, p = frame.exog.shape
-    weights = np.ones(n) if frame.weights is None else frame.weights
+    weights = frame.sampling.row_weights
     strata = np.zeros(n, dtype=np.intp) if frame.strata is None else frame.strata
     plain, weighted, not_signs = np.zeros(p + 1), np.zeros((n_strata, p + 1)), np.zeros(p, dtype=np.intp)
     for j in range(p + (frame.offset is not None)):
@@ -157,7 +157,7 @@ def _prepare(axis: TimeAxis, center: Floats, frame: ModelFrame) -> PartialLikeli
     sets = axis.risk_sets(frame)
     rows = order(2 * sets.exit + sets.event)
     exog = np.subtract(frame.exog.dense(), center[:-1], order="C").take(rows, axis=0)
-    weights = None if frame.weights is None else frame.weights.take(rows)
+    weights = None if frame.sampling.weights is None else frame.sampling.weights.take(rows)
     offset = None if frame.offset is None else frame.offset.take(rows) - center[-1]
     return PartialLikelihood(sets.take(rows), exog, weights, offset, efron=False)
 

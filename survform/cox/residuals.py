@@ -106,7 +106,7 @@ def _gathered(values: ByRows, shape: tuple[int, ...]) -> Floats:
 def of_kind(fit: "CoxResults", kind: str, weighted: bool) -> tuple[Ints | slice, Floats]:
     """The rows of the model's frame that have residuals of this kind, and the residuals."""
     likelihood, source = fit.model.likelihood, fit.model.source
-    weights = fit.model.frame.weights if weighted else None
+    weights = fit.model.frame.sampling.weights if weighted else None
     inverse = covariance.finite_part(fit.record.model_covariance)
     rows: Ints | slice = slice(None)
     if kind in ("schoenfeld", "scaledsch"):

@@ -88,7 +88,7 @@ class CoxResults(CoefficientResults):
         likelihood, sets = model.likelihood, model.likelihood.sets
         risk, cluster = (
             likelihood.ranking(self.coefficients),
-            model.cluster if frame.cluster is None else frame.cluster,
+            model.cluster if frame.sampling.cluster is None else frame.sampling.cluster,
         )
         # The event times' numbers order the rows as the times do, and are already ranks.
         pairs = Pairs(

@@ -31,7 +31,7 @@ def standardize(
     frame = fit.model.frame
     populations = _populations(fit, as_frame(data), by)
     counts = risk_table(
-        frame.response.time, frame.response.event, start=frame.response.start, weights=frame.weights
+        frame.response.time, frame.response.event, start=frame.response.start, weights=frame.sampling.weights
     )
     stratum_end = baseline.time[baseline.bounds[1:] - 1]
     # The mean is known for as long as every member's stratum is followed.

@@ -7,6 +7,7 @@ from .frames import covariate_frame, model_frame
 from .groups import GroupFrame, group_frame
 from .matrices import matrix_frame
 from .rows import ARRAY
+from .sampling import Sampling
 from .table import as_frame, is_dask_frame
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "Design",
     "GroupFrame",
     "ModelFrame",
+    "Sampling",
     "as_frame",
     "covariate_frame",
     "fix_levels",

@@ -12,8 +12,8 @@ from ..numerics.arrays import Floats, Ints
 from ..surv import Surv
 from .coding import Exog, Piece, sources_of
 from .design import Design
-from .levels import Levels
 from .rows import Options, Rows, check_overlaps, number_units
+from .sampling import Sampling
 from .table import Table
 
 _NO_EXOG = Exog((), (), 0, None)
@@ -29,11 +29,11 @@ class ModelFrame:
         With round-off ties merged. None in a `covariate_frame`.
     exog : Exog
         The design matrix, built on demand.
-    weights, offset : ndarray or None
-    strata, cluster, id : ndarray of int or None
+    sampling : Sampling
+        The weights, subjects and clusters.
+    offset : ndarray or None
+    strata : ndarray of int or None
         Codes from 0, with none unused.
-    cluster_labels, id_labels : ndarray or None
-        The value behind each code.
     rows : ndarray of int
         The positions of the rows in the data; ``index`` has their labels.
     n_dropped : int
@@ -46,13 +46,9 @@ class ModelFrame:
 
     response: Surv
     exog: Exog
-    weights: Floats | None
+    sampling: Sampling
     offset: Floats | None
     strata: Ints | None
-    cluster: Ints | None
-    id: Ints | None
-    cluster_labels: Levels | None
-    id_labels: Levels | None
     rows: Ints
     n_dropped: int
     design: Design
@@ -89,13 +85,11 @@ def assemble(
     return ModelFrame(
         response=rows.response,  # type: ignore[arg-type]
         exog=Exog(recipes, sources, rows.size, some),
-        weights=rows.weights,
+        sampling=Sampling(
+            rows.size, rows.weights, options.weight_type, subjects, cluster, id_labels, cluster_labels
+        ),
         offset=rows.offset,
         strata=strata,
-        cluster=cluster,
-        id=subjects,
-        cluster_labels=cluster_labels,
-        id_labels=id_labels,
         rows=np.arange(rows.size) if some is None else some,
         n_dropped=rows.n_dropped,
         design=design,

@@ -43,6 +43,7 @@ def model_frame(
     supports: Collection[str],
     intercept: bool = False,
     weights: Any = None,
+    weight_type: str = "auto",
     subset: Any = None,
     id: Any = None,
     cluster: Any = None,
@@ -72,7 +73,7 @@ def model_frame(
     >>> frame.design.column_names, frame.exog.column(0)
     (('armb',), array([1., 0., 1.]))
     """
-    options = Options(model, supports, weights, subset, id, cluster, missing)
+    options = Options(model, supports, weights, subset, id, cluster, missing, weight_type)
     plan, scope = open_formula(formula, data, engine, context, time_unit)
     plan.refuse_unsupported(model, supports)
     wanted = read_subset(subset, scope)
@@ -91,6 +92,7 @@ def covariate_frame(
     supports: Collection[str] = (),
     intercept: bool = False,
     weights: Any = None,
+    weight_type: str = "auto",
     subset: Any = None,
     id: Any = None,
     cluster: Any = None,
@@ -100,7 +102,7 @@ def covariate_frame(
     time_unit: str = "days",
 ) -> ModelFrame:
     """As `model_frame` for a formula with no left side, such as ``"~ age"``; ``response`` is None."""
-    options = Options(model, supports, weights, subset, id, cluster, missing)
+    options = Options(model, supports, weights, subset, id, cluster, missing, weight_type)
     plan, scope = open_formula(formula, data, engine, context, time_unit)
     plan.refuse_unsupported(model, supports)
     if plan.response is not None:

@@ -53,6 +53,7 @@ def group_frame(
     model: str,
     supports: Collection[str],
     weights: Any = None,
+    weight_type: str = "auto",
     subset: Any = None,
     id: Any = None,
     cluster: Any = None,
@@ -73,7 +74,7 @@ def group_frame(
     >>> group_frame("Surv(time, died) ~ arm", data, model="survfit", supports={"right"}).group_names
     ('arm=a', 'arm=b')
     """
-    options = Options(model, supports, weights, subset, id, cluster, missing)
+    options = Options(model, supports, weights, subset, id, cluster, missing, weight_type)
     plan, scope = open_formula(formula, data, engine, context, time_unit)
     plan.refuse_unsupported(model, {*supports, "strata"})
     if any(len(term.variables) > 1 for term in plan.terms):

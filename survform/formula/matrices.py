@@ -97,6 +97,7 @@ def matrix_frame(
     supports: Collection[str],
     intercept: bool = False,
     weights: Any = None,
+    weight_type: str = "auto",
     strata: Any = None,
     offset: Any = None,
     id: Any = None,
@@ -148,7 +149,10 @@ def matrix_frame(
     block = MatrixBlock(given, names, labelled, terms, factors, specials)
     constant = structure is None or len(names) < len(given)
     formula = f"Surv ~ {' + '.join([*terms, *(f'{name}({name})' for name in extras)]) or '1'}"
-    options, scope = Options(model, supports, weights, None, id, cluster, missing), Scope(table, None, "days")
+    options, scope = (
+        Options(model, supports, weights, None, id, cluster, missing, weight_type),
+        Scope(table, None, "days"),
+    )
     frame = build_frame(
         formula, "matrix", plan, scope, options, y, None, intercept, (block, columns, constant)
     )

@@ -63,6 +63,7 @@ def learn_partitions(
     supports: Collection[str],
     intercept: bool = False,
     weights: str | None = None,
+    weight_type: str = "auto",
     subset: str | None = None,
     missing: str = "drop",
     engine: str = "r",
@@ -90,7 +91,9 @@ def learn_partitions(
             raise UnsupportedError(f"With partitioned data, {name} must name a column or be an expression.")
     plan = plan_formula(formula, engine, columns)
     plan.refuse_unsupported(model, set(supports) - {"cluster", "tt"})
-    options = Options(model, set(supports) - {"multistate"}, weights, subset, missing=missing)
+    options = Options(
+        model, set(supports) - {"multistate"}, weights, subset, missing=missing, weight_type=weight_type
+    )
     reader = learn_levels(Reader(plan, options, context, time_unit, Memory()), map_partitions)
     surveys = map_partitions(partial(survey_partition, reader))
     nobs, nevents, n_dropped = np.sum([survey.totals for survey in surveys], axis=0).tolist()

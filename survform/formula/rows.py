@@ -32,6 +32,7 @@ class Options(NamedTuple):
     id: Any = None
     cluster: Any = None
     missing: str = "drop"
+    weight_type: str = "auto"
 
     def given(self) -> dict[str, str]:
         """For each argument that was given, its text or `ARRAY`."""

@@ -69,9 +69,9 @@ class MTLR(Model):
         self.columns = np.empty((n_columns, n_rows))
         for position, column in enumerate(self.columns):
             column[:] = frame.exog.column(position)
-        weights = np.ones(n_rows) if frame.weights is None else frame.weights
-        frequencies = frame.weights is None or bool((weights == weights.round()).all())
-        cluster = frame.id if frame.cluster is None else frame.cluster
+        weights = frame.sampling.row_weights
+        frequencies = frame.sampling.frequencies
+        cluster = frame.sampling.units
         # Sampling weights are scaled to a mean of 1, so that their unit changes no grid or deviation.
         self._weight_unit = 1.0 if frequencies else float(weights[weights > 0].mean())
         #: The rows that have a weight, and how they were sampled.

@@ -61,12 +61,12 @@ def fit_partitions(formula: str, data: Any, options: Options, **reading: Any) ->
 
 
 def _fractional_weights(frame: ModelFrame) -> list[int]:
-    assert frame.weights is not None
-    if not frame.weights.all():
+    assert frame.sampling.weights is not None
+    if not frame.sampling.weights.all():
         raise UnsupportedError(
             "mtlr on a Dask frame takes no weights of 0. Leave those rows out with subset=."
         )
-    return [int(np.count_nonzero(frame.weights % 1))]
+    return [int(np.count_nonzero(frame.sampling.weights % 1))]
 
 
 def _rows(axis: TimeAxis, unit: float, frame: ModelFrame) -> Rows:
@@ -76,7 +76,7 @@ def _rows(axis: TimeAxis, unit: float, frame: ModelFrame) -> Rows:
         axis.risk_sets(frame)  # Refuses a row that merging would leave with no length.
     times = [axis.merged[axis.time.searchsorted(part)] for part in (y.start, y.time) if part is not None]
     response = Surv(times[0], None if y.start is None else times[1], y.event)
-    weights = np.ones(len(y)) if frame.weights is None else frame.weights / unit
+    weights = np.ones(len(y)) if frame.sampling.weights is None else frame.sampling.weights / unit
     return Rows(np.ascontiguousarray(frame.exog.dense().T), response, weights)
 
 
@@ -96,4 +96,4 @@ def _sum_kernel(kernel: Callable[[Block], Sequence[Any]], cut: _Cut) -> list[Any
 
 
 def _scored(axis: TimeAxis, record: MTLRRecord, frame: ModelFrame) -> tuple[RiskSets, Floats, Floats | None]:
-    return axis.risk_sets(frame), record.risks(frame.exog.dense().T), frame.weights
+    return axis.risk_sets(frame), record.risks(frame.exog.dense().T), frame.sampling.weights

@@ -92,8 +92,8 @@ class NeuralMTLR(Model):
         frame = self._read(endog, exog, **data)
         #: The rows with a positive weight, which alone shape the fit.
         self.used: slice | Ints = slice(None)
-        if frame.weights is not None and not frame.weights.all():
-            self.used = np.flatnonzero(frame.weights)
+        if frame.sampling.weights is not None and not frame.sampling.weights.all():
+            self.used = np.flatnonzero(frame.sampling.weights)
         self.members = self.options.ensemble or default_members(len(frame.response[self.used]))
         self._check_size(*frame.exog.shape)
         #: The covariates, columns × rows.
@@ -145,14 +145,14 @@ class NeuralMTLR(Model):
 
     def _weights(self) -> tuple[Floats, float]:
         """The weights, and what they were divided by: as in MTLR, whole numbers count as repeated rows."""
-        if self.frame.weights is None:
+        if self.frame.sampling.weights is None:
             return np.ones(len(self.frame.response)), 1.0
-        weights = self.frame.weights[self.used]
+        weights = self.frame.sampling.weights[self.used]
         unit = 1.0 if (weights == weights.round()).all() else float(weights.mean())
         return weights / unit, unit
 
     def _validation_rows(self, y: Surv, random: np.random.Generator) -> Bools:
-        groups = self.frame.id if self.frame.cluster is None else self.frame.cluster
+        groups = self.frame.sampling.units
         groups = None if groups is None else groups[self.used]
         held = validation_rows(y.status > 0, groups, self.members, self.options.validation_fraction, random)
         if held.all(axis=1).any():

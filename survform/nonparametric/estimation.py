@@ -1,6 +1,7 @@
 """``survfit``: curves by group, from a formula."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ def survfit(
     data: Any,
     *,
     weights: Any = None,
+    weight_type: str = "auto",
     subset: Any = None,
     id: Any = None,
     cluster: Any = None,
@@ -70,7 +72,7 @@ def survfit(
         H by Nelson-Aalen, or with Fleming and Harrington's correction for ties.
     start_time : float, optional
         Condition on survival up to this time.
-    subset, missing, engine, context, time_unit
+    weight_type, subset, missing, engine, context, time_unit
         As in :func:`survform.coxph`.
 
     Returns
@@ -94,6 +96,7 @@ def survfit(
         model="survfit",
         supports=("right", "counting", "multistate", "cluster"),
         weights=weights,
+        weight_type=weight_type,
         subset=subset,
         id=id,
         cluster=cluster,
@@ -124,12 +127,19 @@ def survfit(
 
 def _is_robust(sample: Sample, frame: GroupFrame, robust: bool | None) -> bool:
     if robust is None:
-        fractional = sample.weights is not None and (sample.weights != np.rint(sample.weights)).any()
+        fractional = (
+            sample.weights is not None and not replace(frame.sampling, weights=sample.weights).frequencies
+        )
         repeated = sample.clusters is not None and np.bincount(sample.clusters, sample.event).max() > 1
-        return bool(frame.cluster is not None or fractional or repeated)
-    if robust and frame.response.start is not None and frame.id is None and frame.cluster is None:
+        return bool(frame.sampling.cluster is not None or fractional or repeated)
+    if (
+        robust
+        and frame.response.start is not None
+        and frame.sampling.id is None
+        and frame.sampling.cluster is None
+    ):
         raise DataError("robust=True on start-stop rows needs id= or cluster=, to tell whose rows they are.")
-    if not robust and frame.cluster is not None:
+    if not robust and frame.sampling.cluster is not None:
         raise DataError("robust=False would ignore the cluster. Leave out one of the two.")
     return robust
 

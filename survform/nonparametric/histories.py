@@ -17,10 +17,10 @@ ENTRY_STATE = "(s0)"
 
 def previous_rows(frame: GroupFrame) -> Ints | None:
     """For start-stop rows with an id: the position of the subject's row before, or -1."""
-    if frame.id is None or frame.response.start is None:
+    if frame.sampling.id is None or frame.response.start is None:
         return None
-    ordered = by_subject_and_time(frame.id, frame.response.time)
-    follows = np.flatnonzero(np.diff(frame.id[ordered]) == 0)
+    ordered = by_subject_and_time(frame.sampling.id, frame.response.time)
+    follows = np.flatnonzero(np.diff(frame.sampling.id[ordered]) == 0)
     previous = np.full(len(ordered), -1)
     previous[ordered[follows + 1]] = ordered[follows]
     return previous
@@ -33,11 +33,13 @@ def read_sample(frame: GroupFrame, previous: Ints | None) -> Sample:
         joined = (response.time[previous] == response.start) & (frame.groups[previous] == frame.groups)
         continues = np.zeros(len(previous), dtype=bool)
         continues[previous[joined & (previous >= 0)]] = True
-    clusters = frame.id if frame.cluster is None else frame.cluster
+    clusters = frame.sampling.units
     if clusters is not None and clusters.max() + 1 == len(clusters):
         clusters = None
     groups = None if frame.grouping is None else frame.groups
-    return Sample(response.time, response.event, response.start, frame.weights, groups, clusters, continues)
+    return Sample(
+        response.time, response.event, response.start, frame.sampling.weights, groups, clusters, continues
+    )
 
 
 def with_states(
@@ -88,6 +90,6 @@ def _last_entered(event: Bools, previous: Ints, source: Ints, target: Ints) -> I
 
 def _refuse(frame: GroupFrame, rows: Bools, fault: str, remedy: str) -> None:
     if rows.any():
-        assert frame.id is not None and frame.id_labels is not None
-        ids = frame.id_labels[np.unique(frame.id[rows])]
+        assert frame.sampling.id is not None and frame.sampling.id_labels is not None
+        ids = frame.sampling.id_labels[np.unique(frame.sampling.id[rows])]
         raise DataError(f"The rows of id {listed(labels(ids[:6]), 5)} {fault}. {remedy}")

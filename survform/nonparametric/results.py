@@ -82,8 +82,8 @@ class SurvivalCurves(Estimated, StepCurves):
     def _sizes(self) -> dict[str, Any]:
         """As in R's print, the subjects or the weight at risk stand beside the rows, where they differ."""
         frame, name = self.frame, "n"
-        if frame.id is not None:
-            cells = (frame.id * len(self.n) + frame.groups)[frame.response.time >= self.origin[0]]
+        if frame.sampling.id is not None:
+            cells = (frame.sampling.id * len(self.n) + frame.groups)[frame.response.time >= self.origin[0]]
             n = np.bincount(ranks(cells)[0] % len(self.n), minlength=len(self.n))
         else:
             n = np.maximum.reduceat(self.n_risk, self.bounds[:-1])

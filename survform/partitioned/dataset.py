@@ -13,7 +13,7 @@ from ..results.levels import LevelCounts
 from ..results.regression import Sample
 from .parts import Parts
 
-_OPTIONS = ("weights", "subset", "missing", "engine", "context", "time_unit")
+_OPTIONS = ("weights", "weight_type", "subset", "missing", "engine", "context", "time_unit")
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,12 @@ class Dataset:
             }
             for name in ("rows", "events")
         )
-        sample = replace(samples[0], total_weight=weight, **totals)
+        reading = (
+            "sampling"
+            if any(sample.weight_type == "sampling" for sample in samples)
+            else samples[0].weight_type
+        )
+        sample = replace(samples[0], total_weight=weight, weight_type=reading, **totals)
         return cls(whole.design, used, sample, replace(levels[0], rows=rows, events=events))
 
     def keep(self, parts: Parts) -> Parts:

@@ -68,7 +68,7 @@ class TimeAxis:
 
 def _tabulate(width: int, frame: ModelFrame) -> pd.DataFrame:
     response, stratum = frame.response, 0 if frame.strata is None else frame.strata
-    weight = response.event * (1.0 if frame.weights is None else frame.weights)
+    weight = response.event * (1.0 if frame.sampling.weights is None else frame.sampling.weights)
     columns = {
         "stratum": stratum,
         "time": response.time,

@@ -80,7 +80,7 @@ def curve_causes(fit: SurvivalCurves | StateCurves) -> list[Cause]:
             "With groups or clusters, survival 3.8-12's multi-state errors can differ from its own fit "
             "to each group's rows alone, which survform's equal. Check one group at a time."
         )
-        return [Cause(text, _ERRORS)] if grouped or fit.frame.cluster is not None else []
+        return [Cause(text, _ERRORS)] if grouped or fit.frame.sampling.cluster is not None else []
     if grouped and fit.estimator.sample.continues is not None:
         text = (
             "Given both id and groups, survival 3.8-12 can lose events of start-stop rows. survform keeps "

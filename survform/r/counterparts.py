@@ -110,7 +110,7 @@ def _coxph(fit: CoxResults, data: Any) -> Counterpart:
 def _survreg(fit: AFTResults, data: Any) -> Counterpart:
     model, call = fit.model, RCall("survreg", fit.model.frame, data)
     call.send_arguments(("weights", "subset", "cluster"))
-    if model.robust and model.frame.cluster is None and model.frame.id is not None:
+    if model.robust and model.frame.sampling.cluster is None and model.frame.sampling.id is not None:
         call.send_arguments(["id"])
         call.options["cluster"] = call.options.pop("id")
     call.set({"dist": model.dist, "scale": None if model.distribution.fixed_scale else model.scale})
@@ -168,7 +168,7 @@ def _survdiff(fit: LogRankTest, data: Any) -> Counterpart:
     frame, call = fit.frame, RCall("survdiff", fit.frame, data)
     _refuse(
         "survdiff",
-        {"start-stop rows": frame.response.start is not None, "weights": frame.weights is not None},
+        {"start-stop rows": frame.response.start is not None, "weights": frame.sampling.weights is not None},
     )
     call.send_arguments(["subset"])
     call.set({"rho": fit.rho})
@@ -187,7 +187,7 @@ def _mtlr(fit: MTLRResults, data: Any) -> Counterpart:
     call, y = RCall("mtlr", frame, data, "MTLR"), frame.response
     lacking = {
         "start-stop rows": y.start is not None,
-        "weights": frame.weights is not None,
+        "weights": frame.sampling.weights is not None,
         "smooth": record.smooth > 0,
         "partial_credit": record.partial_credit,
         "cluster()": "cluster" in frame.design.coding.plan.specials,

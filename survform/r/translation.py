@@ -91,7 +91,12 @@ class RCall:
     def send_arguments(self, names: Collection[str]) -> None:
         """Add those of weights, subset, id and cluster that the fit was given."""
         frame = self.frame
-        used = {"weights": frame.weights, "id": frame.id, "cluster": frame.cluster, "subset": True}
+        used = {
+            "weights": frame.sampling.weights,
+            "id": frame.sampling.id,
+            "cluster": frame.sampling.cluster,
+            "subset": True,
+        }
         for name, text in frame.arguments.items():
             if name in names:
                 self.options[name] = self.expression(text) or self._column(name, used[name])

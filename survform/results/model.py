@@ -35,6 +35,7 @@ class Model:
         data: Any,
         *,
         weights: Any = None,
+        weight_type: str = "auto",
         subset: Any = None,
         id: Any = None,
         cluster: Any = None,
@@ -53,6 +54,9 @@ class Model:
         data : pandas or polars frame, Arrow table or dict of arrays
         weights, id, cluster : column name or array, optional
             Case weights; the subject that each row belongs to; groups of correlated rows.
+        weight_type : {"auto", "frequency", "sampling"}
+            Whether a weight counts identical rows, or says how much of a population one row stands for.
+            By default whole numbers are frequencies, and any others are sampling weights.
         subset : optional
             The rows to use: a condition in R's syntax, or a mask.
         missing : {"drop", "raise"}
@@ -73,6 +77,7 @@ class Model:
             supports=cls.supports,
             intercept=cls.intercept,
             weights=weights,
+            weight_type=weight_type,
             subset=subset,
             id=id,
             cluster=cluster,
@@ -85,7 +90,7 @@ class Model:
 
     def _read(self, endog: Surv | ModelFrame, exog: Any, **data: Any) -> ModelFrame:
         """The checked rows. Their ``exog`` may be a view of the user's data, so ``self.frame`` leaves it out."""
-        unknown = data.keys() - {"weights", "strata", "offset", "id", "cluster", "missing"}
+        unknown = data.keys() - {"weights", "weight_type", "strata", "offset", "id", "cluster", "missing"}
         if isinstance(endog, ModelFrame):
             frame, unknown = endog, set(data)
         if unknown:

@@ -105,7 +105,7 @@ def _check_nested(small: "CoefficientResults", large: "CoefficientResults") -> N
     pairs: dict[str, Any] = {
         name: (getattr(one.response, name), getattr(other.response, name))
         for name in ("start", "time", "upper", "status")
-    } | {"weights": (one.weights, other.weights)}
+    } | {"weights": (one.sampling.weights, other.sampling.weights)}
     for name, (mine, theirs) in pairs.items():
         if not np.array_equal(mine, theirs):
             raise DataError(

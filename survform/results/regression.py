@@ -28,10 +28,12 @@ class Sample:
     total_weight: float | None
     #: How ``weights``, ``subset``, ``id`` and ``cluster`` were given; see `ModelFrame.arguments`.
     arguments: dict[str, str] = field(default_factory=dict)
+    #: How the weights were read, "frequency" or "sampling"; None without weights, or if a file does not say.
+    weight_type: str | None = None
 
     @classmethod
     def of(cls, frame: ModelFrame) -> "Sample":
-        response, weights = frame.response, frame.weights
+        response, weights = frame.response, frame.sampling.weights
         return cls(
             len(response),
             int(np.count_nonzero(response.status)),
@@ -40,6 +42,7 @@ class Sample:
             response.unit,
             None if weights is None else float(weights.sum()),
             frame.arguments,
+            None if weights is None else "frequency" if frame.sampling.frequencies else "sampling",
         )
 
     def facts(self, design: Design) -> list[tuple[str, str]]:
@@ -53,7 +56,8 @@ class Sample:
         if self.unit is not None:
             facts.append(("Time unit:", self.unit))
         if self.total_weight is not None:
-            facts.append(("Weights:", f"total {self.total_weight:,.6g}"))
+            reading = "" if self.weight_type is None else f", read as {self.weight_type} weights"
+            facts.append(("Weights:", f"total {self.total_weight:,.6g}{reading}"))
         if design.n_strata:
             facts.append(("Strata:", f"{design.n_strata:,}"))
         return facts
@@ -136,8 +140,8 @@ class RegressionResults(Predictor):
     def concordance(self) -> Concordance:
         """Harrell's C on the training rows, with ``estimate`` and ``se``."""
         frame = self.model.frame
-        pairs = pairs_of(frame.response, frame.weights, frame.strata)
-        return score_pairs(pairs, self._training_risk(), frame.id if frame.cluster is None else frame.cluster)
+        pairs = pairs_of(frame.response, frame.sampling.weights, frame.strata)
+        return score_pairs(pairs, self._training_risk(), frame.sampling.units)
 
     def evaluate(self, test: Any, times: Any = None, **options: Any) -> Any:
         """Score the predictions on ``test``, which holds the response too; see `results.evaluation.evaluate`."""

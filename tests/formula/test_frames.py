@@ -56,7 +56,7 @@ def test_one_mask_drops_rows_for_every_argument(frame_of, lung):
     used = asked & lung["calories"].notna() & lung["inst"].notna() & (lung.index != 0)
     assert_array_equal(frame.index, lung.index[used])
     assert frame.n_dropped == asked.sum() - used.sum()
-    assert_array_equal(frame.cluster_labels[frame.cluster], lung["inst"][used])
+    assert_array_equal(frame.sampling.cluster_labels[frame.sampling.cluster], lung["inst"][used])
     assert frame.arguments == {"weights": ARRAY, "subset": "ecog < 2", "cluster": "inst"}
 
 
@@ -75,7 +75,7 @@ def test_a_row_of_round_off_length_is_dropped(frame_of):
 
 def test_overlapping_rows_of_one_id_are_refused_in_any_order(frame_of):
     data = pd.DataFrame({"a": [0, 0, 0.3, 4], "b": [0.1 + 0.2, 5, 1, 6], "d": 1, "who": ["p", "q", "p", "q"]})
-    assert frame_of("Surv(a, b, d) ~ 1", data[:3], id="who").id.tolist() == [0, 1, 0]
+    assert frame_of("Surv(a, b, d) ~ 1", data[:3], id="who").sampling.id.tolist() == [0, 1, 0]
     for rows in (data, data.sort_values("who"), data[::-1]):
         with pytest.raises(sf.DataError, match=r"id 'q' overlap.*\(0, 5\] and \(4, 6\]"):
             frame_of("Surv(a, b, d) ~ 1", rows, id="who")

@@ -102,7 +102,7 @@ def test_generated_keys_may_differ_in_case_but_not_in_spaces(frame_of, lung):
     keys = ["a0" + "".join(pair) for pair in itertools.product("abAB", string.ascii_letters)][:114]
     data = lung.assign(key=keys * 2)
     frame = frame_of("age + strata(key) + cluster(key)", data)
-    assert frame.strata.max() == frame.cluster.max() == 113
+    assert frame.strata.max() == frame.sampling.cluster.max() == 113
     with pytest.raises(sf.DataError, match="case or spaces"):
         frame_of("cluster(key)", data.assign(key=[*keys, keys[0] + " ", *keys[1:]]))
 
