@@ -10,7 +10,7 @@ from . import bridge
 from .verdict import Crosscheck, side_by_side
 
 if TYPE_CHECKING:
-    from .counterparts import Counterpart
+    from .counterpart import Counterpart
 
 
 _MERGING = (
@@ -72,7 +72,7 @@ def to_r(fit: Any, data: Any) -> Any:
 
 def _counterpart(fit: Any, data: Any) -> "Counterpart":
     # It imports every family of models, which the bridge alone does not need.
-    from .counterparts import counterpart
+    from .families import counterpart
 
     return counterpart(fit, data)
 

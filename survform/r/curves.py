@@ -1,0 +1,83 @@
+"""The counterparts of curves and of tests between them."""
+
+from typing import Any
+
+from ..errors import UnsupportedError
+from ..nonparametric.results import StateCurves, SurvivalCurves
+from ..nonparametric.testing import LogRankTest
+from .counterpart import RELATIVE, ROW_ARGUMENTS, Cause, Counterpart, refuse
+from .translation import RCall
+
+_ERRORS = ("std_err", "lower", "upper")
+
+
+def survfit(fit: SurvivalCurves | StateCurves, data: Any) -> Counterpart:
+    call, options = RCall("survfit", fit.frame, data), dict(fit.options)
+    call.send_arguments(ROW_ARGUMENTS)
+    if (cluster := fit.frame.design.coding.plan.cluster) is not None:
+        call.right, call.options["cluster"] = f"{call.right} - cluster({cluster.text})", cluster.text
+        call.notes.append("R's survfit would take cluster() for a group, so it was given as an argument.")
+    if (istate := options.pop("istate")) is not None:
+        if (source := call.expression(istate)) is None:
+            raise UnsupportedError("R can only be given istate as a column. Make it one, and pass its name.")
+        call.options["istate"] = source
+    if isinstance(fit, StateCurves):
+        options = {"start_time": options["start_time"]}
+    options |= {"conf_type": fit.conf_type, "conf_int": fit.conf_int}
+    call.set({name.replace("_", "."): value for name, value in options.items()})
+    names = {
+        "time": "time",
+        "n_risk": "n.risk",
+        "n_event": "n.event",
+        "std_err": "std.err",
+        "cumhaz": "cumhaz",
+    }
+    names |= {"pstate": "pstate"} if isinstance(fit, StateCurves) else {"survival": "surv"}
+    names |= {} if fit.conf_type == "none" else {"lower": "lower", "upper": "upper"}
+    members = ", ".join(f"{ours} = unname(fit${theirs})" for ours, theirs in names.items())
+    reader = f"""if (isTRUE(fit$logse) && !is.null(fit$surv)) fit$std.err <- fit$std.err * fit$surv
+      list(rows = fit$n, events = sum(fit$n.event), {members})"""
+
+    def ours() -> dict[str, Any]:
+        return {"rows": fit.n, "events": fit.n_event.sum()} | {name: getattr(fit, name) for name in names}
+
+    return Counterpart(call, reader, ours, {"time": RELATIVE}, _curve_causes(fit))
+
+
+def survdiff(fit: LogRankTest, data: Any) -> Counterpart:
+    frame, call = fit.frame, RCall("survdiff", fit.frame, data)
+    refuse(
+        "survdiff",
+        {"start-stop rows": frame.response.start is not None, "weights": frame.sampling.weights is not None},
+    )
+    call.send_arguments(["subset"])
+    call.set({"rho": fit.rho})
+    reader = """list(rows = c(fit$n), observed = rowSums(cbind(fit$obs)), expected = rowSums(cbind(fit$exp)),
+      variance = fit$var, chisq = fit$chisq, p = fit$pvalue)"""
+
+    def ours() -> dict[str, Any]:
+        found = {"rows": fit.n, "observed": fit.observed, "expected": fit.expected}
+        return found | {"variance": fit.variance, "chisq": fit.statistic, "p": fit.pvalue}
+
+    return Counterpart(call, reader, ours, {"p": RELATIVE})
+
+
+def _curve_causes(fit: SurvivalCurves | StateCurves) -> list[Cause]:
+    """The causes that apply to the curves of survfit."""
+    grouped, causes = len(fit.labels) > 1, []
+    if isinstance(fit, StateCurves):
+        text = (
+            "With groups or clusters, survival 3.8-12's multi-state errors can differ from its own fit "
+            "to each group's rows alone, which survform's equal. Check one group at a time."
+        )
+        return [Cause(text, _ERRORS)] if grouped or fit.frame.sampling.cluster is not None else []
+    if grouped and fit.estimator.sample.continues is not None:
+        text = (
+            "Given both id and groups, survival 3.8-12 can lose events of start-stop rows. survform keeps "
+            "every event. Check one group at a time, or use cluster in place of id."
+        )
+        causes.append(Cause(text, ("events", "time", "n_risk", "n_event", "survival", "cumhaz", *_ERRORS)))
+    if fit.robust and fit.options["stype"] == 2:
+        text = "With stype=2, R gives the robust error of H as that of S; survform multiplies it by S."
+        causes.append(Cause(text, _ERRORS))
+    return causes

@@ -1,0 +1,73 @@
+"""The counterpart of an MTLR fit."""
+
+from typing import Any
+
+import numpy as np
+
+from ..multitask.intervals import DEFAULT_LIMIT
+from ..multitask.results import MTLRResults
+from .counterpart import RELATIVE, Cause, Counterpart, refuse
+from .translation import RCall
+
+
+def mtlr(fit: MTLRResults, data: Any) -> Counterpart:
+    record, frame, options = fit.record, fit.model.frame, fit.model.options
+    call, y = RCall("mtlr", frame, data, "MTLR"), frame.response
+    lacking = {
+        "start-stop rows": y.start is not None,
+        "weights": frame.sampling.weights is not None,
+        "smooth": record.smooth > 0,
+        "partial_credit": record.partial_credit,
+        "cluster()": "cluster" in frame.design.coding.plan.specials,
+    }
+    refuse("mtlr", lacking)
+    if "subset" in frame.arguments:
+        call.send_response()
+    if not frame.design.coding.plan.intercept:
+        call.right += " + 1"
+        call.notes.append(
+            "R's mtlr drops the first covariate along with the intercept, so that was put back."
+        )
+    if len(options.candidates) > 1:
+        call.notes.append(
+            "The folds of a cross-validation differ, so R was given the C1 that survform chose."
+        )
+    capped = options.nintervals is None and options.time_points is None and len(y) > DEFAULT_LIMIT**2
+    if capped:
+        call.notes.append(f"survform's default grid stops at {DEFAULT_LIMIT} intervals, so R was given that.")
+    call.set({"C1": record.C1, "normalize": record.normalize, "time_points": options.time_points})
+    call.set({"nintervals": DEFAULT_LIMIT if capped else options.nintervals})
+    # With its defaults R stops well short of the optimum, and clips the weights.
+    call.set({"threshold": 1e-14, "maxit": 10_000, "train_biases": False, "train_uncensored": False})
+    call.options |= {"lower": "-Inf", "upper": "Inf"}
+    return _mtlr_quantities(fit, call, data)
+
+
+def _mtlr_quantities(fit: MTLRResults, call: RCall, data: Any) -> Counterpart:
+    y, points = call.frame.response, fit.time_points
+    reader = """list(rows = nrow(fit$x), `time points` = unname(fit$time_points), weights = unname(fit$weight_matrix),
+      survival = unname(t(stats::predict(fit, add_zero = FALSE)[-1])))"""
+    occupied = np.bincount(points.searchsorted(y.time[y.event], "right"), minlength=len(points) + 1).all()
+    if not occupied:
+        call.notes.append(
+            "An interval without exact events may have no finite bias, so weights are not compared."
+        )
+
+    def ours() -> dict[str, Any]:
+        survival = fit.predict_survival(data, points, interpolation="spline").to_numpy()[call.frame.rows]
+        found = {"rows": fit.nobs, "time points": points, "survival": survival}
+        return found | ({"weights": fit.params.fillna(0)} if occupied else {})
+
+    limits = dict.fromkeys(("weights", "survival"), (0.0, 1e-4)) | {"time points": RELATIVE}
+    return Counterpart(call, reader, ours, limits, _mtlr_causes(fit))
+
+
+def _mtlr_causes(fit: MTLRResults) -> list[Cause]:
+    """The causes that apply to an MTLR fit."""
+    y = fit.model.frame.response
+    bounds = np.concatenate([y.time[y.status > 1], *([] if y.upper is None else [y.upper[y.status == 3]])])
+    text = (
+        "A censoring bound falls on a time point. R then also credits an interval that the row cannot lie in; "
+        "survform credits only those that overlap it. Give time_points between the bounds to compare."
+    )
+    return [Cause(text, ("weights", "survival"))] if np.isin(bounds, fit.time_points).any() else []

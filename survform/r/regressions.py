@@ -1,0 +1,129 @@
+"""The counterparts of Cox and parametric regressions."""
+
+from typing import Any
+
+import numpy as np
+
+from ..aft.results import AFTResults
+from ..cox.results import CoxResults
+from ..errors import UnsupportedError, listed
+from .counterpart import RELATIVE, ROW_ARGUMENTS, Cause, Counterpart
+from .translation import RCall
+
+_FITTED = ("coef", "se", "tests", "concordance", "concordance se", "martingale residuals", "linear predictor")
+
+
+def coxph(fit: CoxResults, data: Any) -> Counterpart:
+    record, call = fit.record, RCall("coxph", fit.model.frame, data)
+    if fit.design.time_terms:
+        raise UnsupportedError(
+            f"{listed(fit.design.time_terms)} calls a Python function, which R does not have. "
+            "Cut follow-up with sf.survsplit and use an ordinary term."
+        )
+    call.send_arguments(ROW_ARGUMENTS)
+    call.set(
+        {"ties": record.ties, "robust": record.robust, "init": record.init if record.init.any() else None}
+    )
+    unfinished = not record.converged and not record.runaway.any()
+    call.set({"model": True, "eps": 1e-11, "iter.max": record.iterations if unfinished else 100})
+    reader = """coefficients <- c(numeric(), stats::coef(fit))
+      found <- list(rows = fit$n, events = fit$nevent, `log-likelihood` = rev(fit$loglik)[1])
+      if (!length(coefficients)) return(found)
+      ranks <- fit$concordance[c("concordance", "std")]
+      # Round-off in a spline basis can make R rank rows whose covariates are the same.
+      rounded <- round(fit$linear.predictors, 11)
+      if (length(unique(rounded)) < length(unique(fit$linear.predictors))) {
+        fit$linear.predictors <- rounded
+        ranks <- with(survival::concordance(fit), c(concordance, sqrt(var)))
+      }
+      c(found, list(coef = coefficients, se = ifelse(is.na(coefficients), NA, sqrt(diag(fit$var))),
+        tests = c("Likelihood ratio" = 2 * diff(fit$loglik), Wald = unname(fit$wald.test),
+                  Score = unname(fit$score), "Robust score" = unname(c(fit$rscore))),
+        concordance = unname(ranks[1]), `concordance se` = unname(ranks[2]),
+        `martingale residuals` = unname(fit$residuals)))"""
+
+    def ours() -> dict[str, Any]:
+        found = {"rows": fit.nobs, "events": fit.nevents, "log-likelihood": fit.llf}
+        if fit.params.empty:
+            return found
+        return found | {
+            "coef": fit.params,
+            "se": fit.bse,
+            "tests": fit.tests["chisq"],
+            "concordance": fit.concordance.estimate,
+            "concordance se": fit.concordance.se,
+            "martingale residuals": fit.residuals("martingale").to_numpy(),
+        }
+
+    return Counterpart(call, reader, ours, _coefficient_limits(fit), _cox_causes(fit))
+
+
+def survreg(fit: AFTResults, data: Any) -> Counterpart:
+    model, call = fit.model, RCall("survreg", fit.model.frame, data)
+    call.send_arguments(("weights", "subset", "cluster"))
+    if model.robust and model.frame.sampling.cluster is None and model.frame.sampling.id is not None:
+        call.send_arguments(["id"])
+        call.options["cluster"] = call.options.pop("id")
+    call.set({"dist": model.dist, "scale": None if model.distribution.fixed_scale else model.scale})
+    call.set({"robust": model.robust, "model": True, "rel.tolerance": 1e-13, "maxiter": 200})
+    reader = """all <- unname(c(fit$coefficients, log(fit$scale))[seq_len(nrow(fit$var))])
+      list(rows = length(fit$linear.predictors), `log-likelihood` = fit$loglik[2], coef = all,
+           se = ifelse(is.na(all), NA, sqrt(diag(fit$var))), `linear predictor` = unname(fit$linear.predictors))"""
+
+    def ours() -> dict[str, Any]:
+        found = {"rows": fit.nobs, "log-likelihood": fit.llf, "coef": fit.params, "se": fit.bse}
+        return found | {"linear predictor": fit.predict(type="lp").to_numpy()}
+
+    return Counterpart(call, reader, ours, _coefficient_limits(fit), _survreg_causes(fit))
+
+
+def _coefficient_limits(fit: CoxResults | AFTResults) -> dict[str, tuple[float, Any]]:
+    # A column's unit can make its coefficient any size, so the floor is a share of its standard error.
+    return {"coef": (1e-6, 1e-8 * np.nan_to_num(fit.bse.to_numpy(), posinf=0.0)), "se": RELATIVE}
+
+
+def _cox_causes(fit: CoxResults) -> list[Cause]:
+    """The causes that apply to a Cox fit."""
+    causes, robust = _optimum_causes(fit), fit.record.robust
+    if fit.bse.max() > 1e4 * fit.bse.min():
+        text = (
+            "R's Wald test leaves out a column whose variance is tiny beside the others', so it depends on "
+            "the columns' units; survform's does not. Rescale the columns to compare."
+        )
+        causes.append(Cause(text, ("tests: Wald", "tests: Robust score")))
+    if robust and fit.model.frame.offset is not None:
+        text = "R's robust score test leaves the offset out of its residuals; survform's keeps it."
+        causes.append(Cause(text, ("tests: Robust score",)))
+    if np.ptp(fit.predict().to_numpy()) > 15:
+        text = (
+            "The risks span many orders of magnitude. R's running sums then lose digits in the residuals "
+            "and the robust variance; survform's keep them."
+        )
+        causes.append(Cause(text, ("martingale residuals", *("se", "tests: Wald") * robust)))
+    return causes
+
+
+def _survreg_causes(fit: AFTResults) -> list[Cause]:
+    """The causes that apply to an accelerated failure time fit."""
+    causes = _optimum_causes(fit)
+    if fit.model.robust and (fit.model.frame.response.status == 3).any():
+        text = (
+            "R's robust variance rests on a wrong derivative by the scale for interval-censored rows. "
+            "survform's derivative agrees with finite differences of the likelihood."
+        )
+        causes.append(Cause(text, ("se",)))
+    if fit.bse.max() > 1e4 * fit.bse.min():
+        text = "R can take columns of very different units for aliased. Rescale them to compare."
+        causes.append(Cause(text, ("log-likelihood", *_FITTED)))
+    return causes
+
+
+def _optimum_causes(fit: CoxResults | AFTResults) -> list[Cause]:
+    if fit.record.runaway.any():
+        text = (
+            f"The estimate is infinite for {listed(fit.params.index[fit.record.runaway])}, so each program "
+            "reports the point at which it gave up. The log-likelihood and the other estimates should agree."
+        )
+        return [Cause(text, _FITTED)]
+    text = "The fit was stopped before it converged. Raise max_iter."
+    return [] if fit.converged else [Cause(text, ("log-likelihood", *_FITTED))]
