@@ -11,6 +11,7 @@ from .cox import coxph as coxph
 from .cox import crr as crr
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import DataError as DataError
+from .errors import DataWarning as DataWarning
 from .errors import FormulaError as FormulaError
 from .errors import MissingDependencyError as MissingDependencyError
 from .errors import SurvformError as SurvformError

@@ -36,6 +36,10 @@ class SurvformWarning(UserWarning):
     """The root of every warning that survform gives."""
 
 
+class DataWarning(SurvformWarning):
+    """The data were used as given, but something in them may be a slip."""
+
+
 class ConvergenceWarning(SurvformWarning):
     """A fit stopped short of its optimum, or the optimum is at infinity."""
 
