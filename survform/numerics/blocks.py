@@ -2,12 +2,13 @@
 
 import contextvars
 import os
+import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -134,36 +135,42 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-_limits: list[Any] = []
-_limits_lock = threading.Lock()
+_blas_lock = threading.Lock()
 
 
 @contextmanager
 def single_blas_thread() -> Iterator[None]:
     """Hold BLAS to one thread, so that its idle workers do not spin against ours.
 
-    The setting belongs to the process: the first fit to enter records it and the last to leave restores it.
+    Only the thread that sets a limit can lift it. So each caller takes just the libraries that no other has
+    limited, and restores those itself.
     """
-    with _limits_lock:
-        _limits.append(_limits[0] if _limits else _blas().limit(limits=1))
+    limit = ExitStack()
+    with _blas_lock:
+        threaded = [library["filepath"] for library in _blas().info() if library["num_threads"] != 1]
+        limit.enter_context(_blas().select(filepath=threaded).limit(limits=1))
     try:
         yield
     finally:
-        with _limits_lock:
-            limit = _limits.pop()
-            if not _limits:
-                limit.restore_original_limits()
+        with _blas_lock:
+            limit.close()
 
 
 def progress(steps: Iterable[Value], label: str | None, total: int | None = None) -> Iterator[Value]:
-    """Pass ``steps`` on, with a progress bar once they have taken ``PATIENCE`` seconds."""
+    """Pass ``steps`` on, with a bar in a terminal or a notebook once they have taken ``PATIENCE`` seconds."""
     began, remaining = time.monotonic(), iter(steps)
     for done, step in enumerate(remaining, 1):
         yield step
         if label and time.monotonic() - began > PATIENCE:
             from tqdm import tqdm
 
-            yield from tqdm(remaining, desc=label, total=total, initial=done, leave=False)
+            yield from tqdm(remaining, label, total, initial=done, leave=False, disable=not _watched())
+
+
+def _watched() -> bool:
+    # tqdm's own test would silence a notebook, whose stream is no terminal, and pass a logger that has no isatty.
+    in_notebook = type(sys.stderr).__module__.startswith(("ipykernel.", "marimo."))
+    return in_notebook or (hasattr(sys.stderr, "isatty") and sys.stderr.isatty())
 
 
 def check_memory(n_bytes: float, request: str, remedy: str) -> None:

@@ -31,13 +31,12 @@ class Parts:
         """Compute the values and keep them; a cluster's workers spill them to disk as needed."""
         import dask
 
-        return Parts(dask.persist(*self.map(_Held).delayed))
+        with single_blas_thread():
+            return Parts(dask.persist(*self.map(_Held).delayed))
 
     def collect(self, work: Callable[[Any], Any]) -> list[Any]:
         """``work`` on each value, brought back as a list."""
-        import dask
-
-        return list(dask.compute(*self.map(work).delayed))
+        return _compute(self.map(work).delayed)
 
     def reduce(self, work: Callable[[Any], Any], merge: Callable[[Any, Any], Any]) -> Any:
         """``work`` on each value, merged in a fixed tree on the workers, so that one result comes back."""
@@ -46,7 +45,7 @@ class Parts:
         level, fold = self.map(work).delayed, dask.delayed(partial(reduce, merge))
         while len(level) > 1:
             level = [fold(level[first : first + _FAN_IN]) for first in range(0, len(level), _FAN_IN)]
-        return level[0].compute()
+        return _compute(level)[0]
 
     def sum(self, work: Callable[[Any], Sequence[Any]]) -> list[Any]:
         """Sum, over the partitions, each of the several numbers or arrays that ``work`` returns."""
@@ -63,6 +62,14 @@ class _Held:
         arrays: list[pickle.PickleBuffer] = []
         rest = pickle.dumps(self.value, 5, buffer_callback=arrays.append)
         return len(rest) + sum(array.raw().nbytes for array in arrays)
+
+
+def _compute(delayed: Sequence[Any]) -> list[Any]:
+    import dask
+
+    # Held here for the local scheduler, where the first task to end would lift the limit under the others.
+    with single_blas_thread():
+        return list(dask.compute(*delayed))
 
 
 def _run(function: list[Callable[..., Any]], *values: Any) -> Any:
