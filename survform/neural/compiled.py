@@ -18,6 +18,8 @@ from .network import Architecture, forward
 CALL_STEPS = 32
 #: Adam's memory of the gradient and of its square.
 _MOMENTUM, _SPREAD = 0.9, 0.99
+#: TensorFlow announces its oneDNN operations at any log level, unless they are off. XLA does not use them.
+_QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0"}
 
 
 @contextmanager
@@ -26,8 +28,8 @@ def _undisturbed() -> Iterator[None]:
 
     Garbage collection finds nothing during the import, and would take a seventh of its time.
     """
-    state, silenced = random.getstate(), "TF_CPP_MIN_LOG_LEVEL" not in os.environ
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    state, unset = random.getstate(), _QUIET.keys() - os.environ.keys()
+    os.environ.update({name: _QUIET[name] for name in unset})
     collecting = gc.isenabled()
     gc.disable()
     try:
@@ -36,8 +38,8 @@ def _undisturbed() -> Iterator[None]:
         random.setstate(state)
         if collecting:
             gc.enable()
-        if silenced:
-            del os.environ["TF_CPP_MIN_LOG_LEVEL"]
+        for name in unset:
+            del os.environ[name]
 
 
 with _undisturbed(), needs_extra("neural", "nmtlr"):

@@ -118,7 +118,7 @@ from survform.numerics import blocks
 blocks.PATIENCE = 1e9
 def state():
     generators = random.getstate(), np.random.get_state()[1].tolist()
-    return generators, os.environ.get("TF_CPP_MIN_LOG_LEVEL"), gc.isenabled()
+    return generators, list(map(os.environ.get, ["TF_CPP_MIN_LOG_LEVEL", "TF_ENABLE_ONEDNN_OPTS"])), gc.isenabled()
 before, lung = state(), sf.datasets.load("lung")
 model = sf.NeuralMTLR.from_formula("Surv(time, status) ~ age", lung, epochs=10**9, validation_fraction=0)
 print(sf.nmtlr("Surv(time, status) ~ age", lung).llf)
