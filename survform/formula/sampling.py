@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import DataError, check_choice
 from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.grouped import ranks
+from ..numerics.grouped import group_sums, ranks
 from ..surv import Surv
 from .levels import Levels
 
@@ -66,6 +66,32 @@ class Sampling:
     def n_units(self) -> int:
         """The number of independent groups of rows."""
         return self.size if self.units is None else int(self.units.max(initial=-1)) + 1
+
+    @property
+    def counts(self) -> Floats:
+        """How many rows each row counts as: its frequency weight, and otherwise 1, or 0 if it has no weight."""
+        return self.row_weights if self.frequencies else np.sign(self.row_weights)
+
+    @cached_property
+    def copies(self) -> Floats | None:
+        """How many identical, independent units each unit stands for; None if each is one.
+
+        A frequency weight repeats a row, or a subject if all its rows share the weight. Copies stay in their cluster.
+        """
+        if self.weights is None or not self.frequencies or self.cluster is not None:
+            return None
+        if self.id is None:
+            return self.weights
+        copies = np.zeros(self.n_units)
+        copies[self.id] = self.weights
+        return copies if np.array_equal(copies[self.id], self.weights) else None
+
+    def unit_sums(self, influence: Floats) -> Floats:
+        """From each row's weighted influence, a row per unit; their cross product is the robust variance."""
+        sums = influence if self.units is None else group_sums(self.units, influence, self.n_units)
+        if self.copies is None:
+            return sums
+        return np.asarray(sums.T / np.sqrt(np.where(self.copies > 0, self.copies, 1))).T
 
     def repeats(self, event: Bools) -> bool:
         """Whether some subject has several events."""
