@@ -1,9 +1,59 @@
-"""The user's own words for terms, levels and curves."""
+"""What terms, levels and curves are called in tables and plots, and the user's own words for them."""
 
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+import pandas as pd
+
 from ..errors import DataError, listed
+from ..formula.grouping import Grouping, Part
+from ..formula.levels import labels as level_labels
+from ..formula.levels import text_levels
+from ..formula.tree import quote_name
+
+_PADDING = re.compile(r" +(?=, |$)")
+_QUOTED = re.compile(r"`((?:[^`\\]|\\.)+)`")
+
+
+def bare(text: str) -> str:
+    """R's text without the backticks that its syntax puts round a name.
+
+    >>> bare("log(`Tumor Size`):arm")
+    'log(Tumor Size):arm'
+    """
+
+    def unquoted(quoted: re.Match[str]) -> str:
+        name = re.sub(r"\\(.)", r"\1", quoted[1])
+        return name if quote_name(name) == quoted[0] else quoted[0]
+
+    return _QUOTED.sub(unquoted, text)
+
+
+def group_labels(grouping: Grouping | None) -> pd.Index:
+    """R's label of each group, such as ``"g=A, risk=low"``, without its padding and backticks."""
+    if grouping is None:
+        return pd.Index(["all"], dtype=object)
+    return pd.Index(replace(grouping, parts=tuple(map(_as_shown, grouping.parts))).names, dtype=object)
+
+
+def group_values(grouping: Grouping | None) -> pd.DataFrame:
+    """A row for each group, with a categorical column for each variable that defines the groups."""
+    columns = {}
+    for part, codes in (
+        zip(map(_as_shown, grouping.parts), grouping.combinations, strict=True) if grouping else ()
+    ):
+        whole = part.levels.dtype.kind == "f" and all(map(str.isdigit, level_labels(part.levels)))
+        values = pd.Categorical.from_codes(codes, pd.Index(part.levels.astype(int) if whole else part.levels))
+        columns[part.prefix.removesuffix("=")] = values.remove_unused_categories()
+    return pd.DataFrame(columns, group_labels(grouping))
+
+
+def _as_shown(part: Part) -> Part:
+    if part.prefix.startswith("strata("):
+        part = part._replace(levels=text_levels([bare(_PADDING.sub("", level)) for level in part.levels]))
+    return part._replace(prefix=bare(part.prefix), padded=False)
 
 
 def read_labels(labels: Any, spellings: Mapping[str, str], expected: str) -> dict[str, str]:

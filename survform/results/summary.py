@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import pandas as pd
 from tabulate import tabulate
 
+from .labels import bare
+
 _LATEX = str.maketrans(
     {sign: "\\" + sign for sign in "&%$#_{}"}
     | {
@@ -107,8 +109,9 @@ class Table(Printable):
             list(map(chosen.get(name, number if column.dtype.kind == "f" else str), column.tolist()))
             for name, column in frame.items()
         ]
-        index = [list(map(str, frame.index.get_level_values(level))) for level in range(frame.index.nlevels)]
-        header = ["" if name is None else str(name) for name in (*frame.index.names, *frame.columns)]
+        levels = map(frame.index.get_level_values, range(frame.index.nlevels))
+        index = [[bare(str(label)) for label in level] for level in levels]
+        header = ["" if name is None else bare(str(name)) for name in (*frame.index.names, *frame.columns)]
         return cls(header, list(zip(*index, *columns, strict=True)), title, len(index))
 
     def _grid(self, style: str, escape: Callable[[str], str]) -> str:

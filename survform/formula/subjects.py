@@ -1,0 +1,61 @@
+"""The subjects behind a frame's rows: how many they are, and whether some seem to return after an event."""
+
+import numpy as np
+
+from ..numerics.arrays import Bools, Floats, Ints
+from ..numerics.grouped import ranks
+from .assembly import ModelFrame
+
+#: Matches that late entry would give more often than this are taken for a coincidence.
+_FALSE_ALARM = 1e-3
+
+
+def head_counts(frame: ModelFrame, codes: Ints, size: int, rows: Bools | slice = slice(None)) -> Floats:
+    """For each of ``size`` codes, the subjects among ``rows`` that have it.
+
+    The start-stop rows of one ``id`` count once, and a frequency weight counts that many times.
+    """
+    sampling, codes = frame.sampling, codes[rows]
+    copies = sampling.row_weights[rows] if sampling.weights is not None and sampling.frequencies else None
+    if sampling.id is not None and frame.response.start is not None:
+        cells, cell = ranks(sampling.id[rows].astype(np.int64) * size + codes)
+        codes = cells % size
+        if copies is not None:
+            each_row, copies = copies, np.zeros(len(cells))
+            np.maximum.at(copies, cell, each_row)
+    return np.bincount(codes, copies, size).astype(float)
+
+
+def unnamed_recurrences(frame: ModelFrame) -> str | None:
+    """If start-stop rows without an ``id`` look like recurrent events, a sentence that says so.
+
+    The sign is that the rows which begin at each event time are all, or a steady share, of those that fail
+    then. On coarse times late entry matches now and then too, so the matches must be more than chance gives.
+    Whatever the rate of entry, a Poisson count equals k with a chance below 1 / √(2πk); only a regular
+    schedule of entries can match more often.
+    """
+    response = frame.response
+    if response.start is None or frame.sampling.id is not None or not response.event.any():
+        return None
+    starts, entering = np.unique(response.start, return_counts=True)
+    times, failing = np.unique(response.time[response.event], return_counts=True)
+    place = np.minimum(starts.searchsorted(times), len(starts) - 1)
+    following = entering[place] * (starts[place] == times)
+    share = min(np.median(following / failing), 1)
+    if share <= 0.5:
+        return None
+    from scipy.special import bdtrc
+
+    moments = (starts[-1] - starts[1]) / np.diff(np.union1d(starts, times)).min() + 1
+    scheduled = np.bincount(entering[1:], minlength=failing.max() + 1) / moments
+
+    def by_chance(due: Ints) -> float:
+        chance = np.clip(scheduled[due], (2 * np.pi * due) ** -0.5, 1).mean()
+        return float(bdtrc(np.count_nonzero(following == due) - 1, len(times), chance))
+
+    if min(by_chance(failing), by_chance(np.rint(share * failing).astype(np.intp))) > _FALSE_ALARM:
+        return None
+    return (
+        f"{np.minimum(following, failing).sum():,} rows begin just where an event ends another, as at time "
+        f"{times[following > 0][0]:g}, so these look like recurrent events."
+    )
