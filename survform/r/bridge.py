@@ -1,6 +1,8 @@
 """Call R through rpy2. Values cross as data and are never written into R code."""
 
-from collections.abc import Iterable, Mapping
+import traceback
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -10,13 +12,26 @@ import pandas as pd
 from ..errors import DataError, MissingDependencyError, SurvformError, needs_extra
 from .quantities import Quantity
 
-# R orders text by the machine's locale, which would make factor levels differ between machines.
-_GUARDED = """function(f, arguments) {
-  if (capabilities("ICU")) {
-    before <- icuGetCollate()
-    on.exit(icuSetCollate(locale = switch(before, unknown = , "ICU not in use" = "default", before)))
+# Options and the locale decide the levels of a factor, their order and their labels.
+# This sets them, and gives a function that puts the user's back.
+_SETTINGS = """function() {
+  chosen <- options(scipen = 0, OutDec = ".", digits = 7)
+  characters <- Sys.getlocale("LC_CTYPE")
+  for (name in c("C.UTF-8", "en_US.UTF-8"))
+    if (!l10n_info()$`UTF-8`) suppressWarnings(Sys.setlocale("LC_CTYPE", name))
+  if (icu <- capabilities("ICU")) {
+    "a" < "b"  # R settles its collation at the first comparison, and calls it unknown until then.
+    collation <- switch(before <- icuGetCollate(), unknown = , "ICU not in use" = "none", before)
     icuSetCollate(locale = "en_US")
   }
+  function() {
+    options(chosen)
+    if (Sys.getlocale("LC_CTYPE") != characters) Sys.setlocale("LC_CTYPE", characters)
+    if (icu) icuSetCollate(locale = collation)
+  }
+}"""
+
+_GUARDED = """function(f, arguments) {
   tryCatch(list(suppressMessages(suppressWarnings(do.call(f, arguments, quote = TRUE)))),
            error = conditionMessage)
 }"""
@@ -57,6 +72,27 @@ def _interface() -> Any:
     return rinterface
 
 
+@contextmanager
+def session() -> Iterator[None]:
+    """Keep other threads out of R, and give it default options, UTF-8 and en_US collation.
+
+    Dropping an R object also calls R, so decorate the whole of a function that holds any.
+    """
+    _interface()
+    from rpy2.rinterface_lib.openrlib import rlock
+
+    with rlock:
+        restore = _function(_SETTINGS)()
+        try:
+            yield
+        except RError as error:
+            traceback.clear_frames(error.__traceback__)
+            raise
+        finally:
+            restore()
+            del restore
+
+
 @cache
 def _function(source: str) -> Any:
     # Based on baseenv(), so that nothing in the user's workspace can mask a function.
@@ -64,14 +100,16 @@ def _function(source: str) -> Any:
     return r.baseenv["eval"](r.parse(source), r.baseenv)
 
 
+@session()
 def call(source: str, *arguments: object) -> Any:
-    """Call the R function written in ``source``, with en_US collation and without R's warnings."""
+    """Call the R function written in ``source``, without R's warnings."""
     answer = _function(_GUARDED)(_function(source), to_r_value(list(arguments)))
     if isinstance(answer, _interface().StrSexpVector):
         raise RError(f"R stopped: {answer[0]}")
     return answer[0]
 
 
+@session()
 def versions(packages: Iterable[str]) -> dict[str, str]:
     """The versions of R and of those ``packages`` that are installed."""
     names = list(packages)
@@ -96,6 +134,7 @@ def require(packages: Iterable[str]) -> dict[str, str]:
     return found
 
 
+@session()
 def quantities(values: Any) -> dict[str, Quantity]:
     """An R list of vectors and arrays, as Python values."""
     plain = call(_PLAIN, values)

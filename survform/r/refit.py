@@ -64,10 +64,16 @@ def to_r(fit: Any, data: Any) -> Any:
     The arguments and errors are those of :func:`crosscheck`. The result is an ``rpy2.robjects`` object,
     which keeps the columns that its formula reads.
     """
-    fitted = _counterpart(fit, data).call.run()
+    return _fitted(_counterpart(fit, data))
+
+
+@bridge.session()
+def _fitted(pair: "Counterpart") -> Any:
     from rpy2 import robjects
 
-    return robjects.default_converter.rpy2py(fitted)
+    # A new thread has no converter, and the caller's own might turn R's object into something else.
+    with robjects.default_converter.context() as converter:
+        return converter.rpy2py(pair.call.run())
 
 
 def _counterpart(fit: Any, data: Any) -> "Counterpart":
@@ -77,6 +83,7 @@ def _counterpart(fit: Any, data: Any) -> "Counterpart":
     return counterpart(fit, data)
 
 
+@bridge.session()
 def _compared(pair: "Counterpart", ours: dict[str, Any]) -> tuple[pd.DataFrame, list[str]]:
     theirs = bridge.quantities(bridge.call(f"function(fit) {{{pair.reader}}}", pair.call.run()))
     return side_by_side(ours, theirs, pair.limits)
