@@ -1,6 +1,7 @@
 """Work on large arrays: cache-sized blocks of rows, threads, progress and the memory limit."""
 
 import contextvars
+import math
 import os
 import sys
 import threading
@@ -31,13 +32,23 @@ _in_worker = contextvars.ContextVar("in_worker", default=False)
 
 
 def threads() -> int:
-    """How many threads to use: ``SURVFORM_THREADS``, or one per core up to eight."""
+    """How many threads to use: ``SURVFORM_THREADS``, or one for each core that the process may use, up to eight."""
     setting = os.environ.get("SURVFORM_THREADS")
     if setting is None:
-        return min(os.cpu_count() or 1, 8)
+        return min(_cores(), 8)
     if not setting.isdecimal() or int(setting) < 1:
         raise DataError(f"SURVFORM_THREADS is {setting!r}. Set it to a whole number from 1, or unset it.")
     return int(setting)
+
+
+@cache
+def _cores() -> int:
+    """The cores in the process's affinity, within a container's quota. macOS has neither."""
+    import proclimits
+    import psutil
+
+    cores = psutil.cpu_count() if psutil.MACOS else len(psutil.Process().cpu_affinity())
+    return min(cores, math.ceil(proclimits.get_cpu_limit() or cores))
 
 
 def row_blocks(n_rows: int, width: int = 1) -> list[slice]:
@@ -173,15 +184,30 @@ def _watched() -> bool:
     return in_notebook or (hasattr(sys.stderr, "isatty") and sys.stderr.isatty())
 
 
+def free_memory() -> float:
+    """The bytes that the process can still take: of the machine's, of its container's, and under ``ulimit``."""
+    import proclimits
+    import psutil
+
+    room = [psutil.virtual_memory().available]
+    if budget := proclimits.get_memory_budget():
+        room.append(budget.available)
+    if psutil.LINUX:
+        process = psutil.Process()
+        used = process.memory_info()
+        for resource, taken in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):
+            if (limit := process.rlimit(resource)[0]) != psutil.RLIM_INFINITY:
+                room.append(limit - taken)
+    return max(min(room), 0)
+
+
 def check_memory(n_bytes: float, request: str, remedy: str) -> None:
     """Refuse at once a request that needs more than half of the memory that is free."""
     if n_bytes < 2**27:
         return
-    import psutil
-
-    allowed = psutil.virtual_memory().available / 2
+    allowed = free_memory() / 2
     if n_bytes > allowed:
         raise TooLargeError(
             f"{request} would take {n_bytes / 1e9:,.1f} GB, and the limit is {allowed / 1e9:,.1f} GB "
-            f"(half of the free memory). {remedy}"
+            f"(half of the memory that is free to this process). {remedy}"
         )

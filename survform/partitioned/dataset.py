@@ -9,6 +9,7 @@ import numpy as np
 from ..errors import UnsupportedError, needs_extra
 from ..formula import Design, ModelFrame
 from ..formula.partitions import learn_partitions
+from ..numerics.blocks import free_memory
 from ..results.levels import LevelCounts
 from ..results.regression import Sample
 from .parts import Parts
@@ -65,10 +66,8 @@ class Dataset:
         A cluster can spill it. The local scheduler cannot, so there it is held only if it fits in a quarter
         of the free memory, and is otherwise rebuilt from the source at every pass.
         """
-        import psutil
-
         size = 8 * self.sample.nobs * (len(self.design.column_names) + 6)
-        return parts.persist() if size < psutil.virtual_memory().available / 4 or _on_cluster() else parts
+        return parts.persist() if size < free_memory() / 4 or _on_cluster() else parts
 
 
 def _on_cluster() -> bool:
