@@ -23,6 +23,7 @@ from ..numerics.grouped import group_sums, order, spans
 from ..numerics.kaplan_meier import RiskTable, tabulate, time_grid
 from ..numerics.linear import row_variances, scale_rows
 from ..numerics.segments import Segments
+from ..numerics.ties import tie_to
 from ..results.step_curves import StepCurves
 from .baseline import Baseline
 from .residuals import risk_set_means
@@ -144,13 +145,17 @@ def row_curves(
     curve: Ints = np.arange(n)
     delay: Floats = np.zeros(n)
     labels = rows.index
+
+    def passed(times: Floats) -> Ints:
+        return baseline.segments.search(baseline.time, tie_to(times, baseline.knots), strata, "right")
+
     if id is not None:
         labels, curve, start, stop = _paths(fit, newdata, id)
         delay = _delays(curve, start, stop)
-        first, end = (baseline.segments.search(baseline.time, t, strata, "right") for t in (start, stop))
+        first, end = passed(start), passed(stop)
     if given is not None:
         given = number("given", given)
-        first = np.maximum(first, baseline.segments.search(baseline.time, given - delay, strata, "right"))
+        first = np.maximum(first, passed(given - delay))
     end = np.maximum(first, end)
     sizes = np.bincount(curve, end - first).astype(np.intp)
     if not n or not sizes.all():

@@ -36,6 +36,11 @@ class Baseline:
         return Segments(self.bounds)
 
     @cached_property
+    def knots(self) -> Floats:
+        """The times of all strata, in order."""
+        return np.unique(self.time)
+
+    @cached_property
     def cumulative(self) -> Floats:
         """H₀ at each time."""
         return self.segments.accumulate(self.hazard)

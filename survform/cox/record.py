@@ -20,6 +20,10 @@ class CoxRecord:
     ties: str
     robust: bool
     n_clusters: int | None
+    #: Under 10 clusters ``covariance`` is the jackknife's. These are then Student's degrees of freedom,
+    #: and R's variance.
+    t_df: Floats | None = None
+    sandwich: Floats | None = None
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from .arrays import Floats, Ints
+from .arrays import Bools, Floats, Ints
 
 # Subtracting two ages or two decimal years loses up to five digits of the difference.
 _CANCELLATION = 1e-11
 _LAST_DIGITS = 2 * np.finfo(float).eps
+_LAST_SINGLE_DIGITS = 2 * float(np.finfo(np.float32).eps)
 
 
 def merge_round_off(times: Floats) -> Floats:
@@ -48,8 +49,57 @@ def tied_to_next(ordered: Floats, *, equal: bool = True) -> Ints:
     span = ordered[-1] - ordered[0]
     widest = max(_CANCELLATION * span, _LAST_DIGITS * max(-ordered[0], ordered[-1]))
     near = np.flatnonzero(gaps <= widest if equal else (gaps <= widest) & (gaps > 0))
-    size = np.abs(ordered[near])
-    return near[gaps[near] <= np.maximum(_CANCELLATION * np.minimum(size, span), _LAST_DIGITS * size)]
+    return near[gaps[near] <= _round_off(np.abs(ordered[near]), span)]
+
+
+def tie_to(asked: Floats, fitted: Floats, since: Floats | None = None) -> Floats:
+    """Replace each time that is asked for by the fitted time that it agrees with to round-off, if there is one.
+
+    The rule is that of `merge_round_off`. Where either time has been through float32, the last two bits
+    are those of that type.
+
+    Parameters
+    ----------
+    asked : ndarray of float64, any shape
+    fitted : ndarray of float64, shape (m,)
+        Finite times in rising order, of all groups together. They may repeat.
+    since : ndarray, optional
+        The times from which ``asked`` counts; the result counts from the origin.
+
+    Examples
+    --------
+    >>> fitted = np.array([3 * 0.1, np.float32(0.6)])
+    >>> tie_to(np.array([0.3, 0.6, 0.5999]), fitted).tolist()
+    [0.30000000000000004, 0.6000000238418579, 0.5999]
+    """
+    single = _from_single(asked)
+    if since is not None:
+        asked, single = asked + since, single | _from_single(since)
+    if not len(fitted):
+        return asked
+    place = fitted.searchsorted(asked)
+    below, above = fitted.take(place - 1, mode="clip"), fitted.take(place, mode="clip")
+    nearest = np.where(asked - below < above - asked, below, above)
+    size = np.abs(nearest)
+    allowed = np.where(
+        single | _from_single(nearest),
+        _LAST_SINGLE_DIGITS * size,
+        _round_off(size, fitted[-1] - fitted[0]),
+    )
+    return np.where(np.abs(asked - nearest) <= allowed, nearest, asked)
+
+
+def _round_off(size: Floats, span: float) -> Floats:
+    return np.maximum(_CANCELLATION * np.minimum(size, span), _LAST_DIGITS * size)
+
+
+def _from_single(times: Floats) -> Bools:
+    """Which times were rounded to float32: they end within its 23 bits, and use some of the last 12.
+
+    Whole numbers, halves and quarters are exact as they stand, however large.
+    """
+    bits = np.asarray(times, dtype=np.float64).view(np.uint64)
+    return np.asarray((bits << 35 == 0) & (bits << 23 != 0) & (np.rint(4 * times) != 4 * times))
 
 
 def _replace(times: Floats, old: Floats, new: Floats) -> Floats:

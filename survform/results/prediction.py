@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Literal, Self, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -11,15 +11,16 @@ import pandas as pd
 from ..curves import Curves
 from ..errors import DataError, listed, warn
 from ..formula import Covariates, Design, as_frame, is_dask_frame
-from ..numerics.arguments import flag
 from ..numerics.arrays import Floats
 from ..numerics.blocks import check_memory, map_blocks, row_blocks
+from ..numerics.ties import tie_to
 from .arguments import read_given, read_numbers
 from .summary import Summarised
 
 #: From the curves of a block and the time each row is known to have survived (n, 1), or None:
 #: the values (n, k), and the time that each value needs the curve to reach.
 Reading = Callable[[Curves, Floats | None], tuple[Floats, Floats | float]]
+Extend = bool | Literal["hazard"]
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
@@ -55,9 +56,10 @@ class Predictor(Summarised):
 
     given : number, column name or array, optional
         Condition on survival to this time. Times still count from the origin, not from ``given``.
-    extend : bool
+    extend : bool or "hazard"
         Past the end of follow-up a Cox or MTLR curve is unknown and the result is NaN, with a warning.
-        ``extend=True`` carries its last value on instead.
+        ``extend="hazard"`` carries each curve on at its mean hazard over the last stretch of follow-up.
+        ``extend=True`` holds it level, as R does, which says that no event comes later.
     **options
         The family's own, such as MTLR's ``interpolation``.
     """
@@ -69,6 +71,15 @@ class Predictor(Summarised):
     def _curve_width(self) -> int:
         """Numbers that the curves hold for each row, which sizes the blocks."""
         return 1
+
+    @property
+    def _step_times(self) -> Floats:
+        """The fitted times at which curves step or end, in order. Times asked for tie with them."""
+        return np.empty(0)
+
+    def _continued(self, curves: Curves, covariates: Covariates) -> Curves:
+        """The curves of a block, carried past their end at the hazard of the last stretch of follow-up."""
+        raise NotImplementedError
 
     def _portable(self) -> Self:
         """A copy that predicts and holds no training rows."""
@@ -92,7 +103,7 @@ class Predictor(Summarised):
         newdata: Any,
         times: Any,
         given: Any = None,
-        extend: bool = False,
+        extend: Extend = False,
         *,
         ahead: bool = False,
         **options: Any,
@@ -115,7 +126,7 @@ class Predictor(Summarised):
         newdata: Any,
         times: Any,
         given: Any = None,
-        extend: bool = False,
+        extend: Extend = False,
         *,
         ahead: bool = False,
         **options: Any,
@@ -129,14 +140,14 @@ class Predictor(Summarised):
             raise DataError("ahead=True counts the times from given=, so pass the time survived so far.")
 
         def cumhaz(curves: Curves, since: Floats | None) -> tuple[Floats, Floats]:
-            when = at + since if ahead and since is not None else at
+            when = tie_to(at, self._step_times, since if ahead else None)
             return _cumhaz(curves, when, since), when
 
         return labels, cumhaz
 
     @by_partition
     def predict_hazard(
-        self, newdata: Any, times: Any, given: Any = None, extend: bool = False, **options: Any
+        self, newdata: Any, times: Any, given: Any = None, extend: Extend = False, **options: Any
     ) -> pd.DataFrame:
         """The hazard per interval: the probability of the event by each time, given survival to the one before.
 
@@ -145,6 +156,7 @@ class Predictor(Summarised):
         labels, at = read_numbers(times, "times", self.sample.unit)
         if (np.diff(at) <= 0).any():
             raise DataError(f"times must increase to bound intervals, but are {listed(labels)}. Sort them.")
+        at = tie_to(at, self._step_times)
 
         def hazard(curves: Curves, since: Floats | None) -> tuple[Floats, Floats]:
             return -np.expm1(-np.diff(_cumhaz(curves, at, since), prepend=0.0)), at
@@ -152,9 +164,12 @@ class Predictor(Summarised):
         return self._predict(newdata, labels, hazard, given, extend, options)
 
     @by_partition
-    def predict_quantile(self, newdata: Any, q: Any, given: Any = None, **options: Any) -> Any:
+    def predict_quantile(
+        self, newdata: Any, q: Any, given: Any = None, extend: Extend = False, **options: Any
+    ) -> Any:
         """The time by which a share ``q`` have had the event; NaN where the curve never falls that far.
 
+        With ``extend="hazard"`` it may fall that far after follow-up.
         One number gives a Series, and several give a frame with a column each.
         """
         labels, shares = read_numbers(q, "q")
@@ -165,23 +180,31 @@ class Predictor(Summarised):
         def quantile(curves: Curves, since: Floats | None) -> tuple[Floats, float]:
             return curves.time_at(level if since is None else level + curves.cumhaz(since)), -np.inf
 
-        frame = self._predict(newdata, labels, quantile, given, True, options)
+        frame = self._predict(newdata, labels, quantile, given, _checked(extend) or True, options)
         return frame if np.ndim(q) else frame[labels[0]]
 
     @by_partition
-    def predict_median(self, newdata: Any, given: Any = None, **options: Any) -> pd.Series:
+    def predict_median(
+        self, newdata: Any, given: Any = None, extend: Extend = False, **options: Any
+    ) -> pd.Series:
         """The median survival time; NaN where the curve never falls to one half."""
-        return self.predict_quantile(newdata, 0.5, given, **options).rename("median")
+        return self.predict_quantile(newdata, 0.5, given, extend, **options).rename("median")
 
     @by_partition
     def predict_rmst(
-        self, newdata: Any, horizon: float, given: Any = None, extend: bool = False, **options: Any
+        self, newdata: Any, horizon: float, given: Any = None, extend: Extend = False, **options: Any
     ) -> pd.Series:
         """The restricted mean survival time, E min(T, horizon): the area under the curve."""
         _, limits = read_numbers(horizon, "horizon", self.sample.unit)
         if limits.size != 1 or not limits[0, 0] > 0:
             raise DataError(f"horizon must be one positive time, but is {horizon!r}.")
-        stop = float(limits[0, 0])
+        stop = float(tie_to(limits, self._step_times)[0, 0])
+        return self._mean_to(newdata, stop, given, extend, options).rename("rmst")
+
+    def _mean_to(
+        self, newdata: Any, stop: float, given: Any, extend: Extend, options: dict[str, Any]
+    ) -> pd.Series:
+        """E min(T, ``stop``). Under ``extend="hazard"``, ``stop`` may be infinite."""
 
         def mean(curves: Curves, since: Floats | None) -> tuple[Floats, float]:
             if since is None:
@@ -189,7 +212,7 @@ class Predictor(Summarised):
             start = np.minimum(since, stop)
             return start + curves.area(start[:, 0], stop)[:, None], stop
 
-        return self._predict(newdata, pd.Index(["rmst"]), mean, given, extend, options)["rmst"]
+        return self._predict(newdata, pd.Index(["mean"]), mean, given, extend, options)["mean"]
 
     @by_partition
     def predict_risk(self, newdata: Any) -> pd.Series:
@@ -197,16 +220,27 @@ class Predictor(Summarised):
         return self._by_row(newdata, pd.Index(["risk"]), lambda part, _: self._risk(part)[:, None])["risk"]
 
     def _predict(
-        self, newdata: Any, labels: pd.Index, read: Reading, given: Any, extend: bool, options: dict[str, Any]
+        self,
+        newdata: Any,
+        labels: pd.Index,
+        read: Reading,
+        given: Any,
+        extend: Extend,
+        options: dict[str, Any],
     ) -> pd.DataFrame:
-        extend = flag("extend", extend)
+        extend = _checked(extend)
         passed: list[float] = []
         if options and (unknown := options.keys() - inspect.signature(self._curves).parameters.keys()):
             raise DataError(f"This prediction has no option {min(unknown)!r}. Leave it out.")
 
         def block(covariates: Covariates, since: Floats | None) -> Floats:
             curves = self._curves(covariates, **options)
-            values, needed = read(curves if since is None else self._for_given(curves, since), since)
+            if since is not None:
+                since = tie_to(since, self._step_times)
+                curves = self._for_given(curves, since)
+            if extend == "hazard" and np.isfinite(curves.end).all():
+                curves = self._continued(curves, covariates)
+            values, needed = read(curves, since)
             unknown = np.greater(needed if since is None else np.maximum(needed, since), curves.end)
             if extend or not unknown.any():
                 return values
@@ -217,7 +251,8 @@ class Predictor(Summarised):
         if passed:
             warn(
                 f"Follow-up ends at {min(passed):g}{' in a stratum' * bool(self.design.n_strata)}, so later "
-                "predictions are unknown and NaN. Pass extend=True to carry the curve's last value on."
+                "predictions are unknown and NaN. "
+                'Pass extend="hazard" to carry on at the hazard of its last stretch.'
             )
         return frame
 
@@ -258,6 +293,14 @@ class Predictor(Summarised):
 
         map_blocks(fill, row_blocks(n_rows, max(self._curve_width, len(labels))), "Predicting")
         return pd.DataFrame(values, covariates.index, labels, copy=False)
+
+
+def _checked(extend: Any) -> Extend:
+    if isinstance(extend, bool | np.bool_):
+        return bool(extend)
+    if not isinstance(extend, str) or extend != "hazard":
+        raise DataError(f'extend={extend!r} cannot be used. Give "hazard", True or False.')
+    return "hazard"
 
 
 def _cumhaz(curves: Curves, times: Floats, since: Floats | None) -> Floats:

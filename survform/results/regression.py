@@ -8,10 +8,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from ..curves import Curves
 from ..errors import UnsupportedError
 from ..formula import Covariates, Design, ModelFrame
 from ..metrics.ranking import Concordance, pairs_of, score_pairs
 from ..numerics.arrays import Floats
+from ..numerics.kaplan_meier import risk_table
+from .extension import LastStretch
 from .model import Model
 from .prediction import Predictor
 
@@ -78,7 +81,11 @@ class RegressionResults(Predictor):
     kind: ClassVar[str]
     #: The attributes that ``save`` writes beside the design, with their types: dataclasses of arrays and
     #: plain values, or classes with ``state`` and ``from_state``. A subclass adds ``record``.
-    saved: ClassVar[dict[str, Any]] = {"sample": Sample, "concordance": Concordance}
+    saved: ClassVar[dict[str, Any]] = {
+        "sample": Sample,
+        "concordance": Concordance,
+        "_last_stretch": LastStretch | None,
+    }
 
     record: Any
     _model: Any = None
@@ -96,6 +103,34 @@ class RegressionResults(Predictor):
     def _portable(self) -> Self:
         names = ("design", *(name for name in self.saved if name not in ("concordance", "at_start")))
         return self.without_rows(**{name: getattr(self, name) for name in names})
+
+    @cached_property
+    def _step_times(self) -> Floats:
+        if intervals := getattr(self.record, "intervals", None):
+            return np.append(intervals.knots, intervals.end)
+        steps = getattr(self, "steps", None)
+        return np.empty(0) if steps is None else steps.knots
+
+    @cached_property
+    def _last_stretch(self) -> LastStretch | None:
+        if self._model is None or not len(self._step_times):
+            return None
+        frame = self.model.frame
+        y, weights = frame.response, frame.sampling.weights if frame.sampling.frequencies else None
+        table = risk_table(y.time, y.status > 0, start=y.start, weights=weights, groups=frame.strata)
+        origin = np.zeros(len(table.segments))
+        if y.start is not None:
+            origin += np.inf
+            np.minimum.at(origin, np.zeros(len(y), int) if frame.strata is None else frame.strata, y.start)
+        return LastStretch.of(table.time, table.segments, table.n_risk, table.n_event, origin)
+
+    def _continued(self, curves: Curves, covariates: Covariates) -> Curves:
+        if self._last_stretch is None:
+            raise UnsupportedError(
+                'extend="hazard" needs the numbers at risk late in follow-up, which this result does not hold, '
+                "as no model saved in format 1 does. Fit the model again, to a frame in memory."
+            )
+        return self._last_stretch.continued(curves, covariates.strata)
 
     def _training_risk(self) -> Floats:
         """``_risk`` of the rows that were fitted, in the order of ``model.frame``."""

@@ -20,9 +20,11 @@ from numpy.typing import NDArray
 
 from ..errors import DataError, TooLargeError
 
-FORMAT = 1
+FORMAT = 2
 #: The most that each member may unpack to, in bytes.
 LIMITS = {"model.json": 2**26, "arrays.bin": 2**31}
+#: What format 1 means by leaving out a part that was added since.
+_NEW_IN_2 = {"_last_stretch": None}
 _DTYPES = ("|b1", "|i1", "<i2", "<i4", "<i8", "|u1", "<f4", "<f8")
 
 
@@ -83,7 +85,7 @@ def read(file: typing.BinaryIO) -> tuple[str, dict[str, Any]]:
             f"{file.name} has format {document['survform']}, from a newer survform; this one reads formats up "
             f"to {FORMAT}. Upgrade survform to load it."
         )
-    return document["kind"], document["contents"]
+    return document["kind"], (_NEW_IN_2 if document["survform"] < 2 else {}) | document["contents"]
 
 
 def _check_sizes(path: str | os.PathLike[str], sizes: dict[str, int]) -> None:

@@ -74,7 +74,7 @@ class StepCurves(Steps):
         columns, (when,) = read_numbers(times, "times")
         curves = np.arange(len(self.labels))[:, None]
         self._check_size(when, 6)
-        values = self._read(self.survival, 1.0, self._last_step(when, curves), curves)
+        values = self._read(self.survival, 1.0, self._last_step(self._tied(when), curves), curves)
         values[self._unknown(when, extend)] = np.nan
         return pd.DataFrame(values, self.labels, columns)
 

@@ -14,6 +14,7 @@ from ..numerics.arrays import Bools, Floats, Ints, locked
 from ..numerics.blocks import check_memory
 from ..numerics.segments import Segments
 from ..numerics.tails import normal_quantile
+from ..numerics.ties import tie_to
 from .bands import band, check_band
 from .summary import Summarised, Summary, Table, number
 
@@ -156,9 +157,10 @@ class Steps(Summarised):
         else:
             times = np.unique(read_times(times))
             self._check_size(times, 16)
-            curves, column = np.nonzero((times <= self.end[:, None]) | extend)
-            when, n_risk = times[column], self._at_risk(times)[curves, column]
-            last = self._last_step(when, curves)
+            tied = self._tied(times)
+            curves, column = np.nonzero((tied <= self.end[:, None]) | extend)
+            when, n_risk = times[column], self._at_risk(tied)[curves, column]
+            last = self._last_step(tied[column], curves)
         columns = {"time": when, "n_risk": n_risk}
         shown = Segments(np.searchsorted(curves, np.arange(len(self.labels) + 1)))
         for name, counts in (("n_event", self.n_event), ("n_censor", self.n_censor)):
@@ -189,6 +191,14 @@ class Steps(Summarised):
         size = 8 * copies * len(self.labels) * len(times) * self.std_err[0].size
         check_memory(size, f"{len(self.labels):,} curves at {len(times):,} times", "Ask for fewer times.")
 
+    @cached_property
+    def _pooled_times(self) -> Floats:
+        return self.time if len(self.labels) == 1 else np.sort(self.time)
+
+    def _tied(self, times: Floats) -> Floats:
+        """The times asked for, with those that miss a step by round-off moved onto it."""
+        return tie_to(times, self._pooled_times)
+
     def _last_step(self, times: Floats, curves: Ints) -> Ints:
         """The row in force at each time; just before a curve's rows, ahead of its first time."""
         return self.segments.search(self.time, times, curves, "right") - 1
@@ -211,7 +221,7 @@ class Steps(Summarised):
     def _unknown(self, times: Floats, extend: bool) -> Bools:
         """Curves by times: where a curve is not known. Warns once."""
         extend = flag("extend", extend)
-        unknown = (times > self.end[:, None]) & ~self._settled()[:, None] & (not extend)
+        unknown = (self._tied(times) > self.end[:, None]) & ~self._settled()[:, None] & (not extend)
         if (short := unknown.any(axis=1)).any():
             warn(
                 f"Follow-up of {listed(self.labels[short], 3)} ends at {listed(self.end[short], 3)}, so the "

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import survform as sf
-from survform.numerics.ties import merge_round_off
+from survform.numerics.ties import merge_round_off, tie_to
 
 
 def ranks(times):
@@ -40,3 +40,16 @@ def test_a_run_takes_its_smallest_value_and_the_input_is_kept():
     before = times.copy()
     assert merge_round_off(times).tolist() == [0.3, 5.0, 0.3, 0.3]
     assert_array_equal(times, before)
+
+
+def test_times_asked_for_just_short_of_a_fitted_time_stay_short():
+    for fitted, short in [
+        (1.7e9, 1),
+        (1.7e9, 1e-3),
+        (0.5, 1e-9),
+        (0.3, 1e-9),
+        (365.25, 1e-6),
+        (1e6 + 0.5, 0.01),
+    ]:
+        asked = np.array([fitted - short, np.nan, np.inf])
+        assert_array_equal(tie_to(asked, np.array([fitted, fitted + 5])), asked)

@@ -118,3 +118,33 @@ def test_a_fit_to_durations_takes_durations(family):
     assert_allclose(fit.predict_rmst(rows, span, given=span / 2), fit.predict_rmst(rows, 100, given=50))
     with pytest.raises(sf.DataError, match="plain numbers"):
         getattr(sf, family)(FORMULA, LUNG).predict_survival(rows, span)
+
+
+TENTHS = {
+    "decimal": lambda k: k / 10,
+    "product": lambda k: k * 0.1,
+    "difference": lambda k: (700 + k) / 10 - 70,
+    "float32": lambda k: (k / 10).astype(np.float32),
+}
+
+
+@pytest.mark.parametrize("asked", TENTHS)
+@pytest.mark.parametrize("fitted", TENTHS)
+def test_times_asked_for_tie_as_fitted_times_do(fitted, asked):
+    whole, steps = LUNG.assign(time=LUNG["time"] // 45 + 1), np.arange(1, 24)
+    tenths, times = whole.assign(time=TENTHS[fitted](whole["time"])), TENTHS[asked](steps)
+    rows = NEW.dropna()
+
+    def answers(data, at, grid):
+        cox, mtlr = sf.coxph(FORMULA, data), sf.mtlr(FORMULA, data, time_points=grid)
+        curves = [sf.survfit("Surv(time, status) ~ 1", data), cox.survfit(rows, given=at[2])]
+        found = [curve.survival_at(at) for curve in curves]
+        found += [curve.table(at)[["n_risk", "n_event", "survival"]] for curve in curves]
+        for fit in (cox, mtlr):
+            found += [fit.predict_survival(rows, at), fit.predict_hazard(rows, at, given=at[[2, 6]])]
+            found += [fit.predict_cumhaz(rows, at[:16], given=at[[1, 6]], ahead=True)]
+        return found + [each / at[-1] for each in (cox.predict_rmst(rows, at[-1]), curves[0].rmst(at[-1]))]
+
+    grid = np.array([3.5, 7.5, 12.5])
+    for found, expected in zip(answers(tenths, times, grid / 10), answers(whole, steps, grid), strict=True):
+        assert_allclose(found, expected, rtol=1e-5)
