@@ -6,34 +6,51 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..formula import ModelFrame
+from ..formula.subjects import head_counts
+from ..numerics.arrays import Ints
 from ..numerics.covariance import finite_part
 
 if TYPE_CHECKING:
     from .coefficients import CoefficientResults
 
+#: The key of the counts over all rows, which no term has.
+_ALL = ""
+
 
 @dataclass(frozen=True)
 class LevelCounts:
-    """For each term that is one factor, the rows and the events at each of its levels."""
+    """For each term that is one factor, the subjects and the events at each of its levels.
+
+    A frequency weight counts that many times.
+    """
 
     rows: dict[str, list[int]]
     events: dict[str, list[int]]
-    #: Whether a row is a stretch of follow-up, of which a subject may have several.
+    #: Whether ``rows`` counts stretches of follow-up, for want of an ``id`` that says whose they are.
     start_stop: bool
     #: For the `entangled` factors, a code for each level. Only levels that share one can be compared.
     groups: dict[str, list[int]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, frame: ModelFrame) -> "LevelCounts":
-        failed, levels = frame.response.status > 0, frame.design.levels
-        rows, events = (
-            {
-                term: np.bincount(frame.level_codes[term][kept], minlength=len(levels[term])).tolist()
-                for term in levels
-            }
-            for kept in (slice(None), failed)
+        failing, levels = (frame.response.status > 0) * frame.sampling.counts, frame.design.levels
+
+        def tally(codes: Ints, size: int) -> list[list[int]]:
+            counts = [head_counts(frame, codes, size), np.bincount(codes, failing, size)]
+            return np.ceil(np.array(counts) - 1e-6).astype(int).tolist()
+
+        cells = {term: tally(frame.level_codes[term], len(levels[term])) for term in levels}
+        cells[_ALL] = tally(np.zeros(len(failing), dtype=np.intp), 1)
+        return cls(
+            {term: rows for term, (rows, _) in cells.items()},
+            {term: events for term, (_, events) in cells.items()},
+            frame.response.start is not None and frame.sampling.id is None,
         )
-        return cls(rows, events, frame.response.start is not None)
+
+    @property
+    def totals(self) -> list[int]:
+        """The two counts over all rows; empty in format 1, which counted plain rows."""
+        return self.rows.get(_ALL, []) + self.events.get(_ALL, [])
 
     def entangled(self, fit: "CoefficientResults", term: str) -> bool:
         """Whether a factor has more aliased columns than its empty levels explain."""
@@ -49,7 +66,7 @@ def comparable_levels(fit: "CoefficientResults", counts: LevelCounts) -> dict[st
     Two levels can be compared if that moves both alike. The reference is cut off like any other level when,
     for instance, it is a stratum of its own, or is the "never" of a factor beside an indicator of "ever".
     """
-    terms = [term for term in counts.rows if counts.entangled(fit, term)]
+    terms = [term for term in fit.design.levels if counts.entangled(fit, term)]
     if not terms:
         return {}
     inverse, information, groups = finite_part(fit.record.model_covariance), fit._information(), {}

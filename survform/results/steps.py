@@ -175,8 +175,9 @@ class Steps(Summarised):
         if times is None:
             frame = self._overview()
         else:
-            frame = self.table(times, extend=extend).drop(columns=["cumhaz", "cumhaz_se"], errors="ignore")
+            frame = self.table(times, extend=extend)
             frame = frame.set_index([name for name in ("curve", "state") if name in frame])
+        frame = self._printed(frame)
         counts = dict.fromkeys(("n", "n max", "events", "n_risk", "n_event", "n_censor"), count)
         times_shown = dict.fromkeys(("time", "median", "median lower", "median upper"), _time_text)
         notes = [f"Limits are {100 * self.conf_int:g}% pointwise, on the {self.conf_type} scale."]
@@ -185,7 +186,14 @@ class Steps(Summarised):
         if len(frame) > _PRINTED_ROWS:
             notes.append(f"The first {_PRINTED_ROWS} of {len(frame):,} rows are shown.")
         table = Table.from_frame(frame.head(_PRINTED_ROWS), formats=counts | times_shown)
-        return Summary(self.title, self.facts, [table], notes=notes)
+        return Summary(self.title, self.facts, [table], notes=notes + self._notes())
+
+    def _printed(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The columns that a summary shows."""
+        return frame.drop(columns=["cumhaz", "cumhaz_se"], errors="ignore")
+
+    def _notes(self) -> list[str]:
+        return []
 
     def _check_size(self, times: Floats, copies: int) -> None:
         size = 8 * copies * len(self.labels) * len(times) * self.std_err[0].size
