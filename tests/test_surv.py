@@ -76,8 +76,8 @@ def test_negative_values_need_to_be_asked_for():
 @pytest.mark.parametrize(
     ("arguments", "options", "message"),
     [
-        (([1, 2, 3], [0, 1, 2]), {}, r"values 0, 1, 2.*event == 2"),
-        (([1, 2], pd.Series(["alive", "dead"], name="s")), {}, "s == 'dead'"),
+        (([1, 2, 3], [0, 1, 2]), {}, "values 0, 1, 2.*censored="),
+        (([1, 2], pd.Series(["alive", "dead"], name="s")), {}, "'alive', 'dead'.*censored="),
         (([1, -2], [1, 0]), {}, "negative in 1 row.*-2"),
         (([1, np.inf], [1, 0]), {}, "infinite"),
         (([1, 2], [1]), {}, "one value per row"),

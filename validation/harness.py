@@ -51,6 +51,7 @@ def differences(
     """Run the Python side, and compare every quantity that either side gives."""
     with warnings.catch_warnings():
         warnings.simplefilter("error")
+        warnings.filterwarnings("ignore", ".* rows are incomplete and are left out")  # R drops the same rows.
         ours = case.python(**variables(case, folder))
     if not answers:
         raise ValueError(f"Case {case.name!r} compares nothing.")

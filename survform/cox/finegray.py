@@ -21,9 +21,6 @@ from .model import CoxPH
 from .results import CoxResults
 from .subdistribution import SubdistributionSets
 
-# Names that no cause has, and that the alphabet can put after a real one.
-_NO_EVENT = ("0", "alive", "active", "none", "no event", "event-free")
-
 
 @dataclass(frozen=True)
 class Causes:
@@ -147,7 +144,7 @@ class FineGray(CoxPH):
     Parameters
     ----------
     endog : Surv
-        Times with a categorical status, whose first level means censored.
+        Times with a status that has several causes.
     exog : frame or array, shape (n, p)
     cause, ties
         As in :func:`crr`.
@@ -182,7 +179,9 @@ class FineGray(CoxPH):
         super().__init__(replace(frame, response=response), ties=ties, robust=True)
 
     def _risk_sets(self, frame: ModelFrame) -> SubdistributionSets:
-        return SubdistributionSets.of_cause(self.outcome, frame.response.event, frame.strata)
+        return SubdistributionSets.of_cause(
+            self.outcome, frame.response.event, frame.strata, frame.sampling.weights
+        )
 
 
 def crr(
@@ -196,8 +195,8 @@ def crr(
     Parameters
     ----------
     formula : str
-        ``Surv(time, status)`` or ``Surv(start, stop, status)`` with a categorical status whose first level
-        means censored, then ``~`` and the terms. ``strata()`` gives each stratum its own baseline and its
+        ``Surv(time, status, censored = "none")`` or ``Surv(start, stop, status, censored = "none")``, whose
+        other labels are the causes, then ``~`` and the terms. ``strata()`` gives each stratum its own baseline and its
         own censoring curve; ``cluster()`` and ``offset()`` are as in :func:`coxph`.
     data : pandas or polars frame, Arrow table or dict of arrays
     init, max_iter, tol
@@ -224,12 +223,7 @@ def _read_cause(outcome: Surv, cause: Any) -> tuple[Causes, Any]:
     if outcome.states is None or outcome.state is None:
         raise DataError(
             f"crr needs a status that tells the causes apart, but the event is just: {outcome.event_label}. "
-            "Make it categorical with the censored level first, as in Surv(time, factor(status))."
-        )
-    if harmless := [state for state in outcome.states if state.strip().lower() in _NO_EVENT]:
-        raise DataError(
-            f"The status's first level, {outcome.censored_level!r}, would be read as censored, and {harmless[0]!r} "
-            f"as a cause. Put the censored level first, as in relevel(status, {harmless[0]!r})."
+            "Give the status with all its causes, as in Surv(time, status, censored = 0). With one cause, use coxph."
         )
     counts = dict(
         zip(
@@ -241,7 +235,7 @@ def _read_cause(outcome: Surv, cause: Any) -> tuple[Causes, Any]:
     name = outcome.states[0] if cause is None else f"{cause:.15g}" if isinstance(cause, float) else str(cause)
     if not counts.pop(name, 0):
         raise DataError(
-            f"No row has the cause {name!r}. The first level, {outcome.censored_level!r}, is read as censored, "
+            f"No row has the cause {name!r}. {outcome.censored_level!r} is read as censored, "
             f"and the causes seen are {listed(other for other in counts if counts[other])}. Give one as cause=."
         )
     return Causes(name, counts), outcome.state == outcome.states.index(name) + 1

@@ -35,10 +35,12 @@ class SubdistributionSets(RiskSets):
     observable: Floats
 
     @classmethod
-    def of_cause(cls, response: Surv, event: Bools, strata: Ints | None) -> "SubdistributionSets":
+    def of_cause(
+        cls, response: Surv, event: Bools, strata: Ints | None, weights: Floats | None
+    ) -> "SubdistributionSets":
         """The sets for the events ``event``, with which the response's other events compete."""
         own = RiskSets.of(response.start, response.time, event, strata)
-        chance = _observable(response, strata)
+        chance = _observable(response, strata, weights)
         observable = np.empty(len(own.time))
         observable[own.exit[event] - 1] = chance[event]
         rows = np.flatnonzero(response.event & ~event)
@@ -94,14 +96,14 @@ class SubdistributionSets(RiskSets):
             yield TimeSums(times, sums + lingering[times], failed)
 
 
-def _observable(response: Surv, strata: Ints | None) -> Floats:
+def _observable(response: Surv, strata: Ints | None, weights: Floats | None) -> Floats:
     """K just before each row's stop time, up to a factor for each stratum.
 
     The number at risk is n K(t) S(t−), with S the Kaplan-Meier curve of any event (Geskus 2011). So the
-    product-limit curves of censoring and of entry need not be made. As in R, case weights play no part here.
+    product-limit curves of censoring and of entry need not be made.
     """
     grid = time_grid(response.time, response.start, strata)
-    table = tabulate(grid, response.event)
+    table = tabulate(grid, response.event, weights)
     event_free = grid.segments.shifted(table.survival, 1.0)
     if (stranded := (event_free == 0) & (table.n_event > 0)).any():
         emptied = grid.time[table.survival == 0][0]

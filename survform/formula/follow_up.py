@@ -1,61 +1,49 @@
-"""Catch censored rows that would be dropped for the very reason that they are censored."""
+"""Guards on follow-up time: censored rows that lack it, and covariates that give it away."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from ..columns import Column
-from ..errors import DataError, warn
+from ..errors import DataError, DataWarning, FormulaError, warn
 from ..numerics.arrays import Bools
 from ..surv import Surv
+from .tree import Node
 
-_BEYOND_CHANCE = 9.0  # A chi-square of three standard errors.
 
-
-def check_open_ends(response: Surv, name: str, dates: Sequence[Column], wanted: Bools | None) -> None:
-    """Those still under observation often have no end date, and dropping them leaves too many events.
-
-    Losing most of the censored rows but few events is refused. Losing fewer gives a warning: always if the
-    times come from dates, and otherwise if censored rows lack a time more often than chance explains.
-
-    Parameters
-    ----------
-    name : str
-        The stop time, for the message.
-    dates : sequence of Column
-        The dates that the stop time is computed from, the end first.
-    """
+def check_open_ends(response: Surv, name: str, wanted: Bools | None, end_date: Column | None = None) -> None:
+    """Those still under observation often have no end, and dropping them leaves too many events."""
     if response.untimed is None:
         return
     rows = np.ones(len(response), dtype=bool) if wanted is None else wanted
-    untimed_event, open_ended = rows & (response.untimed > 0), rows & (response.untimed == 0)
-    if dates:
-        # An open subscription may have neither an end nor a status. A row with no start is just incomplete.
-        name, open_ended = dates[0].name, rows & response.missing & ~untimed_event & dates[0].missing()
-        for start in dates[1:] if response.start is None else ():
-            open_ended &= ~start.missing()
-        if response.start is not None:
-            open_ended &= ~np.isnan(response.start)
-    lost, lost_events = int(open_ended.sum()), int(untimed_event.sum())
+    untimed_event, open_ended = response.untimed > 0, response.untimed == 0
+    if end_date is not None:  # An open subscription may have neither an end nor a status.
+        name, open_ended = end_date.name, end_date.missing() & response.missing & ~untimed_event
+    lost, lost_events = int((rows & open_ended).sum()), int((rows & untimed_event).sum())
     censored = lost + int((rows & ~response.missing & ~response.event).sum())
     events = lost_events + int((rows & response.event).sum())
-    if not lost or lost + lost_events == censored + events:
+    # Times that are missing by chance are few, or about as common among the events.
+    if lost < (1 if end_date or response.unit else 3) or 2 * lost_events * censored >= lost * events:
         return
-    suspect = lost > 1 and _chi_square(lost, censored, lost_events, events) > _BEYOND_CHANCE
-    if not (dates or response.unit or suspect):
-        return
-    found = f"{name!r} is missing for {lost:,} of the {censored:,} censored rows"
-    remedy = (
-        "Give those still under observation the date on which follow-up closed, as in "
-        'pmin(ended, as.Date("2024-12-31"), na.rm = TRUE). If their times are truly unknown, leave them out '
-        "with subset= or before the fit."
+    message = (
+        f"{name!r} is missing for {lost:,} of the {censored:,} censored rows, and leaving them out overstates "
+        "the risk. Give those still under observation the date on which follow-up closed, as in "
+        'pmin(ended, as.Date("2024-12-31"), na.rm = TRUE), or leave them out with subset=.'
     )
-    if lost > max(censored / 2, 1) and lost_events * censored <= lost * events / 2:
-        raise DataError(f"{found}, and leaving them out would bias every result. {remedy}")
-    warn(f"{found}, which are left out. {remedy}")
+    if lost > max(censored / 2, 1):
+        raise DataError(message)
+    warn(message, DataWarning)
 
 
-def _chi_square(lost: int, censored: int, lost_events: int, events: int) -> float:
-    """Pearson's statistic for censored rows lacking a time more often than events; 0 if less often."""
-    excess, untimed, rows = lost * events - lost_events * censored, lost + lost_events, censored + events
-    return rows * excess**2 / (censored * events * untimed * (rows - untimed)) if excess > 0 else 0.0
+def check_time_as_covariate(
+    times: Mapping[str, Node], start_stop: bool, covariates: Collection[str], constants: Collection[str]
+) -> None:
+    """Refuse a right side that reads all that a time is computed from, other than the start."""
+    known = {*constants, *(times["time"].names() if start_stop else ())}
+    for time in (times[name] for name in ("time", "time2") if name in times):
+        if (names := set(time.names()) - known) and names <= set(covariates):
+            found = f"The time {time.text!r} appears on both the left and right sides of the formula"
+            remedy = "For an effect that changes with time, use coxph with x + tt(x) and tt=lambda x, t: x * np.log(t)."
+            if not start_stop:
+                raise FormulaError(f"{found}, so the outcome would predict itself. {remedy}")
+            warn(f"{found}. That is valid only if rows are cut at every event time. {remedy}", DataWarning)

@@ -17,7 +17,7 @@ from .grouping import Grouping, group_rows
 from .learned import Block, Coding
 from .levels import Levels, as_factor
 from .plan import Plan, plan_formula
-from .response import check_kind, no_events_message, read_response, review_status
+from .response import check_kind, no_events_message, read_response, review_status, review_time
 from .rows import Options, Rows, choose_rows, describe_gaps, read_subset
 from .spellings import check_spellings
 from .table import Table
@@ -134,9 +134,12 @@ def left_side(
     """The response at all rows, of a kind that the model fits. One partition is not the ``whole`` data."""
     if plan.response is None:
         raise FormulaError(f"{options.model} needs a response, as in Surv(time, status) ~ age.")
-    signed = "negative" in options.supports
-    response = read_response(plan.response, scope, signed=signed, wanted=wanted, event_code=event_code)
+    signed, multistate = "negative" in options.supports, "multistate" in options.supports
+    response = read_response(
+        plan.response, scope, signed=signed, wanted=wanted, event_code=event_code, multistate=multistate
+    )
     check_kind(response, options.model, options.supports)
+    review_time(plan.response, scope, response, plan.covariates)
     if whole:
         review_status(plan.response, scope, response, wanted)
     return response
@@ -161,6 +164,8 @@ def build_frame(
         ready = PythonBlock.learn(
             engine, plan, scope, intercept, usable if wanted is None else usable & wanted
         )
+        if response is not None:
+            review_time(plan.response, scope, response, set().union(*ready[0].reads.values()))
     block, outside, constant = ready or (None, [], plan.intercept)
     columns = read_covariates(plan.variables, scope)
     strata, styles = strata_columns(plan, scope)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import UnsupportedError, warn
+from ..errors import DataWarning, UnsupportedError, warn
 from ..numerics.arrays import Ints
 from .design import Design
 from .frames import (
@@ -95,7 +95,7 @@ def group_frame(
     )
     check_some_rows(rows, scope.table, wanted)
     if not response.status.any() and '"' in response.event_label:
-        warn(no_events_message(plan.response, scope, response.event_label))
+        warn(no_events_message(plan.response, scope, response.event_label), DataWarning)
     groups, grouping = learn_groups(columns, label_styles(names, short=False), rows)
     codes, stratification = learn_groups(strata, styles, rows)
     coding = Coding(plan, time_unit, scope.memory, scope.functions, (), stratification, response.event_code)

@@ -119,7 +119,7 @@ def matrix_frame(
     if not isinstance(y, Surv):
         raise DataError(f"The response must be a Surv, such as Surv(time, event), not a {type(y).__name__}.")
     check_kind(y, model, supports)
-    check_open_ends(y, "time", (), None)
+    check_open_ends(y, "time", None)
     table, labelled = _open_matrix(np.empty((len(y), 0)) if exog is None else exog, False)
     if table.size != len(y):
         raise DataError(f"The response has {len(y)} rows, but the matrix has {table.size}.")

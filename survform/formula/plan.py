@@ -37,6 +37,8 @@ class Plan:
         Variables taken out with ``-``, whose missing values still drop rows.
     names : tuple of str
         All that the formula reads, from the data or elsewhere.
+    covariates : frozenset of str
+        The names that the terms, strata and offsets read.
     labels : tuple of str
         The main effects in order, special ones included.
     dot : tuple of str
@@ -56,6 +58,7 @@ class Plan:
     removed: tuple[Node, ...]
     specials: tuple[str, ...]
     names: tuple[str, ...]
+    covariates: frozenset[str]
     labels: tuple[str, ...]
     dot: tuple[str, ...]
     python: str | None
@@ -155,6 +158,7 @@ def _plan(text: str, engine: str, dot: tuple[str, ...]) -> Plan:
         removed=tuple(node for k, node in enumerate(nodes) if k not in used),
         specials=tuple(name for name in SPECIALS if special[name]),
         names=tuple({name: None for node in [response, *nodes] if node for name in node.names()}),
+        covariates=frozenset(name for k in used.difference(special["cluster"]) for name in nodes[k].names()),
         labels=tuple(nodes[term[0]].text for term in expansion.terms if len(term) == 1),
         dot=dot,
         python=python,

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from ..columns import Column, check_row_order
-from ..errors import DataError, FormulaError, UnsupportedError, listed, warn
+from ..errors import DataError, DataWarning, FormulaError, UnsupportedError, listed, warn
 from ..numerics.arrays import Bools
-from ..surv import TYPES, Surv, response_form
-from .calls import Site, call
+from ..surv import CAUSES_ADVICE, TYPES, Surv, response_form
+from .calls import Memory, Site, call
 from .evaluate import Scope
-from .follow_up import check_open_ends
+from .follow_up import check_open_ends, check_time_as_covariate
 from .levels import drop_unused, labels
-from .tree import Node, name_node, quote, quote_name
+from .tree import Node, call_node, name_node, quote
 
 _KINDS = {
     "right": "right-censored data",
@@ -25,7 +25,7 @@ _KINDS = {
 
 
 def surv_arguments(node: Node, scope: Scope) -> tuple[dict[str, Node], str | None]:
-    """The expressions for those of ``time``, ``time2`` and ``event`` that are given, and the type."""
+    """The expressions for those of ``time``, ``time2``, ``event`` and ``censored`` that are given, and the type."""
     if not node.calls("Surv"):
         raise FormulaError(f"The left side must be Surv(...), as in Surv(time, status) ~ x, not {node.text}.")
     arguments, kind = call(_match_arguments, scope.site(node), node.args)
@@ -38,38 +38,83 @@ def surv_arguments(node: Node, scope: Scope) -> tuple[dict[str, Node], str | Non
     return arguments, word
 
 
-def _match_arguments(site: Site, time: Node, time2: Any = None, event: Any = None, type: Any = None) -> Any:
-    given = {"time": time, "time2": time2, "event": event}
+def _match_arguments(
+    site: Site, time: Node, time2: Any = None, event: Any = None, type: Any = None, *, censored: Any = None
+) -> Any:
+    given = {"time": time, "time2": time2, "event": event, "censored": censored}
     return {name: node for name, node in given.items() if node is not None}, type
 
 
+def status_factor(node: Node | None) -> Node | None:
+    """The status as a factor call, if ``censored`` is given.
+
+    Its levels are learned as a covariate's are, so a part of the data may lack one, and new data cannot add one.
+    """
+    if node is None or not node.calls("Surv"):
+        return None
+    arguments, _ = call(_match_arguments, Site(node, Memory(), "days"), node.args)
+    status = arguments.get("event", arguments.get("time2")) if "censored" in arguments else None
+    return None if status is None else call_node("as.factor", (status,), ("",), "base")
+
+
+def read_status(node: Node, arguments: dict[str, Node], scope: Scope) -> tuple[Column | None, Any]:
+    """The ``event`` and ``censored`` of `Surv`."""
+    censored = scope.evaluate(arguments["censored"]) if "censored" in arguments else None
+    if "event" not in arguments:
+        return None, censored
+    status = scope.vector(arguments["event"])
+    if censored is not None:
+        return replace(scope.vector(status_factor(node) or node), name=status.name), censored
+    if status.kind != "factor":
+        return status, None
+    # New data is read as the fit was.
+    return with_chosen_order(status, arguments["event"]), status.levels[:1] if scope.replaying else None
+
+
+def with_chosen_order(status: Column, node: Node) -> Column:
+    """The status, marked as ordered if a call such as ``relevel(s, "well")`` put its levels in order."""
+    return replace(status, ordered=True) if node.kind == "call" and len(node.args) > 1 else status
+
+
 def read_response(
-    node: Node, scope: Scope, *, signed: bool, wanted: Bools | None = None, event_code: int | None = None
+    node: Node,
+    scope: Scope,
+    *,
+    signed: bool,
+    wanted: Bools | None = None,
+    event_code: int | None = None,
+    multistate: bool = False,
 ) -> Surv:
     """The response at all rows.
 
     Times outside ``wanted`` are not looked at. ``event_code`` fixes the number that means an event, since
-    part of the data may not show whether a 1 is the event (0/1) or the censoring (1/2).
+    part of the data may not show whether a 1 is the event (0/1) or the censoring (1/2). For a ``multistate``
+    model, a factor without ``censored`` gives states even if it has two levels, as in R.
     """
     if node.kind == "name" and isinstance(ready := scope.context.get(str(node.value)), Surv):
         if len(ready) != scope.table.size:
             raise DataError(f"{node.text} has {len(ready)} rows, but the data has {scope.table.size}.")
         if ready.index is not None and scope.table.is_pandas:
             check_row_order(ready.index, scope.table.index, node.text)
-        check_open_ends(ready, "time", (), wanted)
+        check_open_ends(ready, "time", wanted)
         return ready
     arguments, kind = surv_arguments(node, scope)
-    columns = {name: scope.vector(argument) for name, argument in arguments.items()}
+    times = {name: scope.vector(arguments[name]) for name in ("time", "time2") if name in arguments}
     if wanted is not None:
-        columns |= {name: _blanked(column, wanted) for name, column in columns.items() if name != "event"}
-    if event_code is not None and "event" in columns:
-        columns["event"] = _as_coded(columns["event"], event_code)
-    response = Surv(**columns, type=kind, time_unit=scope.time_unit, signed=signed)
+        times = {name: _blanked(column, wanted) for name, column in times.items()}
+    status, censored = read_status(node, arguments, scope)
+    if status is not None and event_code is not None:
+        status = _as_coded(status, event_code)
+    elif multistate and status is not None and status.kind == "factor" and censored is None:
+        kind = "mstate" if kind in (None, "right", "counting") else kind
+    response = Surv(
+        **times, event=status, type=kind, censored=censored, time_unit=scope.time_unit, signed=signed
+    )
     if response.untimed is not None:
         stop = arguments.get("time2", arguments["time"])
         read = (scope.evaluate(name_node(name)) for name in stop.names())
-        dates = [column for column in read if column.kind == "date" and len(column) == len(response)]
-        check_open_ends(response, stop.text, dates, wanted)
+        dates = (column for column in read if column.kind == "date" and len(column) == len(response))
+        check_open_ends(response, stop.text, wanted, next(dates, None))
     return response
 
 
@@ -93,15 +138,21 @@ def _as_coded(status: Column, event_code: int) -> Column:
 def check_kind(response: Surv, model: str, supports: Collection[str]) -> None:
     """Refuse a kind of response that the model cannot fit."""
     if response.states is not None and "multistate" not in supports:
-        status, _, censored = response.event_label.rpartition(" is not ")
         raise UnsupportedError(
-            f"{model} needs one kind of event, but the status {status!r} is categorical, with the levels "
-            f"{censored}, {listed(response.states)}. Say which is the event, as in "
-            f"Surv(time, {status} == {listed(response.states[-1:]) or censored})."
+            f"{model} takes one kind of event, but the status is multi-state, with {listed(response.states)} "
+            f"beside {response.censored_level!r}. {CAUSES_ADVICE}"
         )
     if response.kind not in supports:
         taken = " and ".join(words for kind, words in _KINDS.items() if kind in supports)
         raise UnsupportedError(f"{model} cannot fit {_KINDS[response.kind]}. It takes {taken}.")
+
+
+def review_time(node: Node | None, scope: Scope, response: Surv, covariates: Collection[str]) -> None:
+    """`check_time_as_covariate`, for the names that the right side reads."""
+    if node is not None and node.calls("Surv") and any(name in covariates for name in node.names()):
+        constants = scope.memory.constants
+        times = surv_arguments(node, scope)[0]
+        check_time_as_covariate(times, response.start is not None, covariates, constants)
 
 
 def no_events_message(node: Node | None, scope: Scope, label: str) -> str:
@@ -119,25 +170,21 @@ def review_status(node: Node | None, scope: Scope, response: Surv, wanted: Bools
     columns = _status_columns(node, scope)
     rows = np.ones(len(response), dtype=bool) if wanted is None else wanted
     censored = rows & ~response.missing & ~response.event
-    if not censored.any():
-        _check_all_events(columns, response, rows)
-    elif quoted and len(columns) == 1 and columns[0].is_coded and len(columns[0].levels) > 2:
-        others = labels(drop_unused(columns[0].take(censored)).levels)
-        response.event_label += f" (censored: {listed(others, 5)})" * (len(others) > 1)
-
-
-def _check_all_events(columns: list[Column], response: Surv, rows: Bools) -> None:
-    label = response.event_label
+    if censored.any():
+        if quoted and len(columns) == 1 and columns[0].is_coded and len(columns[0].levels) > 2:
+            others = labels(drop_unused(columns[0].take(censored)).levels)
+            response.event_label += f" (censored: {listed(others, 5)})" * (len(others) > 1)
+        return
     for column in columns if response.event.any() else ():
         opening = f"Every row used is an event ({label})."
-        words = labels(column.levels) if column.is_coded else []
         if (blank := np.count_nonzero(column.missing() & response.missing & rows)) > 1:
+            hint = "If that means no event, compare with %in%, which is false there, or give censored = NA."
             warn(
-                f"{opening} {column.name!r} is missing in {blank:,} rows, which are left out. If that means no "
-                f"event, compare with %in%, which is false there, or write !is.na({quote_name(column.name)})."
+                f"{opening} {column.name!r} is missing in {blank:,} rows, which are left out. {hint}",
+                DataWarning,
             )
-        elif '"' in label and len(words) > 1 and not any(quote(word) in label for word in words):
-            warn(f"{opening}{_values_of([column])} Check what marks a censoring.")
+        elif quoted and column.is_coded and not any(quote(word) in label for word in labels(column.levels)):
+            warn(f"{opening}{_values_of([column])} Check what marks a censoring.", DataWarning)
 
 
 def _status_columns(node: Node | None, scope: Scope) -> list[Column]:

@@ -1,6 +1,6 @@
 """Evaluate everything on all rows, then choose the rows to use with one positional mask."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..columns import Column
-from ..errors import DataError, FormulaError, UnsupportedError, check_choice, listed
+from ..errors import DataError, DataWarning, FormulaError, UnsupportedError, check_choice, listed, warn
 from ..numerics.arrays import Bools, Floats, Ints
 from ..surv import Surv
 from .evaluate import Scope
@@ -108,16 +108,15 @@ def choose_rows(
         if column is not None and (absent := find_missing(column, wanted, table.index)) is not None:
             gaps[column.name] = absent | gaps[column.name] if column.name in gaps else absent
     if response is not None and np.count_nonzero(response.missing):
-        gaps[plan.response.text if plan.response else "the response"] = response.missing
+        gaps |= _response_gaps(plan, scope, response.missing, gaps)
     pick, size = _complete_rows(gaps, wanted, table.size)
     asked = table.size if wanted is None else int(wanted.sum())
-    if response is not None and plan.response is not None and (size == 0 or options.missing == "raise"):
-        read = [column for name in plan.response.names() if (column := table.find(name)) is not None]
-        gaps = {column.name: column.missing() & response.missing for column in read} | gaps
     if size < asked and options.missing == "raise":
         raise DataError(
             f"{asked - size} row(s) are incomplete, and missing='raise'. {describe_gaps(gaps, wanted, table.index)}"
         )
+    if size < asked and scope.memory.whole:
+        warn_of_dropped(size, asked - size, count_gaps(gaps, wanted))
     if response is not None and size < table.size:
         response = response[pick]
     if response is not None and merge_ties:
@@ -137,6 +136,37 @@ def choose_rows(
         cluster=None if cluster is None else cluster.take(pick),
         gaps=gaps,
     )
+
+
+def _response_gaps(plan: Plan, scope: Scope, missing: Bools, gaps: dict[str, Bools]) -> dict[str, Bools]:
+    """The rows with no response, under the columns that lack a value there or else under the whole."""
+    read = map(scope.table.find, plan.response.names() if plan.response else ())
+    found = {column.name: column.missing() & missing for column in read if column is not None}
+    rest = missing & ~np.logical_or.reduce(list(found.values())).astype(bool)
+    found[plan.response.text if plan.response else "the response"] = rest
+    return {name: rows | gaps.get(name, False) for name, rows in found.items()}
+
+
+def count_gaps(gaps: dict[str, Bools], wanted: Bools | None) -> dict[str, int]:
+    """The number of wanted rows in which each column is missing."""
+    return {
+        name: int(np.count_nonzero(rows if wanted is None else rows & wanted)) for name, rows in gaps.items()
+    }
+
+
+def warn_of_dropped(kept: int, dropped: int, counts: Mapping[str, int]) -> None:
+    """Warn if over a quarter of the rows are incomplete, naming the columns with the most missing values."""
+    if kept and 3 * dropped > kept:
+        worst = sorted(filter(counts.get, counts), key=lambda name: -counts[name])
+        columns = ", ".join(
+            [f"{name!r} ({counts[name]:,})" for name in worst[:8]] + ["..."] * (len(worst) > 8)
+        )
+        warn(
+            f"{dropped:,} of the {kept + dropped:,} rows are incomplete and are left out, so the rest may not "
+            f"represent them. Values are missing in {columns}. Fill them in, leave out those columns, or "
+            "drop the rows yourself.",
+            DataWarning,
+        )
 
 
 def _read_cluster(plan: Plan, scope: Scope, options: Options) -> Column | None:

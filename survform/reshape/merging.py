@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..columns import Column, read_column
-from ..errors import DataError, listed, warn
+from ..errors import DataError, DataWarning, listed, warn
 from ..formula import as_frame
 from ..formula.evaluate import Scope
 from ..formula.rows import read_argument
@@ -17,7 +17,7 @@ from ..numerics.arguments import flag
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.intervals import by_subject_and_time, merge_across
 from .operations import Operation, read_operation
-from .records import Clock, Reader, Records, censored
+from .records import Clock, Reader, Records, censored, check_status
 from .timeline import Timeline
 
 
@@ -99,7 +99,8 @@ def tmerge(
 
     reader, lag = Reader(scope, subject, clock), _read_delay(delay, clock)
     records = {
-        name: _delayed(reader.read(name, each, na_rm), timeline, lag) for name, each in operations.items()
+        name: _delayed(reader.read(name, each, na_rm, name in kinds), timeline, lag)
+        for name, each in operations.items()
     }
     if clock.kind == "number":
         timeline, records = _tied(timeline, records)
@@ -153,6 +154,8 @@ def _known_columns(base: pd.DataFrame, events: Collection[str] | None, first: bo
         if not all(isinstance(name, str) for name in names):
             raise DataError(f"event_columns must be a list of column names, but is {events!r}.")
         named = {Table(base).column(str(name)).name: "event" for name in names}
+        for name in named:
+            check_status(Table(base).column(name))
         earlier = {} if memo is None else memo["kinds"]
         return {name: kind for name, kind in earlier.items() if name in base and "tdc" in kind} | named
     if "tstop" not in base or (first and memo is None):
@@ -268,6 +271,7 @@ def _to_update(result: pd.DataFrame, name: str, operation: Operation, kinds: Map
         return result[name]
     if name in result and not operation.is_event:
         warn(
-            f"The column {name!r} of data1 is replaced by the time-varying one. Drop it first, or rename one."
+            f"The column {name!r} of data1 is replaced by the time-varying one. Drop it first, or rename one.",
+            DataWarning,
         )
     return None

@@ -26,6 +26,7 @@ class Operation:
     time: Any
     value: Any = None
     init: Any = None
+    censored: Any = None
 
     def __post_init__(self) -> None:
         numeric = self.init is None or is_number(self.init)
@@ -55,9 +56,12 @@ def cumtdc(time: Any, value: Any = None, init: Any = None) -> Operation:
     return Operation("cumtdc", time, value, init)
 
 
-def event(time: Any, value: Any = None) -> Operation:
-    """A status that is ``value`` (1, by default) in the row that ends at ``time``, and censored elsewhere."""
-    return Operation("event", time, value)
+def event(time: Any, value: Any = None, censored: Any = None) -> Operation:
+    """A status that is ``value`` (1, by default) in the row that ends at ``time``, and censored elsewhere.
+
+    For a ``value`` of labels, ``censored`` names the one that means no event, as in ``Surv``; it may be new.
+    """
+    return Operation("event", time, value, censored=censored)
 
 
 def cumevent(time: Any, value: Any = None) -> Operation:
@@ -75,7 +79,7 @@ def read_operation(name: str, given: Any, scope: Scope) -> Operation:
             f"{name}={given!r:.60} is neither an option of tmerge nor a new column. Write one of tdc, cumtdc, "
             f'event and cumevent, as in {name}="tdc(day, value)".'
         )
-    roles = ["time", "value", "init"][: 3 if str(node.value).endswith("tdc") else 2]
+    roles = ["time", "value", *{"event": ["censored"], "cumevent": []}.get(str(node.value), ["init"])]
     untagged = iter([role for role in roles if role not in node.tags])
     parts = {tag or next(untagged, ""): arg for tag, arg in zip(node.tags, node.args, strict=True)}
     if "time" not in parts or len(parts) < len(node.args) or not parts.keys() <= set(roles):
@@ -86,7 +90,8 @@ def read_operation(name: str, given: Any, scope: Scope) -> Operation:
         if len(constant) != 1:
             raise DataError(f"In {name}={given!r}: init must be a single value.")
         init = None if constant.missing()[0] else constant.distinct()[0]
-    return Operation(str(node.value), _source(parts["time"]), _source(parts.get("value")), init)
+    censored = scope.evaluate(parts["censored"]) if "censored" in parts else None
+    return Operation(str(node.value), _source(parts["time"]), _source(parts.get("value")), init, censored)
 
 
 def _source(node: Node | None) -> Any:

@@ -10,10 +10,13 @@ from pandas.api.types import is_bool_dtype, is_numeric_dtype
 from ..columns import KIND_WORDS, Column, to_pandas
 from ..errors import DataError, listed
 from ..formula.evaluate import Scope
+from ..formula.parser import parse_expression
+from ..formula.response import with_chosen_order
 from ..formula.rows import read_argument
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.intervals import by_subject_and_time
 from ..numerics.segments import Segments
+from ..surv import censored_first, check_cdisc
 from .operations import Operation, is_number
 from .timeline import Timeline
 
@@ -102,6 +105,13 @@ def censored(values: Any) -> Any:
     return {"b": False, "i": 0, "u": 0, "f": 0, "m": None, "M": None}.get(values.dtype.kind, "")
 
 
+def check_status(status: Column) -> None:
+    """Refuse an event column in which `censored` could be an event."""
+    check_cdisc(status.name)
+    if status.kind == "factor":
+        censored_first(status, timed=False)
+
+
 def _take(values: Any, record: Ints, fill: Any) -> pd.Series:
     if isinstance(values, pd.Categorical):
         if fill is not None and fill not in values.categories:
@@ -126,11 +136,12 @@ class Reader:
         self.scope, self.subject, self.clock = scope, subject, clock
         self._ordered: dict[Any, tuple[Ints, Floats]] = {}
 
-    def read(self, name: str, operation: Operation, na_rm: bool) -> Records:
+    def read(self, name: str, operation: Operation, na_rm: bool, updates: bool) -> Records:
+        """The records of an operation that makes the column ``name``, or ``updates`` one that exists."""
         rows, time = self._in_order(operation.time, name)
         values = None
         if operation.value is not None:
-            values = self._values(operation, name).take(rows)
+            values = self._values(operation, name, updates).take(rows)
             if na_rm and (absent := np.asarray(values.isna())).any():
                 rows, time, values = rows[~absent], time[~absent], values[~absent]
         return Records(operation, self.subject[rows], time, values)
@@ -144,17 +155,27 @@ class Reader:
             self._ordered[key] = rows, time[rows]
         return self._ordered[key]
 
-    def _values(self, operation: Operation, name: str) -> Any:
+    def _values(self, operation: Operation, name: str, updates: bool) -> Any:
         """The values with their own dtype, if they are a column or an array."""
         given = operation.value
         column = read_argument(given, f"The value of {name}", self.scope)
         if operation.is_cumulative:
             return pd.Series(column.numbers()).array
-        if not isinstance(given, str):
-            return pd.Series(to_pandas(given)).array
-        if given in self.scope.table.names:
-            return self.scope.table.native(given).array
+        computed = isinstance(given, str) and given not in self.scope.table.names
+        if operation.censored is not None:
+            column, computed = censored_first(column, operation.censored, new=True), True
+        elif operation.is_event and not updates:
+            column = with_chosen_order(column, parse_expression(given)) if computed else column
+            check_status(column)
+        if not computed:
+            return (
+                self.scope.table.native(given) if isinstance(given, str) else pd.Series(to_pandas(given))
+            ).array
+        if column.kind == "text" and operation.is_event:
+            return pd.Series(np.append(column.levels, [None]).take(column.values)).array
         if column.is_coded:
-            return pd.Categorical.from_codes(column.values, column.levels)
+            return pd.Categorical.from_codes(
+                column.values, column.levels, column.ordered and operation.is_event
+            )
         unsure = column.kind == "logical" and column.values.dtype != bool
         return pd.Series(column.values, dtype="boolean" if unsure else None).array

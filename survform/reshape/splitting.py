@@ -1,6 +1,7 @@
 """``survsplit``: cut follow-up at given times."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,14 @@ from ..formula import as_frame
 from ..formula.frames import open_formula
 from ..formula.levels import as_factor
 from ..formula.plan import Plan
-from ..formula.response import check_kind, read_response, surv_arguments
+from ..formula.response import check_kind, read_response, read_status, surv_arguments
 from ..formula.rows import read_subset
 from ..formula.table import unknown_name
 from ..formula.tree import Node
 from ..numerics.arguments import number, read_times
 from ..numerics.arrays import Ints
 from ..numerics.intervals import Pieces, merge_across, split
-from ..surv import Surv
+from ..surv import Surv, censored_first
 
 
 def survsplit(
@@ -63,7 +64,8 @@ def survsplit(
     Returns
     -------
     DataFrame
-        With a new index. The status is 0/1, or categorical if it was. A row with a missing time stays whole.
+        With a new index. The status is 0/1, or categorical if it was given as labels. A row with a missing
+        time stays whole.
 
     Examples
     --------
@@ -80,7 +82,7 @@ def survsplit(
         raise FormulaError("survsplit needs a response, as in Surv(time, status) ~ .")
     parts, _ = surv_arguments(plan.response, scope)
     wanted = read_subset(subset, scope)
-    response = read_response(plan.response, scope, signed=zero < 0, wanted=wanted)
+    response = read_response(plan.response, scope, signed=zero < 0, wanted=wanted, multistate=True)
     check_kind(response, "survsplit", ("right", "counting", "multistate"))
     rows = np.arange(len(frame)) if wanted is None else np.flatnonzero(wanted)
 
@@ -99,8 +101,8 @@ def survsplit(
     kept = _kept_columns(plan, frame, id)
     pieces = split(begin, stop, np.unique(cuts), width=8 * (len(kept) + 6))
 
-    status = None if "event" not in parts else scope.vector(parts["event"])
-    values = [pieces.start, pieces.stop, _status(response, status, rows, pieces)]
+    status, censored = read_status(plan.response, parts, scope)
+    values = [pieces.start, pieces.stop, _status(response, status, censored, rows, pieces)]
     extra = [(episode, pieces.cut + 1), (added, ~pieces.last)]
     new = [*zip(names, values, strict=True), *((name, column) for name, column in extra if name is not None)]
     if id is not None and id not in frame:
@@ -127,14 +129,18 @@ def _kept_columns(plan: Plan, frame: pd.DataFrame, id: str | None) -> list[Any]:
     return named + [id] * (id in frame and id not in named)
 
 
-def _status(response: Surv, status: Column | None, rows: Ints, pieces: Pieces) -> Any:
+def _status(response: Surv, status: Column | None, censored: Any, rows: Ints, pieces: Pieces) -> Any:
     """Censored for every piece but a row's last, which keeps the row's status even if its time is missing."""
     if status is None:
         return pieces.last.astype(int)
     source = rows[pieces.row]
-    if response.states is not None:
+    if response.censored_level is not None:
+        # Every label stays, so that the same Surv() reads the result.
         factor = as_factor(status)
-        return pd.Categorical.from_codes(np.where(pieces.last, factor.values[source], 0), factor.levels)
+        each_level = replace(factor, values=np.arange(len(factor.levels)))
+        meaning = censored_first(each_level, factor.levels[:1] if censored is None else censored).values
+        codes = np.where(pieces.last, factor.values[source], next(iter(np.flatnonzero(meaning == 0)), -1))
+        return pd.Categorical.from_codes(codes, factor.levels, factor.ordered)
     values = np.where(pieces.last, status.numbers()[source] - ((response.event_code or 1) - 1), 0)
     return values if np.isnan(values).any() else values.astype(int)
 

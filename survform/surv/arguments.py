@@ -28,23 +28,6 @@ def response_form(has_time2: bool, has_event: bool, type: str | None) -> str:
     return type
 
 
-def event_code(outcome: Column) -> int:
-    """The number that means an event in a status coded 0/1 or 1/2; refuses any other coding."""
-    if outcome.kind == "number":
-        values = outcome.values
-        twos, ones = np.count_nonzero(values == 2), np.count_nonzero(values == 1)
-        code, others = (2, twos) if twos else (1, np.count_nonzero(values == 0))
-        if ones + others == len(values) or ones + others + outcome.missing().sum() == len(values):
-            return code
-    found = outcome.distinct()
-    example = listed([2] if 2 in found else sorted(found)[-1:])
-    raise DataError(
-        f"The status {outcome.name!r} has the values {listed(found)}, but must be 0/1, 1/2 or true/false. "
-        f"Say which value is the event, as in Surv(time, {outcome.name} == {example}). For competing "
-        "events, make it categorical with the censored level first."
-    )
-
-
 def read_arguments(time: Any, time2: Any, event: Any) -> tuple[Column, Column | None, Column | None]:
     """The arguments as columns of one length."""
     if time is None:

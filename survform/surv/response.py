@@ -4,16 +4,15 @@ import copy
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from ..columns import Column, check_time_unit
-from ..errors import DataError, listed, warn
+from ..errors import DataError, DataWarning, listed, warn
 from ..numerics.arrays import Bools, Floats, locked
 from ..numerics.ties import merge_round_off
-from .arguments import check_time_kinds, check_times, event_code, read_arguments, response_form, shared_index
+from .arguments import check_time_kinds, check_times, read_arguments, response_form, shared_index
+from .status import censored_first, check_cdisc, event_code
 
-_CENSORED_WORDS = ("cens", "censor", "censored", "censoring")
 _ARRAYS = ("start", "time", "upper", "status", "event", "state", "missing", "untimed")
 
 
@@ -27,11 +26,15 @@ class Surv:
     time2 : array-like, optional
         The end of the interval. With two arguments and no ``type`` the second is the event, as in R.
     event : array-like, optional
-        True/False, 1/0 or 2/1 for event/censored. A categorical gives states, the first level meaning
-        censored. For ``type="interval"``: 0 right-censored, 1 event, 2 left-censored, 3 in the interval.
+        True/False, 1/0 or 2/1 for event/censored; or any labels, with ``censored``.
+        For ``type="interval"``: 0 right-censored, 1 event, 2 left-censored, 3 in the interval.
     type : {"right", "left", "counting", "interval", "interval2", "mstate"}, optional
         By default right-censored, or start-stop ("counting") given three arguments. "interval2" takes
         two bounds, of which a missing or infinite one is open.
+    censored : label or list of labels, optional
+        The value of ``event`` that means no event; NaN stands for a missing one. If one other label is left,
+        it is the event, and if several are, they are competing causes or states. A categorical may do
+        without it when its first level is plainly the censored one.
     time_unit : {"days", "seconds", "minutes", "hours", "weeks", "months", "years"}
         The unit that durations, and start and stop dates, are turned into.
     signed : bool
@@ -55,9 +58,9 @@ class Surv:
     index : pandas.Index or None
         The labels of the Series that were given, to check the order of whatever goes with the rows.
     states : tuple of str or None
-        The states that a multi-state row can enter.
+        The states that a row can enter, if there are several or the type is "mstate".
     censored_level : str or None
-        The first level of a multi-state status.
+        The label that meant no event, if the status was given as labels.
     state : ndarray or None
         0 for censored, and k for ``states[k - 1]``.
     unit : str or None
@@ -71,6 +74,8 @@ class Surv:
     --------
     >>> Surv([5, 8, 12], [1, 0, 1])
     Surv([5, 8+, 12])
+    >>> Surv([5, 8, 12], ["relapse", "well", "death"], censored="well")
+    Surv([5:relapse, 8+, 12:death])
     >>> Surv([1, None, 4], [3, 2, None], type="interval2")
     Surv([(1, 3], 2-, 4+])
     """
@@ -82,6 +87,7 @@ class Surv:
         event: Any = None,
         type: str | None = None,
         *,
+        censored: Any = None,
         time_unit: str = "days",
         signed: bool = False,
     ) -> None:
@@ -90,6 +96,10 @@ class Surv:
         if form in ("right", "left") and event is None:
             time2, event = None, time2
         first, second, outcome = read_arguments(time, time2, event)
+        if censored is not None and (outcome is None or form == "interval"):
+            raise DataError(
+                "censored= names a label of the status, as in Surv(time, status, censored = 'Living')."
+            )
         self.index = shared_index(time=time, time2=time2, event=event)
         self.kind: str = form.removesuffix("2")
         self.start: Floats | None = None
@@ -103,13 +113,15 @@ class Surv:
         self.time: Floats = np.array(first.in_unit(time_unit))
         if second is None:
             check_times(self.time, first.name, signed=signed)
-            status = self._read_status(outcome, type == "mstate")
+            status = self._read_status(outcome, censored, type == "mstate")
             status = 2 - status if form == "left" else status
         elif form == "counting":
             self.start, self.time = self.time, np.array(second.in_unit(time_unit))
             check_times(self.start, first.name, signed=True)
             check_times(self.time, second.name, signed=True)
-            status = np.where(np.isnan(self.start), np.nan, self._read_status(outcome, type == "mstate"))
+            status = np.where(
+                np.isnan(self.start), np.nan, self._read_status(outcome, censored, type == "mstate")
+            )
         else:
             upper = second.in_unit(time_unit)
             status = self._read_intervals(upper, outcome)
@@ -124,34 +136,30 @@ class Surv:
             self.missing |= np.isnan(status)
         self._seal(status)
 
-    def _read_status(self, outcome: Column | None, as_states: bool) -> NDArray[Any]:
+    def _read_status(self, outcome: Column | None, censored: Any, as_states: bool) -> NDArray[Any]:
         """1 for an event, 0 for a censoring and NaN for unknown."""
         if outcome is None:
             self.event_label = "every row"
             return np.ones(len(self.time), dtype=np.int8)
-        if outcome.kind == "factor" or (as_states and outcome.kind == "number"):
-            return self._read_states(outcome)
+        if censored is not None or outcome.kind == "factor" or (as_states and outcome.kind == "number"):
+            return self._read_labels(outcome, censored, as_states)
         if outcome.kind == "logical":
+            check_cdisc(outcome.name)
             self.event_label = f"{outcome.name} is true" if outcome.name.isidentifier() else outcome.name
             return outcome.values
         self.event_code = event_code(outcome)
         self.event_label = f"{outcome.name} == {self.event_code}"
         return outcome.values if self.event_code == 1 else outcome.values - 1
 
-    def _read_states(self, outcome: Column) -> Floats:
-        codes, levels = (
-            (outcome.values, outcome.levels) if outcome.is_coded else pd.factorize(outcome.values, sort=True)
-        )
-        names = [f"{level:.15g}" if isinstance(level, float) else str(level) for level in levels.tolist()]
-        if late := [name for name in names[1:] if name.strip().lower() in _CENSORED_WORDS]:
-            raise DataError(
-                f"The first level of {outcome.name!r}, {names[0]!r}, would be read as censored, and {late[0]!r} as "
-                f"an event. Put {late[0]!r} first, as in relevel({outcome.name}, {late[0]!r})."
-            )
-        self.censored_level = "".join(names[:1])
-        self.states, self.state = tuple(names[1:]), np.maximum(codes, 0).astype(np.intp)
-        self.event_label = f"{outcome.name} is not {listed(names[:1])}"
-        return np.where(codes < 0, np.nan, codes > 0)
+    def _read_labels(self, outcome: Column, censored: Any, as_states: bool) -> Floats:
+        factor = censored_first(outcome, censored, timed=~np.isnan(self.time), states=as_states)
+        self.censored_level, *causes = factor.levels.tolist()
+        self.event_label = f"{outcome.name} is not {self.censored_level!r}"
+        if as_states or len(causes) > 1:
+            self.states, self.state = tuple(causes), np.maximum(factor.values, 0)
+        elif causes:
+            self.event_label = f"{outcome.name} == {causes[0]!r}"
+        return np.where(factor.values < 0, np.nan, factor.values > 0)
 
     def _read_intervals(self, upper: Floats, outcome: Column | None) -> Floats:
         self.event_label = "an exact time, or a time with an upper bound"
@@ -189,7 +197,10 @@ class Surv:
     def _set_aside(self, rows: Bools, reason: str) -> None:
         if rows.any():
             places = np.flatnonzero(rows)
-            warn(f"{len(places)} row(s) are left out because {reason}: at position {listed(places, 5)}.")
+            warn(
+                f"{len(places)} row(s) are left out because {reason}: at position {listed(places, 5)}.",
+                DataWarning,
+            )
             self.missing = self.missing | rows
 
     def __len__(self) -> int:

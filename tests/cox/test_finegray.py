@@ -87,7 +87,7 @@ def test_what_has_no_meaning_is_refused():
     followed = late.assign(id=[0, 1, 0, 2])
     counting = "Surv(start, time, factor(cause)) ~ 1"
     for call, message in [
-        (lambda: sf.crr("Surv(time, cause == 1) ~ x", data), "categorical"),
+        (lambda: sf.crr("Surv(time, cause == 1) ~ x", data), "censored = 0"),
         (lambda: sf.crr(FORMULA, data, cause=0), "causes seen are '1', '2'"),
         (lambda: sf.crr(FORMULA, data, ties="exact"), "Choose from"),
         (lambda: sf.crr(FORMULA + " + tt(x)", data), r"tt\(\)"),
@@ -101,14 +101,3 @@ def test_what_has_no_meaning_is_refused():
     ]:
         with pytest.raises(sf.DataError, match=message):
             call()
-
-
-@pytest.mark.parametrize("word", ["Censored", "none"])
-def test_a_censored_level_that_the_alphabet_put_later_is_refused(word):
-    pbc = sf.datasets.load("pbc")
-    pbc["s"] = pbc.status.map({0: word, 1: "Allograft", 2: "Death"}).astype("category")
-    with pytest.raises(sf.DataError, match="'Allograft', would be read as censored"):
-        sf.crr("Surv(time, s) ~ age", pbc, cause="Death")
-    fit = sf.crr(f"Surv(time, relevel(s, '{word}')) ~ age", pbc, cause="Death")
-    assert fit.llf == sf.crr("Surv(time, factor(status)) ~ age", pbc, cause=2).llf
-    assert f"161 (cause Death; '{word}' is censored)" in str(fit)

@@ -92,7 +92,7 @@ def test_replacing_a_baseline_column_warns():
         (lambda: sf.tmerge(followed(), PEOPLE, tstop="time"), "first call"),
         (lambda: sf.tmerge(followed(), LABS.assign(id=1), x="tdc(day)"), "same type"),
         (lambda: sf.tmerge(followed(), LABS, dealy=1), "dealy=1 is neither"),
-        (lambda: sf.tmerge(followed(), LABS, x="event(day, v, 1)"), r"event\(time, value\)"),
+        (lambda: sf.tmerge(followed(), LABS, x="cumevent(day, v, 1)"), r"cumevent\(time, value\)"),
         (lambda: sf.tmerge(followed(), LABS, x="tdc(dya)"), "Did you mean 'day'"),
         (lambda: sf.tmerge(followed(), LABS, x="cumtdc(day, word)"), "must hold numbers"),
         (lambda: sf.tmerge(followed(), LABS, x="tdc(day, v, 'a')"), "init='a'"),

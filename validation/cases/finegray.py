@@ -8,6 +8,10 @@ from validation.cases import Case
 
 ROWS = 8
 
+# finegray leaves weights out of the censoring curve. So it is given each row 2w times, and one copy is kept.
+REPEATED = "transform(d[rep(seq_len(nrow(d)), 2 * d$w), ], copy = sequence(2 * d$w))"
+FIRST_COPY = "long <- transform(long[long$copy == 1, ], fgwt = fgwt * w)"
+
 
 def mgus2():
     data = sf.datasets.load("mgus2").dropna(subset=["hgb", "mspike"]).iloc[::3].reset_index(drop=True)
@@ -61,7 +65,9 @@ def case(name, data, response, terms, cause, times, r_expand="", strata="", clus
             "zph": fit.zph("identity").table["chisq"].to_numpy(),
         }
 
-    r = f"""long <- finegray({response} ~ . {strata}, d, etype = "{cause}", na.action = na.pass {r_expand})
+    rows, weighting = (REPEATED, FIRST_COPY) if "weights" in options else ("d", "")
+    r = f"""long <- finegray({response} ~ . {strata}, {rows}, etype = "{cause}", na.action = na.pass {r_expand})
+        {weighting}
         for (name in setdiff(all.vars(~ 1 {strata}), names(long))) long[[name]] <- d[[name]][match(long$id, d$id)]
         fit <- coxph(Surv(fgstart, fgstop, fgstatus) ~ {terms}{strata}, long, weights = fgwt, model = TRUE,
                      cluster = {cluster}, ties = "{options.get("ties", "efron")}", eps = 1e-12, toler.chol = 1e-13)
@@ -90,13 +96,13 @@ def corrected(name, data, formula, r, **options):
 
 def _corrected_cases():
     data = entering(False).assign(w=lambda d: 1 + d.id % 7 / 2)
-    # Given weights and strata, finegray gives each stratum the weights of the data's first rows.
     yield corrected(
         "weights in strata",
         data,
         "Surv(time, cause) ~ x + I(x^2) + strata(g)",
-        """long <- finegray(Surv(time, cause) ~ x + id + strata(g), d, etype = "a")
-           long <- transform(long, g = d$g[id + 1], fgwt = fgwt * d$w[id + 1])""",
+        f"""long <- finegray(Surv(time, cause) ~ x + id + w + copy + strata(g), {REPEATED}, etype = "a")
+           long$g <- d$g[long$id + 1]
+           {FIRST_COPY}""",
         weights="w",
     )
     # finegray sees no late entry if the last is at the first exit. Entering a moment later changes no risk set.
@@ -115,7 +121,7 @@ def _cases():
     yield case("progression", *plain, "pcm", times)
     yield case("death", *plain, "death", times)
     yield case("Breslow", *plain, "death", times, ties="breslow")
-    yield case("weights", *plain, "pcm", times, ", weights = w", weights="w")
+    yield case("weights", *plain, "pcm", times, weights="w")
     yield case("strata", *plain, "pcm", times, strata=" + strata(sex)")
     yield case("centres", *plain, "death", times, cluster="centre")
     yield case("offset", patients, "Surv(time, cause)", "age + sex + offset(hgb / 10)", "pcm", times)
