@@ -13,7 +13,7 @@ from ..metrics.ranking import Concordance, score_pairs
 from ..numerics.concordance import Pairs
 from ..numerics.linear import linear_predictor
 from ..numerics.newton import MAX_ITER, TOL
-from ..results.prediction import Reading
+from ..results.prediction import Extend, Reading
 from ..results.step_curves import StepCurves
 from ..surv import Surv
 from .bands import ModelCurves
@@ -56,10 +56,10 @@ class FineGrayResults(CoxResults):
         """The modelled cause and its competitors."""
         return self.model.causes
 
-    def predict_incidence(self, newdata: Any, times: Any, extend: bool = False) -> pd.DataFrame:
+    def predict_incidence(self, newdata: Any, times: Any, extend: Extend = False) -> pd.DataFrame:
         """The cumulative incidence: the probability of an event of this cause by each time, a column each.
 
-        Past the end of follow-up it is NaN, with a warning, or its last value under ``extend=True``.
+        Past the end of follow-up it is NaN, with a warning, unless ``extend`` says how to go on.
         """
         return -np.expm1(-self.predict_cumhaz(newdata, times, extend=extend))
 
@@ -124,7 +124,13 @@ class FineGrayResults(CoxResults):
         return [*facts[:3], ("Competing:", others or "none"), *facts[3:]]
 
     def _predict(
-        self, newdata: Any, labels: pd.Index, read: Reading, given: Any, extend: bool, options: dict[str, Any]
+        self,
+        newdata: Any,
+        labels: pd.Index,
+        read: Reading,
+        given: Any,
+        extend: Extend,
+        options: dict[str, Any],
     ) -> pd.DataFrame:
         _refuse_given(given)
         return super()._predict(newdata, labels, read, given, extend, options)
