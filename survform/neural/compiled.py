@@ -3,7 +3,8 @@
 import gc
 import os
 import random
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
@@ -16,6 +17,8 @@ from .network import Architecture, forward
 
 #: Batches in one compiled call, and so between two chances for Ctrl-C.
 CALL_STEPS = 32
+#: Compiled loops that are kept for later fits, which need two each.
+KEPT_LOOPS = 24
 #: Adam's memory of the gradient and of its square.
 _MOMENTUM, _SPREAD = 0.9, 0.99
 #: TensorFlow announces its oneDNN operations at any log level, unless they are off. XLA does not use them.
@@ -45,6 +48,9 @@ def _undisturbed() -> Iterator[None]:
 with _undisturbed(), needs_extra("neural", "nmtlr"):
     import tensorflow as tf  # isort: skip
     import keras
+
+#: TensorFlow's threads live in this process alone, and a fork of it would wait for them forever.
+_PROCESS = os.getpid()
 
 
 class Ensemble(keras.Model):
@@ -76,8 +82,6 @@ class Loops:
 
     def __init__(self, architecture: Architecture) -> None:
         self.model = Ensemble(architecture)
-        self.train = tf.function(self._train, jit_compile=True, autograph=False)
-        self.assess = tf.function(self._assess, jit_compile=True, autograph=False)
 
     def _loss(self, parameters: Any, table: Any, rows: Any, kept: Any = ()) -> Any:
         inputs, outcome, weights = (tf.gather(table[name], rows) for name in ("inputs", "outcome", "weights"))
@@ -88,7 +92,9 @@ class Loops:
         entered, ended = (tf.math.log(tf.reduce_sum(part, axis=-1)) for part in (reached, mass * outcome))
         return tf.reduce_sum(weights * (entered - ended))
 
-    def _train(self, state: Any, table: Any, batches: Any, count: Any, plan: Any, rates: Any) -> Any:
+    def train(self, state: Any, table: Any, batches: Any, count: Any, plan: Any, rates: Any) -> Any:
+        """The summed loss of the first ``count`` batches, and the state after a step on each."""
+
         def step(number: Any, total: Any, state: Any) -> Any:
             with tf.GradientTape() as tape:
                 tape.watch(state["parameters"])
@@ -98,7 +104,9 @@ class Loops:
 
         return tf.while_loop(lambda number, *_: number < count, step, (0, 0.0, state))[1:]
 
-    def _assess(self, parameters: Any, table: Any, batches: Any, count: Any) -> Any:
+    def assess(self, parameters: Any, table: Any, batches: Any, count: Any) -> Any:
+        """The summed loss of the first ``count`` batches."""
+
         def step(number: Any, total: Any) -> Any:
             return number + 1, total + self._loss(parameters, table, batches[number])
 
@@ -117,11 +125,38 @@ def _adam(state: Any, gradient: Any, plan: Any, rates: Any) -> Any:
     return {"parameters": parameters, "average": average, "first": first, "second": second, "steps": steps}
 
 
-_loops = lru_cache(maxsize=16)(Loops)
+class Compiled:
+    """A function compiled for arrays like ``arguments``, in a session of its own.
+
+    TensorFlow frees XLA's machine code with a session, but keeps that of eager calls until the process ends.
+    """
+
+    def __init__(self, function: Callable[..., Any], arguments: Any) -> None:
+        config = tf.compat.v1.ConfigProto(device_count={"GPU": 0})
+        config.graph_options.rewrite_options.disable_meta_optimizer = True
+        with tf.Graph().as_default():
+            self._inputs = [
+                tf.compat.v1.placeholder(part.dtype, part.shape) for part in tf.nest.flatten(arguments)
+            ]
+            inputs = tf.nest.pack_sequence_as(arguments, self._inputs)
+            traced = tf.function(function, jit_compile=True, autograph=False).get_concrete_function(*inputs)
+            self._outputs, self._session = traced(*inputs), tf.compat.v1.Session(config=config)
+        weakref.finalize(self, self._session.close)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._session.run(
+            self._outputs, dict(zip(self._inputs, tf.nest.flatten(arguments), strict=True))
+        )
+
+
+@lru_cache(maxsize=KEPT_LOOPS)
+def _shelf(architecture: Architecture, name: str, shapes: tuple[Any, ...]) -> list[Compiled]:
+    """The place for one loop, which is empty until a fit compiles it."""
+    return []
 
 
 class Trainer:
-    """One fit's rows and optimiser state, as tensors. Batches are steps × members × rows of ``table``.
+    """One fit's rows and optimiser state. Batches are steps × members × rows of ``table``.
 
     It runs on the CPU, where a seed fixes the result and networks this small are quickest.
     """
@@ -129,6 +164,11 @@ class Trainer:
     def __init__(
         self, architecture: Architecture, start: Floats, table: dict[str, Any], plan: dict[str, Any]
     ) -> None:
+        if os.getpid() != _PROCESS:
+            raise UnsupportedError(
+                "nmtlr cannot train in a process that was forked after a fit, as TensorFlow would hang. "
+                'Start the workers with multiprocessing.get_context("spawn"), or use threads.'
+            )
         if keras.backend.backend() != "tensorflow":
             raise UnsupportedError(
                 f"nmtlr trains with TensorFlow, but Keras's back end is {keras.backend.backend()!r}. "
@@ -136,44 +176,37 @@ class Trainer:
             )
         rest = np.zeros_like(start)
         state = {"parameters": start, "average": start, "first": rest, "second": rest, "steps": 0.0}
-        with tf.device("CPU"):
-            self.loops = _loops(architecture)
-            self.table, self.plan, self.state = tf.nest.map_structure(_tensor, (table, plan, state))
-        self.traces: dict[str, Any] = {}
+        self.architecture = architecture
+        self.table, self.plan, self.state = tf.nest.map_structure(_aligned, (table, plan, state))
 
     @property
     def average(self) -> Floats:
         """The running average of the parameters, members × parameters."""
-        return self.state["average"].numpy()
+        return self.state["average"]
 
     def train(self, batches: Ints, rates: Floats) -> float:
         """Take a step on each batch at each parameter's learning rate, and give their summed loss."""
-        total = 0.0
-        with tf.device("CPU"):
-            for rows, count in _calls(batches):
-                loss, self.state = self._run(
-                    "train", self.state, self.table, rows, count, self.plan, _tensor(rates)
-                )
-                total += float(loss)
+        total, rates = 0.0, rates.astype(np.float32)
+        for rows, count in _calls(batches):
+            loss, self.state = self._run("train", self.state, self.table, rows, count, self.plan, rates)
+            total += float(loss)
         return total
 
     def assess(self, batches: Ints) -> float:
         """The batches' summed loss under the averaged parameters, without dropout."""
-        with tf.device("CPU"):
-            return sum(
-                float(self._run("assess", self.state["average"], self.table, *call))
-                for call in _calls(batches)
-            )
+        return sum(float(self._run("assess", self.average, self.table, *call)) for call in _calls(batches))
 
     def _run(self, name: str, *arguments: Any) -> Any:
-        # Asking for the trace by name spares the user TensorFlow's warnings about retracing for new shapes.
-        if name not in self.traces:
-            self.traces[name] = getattr(self.loops, name).get_concrete_function(*arguments)
-        return self.traces[name](*arguments)
+        shelf = _shelf(self.architecture, name, tuple(part.shape for part in tf.nest.flatten(arguments)))
+        if not shelf:
+            shelf.append(Compiled(getattr(Loops(self.architecture), name), arguments))
+        return shelf[0](*arguments)
 
 
-def _tensor(values: Any) -> Any:
-    return tf.constant(np.asarray(values, np.float32))
+def _aligned(values: Any) -> Any:
+    """A single-precision array in TensorFlow's memory, which a session reads without copying it."""
+    with tf.device("CPU"):
+        return np.asarray(memoryview(tf.constant(np.asarray(values, np.float32))))
 
 
 def _calls(batches: Ints) -> Iterator[tuple[Any, Any]]:
@@ -184,4 +217,4 @@ def _calls(batches: Ints) -> Iterator[tuple[Any, Any]]:
             np.zeros((CALL_STEPS, *batches.shape[1:]), np.int32),
         )
         padded[: len(part)] = part
-        yield tf.constant(padded), tf.constant(len(part))
+        yield padded, np.int32(len(part))

@@ -104,6 +104,7 @@ def test_copies_of_one_subject_are_held_out_together():
 
 
 def test_long_fits_show_progress(monkeypatch, capsys):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     monkeypatch.setattr(blocks, "PATIENCE", 0)
     sf.nmtlr(FORMULA, DATA, epochs=3)
     assert "Training" in capsys.readouterr().err
