@@ -5,9 +5,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.feature_selection import RFE, SelectFromModel
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -75,7 +77,8 @@ def test_options_and_defaults_are_the_functions(estimator, function, model):
     options = [each for source in (function, model) for each in inspect.signature(source).parameters.values()]
     expected = {each.name: each.default for each in options if each.kind is each.KEYWORD_ONLY}
     found = estimator().get_params()
-    assert found.pop("formula") is None and found.items() <= expected.items()
+    assert (found.pop("formula"), found.pop("weight_type")) == (None, "auto")
+    assert found.items() <= expected.items()
     assert expected.keys() - found.keys() <= {"tt", "init"}
     assert repr(estimator("age")) == f"{estimator.__name__}(formula='age')"
     with pytest.raises(TypeError, match="alpha"):
@@ -86,7 +89,7 @@ def test_formulas_text_columns_and_strata():
     right = "ns(age, 2) + strata(sex)"
     fit, data = sf.coxph(f"Surv(time, status) ~ {right}", LUNG), X.assign(y_time=0)
     fitted = CoxPHEstimator(f"~ {right}").fit(data, Y)
-    assert fitted.coef_ == pytest.approx(fit.params.to_numpy())
+    assert fitted.result_.params.to_numpy() == pytest.approx(fit.params.to_numpy())
     assert fitted.score(data, Y) == pytest.approx(fit.concordance.estimate)
     words = CoxPHEstimator().fit(X.assign(sex=np.where(X.sex == 1, "a", "b")), Y)
     numbered = CoxPHEstimator("x0 + x1 + x2").fit(X.to_numpy(), Y)
@@ -107,7 +110,7 @@ def test_every_form_of_response():
         assert (as_surv(y).time.tolist(), as_surv(y).event.tolist()) == (Y.days.tolist(), Y.died.tolist())
     late = pd.DataFrame({"died": Y.died, "entry": Y.days / 3, "exit": Y.days})
     expected = sf.coxph("Surv(time / 3, time, status) ~ age", LUNG).params.to_numpy()
-    assert CoxPHEstimator("age").fit(X, late).coef_ == pytest.approx(expected)
+    assert CoxPHEstimator("age").fit(X, late).coef_ == pytest.approx([*expected, 0, 0])
     interval = sf.Surv(LUNG.time, LUNG.time * 1.5, np.arange(len(X)) % 4, type="interval")
     assert MTLREstimator(".").fit(X, interval).predict(X) == pytest.approx(
         sf.MTLR(interval, X).fit().predict_risk(X)
@@ -133,3 +136,67 @@ def test_a_fold_without_events_keeps_the_fits_coding_of_the_status():
     with pytest.warns(sf.SurvformWarning, match="concordance is NaN"):
         assert np.isnan(fitted.score(X[censored], y[censored]))
     assert scorer(fitted, X[censored], y[censored]) == scorer(fitted, X[censored], Y[censored.to_numpy()])
+
+
+WEIGHTS = np.where(Y.died, 1.0, 4.5)
+
+
+def brier_by_hand(weighted):
+    """Minus the score of each fold's weighted fit."""
+    scores = []
+    for train, test in KFold(3).split(X):
+        curves = sf.coxph(FORMULA, LUNG.iloc[train], weights=WEIGHTS[train]).predict_survival(
+            X.iloc[test], TIMES
+        )
+        weights = WEIGHTS[test] if weighted else None
+        scores.append(-sf.metrics.integrated_brier_score(as_surv(Y[test]), curves, weights=weights))
+    return scores
+
+
+@pytest.mark.parametrize("asked", [None, True, False, "test_weight"])
+def test_metadata_routing_brings_the_weights_to_the_scorer(asked):
+    with config_context(enable_metadata_routing=True):
+        scorer, params = IntegratedBrierScorer(TIMES), {"sample_weight": WEIGHTS}
+        if asked is not None:
+            scorer = scorer.set_score_request(sample_weight=asked)
+        if asked == "test_weight":
+            params[asked] = WEIGHTS
+        scaler = StandardScaler().set_fit_request(sample_weight=False)
+        pipeline = make_pipeline(scaler, CoxPHEstimator().set_fit_request(sample_weight=True))
+        alone = cross_val_score(pipeline, X, Y, scoring=scorer, cv=3, params=params)
+        named = cross_validate(pipeline, X, Y, scoring={"brier": scorer}, cv=3, params=params)["test_brier"]
+    assert alone == pytest.approx(brier_by_hand(asked is not False))
+    assert named == pytest.approx(alone)
+
+
+def test_a_dict_of_scorers_takes_weights():
+    scoring = {"brier": IntegratedBrierScorer(TIMES), "early": IntegratedBrierScorer([50, 100])}
+    search = GridSearchCV(CoxPHEstimator(), {"ties": ["efron"]}, scoring=scoring, refit="brier", cv=3)
+    search.fit(X, Y, sample_weight=WEIGHTS)
+    assert search.best_score_ == pytest.approx(np.mean(brier_by_hand(True)))
+
+
+def test_weight_type_says_how_sample_weights_are_read():
+    weights, estimator = 1 + np.arange(len(X)) % 3, CoxPHEstimator(weight_type="sampling")
+    expected = sf.coxph(FORMULA, LUNG, weights=weights, weight_type="sampling")
+    assert estimator.fit(X, Y, weights).result_.bse.tolist() == pytest.approx(expected.bse.tolist())
+    assert estimator.fit(X, Y).result_.bse.tolist() == pytest.approx(sf.coxph(FORMULA, LUNG).bse.tolist())
+
+
+def test_coefficients_follow_the_columns_of_x():
+    params = sf.coxph("Surv(time, status) ~ age + ph.ecog + strata(sex)", LUNG).params
+    data = X.rename(columns={"age": "Age now"})
+    fitted = CoxPHEstimator("ph.ecog + strata(sex) + `Age now`").fit(data, Y)
+    assert fitted.coef_ == pytest.approx([params["age"], 0, params["ph.ecog"]])
+    assert SelectFromModel(fitted, prefit=True).get_support().tolist() == [False, False, True]
+    for formula in ("ns(age, 2) + sex", "age:sex + sex + ph.ecog", "age + log(age) + sex"):
+        with pytest.raises(AttributeError, match=r"result_\.params"):
+            CoxPHEstimator(formula).fit(X, Y).coef_  # noqa: B018
+
+
+@pytest.mark.filterwarnings("ignore::survform.SurvformWarning")
+def test_an_aliased_column_counts_for_nothing_and_is_eliminated_first():
+    data = X.assign(twice=2 * X.sex)
+    assert CoxPHEstimator().fit(data, Y).coef_ == pytest.approx([*sf.coxph(FORMULA, LUNG).params, 0])
+    selector = RFE(CoxPHEstimator(), n_features_to_select=2).fit(data, LUNG[["time", "status"]])
+    assert selector.ranking_.tolist() == [2, 1, 1, 3]

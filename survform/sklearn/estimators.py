@@ -36,7 +36,7 @@ def _options(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
 def _constructor(model: Any) -> Callable[..., None]:
     """An ``__init__`` with the model's own options and defaults, where scikit-learn looks for them."""
 
-    own = inspect.signature(lambda self, formula=None: None)
+    own = inspect.signature(lambda self, formula=None, *, weight_type="auto": None)
     options = _options(model) | _options(model.fit)
     signature = own.replace(parameters=[*own.parameters.values(), *options.values()])
 
@@ -70,6 +70,8 @@ class _Estimator(BaseEstimator):
         formula = options.pop("formula")
         fitting = {name: options.pop(name) for name in _options(self._model.fit)}
         options |= {"weights": weights, "missing": "raise"}
+        if weights is None:
+            del options["weight_type"]
         if formula is None and all(dtype.kind in "iuf" for dtype in frame.dtypes):
             model = self._model(y, frame, **options)
         else:
@@ -118,19 +120,24 @@ class _Estimator(BaseEstimator):
             return batch.at(batch.times)
         return np.fromiter((Curve(batch, row) for row in range(len(frame))), object, len(frame))
 
+    @property
+    def _names(self) -> list[str]:
+        """The names of the fit's columns, which are x0, x1, ... if it had none."""
+        return list(getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)]))
+
     def _frame(self, X: Any, *, reset: bool = False) -> pd.DataFrame:
-        """``X`` under the column names of the fit, which are x0, x1, ... if it had none."""
+        """``X`` under the column names of the fit."""
         if not reset:
             check_is_fitted(self)
         if not hasattr(X, "columns"):
             X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
         validate_data(self, X, reset=reset, skip_check_array=True)
-        names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)])
+        names = self._names
         if isinstance(X, np.ndarray):
             frame = pd.DataFrame(X, columns=names, copy=False)
             return frame.infer_objects() if X.dtype.kind == "O" else frame
         frame = as_frame(X)
-        return frame if list(frame.columns) == list(names) else frame.set_axis(names, axis=1)
+        return frame if list(frame.columns) == names else frame.set_axis(names, axis=1)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -146,7 +153,7 @@ class CoxPHEstimator(_Estimator):
     ----------
     formula : str, optional
         The right side of a formula, such as ``"ns(age, 3) + strata(sex)"``. By default, every column.
-    ties, robust, max_iter, tol
+    ties, robust, weight_type, max_iter, tol
         As in ``sf.coxph``.
 
     Attributes
@@ -154,6 +161,7 @@ class CoxPHEstimator(_Estimator):
     result_
         The fit, with its summary, tests and other predictions.
     coef_ : ndarray
+        A value for each column of ``X``. It is absent if a column has several coefficients, or shares one.
 
     Examples
     --------
@@ -167,8 +175,19 @@ class CoxPHEstimator(_Estimator):
 
     @property
     def coef_(self) -> Floats:
-        """The log hazard ratios, NaN for an aliased column; ``result_.params`` names them."""
-        return self.result_.params.to_numpy()
+        """The log hazard ratio of each column of ``X``; 0 for one that is aliased or has no term."""
+        check_is_fitted(self)
+        design, params = self.result_.design, self.result_.params.fillna(0).to_numpy()
+        found: dict[str, float] = {}
+        for term, places in design.terms.items():
+            names = design.term_columns[term]
+            if len(places) != 1 or len(names) != 1 or names[0] in found:
+                raise AttributeError(
+                    f"coef_ has one value for each column of X, which cannot hold the term {term}. "
+                    "Read result_.params, which names every coefficient."
+                )
+            found[names[0]] = params[places[0]]
+        return np.array([found.get(name, 0.0) for name in self._names])
 
 
 class MTLREstimator(_Estimator):
@@ -178,7 +197,7 @@ class MTLREstimator(_Estimator):
     ----------
     formula : str, optional
         The right side of a formula. By default, every column.
-    C1, time_points, nintervals, normalize, smooth, partial_credit
+    C1, time_points, nintervals, normalize, smooth, partial_credit, preset, weight_type
         As in ``sf.mtlr``.
 
     Attributes
@@ -199,7 +218,7 @@ class NeuralMTLREstimator(_Estimator):
         The right side of a formula. By default, every column.
     hidden, activation, dropout, l2, ensemble, epochs, validation_fraction
         As in ``sf.nmtlr``.
-    time_points, nintervals, partial_credit, seed
+    time_points, nintervals, partial_credit, weight_type, seed
         As in ``sf.nmtlr``.
 
     Attributes

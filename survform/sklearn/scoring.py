@@ -1,7 +1,7 @@
 """A scorer of whole curves for ``scoring=``."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 from ..errors import needs_extra
 from ..metrics import integrated_brier_score
@@ -9,13 +9,15 @@ from .response import as_surv
 
 with needs_extra("sklearn", "survform.sklearn"):
     from sklearn.pipeline import Pipeline
+    from sklearn.utils.metadata_routing import MetadataRequest
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class IntegratedBrierScorer:
     """Minus the integrated Brier score over ``times``, for ``scoring=``; it sees through pipelines and searches.
 
     The censoring curve comes from the scored rows, so every test fold must have follow-up to the last time.
+    Under metadata routing it asks for ``sample_weight``, unless `set_score_request` says otherwise.
 
     Examples
     --------
@@ -29,6 +31,7 @@ class IntegratedBrierScorer:
     """
 
     times: Any
+    _request: bool | str | None = field(default=True, init=False, repr=False)
 
     def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         if hasattr(estimator, "best_estimator_"):
@@ -39,3 +42,18 @@ class IntegratedBrierScorer:
             )
         survival = estimator.predict_survival(X, self.times, extend=True)
         return -integrated_brier_score(as_surv(y, estimator.event_code_), survival, weights=sample_weight)
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Say whether metadata routing passes the weights, or under which other name, as for any scorer."""
+        self._request = sample_weight
+        return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        """What scikit-learn's metadata routing is to pass."""
+        request = MetadataRequest(owner=type(self).__name__)
+        request.score.add_request(param="sample_weight", alias=self._request)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        # Without metadata routing, scikit-learn asks this of each member of a dict of scorers.
+        return True
