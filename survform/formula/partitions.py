@@ -12,6 +12,7 @@ from .assembly import ModelFrame, assemble
 from .calls import Memory
 from .design import Design
 from .learned import Coding
+from .parser import parse_expression
 from .partition_levels import learn_levels
 from .partition_reader import MapPartitions, Reader
 from .partition_surveys import merge_inputs, merge_strata, merge_variable, survey_partition
@@ -52,6 +53,20 @@ class Partitioned:
         return assemble(
             self.design, coding.layout().recipes, coded, codes, rows, scope.table, self.reader.options
         )
+
+
+def columns_read(formula: str, columns: Sequence[Any], options: Mapping[str, Any]) -> list[Any]:
+    """Those ``columns`` that a formula and its ``weights`` and ``subset`` read.
+
+    If they name something that is nowhere to be found, it is all of them, so that the error can offer the nearest.
+    """
+    known = {str(column) for column in columns}
+    names = set(plan_formula(formula, options.get("engine", "r"), columns).names)
+    for text in (options.get("weights"), options.get("subset")):
+        if isinstance(text, str):
+            names.update([text] if text in known else parse_expression(text).names())
+    unknown = names.difference(known, options.get("context") or ())
+    return [column for column in columns if unknown or str(column) in names]
 
 
 def learn_partitions(

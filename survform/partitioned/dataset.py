@@ -2,24 +2,29 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from ..errors import UnsupportedError, needs_extra
 from ..formula import Design, ModelFrame
-from ..formula.partitions import learn_partitions
+from ..formula.partitions import columns_read, learn_partitions
 from ..numerics.blocks import free_memory
 from ..results.levels import LevelCounts
 from ..results.regression import Sample
 from .parts import Parts
+from .source import Source
 
 _OPTIONS = ("weights", "weight_type", "subset", "missing", "engine", "context", "time_unit")
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """``frames`` holds a `ModelFrame` for each partition that has complete rows; it is read anew at each use."""
+    """``frames`` holds a `ModelFrame` for each partition that has complete rows; it is read anew at each use.
+
+    Each reads its weights as those of all the rows are read, which ``sample.weight_type`` gives.
+    """
 
     design: Design
     frames: Parts
@@ -34,12 +39,11 @@ class Dataset:
                 raise UnsupportedError(
                     f"{model} on a Dask frame has no option {name!r}. Leave it out, or fit to data.compute()."
                 )
-        raw = Parts(data.to_delayed())
         options = {name: options[name] for name in _OPTIONS if name in options}
-        whole = learn_partitions(
-            formula, list(data.columns), raw.collect, model=model, supports=supports, **options
-        )
-        frames = raw.map(whole.frame)
+        columns = columns_read(formula, list(data.columns), options)
+        source = Source(data[columns])
+        whole = learn_partitions(formula, columns, source.collect, model=model, supports=supports, **options)
+        frames = source.parts.map(whole.frame)
         counted = frames.collect(_count)
         used = Parts([part for part, counts in zip(frames.delayed, counted, strict=True) if counts])
         samples, levels = zip(*filter(None, counted), strict=True)
@@ -58,6 +62,8 @@ class Dataset:
             else samples[0].weight_type
         )
         sample = replace(samples[0], total_weight=weight, weight_type=reading, **totals)
+        if reading is not None:
+            used = used.map(partial(_with_weight_type, reading))
         return cls(whole.design, used, sample, replace(levels[0], rows=rows, events=events))
 
     def keep(self, parts: Parts) -> Parts:
@@ -77,6 +83,10 @@ def _on_cluster() -> bool:
         from distributed import futures_of
 
     return bool(futures_of(dask.delayed(int)().persist()))
+
+
+def _with_weight_type(reading: str, frame: ModelFrame) -> ModelFrame:
+    return replace(frame, sampling=replace(frame.sampling, weight_type=reading))
 
 
 def _count(frame: ModelFrame) -> tuple[Sample, LevelCounts] | None:
