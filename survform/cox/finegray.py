@@ -73,6 +73,12 @@ class FineGrayResults(CoxResults):
         """Not available: one minus a cumulative incidence is no survival curve."""
         raise UnsupportedError("crr predicts a cumulative incidence, not survival. Use plot_incidence.")
 
+    def predict(self, newdata: Any = None, type: str = "lp", **options: Any) -> Any:
+        """As for a Cox model, without the types that would take a competing event for the end of risk."""
+        if type in ("expected", "survival"):
+            raise UnsupportedError(f"crr has no type={type!r}. Use predict_incidence, or residuals().")
+        return super().predict(newdata, type, **options)
+
     def survfit(self, newdata: Any = None, *, given: float | None = None, **options: Any) -> StepCurves:
         """One minus the cumulative incidence, with bands; the arguments are as for a Cox model."""
         _refuse_given(given)

@@ -1,14 +1,11 @@
-"""Guards on follow-up time: censored rows that lack it, and covariates that give it away."""
-
-from collections.abc import Collection, Mapping
+"""Catch censored rows that would be dropped for the very reason that they are censored."""
 
 import numpy as np
 
 from ..columns import Column
-from ..errors import DataError, DataWarning, FormulaError, warn
+from ..errors import DataError, DataWarning, warn
 from ..numerics.arrays import Bools
 from ..surv import Surv
-from .tree import Node
 
 
 def check_open_ends(response: Surv, name: str, wanted: Bools | None, end_date: Column | None = None) -> None:
@@ -33,17 +30,3 @@ def check_open_ends(response: Surv, name: str, wanted: Bools | None, end_date: C
     if lost > max(censored / 2, 1):
         raise DataError(message)
     warn(message, DataWarning)
-
-
-def check_time_as_covariate(
-    times: Mapping[str, Node], start_stop: bool, covariates: Collection[str], constants: Collection[str]
-) -> None:
-    """Refuse a right side that reads all that a time is computed from, other than the start."""
-    known = {*constants, *(times["time"].names() if start_stop else ())}
-    for time in (times[name] for name in ("time", "time2") if name in times):
-        if (names := set(time.names()) - known) and names <= set(covariates):
-            found = f"The time {time.text!r} appears on both the left and right sides of the formula"
-            remedy = "For an effect that changes with time, use coxph with x + tt(x) and tt=lambda x, t: x * np.log(t)."
-            if not start_stop:
-                raise FormulaError(f"{found}, so the outcome would predict itself. {remedy}")
-            warn(f"{found}. That is valid only if rows are cut at every event time. {remedy}", DataWarning)

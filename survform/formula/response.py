@@ -12,7 +12,7 @@ from ..numerics.arrays import Bools
 from ..surv import CAUSES_ADVICE, TYPES, Surv, response_form
 from .calls import Memory, Site, call
 from .evaluate import Scope
-from .follow_up import check_open_ends, check_time_as_covariate
+from .follow_up import check_open_ends
 from .levels import drop_unused, labels
 from .tree import Node, call_node, name_node, quote
 
@@ -22,6 +22,10 @@ _KINDS = {
     "left": "left-censored data",
     "interval": "interval-censored data",
 }
+_LEAK = (
+    "The outcome then predicts itself, unless rows are cut at every event time. For an effect that changes with "
+    "time, use coxph with x + tt(x) and tt=lambda x, t: x * np.log(t). A value known at entry needs its own column."
+)
 
 
 def surv_arguments(node: Node, scope: Scope) -> tuple[dict[str, Node], str | None]:
@@ -148,11 +152,19 @@ def check_kind(response: Surv, model: str, supports: Collection[str]) -> None:
 
 
 def review_time(node: Node | None, scope: Scope, response: Surv, covariates: Collection[str]) -> None:
-    """`check_time_as_covariate`, for the names that the right side reads."""
-    if node is not None and node.calls("Surv") and any(name in covariates for name in node.names()):
-        constants = scope.memory.constants
-        times = surv_arguments(node, scope)[0]
-        check_time_as_covariate(times, response.start is not None, covariates, constants)
+    """Refuse a right side that reads all the columns that the time comes from, other than the start."""
+    if node is None or not node.calls("Surv") or not any(name in covariates for name in node.names()):
+        return
+    arguments, start_stop = surv_arguments(node, scope)[0], response.start is not None
+    known = {*scope.memory.constants, *arguments["time"].names() * start_stop}
+    for time in filter(None, map(arguments.get, ("time", "time2"))):
+        if (names := set(time.names()) - known) and names <= set(covariates):
+            message = (
+                f"The time {time.text!r} appears on both the left and right sides of the formula. {_LEAK}"
+            )
+            if not start_stop:
+                raise FormulaError(message)
+            warn(message, DataWarning)
 
 
 def no_events_message(node: Node | None, scope: Scope, label: str) -> str:
@@ -163,28 +175,26 @@ def no_events_message(node: Node | None, scope: Scope, label: str) -> str:
 
 def review_status(node: Node | None, scope: Scope, response: Surv, wanted: Bools | None) -> None:
     """Warn of a status that leaves nobody censored by mistake, and let its label show what is censored."""
-    label = response.event_label
+    label, rows = response.event_label, np.True_ if wanted is None else wanted
     quoted = '"' in label and response.states is None
     if response.upper is not None or not (quoted or np.count_nonzero(response.missing)):
         return
-    columns = _status_columns(node, scope)
-    rows = np.ones(len(response), dtype=bool) if wanted is None else wanted
-    censored = rows & ~response.missing & ~response.event
-    if censored.any():
-        if quoted and len(columns) == 1 and columns[0].is_coded and len(columns[0].levels) > 2:
-            others = labels(drop_unused(columns[0].take(censored)).levels)
+    columns, censored = _status_columns(node, scope), rows & ~response.missing & ~response.event
+    for column in columns:
+        words = labels(column.levels) if quoted and column.is_coded else []
+        mistyped = len(words) > 1 and not any(quote(word) in label for word in words)
+        if censored.any() and len(words) > 2 and len(columns) == 1:
+            others = labels(drop_unused(column.take(censored)).levels)
             response.event_label += f" (censored: {listed(others, 5)})" * (len(others) > 1)
-        return
-    for column in columns if response.event.any() else ():
-        opening = f"Every row used is an event ({label})."
-        if (blank := np.count_nonzero(column.missing() & response.missing & rows)) > 1:
-            hint = "If that means no event, compare with %in%, which is false there, or give censored = NA."
-            warn(
-                f"{opening} {column.name!r} is missing in {blank:,} rows, which are left out. {hint}",
-                DataWarning,
-            )
-        elif quoted and column.is_coded and not any(quote(word) in label for word in labels(column.levels)):
-            warn(f"{opening}{_values_of([column])} Check what marks a censoring.", DataWarning)
+        elif response.event.any() and not censored.any():
+            if (blank := np.count_nonzero(column.missing() & response.missing & rows)) > 1:
+                hint = f" {column.name!r} is missing in {blank:,} rows; %in% or censored = NA reads that as no event."
+                warn(f"Every row used is an event ({label}).{hint}", DataWarning)
+            elif mistyped:
+                warn(
+                    f"Every row used is an event ({label}).{_values_of([column])} Check the label.",
+                    DataWarning,
+                )
 
 
 def _status_columns(node: Node | None, scope: Scope) -> list[Column]:

@@ -161,10 +161,9 @@ def warn_of_dropped(kept: int, dropped: int, counts: Mapping[str, int]) -> None:
         columns = ", ".join(
             [f"{name!r} ({counts[name]:,})" for name in worst[:8]] + ["..."] * (len(worst) > 8)
         )
+        found = f"{dropped:,} of the {kept + dropped:,} rows are incomplete and are left out"
         warn(
-            f"{dropped:,} of the {kept + dropped:,} rows are incomplete and are left out, so the rest may not "
-            f"represent them. Values are missing in {columns}. Fill them in, leave out those columns, or "
-            "drop the rows yourself.",
+            f"{found}. Values are missing in {columns}. Fill them in, or leave out those columns.",
             DataWarning,
         )
 

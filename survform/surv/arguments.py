@@ -73,15 +73,9 @@ def check_time_kinds(first: Column, second: Column | None, form: str) -> None:
 def check_times(times: Floats, name: str, *, signed: bool) -> None:
     """Refuse infinite times, and negative ones unless ``signed``."""
     least, most = np.fmin.reduce(times, initial=0.0), np.fmax.reduce(times, initial=0.0)
-    if most == np.inf or least == -np.inf:
-        places = listed(np.flatnonzero(np.isinf(times)), 5)
+    if (infinite := most == np.inf or least == -np.inf) or (least < 0 and not signed):
+        rows = np.flatnonzero(np.isinf(times) if infinite else times < 0)
         raise DataError(
-            f"The time {name!r} is infinite (inf) at position {places}. "
-            "Give a censored row the time at which it was last seen."
-        )
-    if least < 0 and not signed:
-        rows = np.flatnonzero(times < 0)
-        raise DataError(
-            f"The time {name!r} is negative in {len(rows)} row(s): {listed(times[rows], 5)} at position "
-            f"{listed(rows, 5)}. A duration cannot be negative; correct those rows or leave them out."
+            f"The time {name!r} is {'infinite' if infinite else 'negative'} in {len(rows)} row(s): "
+            f"{listed(times[rows], 5)} at position {listed(rows, 5)}. Give each the time until it was last seen."
         )

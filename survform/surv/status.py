@@ -63,9 +63,7 @@ def censored_first(
         plain = [level for level in levels if _NO_EVENT.fullmatch(level.strip())]
         # A status is often left blank where nothing happened, and then its first level is a cause.
         if ((codes < 0) & timed).any() and not (plain and (codes == 0).any()):
-            raise _unclear(
-                status, levels, "and is missing in some rows (censored = NA reads those as no event)"
-            )
+            raise _unclear(status, levels, "and is missing in some rows (censored = NA would keep them)")
         named = plain[:1] == levels[:1] and (len(plain) == 1 or "cens" in "".join(plain[:1]).lower())
         if not (named if plain else (states or len(levels) > 2) and _put_in_order(status)):
             raise _unclear(status, levels, "and their order does not show which is censored")
