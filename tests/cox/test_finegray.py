@@ -55,6 +55,18 @@ def test_order_units_and_split_rows_change_nothing(seed):
     assert (np.diff(incidence, prepend=0, append=1) >= 0).all()
 
 
+def test_weights_restore_the_cohort_of_a_sample_drawn_by_outcome():
+    cohort = competing(5, 3000).assign(cause=lambda d: np.where(d.z > 0.5, 2, d.cause))
+    kept = cohort[(cohort.cause > 0) | (cohort.id % 5 == 0)].assign(w=lambda d: np.where(d.cause > 0, 1, 5))
+    repeated = sf.crr(FORMULA, kept.loc[kept.index.repeat(kept.w)], ties="breslow")
+    for weights, weight_type in [("w", "frequency"), ("w / 7", "sampling")]:
+        fit = sf.crr(FORMULA, kept, weights=weights, weight_type=weight_type, ties="breslow")
+        np.testing.assert_allclose(fit.params, repeated.params)
+        np.testing.assert_allclose(
+            fit.predict_incidence(kept, [9, 40]), repeated.predict_incidence(kept, [9, 40])
+        )
+
+
 def test_blocks_and_sorted_rows_change_nothing(monkeypatch):
     data = competing(2, 600)
     options = {"weights": 1 + data.id % 3, "cluster": data.id % 40}
@@ -97,6 +109,8 @@ def test_what_has_no_meaning_is_refused():
         (lambda: fit.predict_survival(data, [5], given=2), "given="),
         (lambda: fit.evaluate(data), "competing"),
         (lambda: fit.plot_survival(data), "plot_incidence"),
+        (lambda: fit.predict(type="survival"), "predict_incidence"),
+        (lambda: fit.predict(data, "expected"), "predict_incidence"),
         (fit.anova, "robust"),
     ]:
         with pytest.raises(sf.DataError, match=message):

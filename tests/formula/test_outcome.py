@@ -129,7 +129,7 @@ def test_new_data_is_read_with_the_labels_of_the_fit(d, status, tmp_path):
 )
 def test_a_status_that_is_missing_where_nothing_happened_is_refused(d, model, levels):
     d["cause"] = categorical(d.cause.where(d.code > 0), levels)
-    with pytest.raises(sf.DataError, match="missing in some rows.*censored = NA"):
+    with pytest.raises(sf.DataError, match=r"missing in some rows.*censored = NA"):
         model("Surv(time, cause) ~ g", d)
 
 
