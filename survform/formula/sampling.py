@@ -122,6 +122,20 @@ class Sampling:
         )
 
 
+def event_sums(weights: Floats, response: Surv) -> tuple[float, float]:
+    """The sum of the events' weights, and of their squares; both add over parts of the data."""
+    failed = weights[response.status > 0]
+    return float(failed.sum()), float(failed @ failed)
+
+
+def effective_unit(total: float, squares: float) -> float:
+    """The sampling weight that carries one row's worth of information, from `event_sums`.
+
+    Divided by it, the events' weights add up to Kish's effective number, whatever their scale.
+    """
+    return squares / total if total else 1.0
+
+
 def _renumbered(codes: Ints | None, labels: Levels | None, rows: Ints) -> tuple[Ints | None, Levels | None]:
     if codes is None:
         return None, None

@@ -21,6 +21,8 @@ class ResponseCounts:
         The distinct times, in order.
     recorded
         Rows by the time that R takes its quantiles of: the stop time, or an interval's first bound.
+    failed_by
+        Rows that fail, by the time at which they are known to have: their own, or their upper bound.
     events, exits, entries
         Rows that fail, that leave for any reason, and that enter late. A left- or interval-censored row
         fails at its midpoint.
@@ -32,6 +34,7 @@ class ResponseCounts:
 
     times: Floats
     recorded: Floats
+    failed_by: Floats
     events: Floats
     exits: Floats
     entries: Floats
@@ -40,12 +43,12 @@ class ResponseCounts:
 
     def __add__(self, other: "ResponseCounts") -> "ResponseCounts":
         times, codes = ranks(np.concatenate([self.times, other.times]))
-        recorded, events, exits, entries = (
+        recorded, failed_by, events, exits, entries = (
             group_sums(codes, np.concatenate([getattr(self, name), getattr(other, name)]))
-            for name in ("recorded", "events", "exits", "entries")
+            for name in ("recorded", "failed_by", "events", "exits", "entries")
         )
         end, bounded = max(self.end, other.end), self.bounded or other.bounded
-        return ResponseCounts(times, recorded, events, exits, entries, end, bounded)
+        return ResponseCounts(times, recorded, failed_by, events, exits, entries, end, bounded)
 
     @property
     def late_entry(self) -> bool:
@@ -79,16 +82,17 @@ def count_response(y: Surv, weights: Floats | None = None) -> ResponseCounts:
     if bounded:
         lower, upper = y.bounds()
         end = max(end, upper[failed].max())
-        parts.append(np.where(failed, (np.maximum(lower, 0) + upper) / 2, lower))
+        parts += [np.where(failed, (np.maximum(lower, 0) + upper) / 2, lower), np.where(failed, upper, lower)]
     times, codes = ranks(np.concatenate(parts))
-    leaving, entering = codes[size:] if bounded else codes[:size], codes[size : size + late.sum()]
-    recorded, events, exits, entries = (
+    leaving, entering = codes[size : 2 * size] if bounded else codes[:size], codes[size : size + late.sum()]
+    recorded, failed_by, events, exits, entries = (
         group_sums(at, amounts, len(times))
         for at, amounts in (
             (codes[:size], weights),
+            (codes[2 * size :] if bounded else leaving, weights * failed),
             (leaving, weights * failed),
             (leaving, weights),
             (entering, weights[late]),
         )
     )
-    return ResponseCounts(times, recorded, events, exits, entries, float(end), bounded)
+    return ResponseCounts(times, recorded, failed_by, events, exits, entries, float(end), bounded)

@@ -1,6 +1,6 @@
 """Solving a problem, wherever its rows lie, and the record of what was found."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import compress
 
@@ -9,11 +9,12 @@ import numpy as np
 from ..errors import ConvergenceWarning, listed, warn
 from ..numerics.arrays import Floats
 from ..numerics.blocks import map_blocks, row_blocks
+from .evidence import penalty_by_evidence
 from .interval_curves import mean_risk
 from .intervals import Intervals
 from .kernel import with_ones
 from .likelihood import conditional, log_weights
-from .linear import LinearFit
+from .linear import LinearFit, Solver
 from .options import Options
 from .problem import Plan, Problem
 from .restarts import best_fit
@@ -21,7 +22,10 @@ from .restarts import best_fit
 
 @dataclass(frozen=True)
 class MTLRRecord:
-    """What a fit found. ``weights`` apply to 1 and (x − centre) / scale; a constant column's scale is ∞."""
+    """What a fit found. ``weights`` apply to 1 and (x − centre) / scale; a constant column's scale is ∞.
+
+    There are no ``candidates`` if C1 was taken from the evidence.
+    """
 
     intervals: Intervals
     weights: Floats
@@ -52,12 +56,37 @@ class MTLRRecord:
 
 
 def estimate(
-    plan: Plan, problem: Problem, options: Options, losses: Floats, weight_unit: float, names: Sequence[str]
+    plan: Plan,
+    problem: Problem,
+    options: Options,
+    names: Sequence[str],
+    weight_unit: float,
+    rows_per_subject: float = 1.0,
+    validate: Callable[[Floats, float], Floats] | None = None,
 ) -> MTLRRecord:
-    """Fit with the candidate of least ``losses``; the rows' weights were divided by ``weight_unit``."""
-    C1 = options.candidates[losses.argmin()]
-    solver, fit = best_fit(problem, C1, options.smooth)
-    runaway = [] if C1 else list(compress(names, solver.runaway(options.smooth)))
+    """Choose C1 and fit.
+
+    Parameters
+    ----------
+    weight_unit
+        What the rows' weights were divided by.
+    rows_per_subject
+        The solver's loss is a mean over rows, but the penalties that users see go with a mean over subjects.
+    validate
+        Gives the held-out loss of each of the solver's values of C1, under its ``smooth``.
+    """
+    solver, smooth = Solver(problem.total, problem.null, problem.gram), options.smooth / rows_per_subject
+    candidates = np.array(options.candidates(plan.moments.weight / rows_per_subject))
+    losses = (
+        np.zeros(len(candidates)) if validate is None else validate(candidates / rows_per_subject, smooth)
+    )
+    C1 = float(
+        candidates[losses.argmin()]
+        if len(candidates)
+        else penalty_by_evidence(solver, smooth) * rows_per_subject
+    )
+    solver, fit = best_fit(problem, solver, C1 / rows_per_subject, smooth)
+    runaway = [] if C1 else list(compress(names, solver.runaway(smooth)))
     _report(fit, C1, runaway)
     return MTLRRecord(
         intervals=plan.intervals,
@@ -69,7 +98,7 @@ def estimate(
         smooth=options.smooth,
         normalize=options.normalize,
         partial_credit=plan.partial_credit,
-        candidates=np.array(options.candidates),
+        candidates=candidates,
         validation_losses=losses,
         llf=fit.loglik * weight_unit,
         iterations=fit.iterations,

@@ -14,7 +14,7 @@ from .kernel import BlockSum
 from .likelihood import log_weights
 from .linear import Solver, penalty_matrix
 from .problem import Plan, Problem, Rows
-from .sandwich import Sampling, sum_in_turn
+from .sandwich import Units, sum_in_turn
 
 #: The tests let each column's effect take up to this many shapes over time.
 MAX_SHAPES = 3
@@ -31,7 +31,7 @@ class TermTests:
 
 
 def weight_covariance(
-    plan: Plan, rows: Rows, sampling: Sampling, weights: Floats, C1: float, smooth: float
+    plan: Plan, rows: Rows, units: Units, weights: Floats, C1: float, smooth: float
 ) -> Floats:
     """The sandwich covariance of ``weights`` (time points × (1 + columns)), stacked column by column.
 
@@ -52,9 +52,7 @@ def weight_covariance(
     unknown = np.concatenate([unknown[:size] | unknown[1 : size + 1], unknown[size + 1 :]])
     # The penalty's gradient centres the scores.
     pull = np.concatenate([np.zeros(size + 1), penalty @ weights[:, 1:].T.ravel()])[:, None]
-    covariance = sampling.sandwich(
-        plan, total, lambda block: scores(coefficients, shapes, block) + pull, bread
-    )
+    covariance = units.sandwich(plan, total, lambda block: scores(coefficients, shapes, block) + pull, bread)
     unknown |= covariance.diagonal() < 0
     covariance[unknown] = covariance[:, unknown] = np.nan
     return covariance
@@ -63,7 +61,7 @@ def weight_covariance(
 def term_tests(
     plan: Plan,
     problem_of: Callable[[Plan], Problem],
-    sampling: Sampling,
+    units: Units,
     terms: Mapping[str, Sequence[int]],
     n_events: float,
 ) -> TermTests:
@@ -94,10 +92,10 @@ def term_tests(
     coefficients, size = log_weights(fit.weights), len(shapes)
     bread = _inverse_hessian(problem.total, coefficients, shapes, ridge * np.eye(estimate.size))[0][size:]
     sandwich = None
-    if sampling.clusters is not None:
-        sampling = replace(sampling, clusters=sampling.clusters.unshrunk(plan))
-    if sampling.clusters is not None or not sampling.frequencies:
-        sandwich = sampling.sandwich(plan, problem.total, partial(scores, coefficients, shapes), bread)
+    if units.clusters is not None:
+        units = replace(units, clusters=units.clusters.unshrunk(plan))
+    if units.clusters is not None or not units.frequencies:
+        sandwich = units.sandwich(plan, problem.total, partial(scores, coefficients, shapes), bread)
 
     def statistic(at: Ints) -> float:
         if not len(at):
@@ -107,7 +105,7 @@ def term_tests(
         if sandwich is None:
             return plain
         # The sandwich collapses for a level without events, so a term must pass under both covariances.
-        robust = sampling.discounted(quadratic_test(tested, np.nan_to_num(sandwich[cells]))[0], len(at))
+        robust = units.discounted(quadratic_test(tested, np.nan_to_num(sandwich[cells]))[0], len(at))
         return float(np.minimum(plain, robust))
 
     places = np.arange(estimate.size).reshape(estimate.shape)

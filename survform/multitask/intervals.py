@@ -13,8 +13,9 @@ from ..numerics.arrays import Floats, Ints
 from ..numerics.grouped import padded_cumsum
 from .counts import ResponseCounts
 
-#: The default number of intervals grows as √n up to here.
-DEFAULT_LIMIT = 100
+NINTERVALS = 20
+#: R's number of intervals grows as √n, which is followed up to here.
+MOST_OF_R = 100
 #: The solver factorises a matrix with a row and a column per time point.
 MAX_TIME_POINTS = 2000
 
@@ -83,17 +84,39 @@ def quantile_points(times: Floats, weights: Floats, count: int) -> Floats:
     return np.unique(np.where(low == high, low, (1 - share) * low + share * high))
 
 
-def choose_time_points(
-    counts: ResponseCounts, time_points: ArrayLike | None, nintervals: int | None
-) -> Floats:
-    """The user's ``time_points``, checked, or ``nintervals`` + 1 quantiles of the response, as in R."""
-    if time_points is not None:
-        if nintervals is not None:
-            raise DataError("time_points and nintervals were both given. Give one of them.")
-        return checked_time_points(time_points)
+def r_points(counts: ResponseCounts, nintervals: int | None) -> Floats:
+    """R's grid: ``nintervals`` + 1 quantiles of all the times, censored or not."""
     if nintervals is None:
-        nintervals = min(math.ceil(math.sqrt(round(counts.recorded.sum()))), DEFAULT_LIMIT)
-    return quantile_points(counts.times, counts.recorded, checked_nintervals(nintervals) + 1)
+        nintervals = min(math.ceil(math.sqrt(round(counts.recorded.sum()))), MOST_OF_R)
+    return quantile_points(counts.times, counts.recorded, nintervals + 1)
+
+
+def event_points(counts: ResponseCounts, nintervals: int | None) -> Floats:
+    """Up to ``nintervals`` + 1 points that part the events into equal shares, whatever the scale of the weights.
+
+    The last parts the late events from the rows that outlast them all. No more distinct times than points get an
+    interval each.
+
+    >>> from survform import Surv
+    >>> from survform.multitask.counts import count_response
+    >>> event_points(count_response(Surv([1, 1, 2, 3, 3, 3], [1, 1, 1, 1, 0, 0])), None)
+    array([2., 3., 4.])
+    """
+    count = (nintervals or NINTERVALS) + 1
+    times, reached = counts.times[counts.failed_by > 0], counts.failed_by[counts.failed_by > 0].cumsum()
+    closing = np.arange(len(times))
+    if len(times) > count:
+        # The margin keeps a share that is exactly reached from hanging on round-off.
+        closing = np.unique(reached.searchsorted(reached[-1] * (np.arange(1, count + 1) / count - 1e-8)))
+        closing[-1] = len(times) - 1
+    if counts.bounded:
+        return times[closing]
+    # An event on a time point lies in the later interval, so each point is the next event time.
+    last = times[-1]
+    beyond = last + (last - times[-2] if len(times) > 1 else last or 1)
+    points = np.append(times[1:], min(beyond, counts.end) if counts.end > last else beyond)[closing]
+    outlasted = (counts.exits - counts.events)[counts.times >= last].any()
+    return points if outlasted or len(points) == 1 else points[:-1]
 
 
 def checked_nintervals(nintervals: int) -> int:
@@ -120,10 +143,11 @@ def _check_size(count: int, argument: str) -> None:
         )
 
 
-def make_intervals(time_points: Floats, counts: ResponseCounts) -> Intervals:
+def make_intervals(time_points: Floats, counts: ResponseCounts, partial_credit: bool = False) -> Intervals:
     """Share out each interval along Kaplan-Meier, or linearly for left- or interval-censored data.
 
     The interval in which follow-up ends is open: only as much of it is spent as Kaplan-Meier has fallen.
+    With ``partial_credit`` and a later time point it is closed, as the survivors then count for the next.
     """
     last = int(time_points.searchsorted(counts.end, "right"))
     starts = np.concatenate([[0.0], time_points[:last]])
@@ -133,7 +157,8 @@ def make_intervals(time_points: Floats, counts: ResponseCounts) -> Intervals:
     if counts.bounded:
         knots, positions = np.append(starts, counts.end), np.append(np.arange(last + 1), last + totals[last])
         return Intervals(time_points, knots, positions, False, counts.end)
-    totals[last] = 1
+    if not (partial_credit and last < len(time_points) and totals[last]):
+        totals[last] = 1
     # A closed interval without events has next to no probability, which is spent at its middle.
     empty = np.flatnonzero(totals == 0)
     knots = np.concatenate([[0.0], times, (starts[empty] + starts[empty + 1]) / 2])

@@ -74,7 +74,7 @@ class Solver:
         self.root = np.sqrt(null.probabilities)
         self.levels: Floats = np.zeros(len(self.root))
         self.slopes: Floats = np.zeros((self.basis.shape[1], len(gram)))
-        self._measure(null.gradient, null.information)
+        self._set_axes(null.gradient, null.information)
 
     def solve(self, C1: float, smooth: float = 0.0, tol: float = TOL) -> LinearFit:
         """Minimise the weighted mean loss plus half the penalty."""
@@ -85,10 +85,14 @@ class Solver:
                 iterations += found.iterations
                 if found.converged:
                     break
-                kernel = partial(bias_derivatives, self._coefficients(self.levels, self.slopes))
-                self._measure(*(part / self.null.weight for part in self.total(kernel)))
+                self.measure()
         biases = -np.diff(self._logits(self.levels)[0])
         return LinearFit(biases, self.basis @ self.slopes, loglik, iterations, found.converged)
+
+    def measure(self) -> None:
+        """Measure the information of the biases where the solver stands, and take the coordinates from it."""
+        kernel = partial(bias_derivatives, self._coefficients(self.levels, self.slopes))
+        self._set_axes(*(part / self.null.weight for part in self.total(kernel)))
 
     def scatter(self, random: np.random.Generator) -> None:
         """Start from random, uneven probabilities, and random slopes of about one per standard deviation."""
@@ -150,7 +154,7 @@ class Solver:
         logits = np.where(self.null.occupied, 2 * np.log(self.root) + levels / self.root, np.log(square))
         return logits, np.where(self.null.occupied, 1 / self.root, root / square)
 
-    def _measure(self, gradient: Floats, information: Floats) -> None:
+    def _set_axes(self, gradient: Floats, information: Floats) -> None:
         """Take the coordinates from the mean loss's derivatives in the log-weights."""
         self.time_values, self.time_axes = np.linalg.eigh(self.summed.T @ information @ self.summed)
         root, rate = self.root + self.levels / 2, self._logits(self.levels)[1]

@@ -1,23 +1,24 @@
 """Multi-task logistic regression: the model class and its formula function."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..formula import ModelFrame, is_dask_frame
-from ..numerics.arrays import Floats
+from ..formula.sampling import effective_unit, event_sums
 from ..numerics.blocks import check_memory, shared_threads
-from ..numerics.grouped import ranks
 from ..results.model import Model
 from ..surv import Surv
 from .estimation import estimate
 from .options import read_options
 from .problem import Rows, make_plan
 from .results import MTLRResults
-from .sandwich import Clusters, Sampling
+from .sandwich import Clusters, Units
 from .selection import choose_folds, validation_losses
+from .spells import join_spells
 
 
 class MTLR(Model):
@@ -29,10 +30,10 @@ class MTLR(Model):
         The response.
     exog : frame or matrix, optional
         The covariates, without a column of ones.
-    C1, time_points, nintervals, normalize, smooth, partial_credit
+    C1, time_points, nintervals, normalize, smooth, partial_credit, preset
         As in `mtlr`.
     **data
-        ``weights``, ``id``, ``cluster`` and ``missing``.
+        ``weights``, ``weight_type``, ``id``, ``cluster`` and ``missing``.
 
     Examples
     --------
@@ -49,15 +50,16 @@ class MTLR(Model):
         endog: Surv | ModelFrame,
         exog: Any = None,
         *,
-        C1: float | str | Sequence[float] = 1.0,
+        C1: float | str | Sequence[float] | None = None,
         time_points: ArrayLike | None = None,
         nintervals: int | None = None,
         normalize: bool = True,
         smooth: float = 0.0,
-        partial_credit: bool = False,
+        partial_credit: bool | None = None,
+        preset: str | None = None,
         **data: Any,
     ) -> None:
-        self.options = read_options(C1, time_points, nintervals, normalize, smooth, partial_credit)
+        self.options = read_options(C1, time_points, nintervals, normalize, smooth, partial_credit, preset)
         frame = self._read(endog, exog, **data)
         n_rows, n_columns = frame.exog.shape
         check_memory(
@@ -69,29 +71,37 @@ class MTLR(Model):
         self.columns = np.empty((n_columns, n_rows))
         for position, column in enumerate(self.columns):
             column[:] = frame.exog.column(position)
-        weights = frame.sampling.row_weights
-        frequencies = frame.sampling.frequencies
-        cluster = frame.sampling.units
-        # Sampling weights are scaled to a mean of 1, so that their unit changes no grid or deviation.
-        self._weight_unit = 1.0 if frequencies else float(weights[weights > 0].mean())
-        #: The rows that have a weight, and how they were sampled.
-        self.rows = Rows(self.columns, frame.response, weights / self._weight_unit)
-        if not weights.all():
-            used = np.flatnonzero(weights)
-            self.rows, cluster = self.rows[used], None if cluster is None else ranks(cluster[used])[1]
-        self.sampling = Sampling(frequencies, None if cluster is None else Clusters(self.rows, cluster))
+        used, response = join_spells(self.columns, frame.response, frame.sampling)
+        whole = len(used) == n_rows
+        sampling = frame.sampling if whole else frame.sampling.take(used)
+        weights = sampling.row_weights
+        self._weight_unit = 1.0 if sampling.frequencies else effective_unit(*event_sums(weights, response))
+        #: The rows that have a weight, joined where one only continues another.
+        self.rows = Rows(
+            self.columns if whole else self.columns[:, used], response, weights / self._weight_unit
+        )
+        self.rows_per_subject = float(weights.sum() / weights[sampling.entry_rows(response)].sum())
+        codes = sampling.units if sampling.cluster is not None or sampling.n_units < len(used) else None
+        self.units = Units(sampling.frequencies, None if codes is None else Clusters(self.rows, codes))
 
     def fit(self) -> MTLRResults:
-        """Minimise the penalised loss, after choosing C1 if there are several candidates."""
-        options, rows = self.options, self.rows
+        """Choose C1, unless it was given, and minimise the penalised loss."""
+        options, rows, validate = self.options, self.rows, None
         # The solver's matrices are too small to gain from BLAS's threads; the blocks have their own.
         with shared_threads(np.inf):
             plan = make_plan(*rows.describe(), options)
-            losses: Floats = np.zeros(1)
-            if len(options.candidates) > 1:
-                folds = choose_folds(rows, plan.moments.scale(normalize=True), self.sampling.clusters)
-                losses = validation_losses(rows, folds, options)
-            record = estimate(plan, plan.in_memory(rows), options, losses, self._weight_unit, self.exog_names)
+            if options.cross_validated:
+                folds = choose_folds(rows, plan.moments.scale(normalize=True), self.units.clusters)
+                validate = partial(validation_losses, rows, folds, options)
+            record = estimate(
+                plan,
+                plan.in_memory(rows),
+                options,
+                self.exog_names,
+                self._weight_unit,
+                self.rows_per_subject,
+                validate,
+            )
         return MTLRResults(self, record, plan)
 
 
@@ -99,49 +109,57 @@ def mtlr(
     formula: str,
     data: Any,
     *,
-    C1: float | str | Sequence[float] = 1.0,
+    C1: float | str | Sequence[float] | None = None,
     time_points: ArrayLike | None = None,
     nintervals: int | None = None,
     normalize: bool = True,
     smooth: float = 0.0,
-    partial_credit: bool = False,
+    partial_credit: bool | None = None,
+    preset: str | None = None,
     **options: Any,
 ) -> MTLRResults:
-    """Fit a multi-task logistic regression (Yu et al. 2011), as R's ``MTLR::mtlr`` and ``mtlr_cv`` do.
+    """Fit a multi-task logistic regression (Yu et al. 2011): the model of R's ``MTLR::mtlr``.
 
     Time points τ1 < … < τm cut time into m + 1 intervals. With scores ψj = θj·x + bj, the probability of
-    interval k is proportional to exp(ψk + … + ψm). The fit minimises the mean negative log-likelihood plus
-    (C1 / 2) Σ ‖θj‖² + (smooth / 2) Σ ‖θ(j+1) − θj‖².
+    interval k is proportional to exp(ψk + … + ψm). The fit minimises the negative log-likelihood per subject
+    plus (C1 / 2) Σ ‖θj‖² + (smooth / 2) Σ ‖θ(j+1) − θj‖².
 
     Parameters
     ----------
     formula : str
         As in R. The response may be right-, left- or interval-censored, or have late entry.
     data : pandas, polars or Dask frame, Arrow table or dict of arrays
-        A Dask frame takes one ``C1``, and no left or interval censoring, ``id`` or ``cluster``.
-    C1 : number, "cv" or list of numbers
-        The ridge penalty. ``"cv"`` chooses among 0.001, 0.01, …, 1000 by the log-likelihood in 5-fold
-        cross-validation, and a list among its own values.
+        A Dask frame takes no cross-validation, left or interval censoring, ``id`` or ``cluster``.
+    C1 : "auto", "cv", number or list of numbers
+        The ridge penalty. ``"auto"``, the default, takes the one under which the data are likeliest, which fades
+        as they grow. ``"cv"`` chooses among powers of ten by the log-likelihood in 5-fold cross-validation, and a
+        list among its own values.
     time_points : array, optional
-        By default, ``nintervals`` + 1 evenly spaced quantiles of the times, without duplicates.
+        By default, ``nintervals`` + 1 points that part the events into equal shares.
     nintervals : int, optional
-        By default ⌈√n⌉, up to 100.
+        By default 20.
     normalize : bool
         Standardise the columns, so that the penalty treats them alike.
     smooth : float
         The penalty on differences between neighbouring weights.
     partial_credit : bool
-        Count a censored row's own interval only by the share of it after the censoring time. R's rule counts
-        all of it, which overstates the hazard when intervals are coarse. Late entry always turns this on.
+        Count a censored row's own interval only by the share of it after the censoring time (the default).
+        R's rule counts all of it, which overstates the hazard. Late entry always turns this on.
+    preset : {None, "r"}
+        ``"r"`` gives R's choices wherever none is named: ``C1=1``, ``partial_credit=False``, and time points at
+        quantiles of all the times, with ⌈√n⌉ intervals up to 100. They shrink effects however large the sample is.
     **options
-        ``weights``, ``subset``, ``id``, ``cluster``, ``missing``, ``engine``, ``context`` and ``time_unit``;
-        see `MTLR.from_formula`. Whole-number weights count as repeated rows, and others as sampling weights.
+        ``weights``, ``weight_type``, ``subset``, ``id``, ``cluster``, ``missing``, ``engine``, ``context`` and
+        ``time_unit``; see `MTLR.from_formula`.
 
     Examples
     --------
     >>> import survform as sf
     >>> lung = sf.datasets.load("lung")
     >>> fit = sf.mtlr("Surv(time, status) ~ age + sex + ph.ecog", lung)
+    >>> fit.effects([365]).round(2)[365].to_dict()
+    {}
+    >>> fit = sf.mtlr("Surv(time, status) ~ age + sex + ph.ecog", lung, preset="r")
     >>> fit.params.iloc[0].round(4).tolist()
     [-0.0117, 0.0438, -0.0235, -0.0066]
     """
@@ -152,6 +170,7 @@ def mtlr(
         "normalize": normalize,
         "smooth": smooth,
         "partial_credit": partial_credit,
+        "preset": preset,
     }
     if is_dask_frame(data):
         from .partitioned import fit_partitions

@@ -7,52 +7,71 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import DataError
+from ..errors import DataError, check_choice
 from ..numerics.arrays import Floats
 from .intervals import checked_nintervals, checked_time_points
-
-#: The values of C1 that ``C1="cv"`` tries, which are those of R's ``mtlr_cv``.
-CANDIDATES = (1000.0, 100.0, 10.0, 1.0, 0.1, 0.01, 0.001)
 
 
 @dataclass(frozen=True)
 class Options:
-    """As `mtlr` takes them. ``candidates`` holds C1, or the values to choose it from, largest first."""
+    """As `mtlr` takes them. ``C1`` is "auto", "cv", or one or more values, largest first."""
 
-    candidates: tuple[float, ...]
+    C1: str | tuple[float, ...]
     time_points: Floats | None
     nintervals: int | None
     normalize: bool
     smooth: float
     partial_credit: bool
+    preset: str | None
+
+    @property
+    def cross_validated(self) -> bool:
+        """Whether C1 is to be chosen by cross-validation."""
+        return self.C1 == "cv" if isinstance(self.C1, str) else len(self.C1) > 1
+
+    def candidates(self, subjects: float) -> tuple[float, ...]:
+        """The values of C1 to choose from, largest first; none if it is to be taken from the evidence.
+
+        Those of R's ``mtlr_cv`` stop at 0.001, which is still a heavy penalty on a large sample.
+        """
+        if self.C1 != "cv":
+            return () if isinstance(self.C1, str) else self.C1
+        least = -3 if self.preset == "r" else min(-3, math.floor(math.log10(10 / subjects)))
+        return tuple(10.0**power for power in range(3, least - 1, -1))
 
 
 def read_options(
-    C1: Any, time_points: Any, nintervals: Any, normalize: Any, smooth: Any, partial_credit: Any
+    C1: Any, time_points: Any, nintervals: Any, normalize: Any, smooth: Any, partial_credit: Any, preset: Any
 ) -> Options:
-    """Check the options and copy them."""
+    """Check the options, and fill in those that are left to the preset."""
+    check_choice("preset", preset, (None, "r"))
+    C1 = {None: "auto", "r": 1.0}[preset] if C1 is None else C1
+    partial_credit = preset is None if partial_credit is None else partial_credit
     for name, value in (("normalize", normalize), ("partial_credit", partial_credit)):
         if not isinstance(value, bool | np.bool_):
             raise DataError(f"{name}={value!r} cannot be used. Give True or False.")
+    if time_points is not None and nintervals is not None:
+        raise DataError("time_points and nintervals were both given. Give one of them.")
     if not _is_penalty(smooth):
         raise DataError(f"smooth={smooth!r} cannot be used. Give a finite number from 0.")
     return Options(
-        _candidates(C1),
+        _penalties(C1),
         None if time_points is None else checked_time_points(time_points),
         None if nintervals is None else checked_nintervals(nintervals),
         bool(normalize),
         float(smooth),
         bool(partial_credit),
+        preset,
     )
 
 
-def _candidates(C1: Any) -> tuple[float, ...]:
-    if isinstance(C1, str) and C1 == "cv":
-        return CANDIDATES
+def _penalties(C1: Any) -> str | tuple[float, ...]:
+    if isinstance(C1, str) and C1 in ("auto", "cv"):
+        return C1
     values = list(C1) if isinstance(C1, list | tuple) or np.ndim(C1) == 1 else [C1]
     if not values or not all(map(_is_penalty, values)):
         raise DataError(
-            f'C1={C1!r} cannot be used. Give a finite number from 0, a list of them to choose from, or "cv".'
+            f'C1={C1!r} cannot be used. Give "auto", "cv", a finite number from 0, or a list of numbers.'
         )
     return tuple(sorted(set(map(float, values)), reverse=True))
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import UnsupportedError
 from ..formula import ModelFrame
+from ..formula.sampling import effective_unit, event_sums
 from ..numerics.arrays import Floats
 from ..numerics.blocks import sum_blocks
 from ..numerics.risk_sets import RiskSets
@@ -21,7 +22,8 @@ from .null_model import SpanCounts
 from .options import Options
 from .problem import Plan, Problem, Rows, make_plan
 from .results import MTLRResults, StandardErrors
-from .sandwich import Sampling
+from .sandwich import Units
+from .spells import join_spells
 
 #: About how many numbers the tallies and the concordance hold for each distinct time.
 _PER_TIME = 16
@@ -31,42 +33,37 @@ _Cut = tuple[list[Block], SpanCounts, SpanCounts]
 
 def fit_partitions(formula: str, data: Any, options: Options, **reading: Any) -> MTLRResults:
     """Fit, and take from the partitions all that the result will need."""
-    if len(options.candidates) > 1:
+    if options.cross_validated:
         raise UnsupportedError(
-            'Choosing C1 by cross-validation (C1="cv" or a list) is not available on a Dask frame. Give one number.'
+            'Choosing C1 by cross-validation (C1="cv" or a list) is not available on a Dask frame. Leave C1 out.'
         )
     dataset = Dataset.read(formula, data, "mtlr on a Dask frame", {"right", "counting"}, **reading)
     design, frames, sample = dataset.design, dataset.frames, dataset.sample
     axis = TimeAxis.of(frames, _PER_TIME)
-    frequencies = sample.total_weight is None or not frames.sum(_fractional_weights)[0]
-    unit = 1.0 if frequencies or sample.total_weight is None else sample.total_weight / sample.nobs
+    frequencies = sample.weight_type != "sampling"
+    unit = 1.0 if frequencies else effective_unit(*frames.map(partial(_rows, axis, 1.0)).sum(_event_sums))
     rows = frames.map(partial(_rows, axis, unit))
     counts, moments = rows.sum(Rows.describe)
     plan = make_plan(counts, moments, options)
     problem = _problem(dataset, rows, plan)
-    record = estimate(plan, problem, options, np.zeros(1), unit, design.column_names)
+    record = estimate(plan, problem, options, design.column_names, unit)
 
     def problem_of(other: Plan) -> Problem:
         return problem if np.array_equal(other.scale, plan.scale) else _problem(dataset, rows, other)
 
-    events = counts.events.sum() if frequencies else sample.nevents
+    events = counts.events.sum()
     return MTLRResults.without_rows(
         design=design,
         record=record,
         sample=sample,
         _errors=StandardErrors(None),
-        _tests=term_tests(plan, problem_of, Sampling(frequencies), design.terms, events),
+        _tests=term_tests(plan, problem_of, Units(frequencies), design.terms, events),
         concordance=concordance_of(frames.map(partial(_scored, axis, record)), sample.nobs),
     )
 
 
-def _fractional_weights(frame: ModelFrame) -> list[int]:
-    assert frame.sampling.weights is not None
-    if not frame.sampling.weights.all():
-        raise UnsupportedError(
-            "mtlr on a Dask frame takes no weights of 0. Leave those rows out with subset=."
-        )
-    return [int(np.count_nonzero(frame.sampling.weights % 1))]
+def _event_sums(rows: Rows) -> tuple[float, float]:
+    return event_sums(rows.weights, rows.response)
 
 
 def _rows(axis: TimeAxis, unit: float, frame: ModelFrame) -> Rows:
@@ -76,8 +73,9 @@ def _rows(axis: TimeAxis, unit: float, frame: ModelFrame) -> Rows:
         axis.risk_sets(frame)  # Refuses a row that merging would leave with no length.
     times = [axis.merged[axis.time.searchsorted(part)] for part in (y.start, y.time) if part is not None]
     response = Surv(times[0], None if y.start is None else times[1], y.event)
-    weights = np.ones(len(y)) if frame.sampling.weights is None else frame.sampling.weights / unit
-    return Rows(np.ascontiguousarray(frame.exog.dense().T), response, weights)
+    columns = frame.exog.dense().T
+    used, response = join_spells(columns, response, frame.sampling)
+    return Rows(columns.take(used, axis=1), response, frame.sampling.row_weights[used] / unit)
 
 
 def _problem(dataset: Dataset, rows: Parts, plan: Plan) -> Problem:

@@ -17,10 +17,11 @@ from .coding import code_response
 from .counts import ResponseCounts, count_response
 from .intervals import (
     Intervals,
-    choose_time_points,
+    event_points,
     kaplan_meier_probabilities,
     make_intervals,
     quantile_points,
+    r_points,
 )
 from .kernel import Block, BlockSum, make_blocks
 from .moments import Moments, column_moments
@@ -86,11 +87,14 @@ def make_plan(counts: ResponseCounts, moments: Moments, options: Options) -> Pla
         raise DataError("No row with a positive weight has an event. Check the weights and the status.")
     if not np.isfinite(moments.scatter).all():
         raise DataError("A covariate has values past 1e150, whose squares overflow. Rescale it.")
-    time_points = choose_time_points(counts, options.time_points, options.nintervals)
+    time_points = options.time_points
+    if time_points is None:
+        time_points = (r_points if options.preset == "r" else event_points)(counts, options.nintervals)
+    # R's rule would count an entrant as at risk from the start of its interval, and a leaver not at all.
+    partial_credit = options.partial_credit or counts.late_entry
     return Plan(
-        make_intervals(time_points, counts),
-        # R's rule would count an entrant as at risk from the start of its interval, and a leaver not at all.
-        options.partial_credit or counts.late_entry,
+        make_intervals(time_points, counts, partial_credit),
+        partial_credit,
         moments,
         moments.scale(options.normalize),
         kaplan_meier_probabilities(time_points, counts),

@@ -9,11 +9,10 @@ from .problem import Problem
 MOST_ROWS, _STARTS = 100, 8
 
 
-def best_fit(problem: Problem, C1: float, smooth: float) -> tuple[Solver, LinearFit]:
-    """The fit of least penalised loss, and the solver that stands at it."""
-    solver = Solver(problem.total, problem.null, problem.gram)
+def best_fit(problem: Problem, solver: Solver, C1: float, smooth: float) -> tuple[Solver, LinearFit]:
+    """The fit of least penalised loss, from ``solver`` or further starts, and the solver that stands at it."""
     fit = solver.solve(C1, smooth)
-    # The weights have a mean of 1, so their total counts the rows. Without a ridge there may be no minimum.
+    # The weights' total is the effective number of rows. Without a ridge there may be no minimum.
     if not (C1 and problem.null.bracketed and round(problem.null.weight) <= MOST_ROWS):
         return solver, fit
     penalty, random = penalty_matrix(len(fit.slopes), C1, smooth), np.random.default_rng(0)

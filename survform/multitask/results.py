@@ -46,14 +46,14 @@ class MTLRResults(IntervalResults):
 
     @property
     def C1(self) -> float:
-        """The ridge penalty that was used: the one given, or the one that cross-validation chose."""
+        """The ridge penalty that was used, whether it was given or chosen."""
         return self.record.C1
 
     @property
     def cv_loss(self) -> pd.Series | None:
-        """The mean held-out negative log-likelihood of each candidate, or None if C1 was one number."""
+        """The mean held-out negative log-likelihood of each candidate, or None without cross-validation."""
         record = self.record
-        if len(record.candidates) == 1:
+        if len(record.candidates) < 2:
             return None
         return pd.Series(
             record.validation_losses, pd.Index(record.candidates, name="C1"), name="loss"
@@ -126,7 +126,8 @@ class MTLRResults(IntervalResults):
     def summary(self) -> Summary:
         """The rows, the grid and the penalty; each term's effect early, midway and late, and its test."""
         record, points = self.record, self.time_points
-        chosen = f", chosen from {len(record.candidates)} by cross-validation" * (len(record.candidates) > 1)
+        count = len(record.candidates)
+        chosen = {0: ", taken from the data", 1: ""}.get(count, f", chosen from {count} by cross-validation")
         rule = "by the share after the censoring" if record.partial_credit else "in full, as in R"
         facts = [
             *self._facts(),
@@ -190,9 +191,8 @@ class MTLRResults(IntervalResults):
     @cached_property
     def _covariance(self) -> Floats:
         model, record = self.model, self.record
-        covariance = weight_covariance(
-            self._plan, model.rows, model.sampling, record.weights, record.C1, record.smooth
-        )
+        penalties = record.C1 / model.rows_per_subject, record.smooth / model.rows_per_subject
+        covariance = weight_covariance(self._plan, model.rows, model.units, record.weights, *penalties)
         if not record.normalize:
             # The reported biases are at x = 0, and the fitted ones at the centre.
             size, centre = len(record.weights), np.where(np.isfinite(record.scale), record.centre, 0)
@@ -204,10 +204,9 @@ class MTLRResults(IntervalResults):
     @cached_property
     def _tests(self) -> TermTests:
         model = self.model
-        rows, sampling = model.rows, model.sampling
-        failed = rows.response.status > 0
-        events = rows.weights[failed].sum() if sampling.frequencies else failed.sum()
-        return term_tests(self._plan, lambda plan: plan.in_memory(rows), sampling, self.design.terms, events)
+        rows, units = model.rows, model.units
+        events = rows.weights[rows.response.status > 0].sum()
+        return term_tests(self._plan, lambda plan: plan.in_memory(rows), units, self.design.terms, events)
 
     def _probabilities(self, covariates: Covariates) -> Floats:
         x = with_ones(covariates.exog.T, self.record.centre, self.record.scale)

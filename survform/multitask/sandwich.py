@@ -57,7 +57,7 @@ class Clusters:
 
 
 @dataclass(frozen=True)
-class Sampling:
+class Units:
     """What is independent: clusters if there are any, else rows, or their copies under frequency weights."""
 
     frequencies: bool

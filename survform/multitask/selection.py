@@ -26,7 +26,7 @@ def choose_folds(rows: Rows, scale: Floats, clusters: Clusters | None) -> Ints:
     units = int(failed.sum()) if groups is None else len(np.unique(groups[failed]))
     if units < FOLDS:
         what = "events" if groups is None else "ids or clusters with an event"
-        raise DataError(f"Choosing C1 needs {FOLDS} {what}, and there are {units}. Give C1 as one number.")
+        raise DataError(f"Cross-validating C1 needs {FOLDS} {what}, and there are {units}. Leave C1 out.")
     if groups is not None:
         return assign_folds(failed, FOLDS, groups=groups)
     # Ties are broken by the covariates, so that the order of the rows changes nothing.
@@ -38,19 +38,19 @@ def choose_folds(rows: Rows, scale: Floats, clusters: Clusters | None) -> Ints:
     return folds
 
 
-def validation_losses(rows: Rows, folds: Ints, options: Options) -> Floats:
-    """The mean negative log-likelihood of held-out rows under each candidate.
+def validation_losses(rows: Rows, folds: Ints, options: Options, penalties: Floats, smooth: float) -> Floats:
+    """The mean negative log-likelihood of held-out rows under each candidate in ``penalties``.
 
     The time points, the shares between them and the scaling are learned inside each fold, and each fit
     starts from the one with the next larger penalty.
     """
-    losses = np.zeros(len(options.candidates))
+    losses = np.zeros(len(penalties))
     for fold in progress(range(FOLDS), "Choosing C1"):
         training = rows[np.flatnonzero(folds != fold)]
         plan = make_plan(*training.describe(), options)
         problem = plan.in_memory(training)
         solver = Solver(problem.total, problem.null, problem.gram)
-        path = [log_weights(solver.solve(C1, options.smooth, _TOL).weights) for C1 in options.candidates]
+        path = [log_weights(solver.solve(C1, smooth, _TOL).weights) for C1 in penalties]
         held_out = plan.cut(rows[np.flatnonzero(folds == fold)])[0]
         losses += sum_blocks(partial(_held_out_losses, path, 0.5 / problem.null.weight), held_out)
     return losses / rows.weights.sum()

@@ -1,10 +1,12 @@
 """The counterpart of an MTLR fit."""
 
+from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..multitask.intervals import DEFAULT_LIMIT
+from ..multitask.intervals import MOST_OF_R
 from ..multitask.results import MTLRResults
 from .counterpart import RELATIVE, Cause, Counterpart, refuse
 from .translation import RCall
@@ -17,7 +19,6 @@ def mtlr(fit: MTLRResults, data: Any) -> Counterpart:
         "start-stop rows": y.start is not None,
         "weights": frame.sampling.weights is not None,
         "smooth": record.smooth > 0,
-        "partial_credit": record.partial_credit,
         "cluster()": "cluster" in frame.design.coding.plan.specials,
     }
     refuse("mtlr", lacking)
@@ -28,15 +29,24 @@ def mtlr(fit: MTLRResults, data: Any) -> Counterpart:
         call.notes.append(
             "R's mtlr drops the first covariate along with the intercept, so that was put back."
         )
-    if len(options.candidates) > 1:
+    if len(record.candidates) != 1:
+        call.notes.append(f"R was given the penalty that survform chose, C1 = {record.C1:.4g}.")
+    call.set({"C1": record.C1, "normalize": record.normalize})
+    if record.partial_credit:
         call.notes.append(
-            "The folds of a cross-validation differ, so R was given the C1 that survform chose."
+            "R has no partial credit for censored rows, so both programs were run with R's censoring rule, on this "
+            "fit's time points and penalty. The numbers compared are not this fit's own."
         )
-    capped = options.nintervals is None and options.time_points is None and len(y) > DEFAULT_LIMIT**2
-    if capped:
-        call.notes.append(f"survform's default grid stops at {DEFAULT_LIMIT} intervals, so R was given that.")
-    call.set({"C1": record.C1, "normalize": record.normalize, "time_points": options.time_points})
-    call.set({"nintervals": DEFAULT_LIMIT if capped else options.nintervals})
+        # R misplaces a censoring bound that is exactly on a time point, where the default grid puts them.
+        model, points = copy(fit.model), fit.time_points * (1 + 1e-6 * (y.status > 1).any())
+        model.options = replace(
+            options, C1=(record.C1,), time_points=points, nintervals=None, partial_credit=False
+        )
+        fit, options = model.fit(), model.options
+    if options.preset == "r" and options.time_points is None and len(y) <= MOST_OF_R**2:
+        call.set({"nintervals": options.nintervals})
+    else:
+        call.set({"time_points": fit.time_points})
     # With its defaults R stops well short of the optimum, and clips the weights.
     call.set({"threshold": 1e-14, "maxit": 10_000, "train_biases": False, "train_uncensored": False})
     call.options |= {"lower": "-Inf", "upper": "Inf"}
@@ -47,14 +57,17 @@ def _mtlr_quantities(fit: MTLRResults, call: RCall, data: Any) -> Counterpart:
     y, points = call.frame.response, fit.time_points
     reader = """list(rows = nrow(fit$x), `time points` = unname(fit$time_points), weights = unname(fit$weight_matrix),
       survival = unname(t(stats::predict(fit, add_zero = FALSE)[-1])))"""
-    occupied = np.bincount(points.searchsorted(y.time[y.event], "right"), minlength=len(points) + 1).all()
+    known = y.event | ((y.status == 0) & (y.time >= points[-1]))
+    occupied = np.bincount(points.searchsorted(y.time[known], "right"), minlength=len(points) + 1).all()
     if not occupied:
         call.notes.append(
             "An interval without exact events may have no finite bias, so weights are not compared."
         )
 
     def ours() -> dict[str, Any]:
-        survival = fit.predict_survival(data, points, interpolation="spline").to_numpy()[call.frame.rows]
+        survival = fit.predict_survival(data, points, extend=True, interpolation="spline").to_numpy()[
+            call.frame.rows
+        ]
         found = {"rows": fit.nobs, "time points": points, "survival": survival}
         return found | ({"weights": fit.params.fillna(0)} if occupied else {})
 

@@ -39,7 +39,7 @@ def in_r(options):
 
 
 def our_weights(formula, options, d):
-    fit = sf.mtlr(formula, d, **options)
+    fit = sf.mtlr(formula, d, preset="r", **options)
     return {"time_points": fit.time_points, "weights": fit.params.to_numpy(), "columns": list(fit.params)}
 
 
@@ -58,11 +58,11 @@ def weights_case(name, data, formula, **options):
 
 
 def our_predictions(formula, options, d, times):
-    fit, new = sf.mtlr(formula, d, **options), d.head(8)
+    fit, new = sf.mtlr(formula, d, preset="r", **options), d.head(8)
     return {
         "curves": fit.predict_survival(new, times, interpolation="spline").to_numpy(),
         "medians": fit.predict_median(new, interpolation="spline").to_numpy(),
-        "means": fit.predict_mean(new).to_numpy(),
+        "means": fit.predict_mean(new, extend=True, interpolation="spline").to_numpy(),
     }
 
 

@@ -34,7 +34,7 @@ def trial(seed: int) -> Trial:
         {"d": d, **grid},
         f"""mtlr({formula}, d, C1 = {C1}, {argument} = {argument}, threshold = 1e-14, lower = -Inf, upper = Inf,
                  train_biases = FALSE, train_uncensored = FALSE)""",
-        lambda: sf.mtlr(formula, d, C1=C1, **grid),
+        lambda: sf.mtlr(formula, d, C1=C1, preset="r", **grid),
         readings,
         {"R ends above the least loss": lambda sides: _lower_loss(sides, d, C1)},
         packages=("MTLR",),
