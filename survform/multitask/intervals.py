@@ -109,12 +109,11 @@ def event_points(counts: ResponseCounts, nintervals: int | None) -> Floats:
         # The margin keeps a share that is exactly reached from hanging on round-off.
         closing = np.unique(reached.searchsorted(reached[-1] * (np.arange(1, count + 1) / count - 1e-8)))
         closing[-1] = len(times) - 1
-    if counts.bounded:
-        return times[closing]
-    # An event on a time point lies in the later interval, so each point is the next event time.
-    last = times[-1]
-    beyond = last + (last - times[-2] if len(times) > 1 else last or 1)
-    points = np.append(times[1:], min(beyond, counts.end) if counts.end > last else beyond)[closing]
+    points, last = times[closing], times[-1]
+    if not counts.bounded:
+        # An event on a time point lies in the later interval, so each point is the next event time.
+        beyond = last + (last - times[-2] if len(times) > 1 else last or 1)
+        points = np.append(times[1:], min(beyond, counts.end) if counts.end > last else beyond)[closing]
     outlasted = (counts.exits - counts.events)[counts.times >= last].any()
     return points if outlasted or len(points) == 1 else points[:-1]
 

@@ -82,7 +82,10 @@ class MTLR(Model):
         )
         self.rows_per_subject = float(weights.sum() / weights[sampling.entry_rows(response)].sum())
         codes = sampling.units if sampling.cluster is not None or sampling.n_units < len(used) else None
-        self.units = Units(sampling.frequencies, None if codes is None else Clusters(self.rows, codes))
+        copies = np.ones(sampling.n_units) if sampling.copies is None else sampling.copies
+        self.units = Units(
+            sampling.frequencies, None if codes is None else Clusters(self.rows, codes, copies)
+        )
 
     def fit(self) -> MTLRResults:
         """Choose C1, unless it was given, and minimise the penalised loss."""
@@ -158,7 +161,7 @@ def mtlr(
     >>> lung = sf.datasets.load("lung")
     >>> fit = sf.mtlr("Surv(time, status) ~ age + sex + ph.ecog", lung)
     >>> fit.effects([365]).round(2)[365].to_dict()
-    {}
+    {'age': 0.01, 'sex': -0.77, 'ph.ecog': 0.64}
     >>> fit = sf.mtlr("Surv(time, status) ~ age + sex + ph.ecog", lung, preset="r")
     >>> fit.params.iloc[0].round(4).tolist()
     [-0.0117, 0.0438, -0.0235, -0.0066]

@@ -73,6 +73,10 @@ def _rows(axis: TimeAxis, unit: float, frame: ModelFrame) -> Rows:
         axis.risk_sets(frame)  # Refuses a row that merging would leave with no length.
     times = [axis.merged[axis.time.searchsorted(part)] for part in (y.start, y.time) if part is not None]
     response = Surv(times[0], None if y.start is None else times[1], y.event)
+    if not frame.sampling.row_weights.all():
+        raise UnsupportedError(
+            "mtlr on a Dask frame takes no weights of 0. Leave those rows out with subset=."
+        )
     columns = frame.exog.dense().T
     used, response = join_spells(columns, response, frame.sampling)
     return Rows(columns.take(used, axis=1), response, frame.sampling.row_weights[used] / unit)

@@ -22,13 +22,11 @@ _MOST_LEVERAGE = 0.75
 
 @dataclass(frozen=True)
 class Clusters:
-    """Rows with their clusters' codes, from 0 with none unused."""
+    """Rows with their clusters' codes, from 0 with none unused, and how many ``copies`` each cluster stands for."""
 
     rows: Rows
     codes: Ints
-
-    def __len__(self) -> int:
-        return int(self.codes.max()) + 1
+    copies: Floats
 
     def unshrunk(self, plan: Plan) -> "Clusters":
         """With weights that undo the fit's pull toward each cluster, by the leverage of its mean row."""
@@ -37,8 +35,8 @@ class Clusters:
         means = np.array([np.bincount(self.codes, column * rows.weights) for column in rows.columns]) / sizes
         offsets = (means.T - moments.mean) / plan.scale
         distances = (offsets @ invert(moments.gram(plan.scale))[0] * offsets).sum(axis=1)
-        leverage = np.minimum(sizes / moments.weight * (1 + distances), _MOST_LEVERAGE)
-        return Clusters(replace(rows, weights=rows.weights / (1 - leverage)[self.codes]), self.codes)
+        leverage = np.minimum(sizes / self.copies / moments.weight * (1 + distances), _MOST_LEVERAGE)
+        return replace(self, rows=replace(rows, weights=rows.weights / (1 - leverage)[self.codes]))
 
     def sums(self, plan: Plan, scores: Scores) -> Iterator[Floats]:
         """The weighted scores summed by cluster, for a few whole clusters at a time."""
@@ -53,7 +51,7 @@ class Clusters:
                     for block in plan.cut(self.rows[rows])[0]
                 ),
                 np.zeros(1),
-            )
+            ) / np.sqrt(self.copies[part, None])
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,7 @@ class Units:
         """The cross-product of the units' influences. The scores add to zero, so one cluster gives NaN."""
         if self.clusters is None:
             return sandwich(bread, total(partial(_meat, scores, self.frequencies))[0])
-        if len(self.clusters) == 1:
+        if self.clusters.copies.sum() <= 1:
             return np.full((len(bread),) * 2, np.nan)
         return sandwich(bread, np.asarray(sum(sums.T @ sums for sums in self.clusters.sums(plan, scores))))
 
@@ -80,7 +78,7 @@ class Units:
             return statistic
         from scipy.special import chdtri, fdtrc
 
-        count = len(self.clusters)
+        count = self.clusters.copies.sum()
         if count <= df:
             return np.nan
         return min(

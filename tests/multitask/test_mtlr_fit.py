@@ -30,7 +30,9 @@ def direct_loglik(weights, x, lower, upper, points):
 @pytest.mark.parametrize(("C1", "smooth"), [(1, 0), (0.01, 2), (0, 0.5)])
 def test_the_weights_minimise_the_stated_objective(C1, smooth):
     d, points = draw(80), [0.3, 0.8, 1.5]
-    fit = sf.mtlr(BOUNDS, d, C1=C1, smooth=smooth, time_points=points, weights="w", normalize=False)
+    fit = sf.mtlr(
+        BOUNDS, d, C1=C1, smooth=smooth, time_points=points, weights="w", normalize=False, preset="r"
+    )
 
     def loglik(weights):
         return d.w @ direct_loglik(weights, d[["x", "z"]].to_numpy(), d.lower, d.upper, points)
@@ -63,7 +65,7 @@ def test_a_noise_covariate_gives_kaplan_meier(years, partial_credit, limit):
     d = sf.datasets.load("flchain")
     d["time"] = np.ceil(d.futime / 365.25) if years else d.futime
     d["noise"] = np.random.default_rng(0).normal(size=len(d))
-    fit = sf.mtlr("Surv(time, death) ~ noise", d, partial_credit=partial_credit)
+    fit = sf.mtlr("Surv(time, death) ~ noise", d, partial_credit=partial_credit, preset="r")
     table = risk_table(d.time.to_numpy(float), d.death.to_numpy(bool))
     shown = table.time <= d.time.quantile(0.95)
     assert fit.converged
@@ -132,16 +134,17 @@ def test_the_scale_of_sampling_weights_changes_nothing():
     assert_allclose(fits[0].bse, fits[1].bse, rtol=1e-4)
 
 
-def test_time_points_past_follow_up_do_not_force_the_curve_to_zero():
+@pytest.mark.parametrize("preset", [None, "r"])
+def test_time_points_past_follow_up_do_not_force_the_curve_to_zero(preset):
     d = draw(500)
     d = d.assign(time=d.time.clip(upper=0.8), event=d.event & (d.time < 0.8))
     table = risk_table(d.time.to_numpy(), d.event.to_numpy())
-    fit = sf.mtlr("Surv(time, event) ~ 1", d, time_points=[0.1, 0.2, 0.3, 0.4, 0.6, 1, 2])
+    fit = sf.mtlr("Surv(time, event) ~ 1", d, time_points=[0.1, 0.2, 0.3, 0.4, 0.6, 1, 2], preset=preset)
     assert fit.predict_survival(d.head(1), [0.8]).iloc[0, 0] == pytest.approx(table.survival[-1], abs=0.03)
 
 
-def test_the_default_grid_stops_at_100_intervals():
-    assert len(sf.mtlr("Surv(time, event) ~ 1", draw(12_000)).time_points) == 101
+def test_rs_grid_stops_at_100_intervals():
+    assert len(sf.mtlr("Surv(time, event) ~ 1", draw(12_000), preset="r").time_points) == 101
 
 
 @pytest.mark.parametrize("formula", [RIGHT, BOUNDS, LATE])
@@ -161,7 +164,7 @@ def test_the_fast_kernel_equals_log_sum_exp(formula, size):
 
 @pytest.mark.parametrize("formula", [RIGHT, BOUNDS, LATE])
 def test_parts_of_the_data_add_up_to_the_whole(formula):
-    model = sf.MTLR.from_formula(formula, draw(), nintervals=5)
+    model = sf.MTLR.from_formula(formula, draw(), nintervals=5, C1=1)
     parts = [model.rows[rows] for rows in (np.arange(70), np.arange(0), np.arange(70, 200))]
     counts, moments = (a + b + c for a, b, c in zip(*(part.describe() for part in parts), strict=True))
     plan = make_plan(counts, moments, model.options)
@@ -173,14 +176,14 @@ def test_parts_of_the_data_add_up_to_the_whole(formula):
 
 def test_cross_validation_equals_separate_fits_in_each_fold():
     d = draw(300)
-    fit = sf.mtlr(RIGHT, d, C1=[0.01, 1, 100], nintervals=3)
+    fit = sf.mtlr(RIGHT, d, C1=[0.01, 1, 100], nintervals=3, preset="r")
     rows = fit.model.rows
     folds = choose_folds(rows, d[["x", "z"]].std().to_numpy(), None)
     for C1, loss in fit.cv_loss.items():
         total = 0
         for fold in range(5):
             train, test = d[folds != fold], d[folds == fold]
-            part = sf.mtlr(RIGHT, train, C1=C1, nintervals=3)
+            part = sf.mtlr(RIGHT, train, C1=C1, nintervals=3, preset="r")
             x = ((test[["x", "z"]] - train[["x", "z"]].mean()) / train[["x", "z"]].std()).to_numpy()
             mass = np.exp(log_weights(part.params.to_numpy() @ np.vstack([np.ones(len(x)), x.T])))
             mass = (mass / mass.sum(axis=0) + 0.5 / len(train) / 5) / (1 + 0.5 / len(train))
@@ -188,7 +191,7 @@ def test_cross_validation_equals_separate_fits_in_each_fold():
             total -= np.log((mass * np.where(test.event, k == own, k >= own)).sum(axis=0)).sum()
         assert loss == pytest.approx(total / len(d), abs=2e-4)
     assert fit.cv_loss.idxmin() == fit.C1
-    assert_allclose(fit.params, sf.mtlr(RIGHT, d, C1=fit.C1, nintervals=3).params, atol=1e-6)
+    assert_allclose(fit.params, sf.mtlr(RIGHT, d, C1=fit.C1, nintervals=3, preset="r").params, atol=1e-6)
 
 
 def test_cross_validation_shrinks_noise_and_spares_signal():
@@ -201,7 +204,7 @@ def test_cross_validation_shrinks_noise_and_spares_signal():
 def test_rows_of_one_cluster_share_a_fold():
     d = draw(100).assign(pair=np.arange(100) // 2)
     model = sf.MTLR.from_formula(RIGHT, d, cluster="pair")
-    folds = choose_folds(model.rows, np.ones(2), model.sampling.clusters)
+    folds = choose_folds(model.rows, np.ones(2), model.units.clusters)
     assert_array_equal(folds[::2], folds[1::2])
 
 
@@ -218,7 +221,8 @@ def test_constant_and_repeated_columns():
     ("options", "message"),
     [
         ({"C1": -1}, "C1=-1"),
-        ({"C1": "auto"}, "C1='auto'"),
+        ({"C1": "best"}, "C1='best'"),
+        ({"preset": "R"}, "preset='R'"),
         ({"C1": []}, "C1="),
         ({"C1": np.nan}, "C1=nan"),
         ({"smooth": -1}, "smooth=-1"),

@@ -75,7 +75,7 @@ def test_effects_are_the_slopes_of_the_log_odds():
 @pytest.mark.parametrize("formula", [RIGHT, BOUNDS])
 def test_the_covariance_is_the_infinitesimal_jackknife(formula):
     d = draw(40).assign(x=lambda d: d.x + 2)
-    options = {"time_points": [0.3, 0.9], "C1": 0.1, "smooth": 0.2, "normalize": False}
+    options = {"time_points": [0.3, 0.9], "C1": 0.1, "smooth": 0.2, "normalize": False, "preset": "r"}
 
     def refit(row, change):
         weights = d.w.to_numpy() * (1 + change * (np.arange(40) == row))
@@ -98,7 +98,7 @@ def test_with_one_time_point_the_test_is_logistic_regression():
 
 
 def test_copies_in_a_cluster_add_no_information():
-    d, options = draw().assign(id=np.arange(200)), {"time_points": [0.3, 0.9], "normalize": False}
+    d, options = draw().assign(id=np.arange(200)), {"time_points": [0.3, 0.9], "normalize": False, "C1": 1}
     twice = sf.mtlr(RIGHT + " + cluster(id)", pd.concat([d, d]), **options)
     once = sf.mtlr(RIGHT, d, **options)
     assert_allclose(twice.bse, once.bse, rtol=1e-5)
@@ -135,7 +135,7 @@ def test_an_empty_interval_has_no_probability_and_its_biases_no_error():
 
 def test_summary():
     lung = sf.datasets.load("lung")
-    fit = sf.mtlr("Surv(time, status) ~ age + factor(sex) + ph.ecog", lung)
+    fit = sf.mtlr("Surv(time, status) ~ age + factor(sex) + ph.ecog", lung, preset="r")
     text = str(fit)
     for part in ("227 used, 1 dropped", "17, from 53.56 to 729.3", "C1 = 1", "factor(sex)2", "Concordance"):
         assert part in text
@@ -224,10 +224,11 @@ def test_overflowing_columns_and_ragged_time_points_are_refused(scale, options):
         sf.mtlr(RIGHT, draw().assign(x=lambda d: d.x * scale), **options)
 
 
-def test_a_fit_and_its_medians_never_hold_rows_by_times():
+def test_a_fit_and_its_medians_never_hold_rows_by_times(monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_SIZE", 2**15)
     d = draw(40_000)
     tracemalloc.start()
-    sf.mtlr(RIGHT, d).predict_median(d)
+    sf.mtlr(RIGHT, d, nintervals=100).predict_median(d)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 40_000 * 102 * 8 / 2

@@ -19,7 +19,6 @@ PLAIN = "Surv(time, event) ~ x"
         (lambda d: sf.coxph(PLAIN, d, engine="formulaic"), "formulaic"),
         (lambda d: sf.CoxPH(sf.Surv(d.time, d.event), d[["x"]]).fit(), "matrix"),
         (lambda d: sf.mtlr(PLAIN, d, smooth=1, weights="w"), "weights or smooth"),
-        (lambda d: sf.mtlr(PLAIN, d, partial_credit=True), "partial_credit"),
         (lambda d: sf.survdiff("Surv(entry, time, event) ~ z", d), "start-stop"),
         (lambda d: sf.coxph(PLAIN, d).survfit(), "cannot be refitted"),
     ],

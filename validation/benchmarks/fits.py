@@ -111,18 +111,27 @@ def cox_variant(name, n, p, text, *, r_options="", options=(), **shape):
 def mtlr(name, target, n, p, *, interfaces=False, **shape):
     text = formula(p)
 
-    def slopes(fit):
-        return fit.params.iloc[:, 1:5].sum()
+    def ranking(fit):
+        return fit.concordance.estimate
 
-    ours = {"mtlr": Python(lambda d: sf.mtlr(text, d), slopes)}
+    ours = {"mtlr": Python(lambda d: sf.mtlr(text, d), ranking)}
     if interfaces:
-        ours["MTLR"] = Python(lambda d: sf.MTLR(sf.Surv(d["time"], d["event"]), d[names(p)]).fit(), slopes)
+        ours["MTLR"] = Python(lambda d: sf.MTLR(sf.Surv(d["time"], d["event"]), d[names(p)]).fit(), ranking)
         ours["MTLREstimator"] = Python(
-            lambda d: MTLREstimator().fit(d[names(p)], structured(d)).result_, slopes
+            lambda d: MTLREstimator().fit(d[names(p)], structured(d)).result_, ranking
         )
-    peers = {"R": R(f"MTLR::mtlr({text}, d)", "colSums(result$weight_matrix[, 2:5])")}
-    # R's default stops short of the optimum.
-    return Row(name, partial(cohort, n, p, **shape), ours, peers, target, tolerance=0.05)
+        ours['mtlr(preset="r")'] = Python(lambda d: sf.mtlr(text, d, preset="r"), ranking)
+    index = "c(result$x %*% colSums(result$weight_matrix[, -1]))"
+    answer = f"concordance(Surv(time, event) ~ {index}, na.omit(d), reverse = TRUE)$concordance"
+    # The two programs' defaults are different models, so the answer is the concordance.
+    return Row(
+        name,
+        partial(cohort, n, p, **shape),
+        ours,
+        {"R": R(f"MTLR::mtlr({text}, d)", answer)},
+        target,
+        tolerance=0.02,
+    )
 
 
 def nmtlr(name, target, n, first=False, imported=True):
@@ -245,14 +254,15 @@ ROWS = [
         options={"tt": lambda x, t, *_, **__: np.asarray(x) * np.log(t)},
     ),
     mtlr("MTLR 2,000 × 10", 30, 2_000, 10),
-    mtlr("MTLR 10,000 × 20", 60, 10_000, 20, interfaces=True),
-    mtlr("MTLR 10,000 × 20, factors and missing values", 60, 10_000, 20, messy=True),
+    mtlr("MTLR 10,000 × 20", 50, 10_000, 20, interfaces=True),
+    mtlr("MTLR 10,000 × 20, factors and missing values", 50, 10_000, 20, messy=True),
     Row(
-        'MTLR 2,000 × 10, C1="cv"',
+        'MTLR 2,000 × 10, C1="cv" on R\'s grid',
         partial(cohort, 2_000, 10),
         {
             "mtlr": Python(
-                lambda d: sf.mtlr(formula(10), d, C1="cv"), lambda fit: np.log10(fit.record.C1) + 10
+                lambda d: sf.mtlr(formula(10), d, C1="cv", preset="r"),
+                lambda fit: np.log10(fit.record.C1) + 10,
             )
         },
         {"R": R(f"MTLR::mtlr_cv({formula(10)}, d, verbose = FALSE)", "log10(result$best_C1) + 10")},

@@ -76,6 +76,8 @@ def test_agrees(function, formula, data, options):
     ("formula", "options"),
     [
         (PLAIN + " + ph.ecog", {}),
+        (PLAIN + " + ph.ecog", {"preset": "r"}),
+        (INTERVALS, {}),
         (PLAIN + " - 1", {"C1": "cv", "subset": "age > 50", "nintervals": 5}),
         (INTERVALS, {"time_points": [100.5, 300.5, 500.5], "normalize": False, "C1": 5}),
     ],
@@ -84,6 +86,7 @@ def test_mtlr_agrees_or_says_how_to_install_it(formula, options):
     fit = sf.mtlr(formula, LUNG, **options)
     if "MTLR" in bridge.versions(["MTLR"]):
         assert (check := sf.crosscheck(fit, LUNG)).ok, check
+        assert ("R's censoring rule" in str(check)) == ("preset" not in options)
     else:
         with pytest.raises(sf.MissingDependencyError, match=r'install\.packages\("MTLR"\)'):
             sf.crosscheck(fit, LUNG)
