@@ -88,7 +88,7 @@ nav:
       - studies/recovery.md
       - studies/score-intervals.md
       - studies/mtlr-tests.md
-      - studies/mtlr-kaplan-meier.md
+      - studies/mtlr-accuracy.md
       - studies/nmtlr-kaplan-meier.md
       - studies/nmtlr-accuracy.md
       - studies/formula-engines.md

@@ -9,10 +9,14 @@ from ..curves import Curves
 from ..errors import DataError, check_choice
 from ..formula import Covariates
 from ..numerics.arrays import Floats
-from ..results.prediction import Reading, by_partition
+from ..results.extension import ContinuedCurves
+from ..results.prediction import Extend, Reading, by_partition
 from ..results.regression import RegressionResults
 from .interval_curves import IntervalCurves, mean_risk
 from .spline_curves import SplineCurves
+
+#: The share of a curve that may lie past follow-up if its mean is to count as known.
+_MOST_UNSEEN = 0.1
 
 
 class IntervalResults(RegressionResults):
@@ -43,11 +47,24 @@ class IntervalResults(RegressionResults):
             )
         check_choice("interpolation", interpolation, ("km", "spline"))
         curves = IntervalCurves(self.record.intervals, self._probabilities(covariates))
-        return curves if interpolation == "km" else SplineCurves(self.time_points, curves.tails[:, 1:-1])
+        return (
+            curves
+            if interpolation == "km"
+            else SplineCurves(self.time_points, curves.tails[:, 1:-1], curves.end)
+        )
 
     def _predict(
-        self, newdata: Any, labels: pd.Index, read: Reading, given: Any, extend: bool, options: dict[str, Any]
+        self,
+        newdata: Any,
+        labels: pd.Index,
+        read: Reading,
+        given: Any,
+        extend: Extend,
+        options: dict[str, Any],
     ) -> pd.DataFrame:
+        if options.get("interpolation") == "spline" and extend == "hazard":
+            raise DataError('extend="hazard" cannot continue R\'s spline. Leave interpolation out.')
+
         def within_the_spline(curves: Curves, since: Floats | None) -> tuple[Floats, Floats | float]:
             # Past the last time point R's curve stays level while its line falls, so neither can condition.
             if isinstance(curves, SplineCurves) and since is not None and since.max() > curves.knots[-1]:
@@ -63,14 +80,34 @@ class IntervalResults(RegressionResults):
         return mean_risk(self.record.intervals, self._probabilities(covariates))
 
     @by_partition
-    def predict_mean(self, newdata: Any, interpolation: str = "spline") -> pd.Series:
-        """R's ``predict(type="mean_time")``: the area under the spline, and then under a line down to zero.
+    def predict_mean(
+        self, newdata: Any, interpolation: str = "km", *, given: Any = None, extend: Extend = False
+    ) -> pd.Series:
+        """The mean survival time: the whole area under the curve. ``predict_rmst`` stops within follow-up.
 
-        The line runs from (0, 1) through the last time point, which is a guess. ``predict_rmst`` needs none.
+        It is NaN, with a warning, if over a tenth of the curve's height or area lies past follow-up, unless
+        ``extend="hazard"`` says to go on at the last hazard. With ``interpolation="spline"``, ``extend=True`` gives
+        R's ``predict(type="mean_time")``, which follows a line from (0, 1) through the last time point.
         """
-        check_choice("interpolation", interpolation, ("spline",))
 
-        def mean(covariates: Covariates, _: object) -> Floats:
-            return self._curves(covariates, interpolation).area(np.zeros(1), np.inf)[:, None]
+        def mean(curves: Curves, since: Floats | None) -> tuple[Floats, Floats]:
+            start, end, whole = np.zeros((1, 1)) if since is None else since, np.array([[curves.end]]), curves
+            if isinstance(curves, IntervalCurves):
+                stretch = None if extend else self._last_stretch
+                whole = (
+                    stretch.continued(curves, None) if stretch else ContinuedCurves(curves, np.zeros((1, 1)))
+                )
+            # Only a row that is given as alive at time 0 is spared the events at that time.
+            begin = np.array([-np.inf]) if since is None else since[:, 0]
+            area = whole.area(begin, np.inf)[:, None]
+            if extend:
+                return start + area, start
+            left = np.exp((0 if since is None else curves.cumhaz(since)) - curves.cumhaz(end))
+            seen = curves.area(np.minimum(begin, end.item()), end.item())[:, None]
+            return start + area, np.where(
+                (left > _MOST_UNSEEN) | (seen < (1 - _MOST_UNSEEN) * area), np.inf, start
+            )
 
-        return self._by_row(newdata, pd.Index(["mean"]), mean)["mean"]
+        return self._predict(
+            newdata, pd.Index(["mean"]), mean, given, extend, {"interpolation": interpolation}
+        )["mean"]

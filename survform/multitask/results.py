@@ -10,6 +10,7 @@ import pandas as pd
 from ..errors import UnsupportedError
 from ..formula import Covariates
 from ..numerics.arrays import Floats
+from ..numerics.ties import tie_to
 from ..results.arguments import read_numbers
 from ..results.hypotheses import ChiSquared, chi_squared_table
 from ..results.regression import RegressionResults
@@ -108,7 +109,7 @@ class MTLRResults(IntervalResults):
         """
         record = self.record
         labels, at = read_numbers(record.quartiles if times is None else times, "times")
-        coefficients = log_weights(record.weights)
+        at, coefficients = tie_to(at, self._step_times), log_weights(record.weights)
         probabilities, slopes = conditional(coefficients[:, :1])[1], coefficients[:, 1:].T
         spent = np.clip(record.intervals.position(at) - np.arange(len(coefficients))[:, None], 0, 1)
         with np.errstate(invalid="ignore"):

@@ -15,9 +15,8 @@ class SplineCurves:
     keeps its value, while quantiles and areas follow the line from (0, 1) through that point.
     """
 
-    end = np.inf
-
-    def __init__(self, time_points: Floats, survival: Floats) -> None:
+    def __init__(self, time_points: Floats, survival: Floats, end: float) -> None:
+        self.end = max(end, time_points[-1])
         if time_points[0] > 0:
             self.knots, self.values = np.append(0, time_points), np.insert(survival, 0, 1, axis=1)
         else:

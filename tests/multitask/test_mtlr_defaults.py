@@ -17,14 +17,12 @@ GBSG = sf.datasets.load("gbsg")
 
 
 def test_rare_events_on_whole_months():
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=50_000)
-    month = np.ceil(rng.exponential(1000 / np.exp(x)))
-    fit = sf.mtlr("Surv(time, event) ~ x", {"time": month.clip(max=12), "event": month <= 12, "x": x})
-    new = np.array([-2.0, 0, 2])
-    assert_allclose(
-        1 - fit.predict_survival({"x": new}, [12])[12], -np.expm1(-0.012 * np.exp(new)), rtol=0.15
-    )
+    rng, new, risks = np.random.default_rng(0), np.array([-2.0, 0, 2]), []
+    for x in rng.normal(size=(6, 50_000)):
+        month = np.ceil(rng.exponential(1000 / np.exp(x)))
+        fit = sf.mtlr("Surv(time, event) ~ x", {"time": month.clip(max=12), "event": month <= 12, "x": x})
+        risks.append(1 - fit.predict_survival({"x": new}, [12])[12])
+    assert_allclose(np.mean(risks, axis=0), -np.expm1(-0.012 * np.exp(new)), rtol=0.1)
     assert_array_equal(fit.time_points, np.arange(2, 14))
 
 
@@ -167,3 +165,36 @@ def test_the_preset_fills_in_only_what_is_not_named():
 def test_cross_validation_reaches_the_small_penalties_of_a_large_sample():
     d = draw(100).assign(count=10_000)
     assert sf.mtlr(RIGHT, d, C1="cv", weights="count", nintervals=2).cv_loss.index[0] == 1e-5
+
+
+def exponential_fit(end):
+    time = np.random.default_rng(2).exponential(8.9, 20_000)
+    return sf.mtlr("Surv(time, event) ~ 1", {"time": time.clip(max=end), "event": time < end})
+
+
+@pytest.mark.parametrize("interpolation", ["km", "spline"])
+def test_a_mean_that_lies_mostly_past_follow_up_is_unknown(interpolation):
+    with pytest.warns(sf.SurvformWarning, match='Follow-up ends at 2.*extend="hazard"'):
+        assert exponential_fit(2).predict_mean(GBSG[:1], interpolation).isna().all()
+
+
+@pytest.mark.parametrize(
+    ("end", "options", "truth"),
+    [
+        (2, {"extend": "hazard"}, 8.9),
+        (30, {}, 8.9),
+        (1e3, {}, 8.9),
+        (40, {"given": 5}, 13.9),
+        (2, {"extend": True}, np.inf),
+    ],
+)
+def test_the_mean_of_an_exponential(end, options, truth):
+    tolerance = 0.15 if end == 2 else 0.02
+    assert exponential_fit(end).predict_mean(GBSG[:1], **options).item() == pytest.approx(
+        truth, rel=tolerance
+    )
+
+
+def test_without_censoring_or_covariates_the_mean_is_the_average():
+    d = pd.DataFrame({"time": [0, 0, 1, 2, 7, 9.5], "event": 1})
+    assert_allclose(sf.mtlr("Surv(time, event) ~ 1", d).predict_mean(d), d.time.mean(), rtol=1e-6)

@@ -65,7 +65,11 @@ def test_a_cluster_fits_and_predicts_and_survives_losing_a_worker(
     assert_allclose(
         curves.compute(), expected.predict_survival(frame, [1, 3], interpolation="spline"), atol=1e-6
     )
-    assert_allclose(fit.predict_mean(parquet).compute(), fit.predict_mean(frame))
+    assert_allclose(
+        fit.predict_mean(parquet, extend="hazard").compute(),
+        expected.predict_mean(frame, extend="hazard"),
+        rtol=1e-4,
+    )
     fit.save(tmp_path / "fit")
     assert str(sf.load(tmp_path / "fit")) == str(fit)
 

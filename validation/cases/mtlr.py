@@ -60,8 +60,8 @@ def weights_case(name, data, formula, **options):
 def our_predictions(formula, options, d, times):
     fit, new = sf.mtlr(formula, d, preset="r", **options), d.head(8)
     return {
-        "curves": fit.predict_survival(new, times, interpolation="spline").to_numpy(),
-        "medians": fit.predict_median(new, interpolation="spline").to_numpy(),
+        "curves": fit.predict_survival(new, times, extend=True, interpolation="spline").to_numpy(),
+        "medians": fit.predict_median(new, extend=True, interpolation="spline").to_numpy(),
         "means": fit.predict_mean(new, extend=True, interpolation="spline").to_numpy(),
     }
 
