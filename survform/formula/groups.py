@@ -21,7 +21,7 @@ from .frames import (
 from .grouping import Grouping, label_styles
 from .learned import Coding
 from .plan import Plan
-from .response import no_events_message
+from .response import no_events_message, review_time
 from .rows import Options, choose_rows, read_subset
 from .tree import Node
 
@@ -87,7 +87,9 @@ def group_frame(
     if plan.python is not None:
         from .python_engines import grouping_columns
 
-        columns = grouping_columns(engine, plan, scope) + columns
+        right = scope.aside()
+        columns = grouping_columns(engine, plan, right) + columns
+        review_time(plan.response, scope, response, right.memory.inputs)
     names = [column.name for column in columns[: len(columns) - len(nodes)]] + [node.text for node in nodes]
     strata, styles = strata_columns(plan, scope)
     rows = choose_rows(

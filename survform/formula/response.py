@@ -174,7 +174,7 @@ def no_events_message(node: Node | None, scope: Scope, label: str) -> str:
 
 
 def review_status(node: Node | None, scope: Scope, response: Surv, wanted: Bools | None) -> None:
-    """Warn of a status that leaves nobody censored by mistake, and let its label show what is censored."""
+    """Catch a status that leaves nobody censored by mistake, and let its label show what is censored."""
     label, rows = response.event_label, np.True_ if wanted is None else wanted
     quoted = '"' in label and response.states is None
     if response.upper is not None or not (quoted or np.count_nonzero(response.missing)):
@@ -187,14 +187,15 @@ def review_status(node: Node | None, scope: Scope, response: Surv, wanted: Bools
             others = labels(drop_unused(column.take(censored)).levels)
             response.event_label += f" (censored: {listed(others, 5)})" * (len(others) > 1)
         elif response.event.any() and not censored.any():
+            found = f"Every row used is an event ({label}).{_values_of([column])}"
             if (blank := np.count_nonzero(column.missing() & response.missing & rows)) > 1:
-                hint = f" {column.name!r} is missing in {blank:,} rows; %in% or censored = NA reads that as no event."
-                warn(f"Every row used is an event ({label}).{hint}", DataWarning)
-            elif mistyped:
-                warn(
-                    f"Every row used is an event ({label}).{_values_of([column])} Check the label.",
-                    DataWarning,
+                found += (
+                    f" {column.name!r} is missing in {blank:,} rows; %in% or censored = NA would keep them."
                 )
+                if response.censored_level is not None:
+                    raise DataError(found)
+            if blank > 1 or mistyped:
+                warn(found, DataWarning)
 
 
 def _status_columns(node: Node | None, scope: Scope) -> list[Column]:

@@ -131,6 +131,9 @@ def test_a_status_that_is_missing_where_nothing_happened_is_refused(d, model, le
     d["cause"] = categorical(d.cause.where(d.code > 0), levels)
     with pytest.raises(sf.DataError, match=r"missing in some rows.*censored = NA"):
         model("Surv(time, cause) ~ g", d)
+    d["vital"] = categorical(d.vital.where(d.code > 0), ["DECEASED", "LIVING"])
+    with pytest.raises(sf.DataError, match=r"missing in 5 rows.*censored = NA"):
+        model('Surv(time, vital, censored = "LIVING") ~ g', d)
 
 
 @pytest.mark.parametrize(("status", "values"), [("vital", "'DECEASED', 'LIVING'"), ("code", "0, 1, 2")])
@@ -212,6 +215,7 @@ def test_tmerge_fills_split_rows_with_the_censored_label(d):
         (sf.coxph, "Surv(time - entry, status) ~ x:I(time - entry)", {}),
         (sf.survreg, "Surv(time, status) ~ offset(log(time))", {}),
         (sf.survfit, "Surv(time, status) ~ I(entry + 5 < time)", {}),
+        (sf.survfit, "Surv(time, status) ~ I(time > 9)", {"engine": "patsy"}),
     ],
 )
 def test_the_time_cannot_predict_itself(d, model, formula, options):
