@@ -200,3 +200,8 @@ def test_an_aliased_column_counts_for_nothing_and_is_eliminated_first():
     assert CoxPHEstimator().fit(data, Y).coef_ == pytest.approx([*sf.coxph(FORMULA, LUNG).params, 0])
     selector = RFE(CoxPHEstimator(), n_features_to_select=2).fit(data, LUNG[["time", "status"]])
     assert selector.ranking_.tolist() == [2, 1, 1, 3]
+
+
+def test_cdiscs_flag_is_refused_in_a_structured_array():
+    with pytest.raises(sf.DataError, match="CNSR == 0"):
+        as_surv(np.rec.fromarrays([Y.days, ~Y.died], names=["AVAL", "CNSR"]))

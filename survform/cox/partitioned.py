@@ -74,6 +74,7 @@ class PartitionedCox:
             concordance=concordance_of(self.parts.map(partial(_scored, beta)), data.sample.nobs),
             steps=Baseline(grid.time, grid.segments.bounds, hazard, anchor),
             reference=self.totals.reference(self.center, beta, bool(data.design.n_strata)),
+            _last_stretch=axis.last_stretch,
             at_start=tests_at_start(self, record),
         )
 

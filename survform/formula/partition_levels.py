@@ -12,7 +12,7 @@ from ..surv import event_code
 from .calls import VOUCHING, Memory, level_key
 from .levels import Levels, as_factor, drop_unused, level_counts, union
 from .partition_reader import MapPartitions, Reader
-from .response import surv_arguments
+from .response import status_factor, surv_arguments
 from .spellings import check_spellings
 from .tree import Node
 
@@ -30,7 +30,12 @@ def learn_levels(reader: Reader, map_partitions: MapPartitions) -> Reader:
         raise UnsupportedError(
             f"With partitioned data, {crossed[0]} cannot be in an interaction. Use factor()."
         )
-    roots = [*plan.variables, *plan.strata, *plan.offsets, *([plan.response] if plan.response else [])]
+    roots = [
+        *plan.variables,
+        *plan.strata,
+        *plan.offsets,
+        *filter(None, [plan.response, status_factor(plan.response)]),
+    ]
     pending = {node.text: node for root in roots for node in root.walk() if _level_arguments(node)}
     while True:
         ready = [
@@ -72,7 +77,8 @@ def _levels_seen(
     if reader.plan.response is None:
         return seen, None
     arguments, kind = surv_arguments(reader.plan.response, scope)
-    status = scope.vector(arguments["event"]) if "event" in arguments and kind != "interval" else None
+    coded = "event" in arguments and "censored" not in arguments and kind != "interval"
+    status = scope.vector(arguments["event"]) if coded else None
     if status is None or status.kind != "number" or status.missing().all():
         return seen, None
     return seen, replace(status, values=np.unique(status.values)[:20])

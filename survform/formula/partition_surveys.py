@@ -1,5 +1,6 @@
 """The last pass over partitioned data: what each partition tells of the whole, and how that is merged."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -15,6 +16,8 @@ from .levels import as_factor, find_levels, level_counts, text_levels, union
 from .partition_levels import same_levels
 from .partition_reader import Reader
 from .plan import Plan
+from .rows import count_gaps, read_subset
+from .sampling import Sampling
 from .screening import check_text_covariate
 from .spellings import check_spellings
 from .tree import Node
@@ -24,6 +27,8 @@ class Survey(NamedTuple):
     """What one partition tells of the whole."""
 
     totals: tuple[int, int, int]
+    gaps: Counter[str]
+    frequencies: bool
     variables: list[Variable]
     text_counts: list[Ints | None]
     strata: Grouping | None
@@ -39,6 +44,8 @@ def survey_partition(reader: Reader, partition: Any) -> Survey:
     assert rows.response is not None
     return Survey(
         totals=(rows.size, int(np.count_nonzero(rows.response.status)), rows.n_dropped),
+        gaps=Counter(count_gaps(rows.gaps, read_subset(reader.options.subset, scope))),
+        frequencies=Sampling(rows.size, rows.weights, reader.options.weight_type).frequencies,
         variables=[
             Variable(each.levels if each.is_coded else None, each.ordered, each.suffixes) for each in columns
         ],

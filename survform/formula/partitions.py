@@ -1,5 +1,6 @@
 """One design for data that lies in many partitions, learned without bringing their rows together."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,7 +18,7 @@ from .partition_levels import learn_levels
 from .partition_reader import MapPartitions, Reader
 from .partition_surveys import merge_inputs, merge_strata, merge_variable, survey_partition
 from .plan import plan_formula
-from .rows import Options
+from .rows import Options, warn_of_dropped
 from .variables import apply_variable
 
 
@@ -41,7 +42,8 @@ class Partitioned:
     def frame(self, partition: Any) -> ModelFrame:
         """The complete rows of one partition, which may be none.
 
-        Strata codes are those of the whole data. Round-off ties are not merged, since a tie can span
+        Strata codes and the reading of the weights are those of the whole data.
+        Round-off ties are not merged, since a tie can span
         partitions: apply `merge_round_off` to the distinct times of all of them.
         """
         coding, scope = self.design.coding, self.reader.scope(partition)
@@ -112,6 +114,7 @@ def learn_partitions(
     reader = learn_levels(Reader(plan, options, context, time_unit, Memory()), map_partitions)
     surveys = map_partitions(partial(survey_partition, reader))
     nobs, nevents, n_dropped = np.sum([survey.totals for survey in surveys], axis=0).tolist()
+    warn_of_dropped(nobs, n_dropped, sum((survey.gaps for survey in surveys), Counter()))
     surveys = [survey for survey in surveys if survey.totals[0]]
     if not nevents:
         raise DataError(f"There are no events in the {nobs:,} complete rows. Check what marks an event.")
@@ -130,4 +133,7 @@ def learn_partitions(
     )
     names, terms, _ = coding.layout()
     design = Design(str(formula), engine, names, terms, coding)
-    return Partitioned(design, nobs, nevents, n_dropped, replace(reader, memory=memory))
+    if weights is not None:
+        counting = all(survey.frequencies for survey in surveys)
+        options = options._replace(weight_type="frequency" if counting else "sampling")
+    return Partitioned(design, nobs, nevents, n_dropped, replace(reader, memory=memory, options=options))

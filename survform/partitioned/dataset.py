@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -56,14 +55,7 @@ class Dataset:
             }
             for name in ("rows", "events")
         )
-        reading = (
-            "sampling"
-            if any(sample.weight_type == "sampling" for sample in samples)
-            else samples[0].weight_type
-        )
-        sample = replace(samples[0], total_weight=weight, weight_type=reading, **totals)
-        if reading is not None:
-            used = used.map(partial(_with_weight_type, reading))
+        sample = replace(samples[0], total_weight=weight, **totals)
         return cls(whole.design, used, sample, replace(levels[0], rows=rows, events=events))
 
     def keep(self, parts: Parts) -> Parts:
@@ -83,10 +75,6 @@ def _on_cluster() -> bool:
         from distributed import futures_of
 
     return bool(futures_of(dask.delayed(int)().persist()))
-
-
-def _with_weight_type(reading: str, frame: ModelFrame) -> ModelFrame:
-    return replace(frame, sampling=replace(frame.sampling, weight_type=reading))
 
 
 def _count(frame: ModelFrame) -> tuple[Sample, LevelCounts] | None:

@@ -13,6 +13,7 @@ from ..numerics.arrays import Floats, Ints
 from ..numerics.risk_sets import RiskSets
 from ..numerics.segments import Segments
 from ..numerics.ties import merge_round_off
+from ..results.extension import LastStretch
 from .parts import Parts
 
 #: The most distinct times, counted by stratum, times the numbers that a partition reports for each.
@@ -25,6 +26,7 @@ class TimeAxis:
 
     ``merged`` is ``time`` without round-off. ``stops`` and ``events`` count the rows that end, and that fail,
     at each; ``weight`` is that of the events. ``sets`` has a row for each of these times.
+    ``last_stretch`` is what ``extend="hazard"`` continues.
     """
 
     time: Floats
@@ -34,6 +36,7 @@ class TimeAxis:
     events: Floats
     weight: Floats
     sets: RiskSets
+    last_stretch: LastStretch
 
     @classmethod
     def of(cls, frames: Parts, width: int) -> Self:
@@ -43,9 +46,8 @@ class TimeAxis:
         stops, events, weight = table[["stops", "events", "weight"]].to_numpy(float).T.copy()
         merged = merge_round_off(time)
         segments = Segments(np.append(0, np.bincount(stratum).cumsum()))
-        return cls(
-            time, merged, segments, stops, events, weight, RiskSets.of(None, merged, events > 0, stratum)
-        )
+        sets = RiskSets.of(None, merged, events > 0, stratum)
+        return cls(time, merged, segments, stops, events, weight, sets, _last_stretch(table, merged))
 
     def risk_sets(self, frame: ModelFrame) -> RiskSets:
         """A partition's rows among the event times of the whole data."""
@@ -68,6 +70,7 @@ class TimeAxis:
 
 def _tabulate(width: int, frame: ModelFrame) -> pd.DataFrame:
     response, stratum = frame.response, 0 if frame.strata is None else frame.strata
+    counts = frame.sampling.counts
     weight = response.event * (1.0 if frame.sampling.weights is None else frame.sampling.weights)
     columns = {
         "stratum": stratum,
@@ -75,13 +78,24 @@ def _tabulate(width: int, frame: ModelFrame) -> pd.DataFrame:
         "stops": 1,
         "events": response.event * 1,
         "weight": weight,
+        "leaving": counts,
+        "failing": counts * response.event,
     }
     tables = [pd.DataFrame(columns)]
     if response.start is not None:
-        tables.append(
-            pd.DataFrame(columns | {"time": response.start, "stops": 0, "events": 0, "weight": 0.0})
-        )
+        nothing = dict.fromkeys(["stops", "events", "weight", "failing"], 0)
+        tables.append(pd.DataFrame(columns | nothing | {"time": response.start, "leaving": -counts}))
     return _merge(width, *tables)
+
+
+def _last_stretch(table: pd.DataFrame, merged: Floats) -> LastStretch:
+    table = table.assign(time=merged).groupby(["stratum", "time"], as_index=False).sum()
+    table["at_risk"] = table[::-1].groupby("stratum")["leaving"].cumsum()
+    # A stratum of start-stop rows opens with a time at which no row stops.
+    opening, ends = table.groupby("stratum").first(), table[table["stops"] > 0]
+    time, at_risk, failing = ends[["time", "at_risk", "failing"]].to_numpy(float).T
+    segments = Segments(np.append(0, np.bincount(ends["stratum"]).cumsum()))
+    return LastStretch.of(time, segments, at_risk, failing, np.where(opening["stops"], 0, opening["time"]))
 
 
 def _merge(width: int, *tables: pd.DataFrame) -> pd.DataFrame:

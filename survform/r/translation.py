@@ -10,6 +10,7 @@ from ..columns import Column
 from ..errors import DataError, UnsupportedError, listed
 from ..formula import ARRAY, ModelFrame, as_frame
 from ..formula.parser import parse_expression
+from ..formula.response import status_factor
 from ..formula.table import Table
 from ..formula.tree import quote, quote_name
 from . import bridge
@@ -58,7 +59,10 @@ class RCall:
         assert response is not None
         self.left, self.right = response.text, formula.text.removeprefix(f"{response.text} ~ ")
         names = set(formula.columns)
-        if frame.response.unit is not None or not response.calls("Surv"):
+        y = frame.response
+        # R's Surv has no censored=, and reads even a factor of two levels as states.
+        labelled = y.censored_level is not None and (y.states is None or status_factor(response) is not None)
+        if y.unit is not None or not response.calls("Surv") or labelled:
             self.send_response()
             self.notes.append("R was given the response as survform computed it.")
             names -= set(response.names()) - set(frame.design.coding.plan.right.names())

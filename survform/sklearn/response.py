@@ -8,7 +8,7 @@ import pandas as pd
 from ..errors import DataError, listed
 from ..formula import as_frame
 from ..numerics.arguments import as_array
-from ..surv import Surv
+from ..surv import CAUSES_ADVICE, Surv
 
 
 def as_surv(y: Any, event_code: int | None = None) -> Surv:
@@ -28,7 +28,7 @@ def as_surv(y: Any, event_code: int | None = None) -> Surv:
     if isinstance(y, list) and y and isinstance(y[0], Surv):
         raise DataError("scikit-learn cannot split a Surv. Give y as a frame of time and event.")
     if isinstance(y, np.ndarray) and y.dtype.names:
-        columns = [y[name] for name in y.dtype.names]
+        columns = [pd.Series(y[name], name=name) for name in y.dtype.names]
     elif hasattr(y, "columns") or as_array("y", y).ndim == 2:
         frame = as_frame(y) if hasattr(y, "columns") else pd.DataFrame(y).infer_objects()
         columns = [column for _, column in frame.items()]
@@ -52,7 +52,7 @@ def with_response(right: str, frame: pd.DataFrame, y: Surv) -> tuple[str, pd.Dat
     if not isinstance(right, str) or "~" in right.lstrip().removeprefix("~").partition("`")[0]:
         raise DataError(f'formula={right!r} must be a right side only, as in "age + sex"; y is the response.')
     if y.states is not None:
-        raise DataError(f"y has the states {listed(y.states)}. Give an event that is true or false.")
+        raise DataError(f"y has the states {listed(y.states)}. {CAUSES_ADVICE}")
     columns: dict[str, Any]
     if y.kind in ("left", "interval"):
         columns, form = dict(zip(("lower", "upper"), y.bounds(), strict=True)), ', type="interval2"'

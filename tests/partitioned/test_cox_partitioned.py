@@ -23,7 +23,7 @@ def assert_same(found, expected, frame):
     pd.testing.assert_frame_equal(found.baseline(), expected.baseline(), rtol=1e-8)
     assert_allclose(found.predict(frame), expected.predict(frame), atol=1e-8)
     assert_allclose(
-        found.predict_survival(frame, [1, 3]), expected.predict_survival(frame, [1, 3]), rtol=1e-8
+        *(fit.predict_survival(frame, [1, 3, 50], extend="hazard") for fit in (found, expected)), rtol=1e-8
     )
 
 
@@ -40,6 +40,50 @@ def assert_same(found, expected, frame):
 def test_local_scheduler(frame, parquet, monkeypatch, formula, options):
     monkeypatch.setattr(concordance, "BAND_ROWS", 700)
     assert_same(sf.coxph(formula, parquet, **options), sf.coxph(formula, frame, **options), frame)
+
+
+@pytest.mark.parametrize(
+    ("fractional", "options", "reading"),
+    [
+        (slice(0), {}, "frequency"),
+        (slice(0), {"robust": True}, "frequency"),
+        (slice(0), {"weight_type": "sampling"}, "sampling"),
+        (slice(-3, None), {}, "sampling"),
+        (slice(3), {}, "frequency"),  # These rows are incomplete.
+    ],
+)
+def test_weights_are_read_over_all_partitions(frame, fractional, options, reading):
+    weights = frame["s"].to_numpy() + 1.0
+    weights[fractional] += 0.3
+    data, formula = frame.assign(w=weights), "Surv(stop, status) ~ x + group"
+    fit = sf.coxph(formula, dd.from_pandas(data, npartitions=3), weights="w", **options)
+    assert fit.sample.weight_type == reading
+    assert_same(fit, sf.coxph(formula, data, weights="w", **options), data)
+
+
+@pytest.mark.parametrize(
+    ("labels", "censored"), [(["Living", "Dead"], "'Living'"), ([9, 4], "9"), ([None, "Dead"], "NA")]
+)
+def test_a_partition_may_lack_the_censored_label(frame, labels, censored):
+    data = frame.assign(state=frame["status"].map(dict(enumerate(labels, 1)))).sort_values("status")
+    formula = f"Surv(stop, state, censored = {censored}) ~ z"
+    fit = sf.coxph(formula, dd.from_pandas(data, npartitions=4, sort=False))
+    assert_same(fit, sf.coxph(formula, data), data)
+    assert_allclose(fit.params, sf.coxph("Surv(stop, status) ~ z", data).params)
+
+
+def test_cdiscs_flag_is_refused(parquet):
+    with pytest.raises(sf.DataError, match="CNSR == 0"):
+        sf.coxph("Surv(stop, CNSR) ~ x", parquet.assign(CNSR=2 - parquet["status"]))
+
+
+def test_dropping_over_a_quarter_of_all_rows_warns_once_as_in_memory(frame):
+    data, said = frame.assign(z=frame["z"].where(frame.index < 2500)), []
+    for rows in (data, dd.from_pandas(data, npartitions=5)):
+        with pytest.warns(sf.DataWarning, match="'x'.*'z'") as caught:
+            sf.coxph("Surv(stop, status) ~ x + z", rows, subset="s > 0")
+        said.append([str(warning.message) for warning in caught])
+    assert said[0] == said[1] and len(said[0]) == 1
 
 
 def test_a_cluster_fits_and_predicts_and_survives_losing_a_worker(frame, parquet, client, monkeypatch):
