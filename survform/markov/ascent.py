@@ -30,6 +30,9 @@ class Likelihood(Protocol):
     def information(self, params: Floats) -> Floats:
         """Minus the Hessian."""
 
+    def terms(self, params: Floats) -> Floats:
+        """A weighted term for each row; those of one subject add up to its log-likelihood."""
+
 
 class Point(NamedTuple):
     """Parameters, with the log-likelihood and its gradient there."""

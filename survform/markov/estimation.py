@@ -4,15 +4,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..errors import DataError, listed
+from ..errors import ConvergenceWarning, DataError, listed, warn
+from ..formula import Sampling
 from ..numerics.arrays import Bools, Floats
-from ..numerics.covariance import invert
+from ..numerics.covariance import invert, sandwich
 from ..numerics.linear import weighted_gram
-from .ascent import Summit, highest, maximise
+from .ascent import FLOOR, Likelihood, Summit, highest, maximise
 from .hidden import Measurements, split
-from .likelihood import ExactLikelihood, Intervals, PanelLikelihood
+from .likelihood import STEP, ExactLikelihood, Intervals, PanelLikelihood
 from .search import Search
 from .structure import Emissions, Structure
+
+#: How much higher in log-likelihood a peak must be to displace the one that the user's start leads to.
+CLEAR_LEAD = 3.0
 
 
 @dataclass(frozen=True)
@@ -49,9 +53,8 @@ class _Basis:
         return cls(shift[:, kept] @ np.linalg.inv(np.linalg.cholesky(gram[np.ix_(kept, kept)])).T, centre)
 
 
-@np.errstate(all="ignore")
 def fit_observed(
-    structure: Structure, data: Intervals, suggested: Floats, exact: bool, max_iter: int
+    structure: Structure, data: Intervals, sampling: Sampling, suggested: Floats, exact: bool, max_iter: int
 ) -> MarkovRecord:
     """Fit observed states, from the better of the crude rates and the ``suggested`` ones."""
     basis, weight = _Basis.of(data.exog, data.weights), data.weights.mean()
@@ -62,14 +65,19 @@ def fit_observed(
     effects = np.zeros(len(crude) * (data.exog.shape[1] - 1))
     starts = [np.append(logs, effects) for logs in (crude, np.log(suggested), crude - 2, crude - 6)]
     summit = maximise(likelihood, highest(likelihood, starts), np.tile(jumps, data.exog.shape[1]), max_iter)
+    summit = _with_variance(summit, likelihood, sampling, weight)
     return _record(summit, basis, len(crude), weight, np.ones(0), np.zeros(0))
 
 
-@np.errstate(all="ignore")
 def fit_hidden(
-    structure: Structure, emissions: Emissions, data: Measurements, suggested: Floats, max_iter: int
+    structure: Structure,
+    emissions: Emissions,
+    data: Measurements,
+    sampling: Sampling,
+    suggested: Floats,
+    max_iter: int,
 ) -> tuple[MarkovRecord, Emissions]:
-    """Fit hidden states, from the given emissions or the best that a search finds; also the model fitted."""
+    """Fit hidden states, at the highest peak that is found; also the model fitted."""
     later, measured, weight = ~data.first, data.known < 0, data.weights.mean()
     basis, values = _Basis.of(data.exog[later], data.weights[later]), data.y[measured]
     if not measured.any() or np.ptp(values) == 0:
@@ -78,15 +86,29 @@ def fit_hidden(
     scaled = data._replace(
         exog=data.exog @ basis.matrix, y=(data.y - middle) / spread, weights=data.weights / weight
     )
-    search = Search(structure, emissions, scaled, suggested)
-    start = (
-        search.best() if emissions.start is None else search.start((emissions.start - [middle, 0]) / spread)
+    given = None if emissions.start is None else (emissions.start - [middle, 0]) / spread
+    search = Search(structure, replace(emissions, start=given), scaled, suggested)
+    # What a unit of the scaled log-likelihood is worth as evidence, by Kish's rule for sampling weights.
+    worth = weight if sampling.frequencies else 1 / np.square(scaled.weights).mean()
+    doubted = (
+        emissions.presumed and emissions.initial is not None and n_gaussian > 1 and 0 in emissions.gaussian
     )
-    # Chance gains this much about once in a thousand, or less.
-    if emissions.presumed and weight * search.gain_if_freed(*start) > 3 + n_gaussian:
-        return fit_hidden(
-            structure, replace(emissions, initial=None, presumed=False), data, suggested, max_iter
-        )
+
+    def rejected(start: tuple[Floats, Floats]) -> bool:
+        # Chance gains this much about once in fifty.
+        return doubted and worth * search.gain_if_freed(*start) > n_gaussian
+
+    start = search.best() if given is None else search.nearest(given)
+    freed = rejected(start)
+    if given is not None and not freed and n_gaussian > 1:
+        rival = search.best()
+        lead = worth * search.lead(rival[0], start[0])
+        if lead > CLEAR_LEAD:
+            freed = rejected(rival)
+            if not freed and _prevails(split(rival[0], emissions).means, given[:, 0], lead, emissions):
+                start = rival
+    if freed:
+        return fit_hidden(structure, replace(emissions, initial=None), data, sampling, suggested, max_iter)
 
     def check(params: Floats) -> None:
         parts = split(params, emissions)
@@ -101,22 +123,67 @@ def fit_hidden(
     check(start[0])
     summit = maximise(search.likelihood, *start, max_iter)
     check(summit.params)
+    summit = _with_variance(summit, search.likelihood, sampling, weight)
     summit = replace(summit, loglik=summit.loglik - scaled.weights[measured].sum() * np.log(spread))
     sizes = [n_gaussian, n_gaussian, (n_gaussian - 1) * (emissions.initial is None)]
     scales, shifts = np.repeat([spread, 1, 1], sizes), np.repeat([middle, np.log(spread), 0], sizes)
-    return _record(summit, basis, len(suggested), weight, scales, shifts), emissions
+    # That nobody begins in some state is a finding like any other, unless the user asked for its odds.
+    excused = sizes[2] * emissions.presumed
+    return _record(summit, basis, len(suggested), weight, scales, shifts, excused), emissions
+
+
+def _prevails(means: Floats, given: Floats, lead: float, emissions: Emissions) -> bool:
+    """Whether a higher peak is taken. One that reorders the ``given`` means would change what ``initial`` says."""
+    if (np.subtract.outer(means, means) * np.subtract.outer(given, given) >= 0).all():
+        return True
+    taken = emissions.presumed or emissions.initial is None
+    outcome = (
+        "That fit is the one returned, so see emissions() for which state is which."
+        if taken
+        else "Your order was kept, since initial refers to it. Check initial, or leave it out."
+    )
+    warn(
+        f"The log-likelihood is higher by {lead:.1f} with the states' means in another order than in emissions. "
+        + outcome,
+        ConvergenceWarning,
+    )
+    return taken
+
+
+def _with_variance(summit: Summit, likelihood: Likelihood, sampling: Sampling, weight: float) -> Summit:
+    """The covariance for weights that were divided by ``weight``; for sampling weights, a sandwich by subject."""
+    if sampling.frequencies:
+        return replace(summit, covariance=summit.covariance / weight)
+    steps = STEP * np.eye(len(summit.params))
+    changes = (
+        likelihood.terms(summit.params + step) - likelihood.terms(summit.params - step) for step in steps
+    )
+    scores = np.array([sampling.unit_sums(change) for change in changes]) / (2 * STEP)
+    # A flat direction has no scores, and must keep its huge variance.
+    covariance = sandwich(summit.covariance, scores @ scores.T) + summit.flat @ summit.flat.T / FLOOR
+    return replace(summit, covariance=covariance)
 
 
 def _record(
-    summit: Summit, basis: _Basis, n_transitions: int, weight: float, scales: Floats, shifts: Floats
+    summit: Summit,
+    basis: _Basis,
+    n_transitions: int,
+    weight: float,
+    scales: Floats,
+    shifts: Floats,
+    excused: int = 0,
 ) -> MarkovRecord:
-    """Undo the scaling: of the covariates by ``basis``, of the emissions by ``scales`` and ``shifts``."""
+    """Undo the scaling: of the covariates by ``basis``, of the emissions by ``scales`` and ``shifts``.
+
+    The last ``excused`` parameters may be unbounded.
+    """
     rates = np.kron(basis.matrix, np.eye(n_transitions))
     corner = np.zeros((len(rates), len(scales)))
     change = np.block([[rates, corner], [np.zeros((len(scales), rates.shape[1])), np.diag(scales)]])
     sizes = np.square(change).sum(axis=1)
     params = np.where(sizes > 0, change @ summit.params + np.append(np.zeros(len(rates)), shifts), np.nan)
     runaway = np.square(change @ summit.flat).sum(axis=1) > 1e-4 * sizes
-    covariance = change @ summit.covariance @ change.T / weight
+    runaway[len(runaway) - excused :] = False
+    covariance = change @ summit.covariance @ change.T
     converged = summit.settled and not runaway.any()
     return MarkovRecord(params, covariance, runaway, basis.centre, float(summit.loglik * weight), converged)

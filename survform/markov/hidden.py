@@ -93,6 +93,12 @@ class HiddenLikelihood:
             2 * STEP
         )
 
+    def terms(self, params: Floats) -> Floats:
+        """A weighted term for each row; those of one subject add up to its log-likelihood."""
+        parts = split(params, self._emissions)
+        logliks = map_blocks(lambda block: forward_backward(self._steps(block, parts)[0])[0], self._blocks)
+        return self._data.weights * np.concatenate(logliks)
+
     def decode(self, params: Floats) -> tuple[Ints, Floats, Bools]:
         """The Viterbi path, the states' probabilities given all rows, and which rows are impossible."""
         parts = split(params, self._emissions)

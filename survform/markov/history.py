@@ -7,6 +7,8 @@ import numpy as np
 
 from ..errors import DataError, listed
 from ..numerics.arrays import Bools, Floats, Ints
+from ..numerics.grouped import group_sums, ranks
+from ..numerics.ties import merge_round_off
 from .hidden import Measurements
 from .likelihood import Intervals
 from .rows import Rows
@@ -50,6 +52,37 @@ def exact_intervals(rows: Rows, structure: Structure, code: Coder) -> tuple[Rows
     complete, exog = code(rows.position)
     kept = rows[complete]
     return kept, Intervals(exog, rows.span[complete], kept.state, rows.target[complete], kept.weights)
+
+
+def joined_stays(rows: Rows, stays: Intervals) -> tuple[Rows, Intervals]:
+    """One row for a stay that was only cut into pieces, so that it counts once in the covariates' means."""
+    begins = rows.first
+    begins[1:] |= (
+        (stays.target[:-1] != stays.origin[:-1])
+        | ~np.isclose(np.diff(rows.time), stays.spans[:-1], rtol=1e-9, atol=0)
+        | (np.diff(stays.weights) != 0)
+        | np.diff(stays.exog, axis=0).any(axis=1)
+    )
+    if begins.all():
+        return rows, stays
+    spans, target = np.add.reduceat(stays.spans, np.flatnonzero(begins)), stays.target[np.roll(begins, -1)]
+    rows = replace(rows[begins], span=spans, target=target)
+    return rows, Intervals(stays.exog[begins], spans, rows.state, target, rows.weights)
+
+
+def first_states(rows: Rows, structure: Structure, named: bool) -> Floats:
+    """The weight of the subjects that begin in each state.
+
+    Where subjects are not ``named``, a stay that begins when and where another ends is taken to continue it.
+    """
+    if named or rows.span is None or rows.target is None:
+        return group_sums(rows.state[rows.first], rows.weights[rows.first], structure.size)
+    moment = ranks(merge_round_off(np.append(rows.time, rows.time + rows.span)))[1]
+    places, place = ranks(moment * structure.size + np.append(rows.state, rows.target))
+    # Nobody has a past at the earliest time.
+    ending = rows.weights * (moment[len(rows.time) :] > 0)
+    begun = np.maximum(group_sums(place, np.append(rows.weights, -ending)), 0)
+    return group_sums(places % structure.size, begun, structure.size)
 
 
 def panel_intervals(rows: Rows, structure: Structure, code: Coder) -> tuple[Rows, Intervals]:

@@ -48,6 +48,7 @@ class PanelLikelihood:
         # Only the cells that occur are kept, in order, so that each block of tiles owns a run of them.
         cells, cell = np.unique((place * k + intervals.origin) * k + intervals.target, return_inverse=True)
         counts, size = group_sums(cell, intervals.weights), tiles.spans.shape[1] * k * k
+        self._cell, self._weights = cell, intervals.weights
         self._blocks: list[tuple[Tiles, Ints, Floats]] = []
         for rows in row_blocks(len(tiles.spans), size + series_length(k) * k * k):
             own = slice(*np.searchsorted(cells, [rows.start * size, rows.stop * size]))
@@ -77,6 +78,14 @@ class PanelLikelihood:
 
         return sum_blocks(work, self._blocks)[0]
 
+    def terms(self, params: Floats) -> Floats:
+        """Each pair's weighted log-likelihood."""
+        chances = [
+            Kernels(self._structure, tiles, log_rates(tiles.exog, params)).values.take(cells)
+            for tiles, cells, _ in self._blocks
+        ]
+        return self._weights * np.log(np.concatenate(chances))[self._cell]
+
     def _by_tile(self, tiles: Tiles, cells: Ints, counts: Floats, logs: Floats) -> tuple[float, Floats]:
         kernels = Kernels(self._structure, tiles, logs)
         chances, weights = kernels.values.take(cells), np.zeros(kernels.values.shape)
@@ -91,6 +100,7 @@ class ExactLikelihood:
         exog, weights = intervals.exog, intervals.weights
         made = structure.transition[intervals.origin, intervals.target]
         moved: Bools = made >= 0
+        self._intervals, self._made, self._origins = intervals, made, structure.origins
         self._events = np.array(
             [np.bincount(made[moved], (column * weights)[moved], len(structure.origins)) for column in exog.T]
         )
@@ -118,6 +128,13 @@ class ExactLikelihood:
             for way in ways:
                 total[:, way, :, way] += exog.T @ (exog * (exposure * np.exp(exog @ matrix[:, [way]])))
         return total.reshape(len(params), -1)
+
+    def terms(self, params: Floats) -> Floats:
+        """Each stay's weighted log-likelihood."""
+        stays, logs = self._intervals, log_rates(self._intervals.exog, params)
+        leaving = np.exp(logs).sum(axis=1, where=stays.origin[:, None] == self._origins)
+        jump = np.where(self._made >= 0, logs[np.arange(len(logs)), self._made], 0)
+        return stays.weights * (jump - leaving * stays.spans)
 
 
 def log_rates(exog: Floats, params: Floats) -> Floats:

@@ -14,21 +14,22 @@ from ..errors import (
     listed,
     warn,
 )
-from ..formula import Design, covariate_frame
+from ..formula import Design, Sampling, covariate_frame
 from ..formula.evaluate import Scope
 from ..formula.rows import Options
 from ..formula.table import Table
 from ..numerics.arguments import count
 from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.grouped import group_sums
 from .decoding import Decoder
 from .estimation import fit_hidden, fit_observed
-from .history import exact_intervals, measurements, panel_intervals, stays_of
+from .history import exact_intervals, first_states, joined_stays, measurements, panel_intervals, stays_of
 from .results import MarkovResults, Sample
-from .rows import read_rows
+from .rows import Rows, read_rows
 from .structure import read_emissions, read_structure
 
 MAX_PARAMETERS = 2000
+#: A sandwich over fewer subjects than this is far too narrow.
+MIN_SUBJECTS = 10
 
 
 def msm(
@@ -43,6 +44,7 @@ def msm(
     emissions: Any = None,
     initial: Any = None,
     weights: Any = None,
+    weight_type: str = "auto",
     subset: Any = None,
     missing: str = "drop",
     engine: str = "r",
@@ -72,11 +74,15 @@ def msm(
     emissions : "gaussian" or list, optional
         Makes the states hidden, and the formula's left side their Gaussian measurement. A list has a
         ``(mean, sd)`` to start from for each state, or the one value that marks a state that is seen.
+        Either way, the fit searches for the highest peak of the likelihood.
     initial : state, probabilities or "estimate", optional
-        The hidden state at each subject's first row. As in R, the default is the first state; but with
-        ``emissions="gaussian"``, if that state can be re-entered and the data reject it, the law is estimated.
+        The hidden state at each subject's first row. By default it is the first state, unless the data reject
+        that, and then its law is estimated. R always takes the first state, as ``initial=1`` does.
     weights : column name or array, optional
-        How many subjects each one counts for.
+        A weight for each subject.
+    weight_type : {"auto", "frequency", "sampling"}
+        Whether a weight counts identical subjects, as in R, or is a sampling weight, which gets a robust
+        variance. By default whole numbers are frequencies, and any others are sampling weights.
     subset, missing, engine, context, time_unit
         As in :func:`coxph`; ``engine`` reads ``covariates``.
     max_iter : int
@@ -100,6 +106,8 @@ def msm(
     scope = Scope(Table(data), context, time_unit)
     options = Options("msm", (), weights, subset, subject, None, missing)
     rows, dropped, unit = read_rows(formula, scope, options, structure, hidden)
+    read = Sampling(len(rows.time), None if weights is None else rows.weights, weight_type)
+    reading = "frequency" if read.frequencies else "sampling"
     exact, nobs = exacttimes or rows.span is not None, len(rows.position)
     if exact and hidden is not None:
         raise UnsupportedError(
@@ -115,19 +123,33 @@ def msm(
     coder = _Coder(covariates or "~ 1", scope.table, len(suggested), missing, engine, context, time_unit)
     if hidden is None:
         rows, intervals = (exact_intervals if exact else panel_intervals)(rows, structure, coder)
+        if exact and not exacttimes:
+            rows, intervals = joined_stays(rows, intervals)
         _check_time(intervals.spans[~structure.absorbing[intervals.origin]])
-        record, decoder = fit_observed(structure, intervals, suggested, exact, max_iter), None
+        sampling = _checked_sampling(rows if exact else rows[~rows.last], reading)
+        with np.errstate(all="ignore"):
+            record, decoder = fit_observed(structure, intervals, sampling, suggested, exact, max_iter), None
         counts: Floats | None = intervals.counts(structure.size)
-        first: Floats | None = group_sums(rows.state[rows.first], rows.weights[rows.first], structure.size)
+        first: Floats | None = first_states(rows, structure, subject is not None)
     else:
         rows, measured = measurements(rows, structure, hidden, coder)
         _check_time(measured.spans)
-        record, hidden = fit_hidden(structure, hidden, measured, suggested, max_iter)
+        sampling = _checked_sampling(rows, reading)
+        with np.errstate(all="ignore"):
+            record, hidden = fit_hidden(structure, hidden, measured, sampling, suggested, max_iter)
         counts = first = None
         decoder = Decoder.of(formula, scope, subject, structure, hidden, rows, measured)
     subjects = None if subject is None else int(rows.first.sum())
     sample = Sample(
-        formula, exact, unit, nobs - coder.dropped, dropped + coder.dropped, subjects, counts, first
+        formula,
+        exact,
+        unit,
+        nobs - coder.dropped,
+        dropped + coder.dropped,
+        subjects,
+        counts,
+        first,
+        None if weights is None else reading,
     )
     result = MarkovResults(record, structure, coder.design, sample, decoder)
     _report(result)
@@ -174,6 +196,16 @@ class _Coder:
         place[frame.rows] = np.arange(len(frame.rows))
         place = place[positions]
         return place >= 0, np.insert(frame.exog.dense()[place[place >= 0]], 0, 1.0, axis=1)
+
+
+def _checked_sampling(rows: Rows, weight_type: str) -> Sampling:
+    sampling = rows.sampling(weight_type)
+    if not sampling.frequencies and sampling.n_units < MIN_SUBJECTS:
+        raise DataError(
+            f"Standard errors under sampling weights need {MIN_SUBJECTS} subjects or more, and there are "
+            f'{sampling.n_units}. If the weights count subjects, pass weight_type="frequency".'
+        )
+    return sampling
 
 
 def _check_time(spans: Floats) -> None:

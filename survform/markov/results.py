@@ -44,6 +44,8 @@ class Sample:
     nsubjects: int | None
     counts: Floats | None
     first: Floats | None
+    #: How the weights were read, "frequency" or "sampling"; None without weights.
+    weight_type: str | None = None
 
 
 class MarkovResults(Coefficients):
@@ -87,7 +89,7 @@ class MarkovResults(Coefficients):
         return self.record.converged
 
     def cov_params(self) -> pd.DataFrame:
-        """The covariance of ``params``: the inverse of the observed information."""
+        """The covariance of ``params``: the inverse information or, under sampling weights, a sandwich."""
         return self._square(self.record.covariance)
 
     def qmatrix(self, newdata: Any = None) -> pd.DataFrame:

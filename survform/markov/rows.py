@@ -7,15 +7,16 @@ import numpy as np
 
 from ..columns import Column
 from ..errors import DataError, FormulaError, listed
+from ..formula import Sampling
 from ..formula.evaluate import Scope
 from ..formula.levels import labels, match, text_levels
 from ..formula.parser import parse_formula
 from ..formula.plan import plan_formula
 from ..formula.response import surv_arguments
 from ..formula.rows import Options, choose_rows, number_units, read_subset
-from ..formula.tree import Node
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.ties import merge_round_off
+from ..surv.status import censored_first
 from .structure import Emissions, Structure
 
 _FORMS = 'Write "state ~ time" for visits, or "Surv(start, stop, to_state) ~ from_state" for stays.'
@@ -53,6 +54,10 @@ class Rows:
         """Whether each row is its subject's last."""
         return np.diff(self.subject, append=-1) != 0
 
+    def sampling(self, weight_type: str) -> Sampling:
+        """The record of these rows, each of which has its subject as its ``id``."""
+        return Sampling(len(self.time), self.weights, weight_type, self.first.cumsum() - 1)
+
     def place(self, row: int | np.intp) -> str:
         """The words that let a user find a row."""
         label = self.label[row]
@@ -64,7 +69,7 @@ def read_rows(
     formula: str, scope: Scope, options: Options, structure: Structure, emissions: Emissions | None
 ) -> tuple[Rows, int, str | None]:
     """The complete rows with some weight, the number of incomplete ones, and the unit of any dates."""
-    columns = {role: scope.vector(node) for role, node in _roles(formula, scope).items()}
+    columns = _columns(formula, scope)
     if options.id is None and "target" not in columns:
         raise DataError("msm needs to know whose visits these are. Give subject=, the name of that column.")
     if isinstance(options.id, str):
@@ -89,7 +94,7 @@ def read_rows(
     return rows if weights.all() else rows[rows.weights > 0], used.n_dropped, unit
 
 
-def _roles(formula: str, scope: Scope) -> dict[str, Node]:
+def _columns(formula: str, scope: Scope) -> dict[str, Column]:
     if not isinstance(formula, str):
         raise FormulaError(f"The formula must be text, not a {type(formula).__name__}. {_FORMS}")
     left, right = parse_formula(formula)
@@ -98,16 +103,21 @@ def _roles(formula: str, scope: Scope) -> dict[str, Node]:
             f'msm cannot read {formula!r}. {_FORMS} Covariates go in covariates="~ x", and arithmetic in I().'
         )
     if not left.calls("Surv"):
-        return {"state": left, "time": right}
+        return {"state": scope.vector(left), "time": scope.vector(right)}
     arguments, kind = surv_arguments(left, scope)
-    if len(arguments) < 3 or kind not in (None, "counting", "mstate"):
+    if not {"time2", "event"} <= arguments.keys() or kind not in (None, "counting", "mstate"):
         raise FormulaError(f"msm cannot read {left.text}. {_FORMS}")
-    return {
+    nodes = {
         "state": right,
         "time": arguments["time"],
         "stop": arguments["time2"],
         "target": arguments["event"],
     }
+    columns = {role: scope.vector(node) for role, node in nodes.items()}
+    if "censored" in arguments:
+        target = censored_first(columns["target"], scope.evaluate(arguments["censored"]))
+        columns["target"] = replace(target, levels=np.array(["censored", *target.levels[1:]], dtype=object))
+    return columns
 
 
 def _read_values(

@@ -45,7 +45,7 @@ class _Climber:
 
 
 class Search:
-    """Starting values for standardised ``data``. `best` is for models whose states are all Gaussian."""
+    """Starting values for standardised ``data``, on whose scale ``emissions.start`` is too."""
 
     def __init__(
         self, structure: Structure, emissions: Emissions, data: Measurements, suggested: Floats
@@ -59,6 +59,10 @@ class Search:
         """Parameters with the emissions ``law``, and their rough curvatures."""
         starts, curvature = self._guess(law)
         return highest(self.likelihood, starts), curvature
+
+    def nearest(self, law: Floats) -> tuple[Floats, Floats]:
+        """Like `start`, near the peak that is climbed from ``law``."""
+        return self._resume(_Climber(self.likelihood, *self.start(law)).advance(STAGES[-1][0]).params)
 
     def _guess(self, law: Floats) -> tuple[list[Floats], Floats]:
         """A few starts and their curvatures, from giving each row the state that fits it best."""
@@ -91,6 +95,11 @@ class Search:
             peaks = self._peaks()
         return self._resume(self._relabelled(peaks[0].params))
 
+    def lead(self, rival: Floats, holder: Floats) -> float:
+        """How much likelier ``rival`` is than ``holder``; 0 if it gains by shrinking a state onto one value."""
+        ahead, behind = (self.likelihood.evaluate(params)[0] for params in (rival, holder))
+        return ahead - behind if self.covered(rival).min() > 1 else 0.0
+
     def gain_if_freed(self, params: Floats, curvature: Floats) -> float:
         """How much higher a climb from ``params`` gets when the law of the first state is estimated too."""
         likelihood = HiddenLikelihood(self._structure, replace(self._emissions, initial=None), self._data)
@@ -112,7 +121,7 @@ class Search:
 
     def _climbers(self, laws: list[Floats]) -> list[_Climber]:
         # Laws that the model cannot tell apart are tried once.
-        laws = list({law[self._plainest(law[:, 0])].round(2).tobytes(): law for law in laws}.values())
+        laws = list({law[self._plainest(law)].round(2).tobytes(): law for law in laws}.values())
         return [_Climber(self.likelihood, *self.start(law)) for law in laws[:: -(-len(laws) // MAX_CLIMBERS)]]
 
     def _race(self, climbers: list[_Climber]) -> list[_Climber]:
@@ -140,23 +149,41 @@ class Search:
     def _resume(self, params: Floats) -> tuple[Floats, Floats]:
         return params, self._guess(self._law(params))[1]
 
-    def _plainest(self, means: Floats) -> Ints:
-        """Of the orders of the states that leave the model as it is, the nearest to ascending ``means``."""
-        allowed, initial = self._structure.transition >= 0, self._emissions.initial
-        ranked = np.argsort(means)
-        tried = [*orders(self._count), ranked, np.append(0, ranked[ranked > 0])]
-        same = (
-            order
-            for order in tried
-            if (allowed[np.ix_(order, order)] == allowed).all()
-            and (initial is None or (initial[order] == initial).all())
+    def _plainest(self, law: Floats) -> Ints:
+        """Of the orders of the Gaussian states that leave the model as it is, the nearest to the user's start.
+
+        Without a start, it is the nearest to ascending means.
+        """
+        allowed, initial, start = (
+            self._structure.transition >= 0,
+            self._emissions.initial,
+            self._emissions.start,
         )
-        return min(same, key=lambda order: means[order].tolist())
+        ranked = np.argsort(law[:, 0])
+        tried = [*orders(self._count), ranked, np.append(0, ranked[ranked > 0])]
+        if start is not None:
+            tried.append(ranked[start[:, 0].argsort().argsort()])
+        same = [
+            order
+            for order, states in zip(tried, map(self._all_states, tried), strict=True)
+            if (allowed[np.ix_(states, states)] == allowed).all()
+            and (initial is None or (initial[states] == initial).all())
+        ]
+        if start is None:
+            return min(same, key=lambda order: law[order, 0].tolist())
+        return min(same, key=lambda order: np.square(law[order] - start).sum())
+
+    def _all_states(self, order: Ints) -> Ints:
+        """An order of the Gaussian states as one of all states."""
+        states, gaussian = np.arange(self._structure.size), self._emissions.gaussian
+        states[gaussian] = gaussian[order]
+        return states
 
     def _relabelled(self, params: Floats) -> Floats:
         structure, parts = self._structure, split(params, self._emissions)
-        order = self._plainest(parts.means)
-        moves = structure.transition[order[structure.origins], order[structure.targets]]
+        order = self._plainest(self._law(params))
+        states = self._all_states(order)
+        moves = structure.transition[states[structure.origins], states[structure.targets]]
         pieces = [
             parts.rates.reshape(-1, len(moves))[:, moves].ravel(),
             parts.means[order],
@@ -175,5 +202,5 @@ def _thinned(data: Measurements, size: int) -> Measurements:
     turns = np.argsort(np.random.default_rng(0).random(len(lengths)) + (lengths == 1))
     chosen = np.zeros(len(lengths), dtype=bool)
     chosen[turns[: lengths[turns].cumsum().searchsorted(size) + 1]] = True
-    chosen[subject[np.argsort(data.y)[np.r_[-EXTREMES:EXTREMES]]]] = True
+    chosen[subject[np.argsort(data.y * (data.known < 0))[np.r_[-EXTREMES:EXTREMES]]]] = True
     return Measurements._make(column[chosen[subject]] for column in data)

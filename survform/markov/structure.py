@@ -60,7 +60,8 @@ class Emissions:
 
     ``markers`` holds the one value of each state that is seen as it is, and NaN for a Gaussian state.
     ``start`` has a mean and a deviation per Gaussian state, or is None if they are to be guessed.
-    ``initial`` is the law of the first state, or None if it is estimated; a ``presumed`` law yields to the data.
+    ``initial`` is the law of the first state, or None if it is estimated. It is ``presumed`` if the user named none,
+    and then yields to the data.
     """
 
     markers: Floats
@@ -121,8 +122,7 @@ def read_emissions(emissions: Any, initial: Any, structure: Structure) -> Emissi
         check_choice("initial", initial, ["estimate", *structure.states])
         return Emissions(markers, start, None)
     law = starting_probabilities(structure.states[0] if initial is None else initial, structure.states)
-    # A first state that is unnamed and can be re-entered is no more natural a start than any other.
-    return Emissions(markers, start, law, initial is None and start is None and 0 in structure.targets)
+    return Emissions(markers, start, law, initial is None)
 
 
 def _read_laws(emissions: Any, structure: Structure) -> tuple[Floats, Floats]:

@@ -50,6 +50,9 @@ def _facts(fit: "MarkovResults") -> list[tuple[str, str]]:
     facts.append(("Rows:", f"{sample.nobs:,} used, {dropped}"))
     if sample.nsubjects is not None:
         facts.append(("Subjects:", f"{sample.nsubjects:,}"))
+    if sample.weight_type is not None:
+        robust = ", with robust standard errors" * (sample.weight_type == "sampling")
+        facts.append(("Weights:", f"read as {sample.weight_type} weights{robust}"))
     deaths = f", and the exact time of entering {listed(states[fit.structure.fatal])}" * bool(
         fit.structure.fatal.any()
     )
@@ -57,6 +60,6 @@ def _facts(fit: "MarkovResults") -> list[tuple[str, str]]:
     if sample.unit is not None:
         facts.append(("Time unit:", sample.unit))
     if sample.counts is None:
-        shares = (f"{state}: {number(share)}" for state, share in fit.initial.items() if share)
+        shares = (f"{state}: {number(share)}" for state, share in fit.initial.items() if share > 1e-6)
         facts.append(("First state:", ", ".join(shares)))
     return facts

@@ -175,10 +175,24 @@ def test_weights_repeat_subjects(kind):
     assert_allclose(weighted.rates(), repeated.rates(), rtol=1e-4)
 
 
-def test_splitting_a_stay_changes_nothing():
-    middle = (STAYS.start + STAYS.stop) / 2
-    halves = pd.concat([STAYS.assign(stop=middle, to_state=0), STAYS.assign(start=middle)])
-    assert_same(fit("stays", halves, covariates="~ x1"), FITS["stays"])
+@pytest.mark.parametrize("weights", [None, "w / 7"])
+def test_splitting_stays_changes_nothing(weights):
+    data = KINDS["stays"][1]
+    cut, middle = data.x1 > 0, (data.start + data.stop) / 2
+    pieces = pd.concat(
+        [data.assign(stop=middle, to_state=0)[cut], data.assign(start=middle.where(cut, data.start))]
+    )
+    split, whole = (fit("stays", rows, covariates="~ x1", weights=weights) for rows in (pieces, data))
+    assert_same(split, whole)
+    assert_allclose(split.rates(), whole.rates(), rtol=1e-4)
+    assert_allclose(split.counts, whole.counts)
+    assert_allclose(fit("stays", pieces, subject=None, weights=weights).initial, [1, 0, 0], atol=1e-12)
+
+
+def test_a_label_may_mean_censored():
+    data = STAYS.assign(to_state=STAYS.to_state.astype(str).replace("0", "left"))
+    formula = "Surv(start, stop, to_state, censored = 'left') ~ from_state"
+    assert_same(fit("stays", data, formula=formula, covariates="~ x1"), FITS["stays"])
 
 
 def test_labels_dates_and_polars():
@@ -257,9 +271,11 @@ DEATH = {"kind": "hidden", "emissions": [(1, 1), (2, 1), 3]}
         ({"data": small([1, 2, 1], [0, 1, np.inf])}, "infinite"),
         ({"data": small([3, 3, 3])}, "No time passes"),
         ({"data": small([1, None, 2]), "missing": "raise"}, "'state' is missing"),
-        ({"data": small([1, None, 2]), "exacttimes": True}, "would invent a transition"),
+        ({"data": small([1, 1, 1, None, 2], range(5)), "exacttimes": True}, "would invent a transition"),
         ({"data": small([1, 3, 3]), "exacttimes": True, "qmatrix": np.eye(3, k=1)}, "from state 1 to 3"),
         ({"data": small([1, 2, 1]), "weights": [1, 2, 2]}, "weight changes for subject 7 at time 1"),
+        ({"weights": "w / 2", "subset": "id < 10"}, "10 subjects or more, and there are 9"),
+        ({"weight_type": "sampling"}, "without weights"),
         ({"subset": "time == 0"}, "No subject has two"),
         ({"subset": "time < 0"}, "No subject has two"),
         ({"initial": 1}, "initial is for hidden states"),

@@ -48,6 +48,33 @@ def test_a_mixed_start_is_noticed_and_states_ascend():
     assert found.initial[1] == pytest.approx(0.6, abs=0.15)
 
 
+@pytest.mark.parametrize(("rates", "share"), [(TWO, 0.6), (TWO, 1), (np.array([[-0.3, 0.3], [0, 0]]), 0.6)])
+def test_a_mixed_start_is_noticed_from_given_emissions(rates, share):
+    frame = draw(300, rates, means=[0, 2], sds=[1, 0.6], initial=[1 - share, share], seed=1)
+    found = fit(frame, rates, [(0, 1), (3, 1)])
+    table = found.emissions()
+    assert found.converged
+    assert (np.abs(table["estimate"] - [0, 2, 1, 0.6]) < 3 * table["se"]).all()
+    assert found.initial[2] == pytest.approx(share, abs=0.08)
+
+
+def test_a_given_first_state_keeps_the_order_of_the_given_means():
+    frame = draw(100, TWO, means=[3, 0], sds=1, seed=2)
+    with pytest.warns(sf.ConvergenceWarning, match="Your order was kept"):
+        means = fit(frame, TWO, [(0, 1), (3, 1)], initial=1).emissions().loc["mean", "estimate"]
+    assert means[1] < means[2]
+
+
+def test_the_search_rescues_a_poor_start_beside_a_marked_state():
+    rates = np.array([[-0.35, 0.3, 0.05], [0, -0.2, 0.2], [0, 0, 0]])
+    frame = draw(150, rates, means=[3, 0, 0], sds=1, seed=4)
+    frame["y"] = frame.y.mask(frame.state == 3, 999)
+    with pytest.warns(sf.ConvergenceWarning, match="That fit is the one returned"):
+        found = fit(frame, rates, [(0, 1), (3, 1), 999])
+    assert_allclose(found.emissions().loc["mean", "estimate"], [3, 0], atol=0.2)
+    assert_allclose(found.params, fit(frame, rates, [(3, 1), (0, 1), 999]).params, atol=2e-5)
+
+
 def test_a_common_start_is_kept_and_long_data_are_thinned(monkeypatch):
     frame = draw(150, TWO, means=[3, 0], sds=1, seed=2)
     monkeypatch.setattr(search, "SEARCH_ROWS", 75)

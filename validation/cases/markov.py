@@ -149,6 +149,7 @@ CASES = [
         "state ~ time, deathexact = 3, subject.weights = w",
         deathexact=3,
         weights="w",
+        weight_type="frequency",
     ),
     case(
         "exact times",
@@ -187,6 +188,7 @@ CASES = [
         "deathexact = 3, covariates = ~ x1",
         "y ~ time",
         emissions=[(2, 1), (5, 1), 999],
+        initial=1,
         deathexact=3,
         covariates="~ x1",
     ),
@@ -199,6 +201,7 @@ CASES = [
         "fev ~ I(time / 365.25)",
         before="d <- transform(d[d$event == 0, ], years = time / 365.25)",
         emissions=[(100, 16), (54, 18)],
+        initial=1,
         subset="event == 0",
         optimiser=UNSCALED,
     ),
