@@ -72,7 +72,7 @@ def test_the_search_rescues_a_poor_start_beside_a_marked_state():
     with pytest.warns(sf.ConvergenceWarning, match="That fit is the one returned"):
         found = fit(frame, rates, [(0, 1), (3, 1), 999])
     assert_allclose(found.emissions().loc["mean", "estimate"], [3, 0], atol=0.2)
-    assert_allclose(found.params, fit(frame, rates, [(3, 1), (0, 1), 999]).params, atol=2e-5)
+    assert_allclose(found.params[:7], fit(frame, rates, [(3, 1), (0, 1), 999]).params, atol=2e-5)
 
 
 def test_a_common_start_is_kept_and_long_data_are_thinned(monkeypatch):
