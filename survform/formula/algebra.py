@@ -6,7 +6,7 @@ from operator import or_
 
 from ..errors import FormulaError
 from .limits import MAX_TERM_PRODUCTS, MAX_TERM_VARIABLES, MAX_TERMS, check_limit
-from .tree import Node, name_node
+from .tree import Node, swept_node
 
 _OPERATORS = ("+", "-", "*", "/", ":", "^", "%in%")
 Terms = dict[int, None]
@@ -49,7 +49,7 @@ class Expansion:
             return {}
         if node.kind == "name" and node.value == ".":
             self._spend(len(self._dot), len(self._dot))
-            return {self._bit(name_node(name)): None for name in self._dot}
+            return {self._bit(swept_node(name)): None for name in self._dot}
         if node.kind != "chain" or node.tags[0] not in _OPERATORS or {"%%", "%/%"} & set(node.tags):
             return {self._bit(node): None}
         terms = self._expand(node.args[0], adding)

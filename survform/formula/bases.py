@@ -6,10 +6,11 @@ from ..columns import Column
 from ..errors import listed, warn
 from ..numerics.arrays import Floats
 from ..numerics.blocks import check_memory
+from ..numerics.precision import exact_sum
 from .calls import Function, Site
 from .limits import MAX_BASIS, MAX_DEGREE, check_limit
 from .operators import amounts, common_length
-from .summaries import quantiles
+from .summaries import mean, quantiles
 
 
 def _values(site: Site, x: Column) -> Floats:
@@ -220,13 +221,13 @@ def _scale(site: Site, x: Column, center: Column | None = None, scale: Column | 
     if center is not None and center.kind != "logical":
         values = values - site.number(center, "center")
     elif site.flag(center, "center", True):
-        values = values - site.learn("centre", lambda: _present(site, values).mean())
+        values = values - site.learn("centre", lambda: mean(_present(site, values)))
 
     def spread() -> float:
         present = _present(site, values)
         if not present.any():
             raise site.error(f"{x.name} is constant, so it cannot be scaled.")
-        return float(np.sqrt(present @ present / max(len(present) - 1, 1)))
+        return float(np.sqrt(exact_sum(present**2) / max(len(present) - 1, 1)))
 
     if scale is not None and scale.kind != "logical":
         values = values / site.number(scale, "scale")

@@ -54,8 +54,10 @@ def _to_python(column: Column | None, node: Node) -> Any:
         values: Any = pd.Categorical.from_codes(column.values.copy(), column.levels, column.ordered)
     elif column.kind == "text":
         values = np.array([*labels(column.levels), None], dtype=object)[column.values]
+    elif column.zone is not None:
+        values = column.dates()
     else:
-        values = column.values.astype(float) if column.kind == "number" else column.values.copy()
+        values = np.array(column.numbers() if column.kind == "number" else column.values)
     if len(column) > 1 or node.names() or not len(column):
         return values
     value = values.tolist()[0]

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ..columns import KIND_WORDS, Column, describe_number_text
-from ..errors import listed, warn
+from ..errors import DataWarning, listed, warn
 from .calls import Function, Site
 from .grouping import combine
 from .levels import as_factor, labels, recode, text_levels
 from .limits import MAX_CHARACTERS, check_limit
-from .operators import as_date, as_dates, common_length, logical
+from .operators import UTC_OFFSET, as_date, as_dates, common_length, logical
 
 _UNITS = {"secs": "seconds", "mins": "minutes", "hours": "hours", "days": "days", "weeks": "weeks"}
 
@@ -26,16 +26,16 @@ def _as_numeric(site: Site, x: Column, *, units: Column | None = None) -> Column
         return Column("number", np.where(x.values < 0, np.nan, x.values + 1.0))
     if x.kind != "text":
         common_length([x], site.text)
-        return Column("number", x.in_unit(site.time_unit))
+        return x if x.kind == "number" else Column("number", x.in_unit(site.time_unit))
     numbers = pd.to_numeric(x.levels, errors="coerce").astype(float)
     unread = [word for word in x.levels[np.isnan(numbers)] if word.strip() not in ("", "NA")]
     if unread:
-        warn(f"{site.text} reads these as missing: {describe_number_text(unread)}")
+        warn(f"{site.text} reads these as missing: {describe_number_text(unread)}", DataWarning)
     return Column("number", np.append(numbers, np.nan)[x.values])
 
 
 def _as_integer(site: Site, x: Column) -> Column:
-    return Column("number", np.trunc(_as_numeric(site, x).values))
+    return Column("number", np.trunc(_as_numeric(site, x).numbers()))
 
 
 def _as_logical(site: Site, x: Column) -> Column:
@@ -53,7 +53,9 @@ def _as_date(site: Site, x: Column, format: Column | None = None) -> Column:
     shape = site.word(format, "format", "ISO8601")
     if format is not None and "%" not in shape:
         raise site.error('format must spell out the date, as in "%d/%m/%Y".')
-    dates = as_date(x, shape)
+    if x.is_coded and format is None:
+        x = _respelled(x, [UTC_OFFSET.sub("", word) for word in labels(x.levels)])
+    dates = as_date(x, shape).on_clocks()
     return Column("date", dates.values.astype("M8[D]").astype("M8[s]"))
 
 

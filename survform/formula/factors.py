@@ -9,6 +9,7 @@ import numpy as np
 from ..columns import Column
 from ..errors import listed
 from ..numerics.arrays import Floats
+from ..numerics.precision import rounded_like
 from .calls import Function, Site, level_key
 from .levels import Levels, as_factor, drop_unused, find_levels, match, recode, text_levels, with_order
 from .levels import labels as level_labels
@@ -151,9 +152,10 @@ def _cut(
     if len(edges) < 2 or not (edges[1:] > edges[:-1]).all():
         raise site.error(f"the breaks must all differ, but are {listed(edges)}.")
     closed_right, closed_end = site.flag(right, "right", True), site.flag(include_lowest, "include.lowest")
-    codes = np.searchsorted(edges, values, side="left" if closed_right else "right") - 1
+    bounds = rounded_like(edges, x.values)
+    codes = np.searchsorted(bounds, values, side="left" if closed_right else "right") - 1
     if closed_end:
-        codes[values == edges[0 if closed_right else -1]] = 0 if closed_right else len(edges) - 2
+        codes[values == bounds[0 if closed_right else -1]] = 0 if closed_right else len(edges) - 2
     codes[codes == len(edges) - 1] = -1
     if labels is not None and labels.kind == "logical" and not site.flag(labels, "labels"):
         return Column("number", np.where(codes < 0, np.nan, codes + 1))
@@ -167,7 +169,7 @@ def _cut(
 
 def _find_interval(site: Site, x: Column, vec: Column, *, left_open: Column | None = None) -> Column:
     common_length([x], site.text)
-    values, edges = amounts(x, site.time_unit), vec.numbers().ravel()
+    values, edges = amounts(x, site.time_unit), rounded_like(vec.numbers().ravel(), x.values)
     if np.isnan(edges).any() or (edges[1:] < edges[:-1]).any():
         raise site.error(f"vec must be sorted, but is {listed(edges)}.")
     counts = np.searchsorted(edges, values, side="left" if site.flag(left_open, "left.open") else "right")

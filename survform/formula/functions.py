@@ -14,7 +14,7 @@ from ..numerics.arrays import Floats
 from .calls import Function, Site
 from .levels import as_factor, labels, recode, text_levels
 from .limits import MAX_VECTOR, check_limit
-from .operators import amounts, as_dates, common_length, logical
+from .operators import amounts, as_dates, common_length, from_integers, logical, long_integers
 from .parser import SAME_IN_NUMPY
 
 
@@ -73,6 +73,9 @@ def unify(site: Site, columns: Sequence[Column]) -> list[Column]:
 
 def _concatenate(site: Site, first: Column, *others: Column) -> Column:
     check_limit(sum(part.values.size for part in (first, *others)), MAX_VECTOR, "values in c()")
+    if whole := long_integers((first, *others)):
+        absent = [np.isnan(part.values).ravel() for part in (first, *others)]
+        return from_integers(np.concatenate(whole), np.concatenate(absent))
     parts = unify(site, (first, *others))
     return replace(parts[0], values=np.concatenate([part.values.ravel() for part in parts]))
 
@@ -96,6 +99,9 @@ def _seq(
 def _ifelse(site: Site, test: Column, yes: Column, no: Column) -> Column:
     if common_length([test, yes, no], site.text) != len(test):
         raise site.error("the test must have a value for each row.")
+    if whole := long_integers([yes, no]):
+        absent = test.missing() | np.where(test.numbers() != 0, yes.missing(), no.missing())
+        return from_integers(np.where(test.numbers() != 0, *whole), absent)
     yes, no = unify(site, [yes, no])
     values = np.where(test.numbers() != 0, yes.values, no.values)
     values[test.missing()] = -1 if yes.is_coded else np.nan if values.dtype.kind == "f" else "NaT"
@@ -109,7 +115,7 @@ def _parallel(keeping: np.ufunc, skipping: np.ufunc) -> Function:
         if parts[0].is_coded:
             raise DataError(next(each for each in (x, *others) if each.is_coded).why_not_numbers())
         values = reduce(skipping if site.flag(na_rm, "na.rm") else keeping, [part.values for part in parts])
-        return Column("number" if parts[0].kind == "logical" else parts[0].kind, values)
+        return Column("number" if parts[0].kind == "logical" else parts[0].kind, values, zone=parts[0].zone)
 
     return apply
 

@@ -8,8 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..columns import Column
-from ..errors import DataError, FormulaError, listed
+from ..errors import DataError, DataWarning, FormulaError, listed, warn
 from ..numerics.arrays import Bools, Ints
+from ..numerics.precision import LONG, is_narrow, rounded_like
 from .tree import number_text
 
 Levels = NDArray[Any]
@@ -80,7 +81,7 @@ def rank_values(values: NDArray[Any]) -> tuple[Ints, Levels]:
     """Codes from 0 in sorted order, with -1 for NaN, and the distinct values."""
     if values.dtype.kind in "iuf" and len(values):
         least, most = values.min().item(), values.max().item()
-        if most - least <= 4 * len(values) + 1000 and max(-least, most) < 2**53:
+        if most - least <= 4 * len(values) + 1000 and max(-least, most) < LONG:
             whole = values.astype(np.intp)
             if values.dtype.kind != "f" or (whole == values).all():
                 whole -= int(least)
@@ -100,7 +101,13 @@ def as_factor(column: Column) -> Column:
     if column.kind == "text":
         column = drop_unused(column)
         return with_order(column, sort_order(column.levels))
-    codes, levels = rank_values(column.values)
+    if column.integers is not None:
+        present, codes = ~column.missing(), np.full(len(column), -1)
+        codes[present], levels = rank_values(column.integers[present])
+        return Column(
+            "factor", codes, column.name, text_levels(labels(levels)) if levels.dtype == object else levels
+        )
+    codes, levels = rank_values(column.on_clocks().exact())
     if column.kind == "logical":
         levels = levels.astype(bool)
     elif column.kind != "number":
@@ -109,6 +116,12 @@ def as_factor(column: Column) -> Column:
         # R tells levels apart by their first 15 digits, so 0.1 + 0.2 and 0.3 are one level.
         merged, levels = rank_values(_printed(levels))
         codes = recode(codes, merged)
+    elif levels.dtype.kind == "f" and len(long := levels[(np.abs(levels) >= LONG) & np.isfinite(levels)]):
+        warn(
+            f"{column.name!r} holds labels such as {long[0]:.0f} as floats, which keep only 16 digits, so "
+            'different ones may have merged. Read the column with dtype="Int64", or as text.',
+            DataWarning,
+        )
     return Column("factor", codes, column.name, levels)
 
 
@@ -150,6 +163,9 @@ def find_levels(levels: Levels, known: Levels) -> Ints:
 
 def match(column: Column, known: Levels) -> Ints:
     """Each row's position in ``known``: -1 if it is missing or not there."""
+    if is_narrow(column.values) and known.dtype.kind == "f":
+        rounded = rounded_like(known, column.values)
+        known = rounded if pd.Index(rounded).is_unique else known
     column = column if column.is_coded and column.values.ndim == 1 else as_factor(column)
     return recode(column.values, find_levels(column.levels, known))
 

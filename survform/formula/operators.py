@@ -7,14 +7,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from ..columns import KIND_WORDS, Column, unit_length
-from ..errors import DataError, FormulaError, listed
+from ..columns import KIND_WORDS, Column, read_column, unit_length
+from ..errors import DataError, DataWarning, FormulaError, listed, warn
 from ..numerics.arrays import Bools, Floats
+from ..numerics.precision import LONG, rounded_like
 from .levels import as_factor, drop_unused, find_levels, labels, match, text_levels
 from .limits import MAX_VECTOR, check_limit
 from .spellings import check_compared_labels
 
+UTC_OFFSET = re.compile(r"(?<=:\d\d)(\.\d+)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)\s*$")
 _ARITHMETIC = {
     "+": np.add,
     "-": np.subtract,
@@ -88,6 +91,28 @@ def amounts(column: Column, time_unit: str) -> Floats:
     return column.in_unit(time_unit) if column.kind == "duration" else column.numbers()
 
 
+def long_integers(columns: Sequence[Column]) -> list[NDArray[Any]] | None:
+    """Whole numbers as Python's integers, 0 where missing, if some of them are too long for float64."""
+    held = [
+        column.exact()
+        for column in columns
+        if column.integers is not None or column.values.dtype.kind in "iu"
+    ]
+    if any(column.kind not in ("number", "logical") for column in columns) or not any(
+        each.max(initial=0) >= LONG or each.min(initial=0) <= -LONG for each in held
+    ):
+        return None
+    parts = [np.where(column.missing(), 0, column.exact()) for column in columns]
+    if any((part % 1 != 0).any() for part in parts):
+        return None
+    return [np.array(list(map(int, part.ravel())), dtype=object) for part in parts]
+
+
+def from_integers(integers: NDArray[Any], absent: Bools, name: str = "") -> Column:
+    """The inverse of `long_integers`."""
+    return read_column(np.where(absent, np.array(None), integers), name)
+
+
 def as_date(column: Column, format: str = "ISO8601") -> Column:
     """Dates from dates, or from text in one ``format``: none is guessed, as most can be read in two ways."""
     if column.kind == "date":
@@ -103,7 +128,8 @@ def as_date(column: Column, format: str = "ISO8601") -> Column:
         unread = dates.isna() & (text_levels(words) != "")
         if not unread.any():
             known = np.append(dates.tz_convert(None).to_numpy(), np.datetime64("NaT", "s"))
-            return Column("date", known[column.values], column.name)
+            zone = "UTC" if any(map(UTC_OFFSET.search, words)) else None
+            return Column("date", known[column.values], column.name, zone=zone)
         column = column.take(np.append(unread, False)[column.values])
     shape = "%Y-%m-%d" if format == "ISO8601" else format
     raise DataError(
@@ -113,8 +139,10 @@ def as_date(column: Column, format: str = "ISO8601") -> Column:
 
 
 def as_dates(*columns: Column) -> list[Column]:
-    """Dates of one resolution. NumPy would pick nanoseconds, in which 9999-12-31 wraps round unnoticed."""
+    """Dates of one zone and resolution. NumPy would pick nanoseconds, in which 9999-12-31 wraps round unnoticed."""
     dates = [as_date(column) for column in columns]
+    zone = next((column.zone for column in (*columns, *dates) if column.zone is not None), None)
+    dates = [column.in_zone(zone) for column in dates]
     if len({column.values.dtype for column in dates}) == 1:
         return dates
     return [replace(column, values=column.values.astype("M8[us]", copy=False)) for column in dates]
@@ -128,7 +156,12 @@ def _arithmetic(operator: str, left: Column, right: Column, name: str, time_unit
             return Column("duration", left.values - right.values, name)
         if right.kind != "date" or (operator == "+" and left.kind != "date"):
             values = operation(_temporal(left, time_unit), _temporal(right, time_unit))
-            return Column("date" if "date" in kinds else "duration", values, name)
+            return Column(
+                "date" if "date" in kinds else "duration", values, name, zone=left.zone or right.zone
+            )
+    whole = long_integers([left, right]) if operator in ("+", "-", "%%", "%/%") else None
+    if whole and (operator in ("+", "-") or whole[1].all()):
+        return from_integers(operation(*whole), left.missing() | right.missing(), name)
     return Column("number", operation(amounts(left, time_unit), amounts(right, time_unit)), name)
 
 
@@ -144,7 +177,7 @@ def _comparable(operator: str, left: Column, right: Column, time_unit: str) -> t
         left, right = as_dates(left, right)
         return left.values, right.values
     if not left.is_coded and not right.is_coded:
-        return amounts(left, time_unit), amounts(right, time_unit)
+        return _comparable_numbers(left, right, time_unit)
     if not left.is_coded or (right.is_coded and right.ordered > left.ordered):
         return _comparable(operator, right, left, time_unit)[::-1]
     if operator in ("==", "!="):
@@ -164,12 +197,21 @@ def _comparable(operator: str, left: Column, right: Column, time_unit: str) -> t
     return left.values, ranks
 
 
+def _comparable_numbers(left: Column, right: Column, time_unit: str) -> tuple[Any, Any]:
+    first, second = long_integers([left, right]) or (
+        rounded_like(amounts(left, time_unit), right.values),
+        rounded_like(amounts(right, time_unit), left.values),
+    )
+    return first, second
+
+
 def _check_like_kinds(coded: Column, other: Column) -> None:
     """Text that should have been numbers would compare as unequal without a word."""
     if coded.kind == "text" and not other.is_coded and not other.missing().all():
         if len(coded) > 1 or len(other) == 1:
-            raise DataError(f"{coded.why_not_numbers()} It is compared with {other.name}.")
-        if (find_levels(coded.levels, as_factor(other).levels) < 0).all() and not coded.levels[0].isdigit():
+            found = f"{coded.name!r} holds text ({listed(coded.distinct())}), so it is compared as text"
+            warn(f"{found} with {other.name}. Quote the number, or use pandas.to_numeric.", DataWarning)
+        elif (find_levels(coded.levels, as_factor(other).levels) < 0).all() and not coded.levels[0].isdigit():
             raise DataError(
                 f"{other.name!r} holds {KIND_WORDS[other.kind]} ({listed(other.distinct())}), "
                 f"but is compared with the text {coded.name}."
@@ -188,8 +230,11 @@ def _is_in(left: Column, right: Column, name: str) -> Column:
         found = match(left, wanted) >= 0
     elif (left.kind == "duration") != (right.kind == "duration"):
         raise FormulaError(f"In {name}, convert the durations with as.numeric().")
-    else:
+    elif left.kind in ("date", "duration"):
         found = np.isin(left.values, right.values)
+    else:
+        values, among = _comparable_numbers(left, right, "days")
+        found = pd.Index(values).isin(among.ravel()[~np.isnan(right.values).ravel()]) & ~left.missing()
     return Column("logical", found | (left.missing() & right.missing().any()), name)
 
 

@@ -168,6 +168,10 @@ class _Parser:
             return Node("unary", text + inner.text, text, (inner,))
         if kind == "number":
             number = float(text.removesuffix("L"))
+            if text.isdigit() and 2**53 <= number < 2**64:
+                # An id keeps all its digits, where R would round it.
+                exact = float(number_text(number)) == int(text)
+                return Node("literal", number_text(number) if exact else text, int(text))
             whole = text.endswith("L") and number.is_integer() and number < 2**31
             return Node("literal", f"{number:.0f}L" if whole else number_text(number), number)
         if kind == "string":

@@ -29,7 +29,7 @@ class PythonBlock:
     Attributes
     ----------
     counted : tuple of str
-        Durations that stand alone as terms, and so are handed over as numbers.
+        Dates and durations that stand alone as terms, and so are handed over as numbers.
     frozen : bool
         Whether a row's columns stay the same without the other rows, as prediction needs.
     """
@@ -52,7 +52,9 @@ class PythonBlock:
         reading = Reading(engine, str(plan.python) if intercept else f"({plan.python}) + 1", plan, scope)
         columns = screened_columns(reading, usable)
         counted = tuple(
-            name for name in columns if name in reading.bare.values() and columns[name].kind == "duration"
+            name
+            for name in columns
+            if name in reading.bare.values() and columns[name].kind in ("date", "duration")
         )
         complete = usable & complete_rows(columns, scope.table.size)
         if not complete.any():

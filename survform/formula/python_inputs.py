@@ -16,11 +16,12 @@ import pandas as pd
 from ..columns import Column
 from ..errors import FormulaError, SurvformError
 from ..numerics.arrays import Bools
+from ..numerics.precision import as_float64, is_narrow
 from .dialects import DIALECTS
 from .evaluate import Scope
 from .kinds import template
 from .plan import Plan
-from .screening import check_numeric_identifier
+from .screening import check_row_numbers
 from .spellings import check_spellings
 from .tree import name_node
 from .variables import as_covariate, screen_text
@@ -36,11 +37,11 @@ class Reading:
                 factor: self.dialect.source(factor) for term in self.dialect.terms for factor in term
             }
             names = {factor: _names_in(source) for factor, source in self.sources.items()}
-        self.scope = scope
+        self.scope, self.swept = scope, [name for name in plan.dot if name not in code]
         self.reads = {factor: tuple(filter(self._is_column, read)) for factor, (read, _) in names.items()}
         mentioned = {name for read, called in names.values() for name in read + called}
         self.own = sorted(name for name in mentioned - set(self.columns()) if name in scope.context)
-        self.context = {"np": np} | {name: scope.context[name] for name in self.own}
+        self.context = {"np": np} | {name: self._like_columns(scope.context[name]) for name in self.own}
         self.bare = {factor: name for factor, source in self.sources.items() if (name := _bare_name(source))}
         for factor, name in self.bare.items():
             if not self.reads[factor]:
@@ -50,6 +51,18 @@ class Reading:
         value: Any = self.scope.context.get(name)
         by_row = pd.api.types.is_list_like(value) and np.shape(value) == (self.scope.table.size,)
         return by_row or self.scope.table.find(name) is not None
+
+    def _like_columns(self, value: Any) -> Any:
+        """A cut-off taken from a float32 column becomes the decimal that the column's value becomes."""
+        narrow = any(is_narrow(self.scope.vector(name_node(name)).values) for name in self.columns())
+        if (
+            narrow
+            and isinstance(value, float | np.floating | np.ndarray)
+            and np.asarray(value).dtype.kind == "f"
+        ):
+            single = np.asarray(value, dtype=np.float32)
+            return as_float64(single)[()] if np.array_equal(single, np.asarray(value)) else value
+        return value
 
     def compares(self, name: str) -> bool:
         """Whether a column is compared with labels just as it is."""
@@ -69,11 +82,11 @@ def screened_columns(reading: Reading, usable: Bools) -> dict[str, Column]:
         if (fixed := scope.memory.levels.get(f"column {name}")) is not None:
             column = scope.declare(name, template(Column("factor", np.empty(0, np.intp), name, fixed)))
         if name in reading.bare.values():
-            as_covariate(column, node, scope.time_unit)
+            as_covariate(column, node, scope)
             if column.kind == "text":
                 screen_text(column, usable.nonzero()[0])
-            elif column.kind == "number":
-                check_numeric_identifier(column)
+            elif column.kind == "number" and name in reading.swept:
+                check_row_numbers(column)
         elif column.kind == "text" and reading.compares(name):
             check_spellings(name, column.levels.tolist())
         columns[name] = column
@@ -91,16 +104,18 @@ def complete_rows(columns: Mapping[str, Column], size: int) -> Bools:
 def plain_frame(
     columns: Mapping[str, Column], rows: Bools, counted: Sequence[str], time_unit: str
 ) -> pd.DataFrame:
-    """Some rows as NumPy columns on a fresh index, with the ``counted`` durations as numbers."""
+    """Some rows as NumPy columns on a fresh index, with the ``counted`` dates and durations as numbers."""
 
     def plain(name: str, column: Column) -> pd.Series:
         if column.kind == "factor":
             return pd.Series(pd.Categorical.from_codes(column.values, column.levels, column.ordered))
         if column.kind == "text":
             return pd.Series(column.levels[column.values], dtype=object)
+        if column.zone is not None and name not in counted:
+            return pd.Series(column.dates())
         if column.values.dtype.kind in "iu" and column.values.itemsize < 8:
             return pd.Series(column.values.astype(np.int64))  # Narrow integers would wrap round in x**2.
-        values = column.in_unit(time_unit) if name in counted else column.values
+        values = column.in_unit(time_unit) if name in counted else column.exact()
         return pd.Series(values.astype(bool) if column.kind == "logical" else values)
 
     series = {name: plain(name, column.take(rows)) for name, column in columns.items()}

@@ -1,76 +1,67 @@
-"""Refuse columns that would fit without complaint but are almost surely not what was meant."""
+"""Judge a covariate by its values: refuse what has no sensible reading, and warn of what may be a slip."""
 
 import re
-from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 
 from ..columns import DATE_TEXT, NUMBER_TEXT, Column, describe_number_text
-from ..errors import DataError, listed
+from ..errors import DataError, DataWarning, listed, warn
 from ..numerics.arrays import Ints
-from .spellings import check_spellings
-from .tree import quote_name
+from .spellings import check_spellings, vouching
 
-# A subject may have several rows. Any other id may number a few centres, so it must differ in every row.
-_SUBJECT_NAME = re.compile(
-    r"(?i)((p|pt|pat|patient|u?subj|subject|participant|person|customer|user)[_. ]?)?id"
+_CLASS = re.compile(
+    r"\d+|[<>≤≥=]+ ?[\d.]+|[\d.]+ ?(\+\d*|[A-Za-z]|(-|–|to) ?[\d.]+)|[A-Z]\d+|[IVX]+[A-Ca-c]?"
 )
-_IDENTIFIER_NAME = re.compile(
-    r"(?i:.*[_. ]id|patient|subject|mrn|seqno|index|unnamed: \d+|(row|case|record|sample)id)|.*[a-z](ID|Id)"
-)
-_CLASS = re.compile(r"\s*([<>≤≥=]*\s*[A-Z]?\d[\d.]*\s*(\+|[A-Da-d]|(-|–|to)\s*\d[\d.]*)?|[IVX]+[A-Ca-c]?)\s*")
+_CODE = re.compile(r"0\d[\d.]*|[A-Z]\d\d[\d.]*")
 _FEW_LEVELS = 20
 
 
 def check_text_covariate(name: str, words: list[str], counts: Ints) -> None:
     """Screen the distinct values of a text column that is about to become a factor."""
-    meant = f"If these are meant as categories, write factor({quote_name(name)})."
-    rows = counts.sum()
-    if counts[_matching(DATE_TEXT, words)].sum() > rows / 2:
-        raise DataError(
-            f"{name!r} holds dates as text: {listed(words, 3)}. A date is not a covariate; convert it with "
-            f"pandas.to_datetime and subtract another date. {meant}"
+    rows, numbers, many = counts.sum(), _matching(NUMBER_TEXT, words), len(words) > _FEW_LEVELS
+    refused = len(words) > max(_FEW_LEVELS, rows / 2) or len(words) == rows > _FEW_LEVELS / 2
+    whole = all(word.isdigit() for word in numbers) and _matching(_CLASS, words) == words
+    # "0", "1-3" and "4+" name classes, and "02134" a place, whereas "<0.1" among many values was not read.
+    classes = whole and (len(numbers) < min(len(words), 6) or _matching(_CODE, numbers))
+    if len(_matching(DATE_TEXT, words)) > len(words) / 2:
+        found = f"holds dates as text: {listed(words, 3)}. For a trend, convert it with pandas.to_datetime."
+        refused |= many
+    elif len(numbers) > len(words) / 2 and not classes:
+        found = f"holds numbers read as text: {describe_number_text(words)}"
+        refused |= many and not _matching(_CODE, words) and not all(word.strip().isdigit() for word in words)
+    elif refused or (many and rows < 5 * len(words)):
+        found = f"looks like an identifier ({listed(words, 3)}). If so, leave it out, or use it in cluster()."
+    elif many and not classes and sum(word[:1].isdigit() for word in words) > len(words) / 2:
+        found = (
+            f"holds text that begins with numbers: {listed(words, 3)}. For a measurement, remove the rest."
         )
-    numeric = _matching(NUMBER_TEXT, words)
-    mostly_numbers = counts[numeric].sum() > rows / 2 or len(numeric) > max(len(words) / 2, 5)
-    # "0", "1-3" and "4+" name classes, whereas "<0.1" among many values is a number that was not read.
-    if mostly_numbers and not _are_classes(words, numeric):
-        raise DataError(f"{name!r} holds numbers read as text: {describe_number_text(words)} {meant}")
-    many = _FEW_LEVELS if _SUBJECT_NAME.fullmatch(name) else max(_FEW_LEVELS, rows / 2)
-    if len(words) > many or len(words) == rows > _FEW_LEVELS / 2:
-        raise DataError(
-            f"{name!r} looks like an identifier: it has {len(words):,} different values in {rows:,} rows "
-            f"({listed(words, 3)}). Leave it out, or use it in cluster() or strata(). {meant}"
-        )
-    check_spellings(name, words)
+    else:
+        return check_spellings(name, words)
+    message = f"{name!r} has {len(words):,} different labels in {rows:,} rows"
+    if refused:
+        raise DataError(f"{message}, and {found} {vouching(name)}")
+    warn(f"{message}, and is fitted as a factor. {vouching(name)} It {found}", DataWarning)
 
 
-def _are_classes(words: list[str], numeric: list[int]) -> bool:
-    whole = all(words[k].strip().isdigit() for k in numeric)
-    return whole and len(numeric) <= 5 and len(numeric) < len(_matching(_CLASS, words)) == len(words)
-
-
-def check_numeric_identifier(column: Column) -> None:
-    """Refuse whole numbers that are named as an identifier, and are as many as subjects are."""
-    is_subject = _names_subject(column.name)
-    if is_subject is None:
+def check_row_numbers(column: Column) -> None:
+    """Warn of whole numbers that count the rows or the subjects, in a column that a dot swept in."""
+    head = column.values[:_FEW_LEVELS]
+    if (
+        column.meant
+        or (head > np.floor(head)).any()
+        or not len(values := column.numbers()[~column.missing()])
+    ):
         return
-    values = column.values[~column.missing()]
-    count = len(pd.unique(values))
-    if count > _FEW_LEVELS and (is_subject or count == len(values)) and (values == np.rint(values)).all():
-        raise DataError(
-            f"{column.name!r} looks like an identifier: it has {count:,} different whole numbers in "
-            f"{len(values):,} rows ({listed(column.distinct(), 3)}). Leave it out, or use it in cluster(). "
-            f"If it is meant as a number, write as.numeric({quote_name(column.name)})."
-        )
+    # Either the rows are listed subject by subject, or each has a number of its own with few left out.
+    counting = (
+        values[0] in (0, 1) and np.isin(np.diff(values), (0, 1)).all() and 10 * values[-1] > len(values)
+    )
+    own = len(values) - 1 <= np.ptp(values) < 2 * len(values) and not (values % 1).any()
+    if np.ptp(values) > _FEW_LEVELS and (counting or (own and pd.Index(values).is_unique)):
+        found = f"{column.name!r}, which looks like an identifier: {listed(column.distinct(), 3)}"
+        warn(f"The dot takes in {found}. Remove it with a minus, or name it before the dot.", DataWarning)
 
 
-@lru_cache(maxsize=1024)
-def _names_subject(name: str) -> bool | None:
-    """True for a subject's id, False for another id, and None for any other name."""
-    return True if _SUBJECT_NAME.fullmatch(name) else False if _IDENTIFIER_NAME.fullmatch(name) else None
-
-
-def _matching(pattern: re.Pattern[str], words: list[str]) -> list[int]:
-    return [position for position, word in enumerate(words) if len(word) < 60 and pattern.fullmatch(word)]
+def _matching(pattern: re.Pattern[str], words: list[str]) -> list[str]:
+    return [word for word in words if len(word) < 60 and pattern.fullmatch(word)]

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..columns import Column, read_column
 from ..numerics.arrays import Floats
+from ..numerics.precision import exact_sum
 from .calls import Function, Site
 from .functions import unify
 from .operators import amounts
@@ -31,7 +32,8 @@ def _summarise(site: Site, x: Column, na_rm: Column | None, statistic: Callable[
         extreme = x.kind == "date" and site.node.value in ("min", "max", "range")
         return statistic((x.values if extreme else amounts(x, site.time_unit))[~absent].ravel())
 
-    return read_column(site.learn("value", compute), site.text)
+    result = read_column(site.learn("value", compute), site.text)
+    return replace(result, zone=x.zone)
 
 
 def _summary(statistic: Callable[[Any], Any]) -> Function:
@@ -64,13 +66,13 @@ def _quantile(
     return _summarise(site, x, na_rm, partial(quantiles, probabilities=shares))
 
 
-def _mean(values: Floats) -> float:
-    """Summed in extended precision as in R, so that ``x > mean(x)`` splits the same rows."""
-    return float(values.mean(dtype=np.longdouble))
+def mean(values: Floats) -> float:
+    """Rounded once, so that ``x > mean(x)`` splits the rows as in R."""
+    return exact_sum(values, len(values))
 
 
 def _variance(values: Floats) -> float:
-    return float(values.var(ddof=1)) if len(values) > 1 else np.nan
+    return exact_sum((values - mean(values)) ** 2, len(values) - 1) if len(values) > 1 else np.nan
 
 
 def _median(site: Site, x: Column, na_rm: Column | None = None) -> Column:
@@ -78,12 +80,12 @@ def _median(site: Site, x: Column, na_rm: Column | None = None) -> Column:
 
 
 SUMMARIES: dict[str, Function] = {
-    "mean": _summary(_mean),
+    "mean": _summary(mean),
     "median": _median,
     "var": _summary(_variance),
     "sd": _summary(lambda values: np.sqrt(_variance(values))),
     "IQR": _summary(lambda values: np.diff(quantiles(values, np.array([0.25, 0.75])))),
-    "sum": _pooled(np.sum),
+    "sum": _pooled(exact_sum),
     "min": _pooled(np.min),
     "max": _pooled(np.max),
     "range": _pooled(lambda values: [values.min(), values.max()]),

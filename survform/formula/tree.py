@@ -26,12 +26,12 @@ class Node:
     value
         The name, the constant, the function's name or the unary operator.
     tags : tuple of str
-        A call's argument names ("" if positional), or a chain's operators.
+        A call's argument names ("" if positional), or a chain's operators; (".",) for a name that a dot stood for.
     """
 
     kind: str
     text: str
-    value: str | float | bool | None = None
+    value: str | int | float | bool | None = None
     args: tuple["Node", ...] = ()
     tags: tuple[str, ...] = ()
 
@@ -52,6 +52,10 @@ class Node:
 
 def name_node(name: str) -> Node:
     return Node("name", quote_name(name), name)
+
+
+def swept_node(name: str) -> Node:
+    return Node("name", quote_name(name), name, tags=(".",))
 
 
 def call_node(function: str, args: tuple[Node, ...], tags: tuple[str, ...], package: str = "") -> Node:

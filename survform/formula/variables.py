@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from ..columns import Column
-from ..errors import DataError, UnsupportedError, listed
+from ..errors import DataError, DataWarning, UnsupportedError, listed, warn
 from ..numerics.arrays import Bools, Ints
 from .coding import NUMBER, Variable
 from .evaluate import Scope
 from .levels import Levels, level_counts, match_seen, sort_order, with_order
 from .limits import MAX_COLUMNS, check_limit
-from .screening import check_numeric_identifier, check_text_covariate
+from .screening import check_row_numbers, check_text_covariate
 from .spellings import check_spellings
 from .tree import Node
 
@@ -26,7 +26,7 @@ def read_covariates(nodes: Sequence[Node], scope: Scope) -> list[Column]:
     for node in nodes:
         if node.kind == "chain" and node.tags[0] == "|":
             _refuse_random_effect(node, scope)
-        column = as_covariate(scope.variable(node), node, scope.time_unit)
+        column = as_covariate(scope.variable(node), node, scope)
         if node.kind == "call" and (column.suffixes or column.kind == "factor"):
             width += len(column.suffixes) or len(column.levels) - 1
             check_limit(width, MAX_COLUMNS, f"columns (reached at {node.text})")
@@ -43,20 +43,21 @@ def _refuse_random_effect(node: Node, scope: Scope) -> None:
         )
 
 
-def as_covariate(column: Column, node: Node, time_unit: str) -> Column:
-    """A number or a coded column: a logical is a factor of two levels, and a duration is counted."""
+def as_covariate(column: Column, node: Node, scope: Scope) -> Column:
+    """A number or a coded column: a logical is a factor of two levels, and dates and durations are counted."""
     if column.kind == "logical" and node.calls("tt"):
         return Column("number", column.numbers(), column.name)
     if column.kind == "logical":
         codes = np.where(column.missing(), -1, column.values).astype(np.int8)
         return Column("factor", codes, column.name, _TRUTHS)
-    if column.kind == "duration":
-        return Column("number", column.in_unit(time_unit), column.name)
-    if column.kind == "date":
-        raise DataError(
-            f"{column.name!r} holds dates ({listed(column.distinct(), 3)}), which are not a covariate. Subtract "
-            f"another date, or write as.numeric({node.text}) for the {time_unit} since 1970."
+    if column.kind == "date" and not scope.replaying:
+        trend = f"which are fitted as a trend in {scope.time_unit} since 1970"
+        warn(
+            f"{column.name!r} holds dates, {trend}. If that is meant, write as.numeric({node.text}).",
+            DataWarning,
         )
+    if column.kind in ("date", "duration"):
+        return Column("number", column.in_unit(scope.time_unit), column.name, meant=True)
     if column.is_coded and node.calls("tt"):
         raise DataError(f"{column.why_not_numbers()} Give tt() a number, such as as.numeric(x == 'a').")
     return column
@@ -94,8 +95,8 @@ def learn_variable(
 ) -> tuple[Variable, Column]:
     """A variable's coding, and the column in it. Text takes its levels from the rows used."""
     if column.kind == "number":
-        if node.kind == "name":
-            check_numeric_identifier(column)
+        if node.kind == "name" and node.tags:
+            check_row_numbers(column)
         return (Variable(suffixes=column.suffixes) if column.suffixes else NUMBER), column
     if node.text in fixed and (column.kind == "text" or node.calls("strata")):
         variable = Variable(fixed[node.text])

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..errors import DataError, listed
 from .arrays import Floats
+from .precision import as_float64, is_narrow
 
 Seed = int | np.random.SeedSequence | np.random.Generator | None
 
@@ -46,7 +47,7 @@ def number_list(name: str, values: Any) -> NDArray[Any]:
             f"{name} must be one or more finite numbers, but is [{listed(array.ravel())}]. "
             "Give times as plain numbers in the unit of the response."
         )
-    return array
+    return as_float64(array) if is_narrow(array) else array
 
 
 def read_times(times: Any, name: str = "times") -> Floats:
@@ -60,7 +61,7 @@ def number(name: str, value: Any) -> float:
     if array.ndim or array.dtype.kind not in "iuf" or not np.isfinite(array):
         shown = f"[{listed(array.ravel())}]" if array.ndim else repr(value)
         raise DataError(f"{name} must be a single finite number, but is {shown}.")
-    return float(array)
+    return float(as_float64(array))
 
 
 def numbers(name: str, value: ArrayLike) -> Floats:

@@ -72,7 +72,7 @@ def test_checks_of_the_whole_data_see_every_partition(lung):
         learn("Surv(time, status) ~ age", [first, second.assign(status=second["status"] - 1)])
     with pytest.raises(sf.DataError, match="no events"):
         learn("Surv(time, status == 3) ~ age", [first, second])
-    with pytest.raises(sf.DataError, match="case or spaces"):
+    with pytest.warns(sf.DataWarning, match="case or spaces"):
         learn("Surv(time, status) ~ arm", [first, second.assign(arm=second["arm"].str.upper())])
     with pytest.raises(sf.DataError, match="differ between partitions"):
         learn(

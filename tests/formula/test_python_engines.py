@@ -142,7 +142,7 @@ def test_a_term_that_depends_on_other_rows_cannot_predict(frame_of, lung, engine
 )
 def test_errors_are_ours(frame_of, lung, engine, right, message):
     with pytest.raises(sf.SurvformError, match=message):
-        frame_of(right, lung.assign(words=lung["age"].astype(str)), engine=engine)
+        frame_of(right, lung.assign(words=lung["age"].astype(str) + ",5"), engine=engine)
 
 
 @each_engine

@@ -109,13 +109,9 @@ MESSES = {
     "decimal commas": (lambda d: (d["age"] / 10).astype(str).str.replace(".", ","), "'7,4'.*decimal="),
     "a stray word": (lambda d: with_cell(d["age"].astype(str), "n/a"), "'n/a' among numbers"),
     "a word among objects": (lambda d: with_cell(d["age"], "?"), "'\\?' among numbers"),
-    "a blank": (lambda d: with_cell(d["sex"].astype(str), " "), "blank cell"),
+    "a blank": (lambda d: with_cell(d["age"].astype(str), " "), "blank cell"),
     "money": (lambda d: "$" + d["age"].astype(str), "'\\$74'"),
-    "case": (lambda d: with_cell(d["arm"], "Placebo"), "'placebo', 'Placebo'.*case or spaces"),
-    "spaces": (lambda d: with_cell(d["arm"], "active\xa0"), "case or spaces"),
-    "invisible marks": (lambda d: with_cell(d["arm"], "\ufeffactive\u200b"), "case or spaces"),
-    "an identifier": (lambda d: "P-" + d.index.astype(str), "identifier.*228 different"),
-    "dates": (lambda d: d["began"], "holds dates.*2020-01-01"),
+    "an identifier": (lambda d: "P-" + d.index.astype(str), "228 different.*identifier"),
     "dates as text": (lambda d: d["began"].dt.strftime("%d/%m/%Y"), "dates as text: '01/01/2020'"),
 }
 
@@ -128,6 +124,18 @@ def test_a_messy_column_is_named_unless_factor_says_that_it_is_meant(frame_of, c
         frame_of("messy", data)
     assert "'messy'" in str(caught.value)
     assert frame_of("factor(messy)", data).exog.shape[1] == data["messy"].nunique() - 1
+
+
+@pytest.mark.parametrize("label", ["Placebo", "active\xa0", "\ufeffactive\u200b", "act\0ive"])
+def test_a_second_spelling_is_shown_unless_factor_says_that_it_is_meant(frame_of, customers, label):
+    data = customers.assign(messy=with_cell(customers["arm"], label))
+    with pytest.warns(sf.DataWarning, match="'messy' differ only in case or spaces"):
+        assert frame_of("messy", data).exog.shape == frame_of("factor(messy)", data).exog.shape
+
+
+def test_a_typed_cell_in_a_numeric_status_is_shown(frame_of, customers):
+    with pytest.warns(sf.DataWarning, match=r"'2', '1', '\?'"):
+        frame_of("Surv(time, status == 2) ~ 1", customers.assign(status=with_cell(customers["status"], "?")))
 
 
 @pytest.mark.parametrize(
@@ -147,14 +155,7 @@ def test_a_messy_column_is_named_unless_factor_says_that_it_is_meant(frame_of, c
         ),
         (FORMULA, lambda d: pd.concat([d, d["age"]], axis=1), "2 columns named 'age'"),
         ("log(ecog)", lambda d: d, r"'log\(ecog\)' is infinite \(-inf\) in 63 row"),
-        ("strata(arm)", lambda d: d.assign(arm=with_cell(d["arm"], "ACTIVE")), "case or spaces"),
-        ("patient_id", lambda d: d.assign(patient_id=d.index + 100), "identifier"),
         ("I(age > 60)", lambda d: d.assign(age=with_cell(d["age"], "n/a")), "'n/a' among numbers"),
-        (
-            "Surv(time, status == 2) ~ 1",
-            lambda d: d.assign(status=with_cell(d["status"], "?")),
-            "among numbers",
-        ),
         ("Surv(time, kind) ~ 1", lambda d: d, "kind == 'a'"),
         ("age", lambda d: pd.DataFrame({"time;status;age": ["1;1;1"]}), "sep="),
         ("age", lambda d: d.assign(age=np.nan), "no complete rows.*'age' is missing in 228"),

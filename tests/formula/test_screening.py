@@ -2,6 +2,7 @@
 
 import datetime
 import itertools
+import re
 import string
 
 import formulaic
@@ -42,20 +43,34 @@ def test_a_dirty_status_is_not_counted_as_censored(frame_of, lung, label):
 @pytest.mark.parametrize(
     ("right", "options"),
     [
-        *((right, {}) for right in ["cluster(arm)", "age:strata(arm)", "interaction(arm, sex)", "I(arm)"]),
+        *((right, {}) for right in ["arm", "strata(arm)", "cluster(arm)", "age:strata(arm)", "I(arm)"]),
+        ("interaction(arm, sex)", {}),
         ('relevel(arm, "placebo")', {}),
         ('ifelse(age > 0, arm, "other")', {}),
-        ('I("active" != arm)', {}),
-        ('I(arm %in% c("active", "other"))', {}),
-        ('factor(arm, levels = c("placebo", "active", "Treated"))', {}),
         ("age", {"id": "arm"}),
         ("age", {"cluster": "arm"}),
-        ("age", {"subset": 'arm == "active"'}),
+        ("arm", {"engine": "patsy"}),
         ("I(arm == 'active')", {"engine": "patsy"}),
         ("I(arm.isin(['active']))", {"engine": "formulaic"}),
     ],
 )
-def test_near_duplicates_are_caught_wherever_text_is_used(frame_of, lung, right, options):
+@pytest.mark.parametrize("label", ["Active ", " ", "[Not Available]"])
+def test_a_doubtful_label_is_shown_wherever_text_is_used(frame_of, lung, right, options, label):
+    frame_of(right, lung, **options)
+    with pytest.warns(sf.DataWarning, match=re.escape(repr(label))):
+        assert len(frame_of(right, with_label(lung, label), **options).rows) == 228
+
+
+@pytest.mark.parametrize(
+    ("right", "options"),
+    [
+        ('I("active" != arm)', {}),
+        ('I(arm %in% c("active", "other"))', {}),
+        ('factor(arm, levels = c("placebo", "active", "Treated"))', {}),
+        ("age", {"subset": 'arm == "active"'}),
+    ],
+)
+def test_a_comparison_with_a_word_spelled_in_two_ways_is_refused(frame_of, lung, right, options):
     frame_of(right, lung, **options)
     with pytest.raises(sf.DataError, match="case or spaces"):
         frame_of(right, with_label(lung, "Active "), **options)
@@ -80,6 +95,13 @@ def test_a_formula_can_mend_its_labels(frame_of, lung):
         ["1", "2", "3", "3a"],
         ["6", "7", "7", ">=8"],
         ["AA", "Aa", "aa"],
+        ["AA", "Aa", "aa", "unknown"],
+        ["AB", "Ab", "aB", "ab"],
+        ["1", "2", "3", "4", "4S"],
+        ["6", "3+4", "4+3", "8"],
+        ["+", "-", "none", "Unknown"],
+        [f"{k:05d}" for k in range(9_980, 10_020)],
+        [f"{letter}{k}.{k % 3}" for letter in "CE" for k in range(10, 25)],
         ["HER2+", "HER2-", "HER2"],
         ["<5", ">5", "5 exactly"],
     ],
@@ -93,6 +115,58 @@ def test_true_categories_are_taken(frame_of, lung, labels):
     )
 
 
+@pytest.mark.parametrize(
+    ("labels", "shown"),
+    [
+        (["1", "2", "3", "Unknown"], "'Unknown'"),
+        (["0", "5", "10", "placebo"], "'placebo'"),
+        (["1", "2", "3", "2,5"], "'2,5'"),
+        (["1", "2", " "], "blank cell"),
+        (["a", "A", "b"], "'a', 'A'"),
+        (["?", "yes", "no"], "'?'"),
+        (["2020-01-01", "2020-07-01"], "dates as text"),
+        ([str(k) for k in range(100, 130)], "'100'"),
+        ([*(f"{k}.01" for k in range(250, 280)), "V45", "E888"], "'V45'"),
+        ([f"{k} mg" for k in range(30)], "'0 mg'"),
+        ([f"S{k}" for k in range(76)], "identifier"),
+    ],
+)
+def test_what_may_be_a_slip_is_fitted_with_one_warning(frame_of, lung, labels, shown):
+    data = lung.assign(kind=np.resize(labels, len(lung)))
+    with pytest.warns(sf.DataWarning, match=re.escape(shown)) as caught:
+        frame = frame_of("kind", data)
+    assert len(caught) == 1
+    assert "factor(kind)" in str(caught[0].message).partition("na_values")[0] or shown == "'?'"
+    assert_array_equal(frame.exog.dense(), frame_of("factor(kind)", data).exog.dense())
+
+
+def test_grades_that_mix_numbers_and_words_give_r_s_fit(sixteen):
+    data = sixteen.assign(grade=[*"12321", "anaplastic", *"3231231", "anaplastic", *"21"])
+    with pytest.warns(sf.DataWarning, match="'anaplastic'"):
+        fit = sf.coxph("Surv(time, status) ~ grade", data)
+    assert_allclose(fit.params, [0.81052297, 0.43544937, 0.66262816], atol=1e-7)
+    with pytest.warns(sf.DataWarning, match="compared as text"):
+        assert sf.coxph("Surv(time, status) ~ x", data, subset="grade != 2").nobs == 11
+
+
+def test_a_few_keys_that_differ_in_case_stay_apart(frame_of, lung):
+    data = lung.assign(key=np.resize(["k1x", "K1x", "k2x", "K2X"], 228))
+    with pytest.warns(sf.DataWarning, match="'k1x', 'K1x'"):
+        assert frame_of("cluster(key)", data).sampling.n_units == 4
+    with pytest.warns(sf.DataWarning, match="'k1x', 'K1x'"):
+        assert len(frame_of("age", data, subset='key == "k1x"').rows) == 57
+
+
+@pytest.mark.parametrize("cell", ["12,5", "<0.1", "n/a", "l2", "12 mg", "", "O5", "V45", "1-2"])
+@pytest.mark.parametrize("size", [12, 30, 228])
+def test_one_typed_cell_never_makes_a_factor_in_silence(frame_of, lung, cell, size):
+    for numbers in (lung["age"], lung["age"] / 10, lung["time"]):
+        data = lung.assign(level=[cell, *numbers.astype(str)[1:]])[:size]
+        # The tests turn a warning into an error.
+        with pytest.raises((sf.DataError, sf.DataWarning), match=re.escape(repr(cell))):
+            frame_of("level", data)
+
+
 def test_a_detection_limit_among_values_is_not_a_category(frame_of, lung):
     with pytest.raises(sf.DataError, match="'<40' among numbers"):
         frame_of("level", lung.assign(level=lung["age"].astype(str).replace("39", "<40")))
@@ -103,7 +177,7 @@ def test_generated_keys_may_differ_in_case_but_not_in_spaces(frame_of, lung):
     data = lung.assign(key=keys * 2)
     frame = frame_of("age + strata(key) + cluster(key)", data)
     assert frame.strata.max() == frame.sampling.cluster.max() == 113
-    with pytest.raises(sf.DataError, match="case or spaces"):
+    with pytest.warns(sf.DataWarning, match="case or spaces"):
         frame_of("cluster(key)", data.assign(key=[*keys, keys[0] + " ", *keys[1:]]))
 
 
@@ -116,9 +190,16 @@ def test_generated_keys_may_differ_in_case_but_not_in_spaces(frame_of, lung):
         ("Unnamed: 0", np.arange(228)),
     ],
 )
-def test_an_identifier_swept_in_by_a_dot_is_refused(frame_of, lung, name, values):
-    with pytest.raises(sf.DataError, match="identifier"):
-        frame_of(".", lung[["time", "status", "age"]].assign(**{name: values}))
+@pytest.mark.parametrize("engine", ["r", "formulaic"])
+def test_an_identifier_swept_in_by_a_dot_is_shown(frame_of, lung, name, values, engine):
+    with pytest.warns(sf.DataWarning, match=f"'{name}'.* identifier"):
+        frame_of(".", lung[["time", "status", "age"]].assign(**{name: values}), engine=engine)
+
+
+def test_a_measurement_is_taken_whatever_its_name_and_order(frame_of, lung):
+    data = lung[["time", "status"]].assign(ID=lung["age"], patient=lung["calories"], pid=np.sort(lung["age"]))
+    assert frame_of(".", data).design.column_names == ("ID", "patient", "pid")
+    assert frame_of("id + .", data.assign(id=np.arange(228))).exog.shape[1] == 4
 
 
 def test_numbers_that_identify_no_row_are_taken(frame_of, lung):
@@ -131,6 +212,14 @@ def accounts(lung):
     began = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(len(lung)), "D")
     ended = began + pd.to_timedelta(lung["time"].to_numpy(), "D")
     return lung.assign(began=began, ended=ended, left=lung["status"] == 2)
+
+
+@pytest.mark.parametrize("engine", ["r", "formulaic", "patsy"])
+def test_a_date_is_a_trend_in_days_as_in_r(frame_of, accounts, engine):
+    with pytest.warns(sf.DataWarning, match="'began' holds dates") as caught:
+        frame = frame_of("began", accounts, engine=engine)
+    assert len(caught) == 1
+    assert_array_equal(frame.design.transform(accounts).exog[:, 0], 18262 + np.arange(228))
 
 
 def with_open(data, count):
