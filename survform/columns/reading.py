@@ -62,6 +62,8 @@ def _from_polars(values: Any) -> Any:
     """polars' own conversion needs pyarrow, and would make every Enum an ordered factor."""
     import polars
 
+    if values.dtype.is_nested():
+        return np.fromiter(values.to_list(), object, len(values))
     if values.dtype == polars.Enum:
         codes = values.to_physical().cast(polars.Int64).fill_null(-1).to_numpy()
         return pd.Categorical.from_codes(codes, values.dtype.categories.to_list())

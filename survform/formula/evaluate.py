@@ -25,7 +25,7 @@ from .table import Table
 from .tree import Node, quote_name
 
 BUILT_IN = FUNCTIONS | CONVERSIONS | SUMMARIES | FACTORS | BASES
-_CONSTANTS = {"T": True, "F": False, "pi": math.pi}
+CONSTANTS = {"T": True, "F": False, "pi": math.pi}
 _PENALISED = ("pspline", "frailty", "ridge")
 _FROM_RMS = {"rcs": "ns(), which is the same kind of spline with other default knots", "strat": "strata()"}
 
@@ -113,9 +113,9 @@ class Scope:
     def _first_lookup(self, name: str) -> Column:
         column = self.table.find(name)
         if column is None:
-            if name not in self.context and name not in _CONSTANTS:
+            if name not in self.context and name not in CONSTANTS:
                 raise self.table.unknown(name)
-            value = self.context[name] if name in self.context else _CONSTANTS[name]
+            value = self.context[name] if name in self.context else CONSTANTS[name]
             if callable(value):
                 raise FormulaError(f"{name!r} in context is a function. Call it, as in {name}(x).")
             column = from_python(value, name)

@@ -11,7 +11,9 @@ from .tree import quote_name
 # Signs such as + - < > stay, since HER2+ is not HER2-.
 _MARKUP = re.compile(r"</?[A-Za-z]+ ?/?>|&nbsp;|\x1b\[[\d;]*m|\.(?=\0)|,(?=\0)|;(?=\0)")
 _MARKS = dict.fromkeys([*range(1, 33), 0x7F, 0xAD, *range(0x200B, 0x2010), 0x2060, 0xFEFF, *b"\"'`*"])
-_NO_VALUE = re.compile(r"(?i)\0(|\?+|--+|#?n[./]?a|nan|null|\[(?:not|unknown)\w*\]|notavailable)(?=\0)")
+_NO_VALUE = re.compile(
+    r"(?i)\0(\s*+(?:|[?.]|'?--+|[#<]?n[./]?a[.>]?|nan|null|\[(?:not |unk)[a-z ]*\])\s*+)(?=\0)"
+)
 _CAPITAL_INSIDE = re.compile(r"[a-z]\d*[A-Z]")
 _GENOTYPE = re.compile(r"(?i)([a-z])/?\1")
 
@@ -23,10 +25,9 @@ def check_spellings(name: str, words: list[str]) -> None:
         first: dict[str, str] = {}
         pairs = ((first.setdefault(key, word), word) for key, word in zip(plain, words, strict=True))
         warn(_describe(name, *next(pair for pair in pairs if pair[0] != pair[1])), DataWarning)
-    elif found := set(_NO_VALUE.findall("\0".join(["", *plain, ""]))):
-        shown = listed(word for word, key in zip(words, plain, strict=True) if key in found)
+    elif found := listed(_NO_VALUE.findall("\0".join(["", *words, ""]))):
         advice = f"If it means a missing value, read the file with na_values=. {vouching(name)}"
-        warn(f"{name!r} has the label {shown}, which counts as a class like any other. {advice}", DataWarning)
+        warn(f"{name!r} has the label {found}, which counts as a class like any other. {advice}", DataWarning)
 
 
 def check_compared_labels(column: Column, wanted: Levels) -> None:

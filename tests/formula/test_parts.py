@@ -81,9 +81,9 @@ def test_checks_of_the_whole_data_see_every_partition(lung):
         )
 
 
-@pytest.mark.parametrize("right", ["ns(x, 3)", "scale(x)", "own(t)"])
+@pytest.mark.parametrize("right", ["ns(x, 3)", "scale(x)", "own(u)"])
 def test_a_partition_refuses_to_learn_whatever_it_holds(right):
-    part = {"t": [1, 2, 3, 4, 5], "x": [np.nan] * 5}
+    part = {"t": [1, 2, 3, 4, 5], "u": [1, 2, 3, 4, 5], "x": [np.nan] * 5}
     with pytest.raises(sf.UnsupportedError, match="partitioned data"):
         learn_partitions(
             f"Surv(t) ~ {right}",

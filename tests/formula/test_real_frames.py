@@ -74,7 +74,8 @@ def test_every_back_end_gives_the_same_frame_and_replays_on_the_others(frame_of,
 
 def test_a_frame_from_an_r_file(frame_of):
     """R saved five rows of integer, text, factor, ordered and logical columns, three with a missing value."""
-    frame = frame_of(".", rdata.read_rds(Path(__file__).parent / "trial.rds"))
+    with pytest.warns(sf.DataWarning, match="3 of the 5"):
+        frame = frame_of(".", rdata.read_rds(Path(__file__).parent / "trial.rds"))
     assert frame.design.column_names == ("age", "armb", "dose10", "stage.L", "maleTRUE")
     assert_allclose(frame.exog.dense(), [[60, 1, 0, -(0.5**0.5), 1], [71, 0, 1, 0.5**0.5, 0]])
     assert (frame.index.tolist(), frame.n_dropped) == ([1, 3], 3)
@@ -156,7 +157,7 @@ def test_a_typed_cell_in_a_numeric_status_is_shown(frame_of, customers):
         (FORMULA, lambda d: pd.concat([d, d["age"]], axis=1), "2 columns named 'age'"),
         ("log(ecog)", lambda d: d, r"'log\(ecog\)' is infinite \(-inf\) in 63 row"),
         ("I(age > 60)", lambda d: d.assign(age=with_cell(d["age"], "n/a")), "'n/a' among numbers"),
-        ("Surv(time, kind) ~ 1", lambda d: d, "kind == 'a'"),
+        ("Surv(time, kind) ~ 1", lambda d: d, "censored="),
         ("age", lambda d: pd.DataFrame({"time;status;age": ["1;1;1"]}), "sep="),
         ("age", lambda d: d.assign(age=np.nan), "no complete rows.*'age' is missing in 228"),
         ("age", lambda d: d.assign(time=np.nan), "no complete rows.*'time' is missing in 228"),

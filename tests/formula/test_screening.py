@@ -259,6 +259,7 @@ def test_a_ready_made_response_is_screened_too(accounts):
         sf.CoxPH(sf.Surv(data["ended"] - data["began"], data["left"]), data[["age"]])
 
 
+@pytest.mark.filterwarnings("ignore:.*rows are incomplete")
 def test_times_that_are_missing_at_random_are_just_dropped(frame_of, accounts):
     kept = accounts.index % 3 > 0
     assert frame_of("age", accounts.assign(time=accounts["time"].where(kept))).n_dropped == 76
@@ -267,6 +268,7 @@ def test_times_that_are_missing_at_random_are_just_dropped(frame_of, accounts):
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*rows are incomplete")
 def test_a_status_that_leaves_nobody_censored_by_mistake_warns(frame_of, accounts):
     data = accounts.assign(reason=pd.Series("churned", accounts.index).where(accounts["left"]))
     with pytest.warns(sf.SurvformWarning, match="'reason' is missing in 63 rows.*%in%"):

@@ -151,7 +151,7 @@ def test_bytes_in_arrays_and_categories(frame_of, sixteen):
     labels = np.array(sixteen["g"].tolist(), dtype="S")
     for g in (labels, pd.Categorical(labels.tolist())):
         assert frame_of("g", {**sixteen, "g": g}).design.column_names == ("gB",)
-    with pytest.raises(sf.DataError, match="not UTF-8.*encoding="):
+    with pytest.raises(sf.DataError, match=r"not UTF-8.*encoding="):
         frame_of("g", sixteen.assign(g=["é".encode("latin-1"), b"a"] * 8))
 
 

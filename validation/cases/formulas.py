@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from survform.errors import SurvformWarning
-from survform.formula import group_frame, model_frame
+from survform.formula import covariate_frame, group_frame, model_frame
 from validation.cases import Case
 
 SUPPORTS = {"right", "counting", "left", "interval", "strata", "cluster", "offset"}
@@ -206,7 +206,7 @@ def responses(d, formulas):
 
 
 def columns_of(d, formula):
-    frame = model_frame(f"Surv(time) ~ {formula}", d, model="check", supports=SUPPORTS)
+    frame = covariate_frame(f"~ {formula}", d, model="check", supports=SUPPORTS)
     return {"names": list(frame.design.column_names), "matrix": frame.exog.dense()}
 
 
