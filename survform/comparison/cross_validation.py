@@ -11,7 +11,7 @@ from ..formula import as_frame
 from ..metrics.ranking import NO_PAIRS
 from ..metrics.scorecard import integrated_scores
 from ..metrics.uncertainty import Score
-from ..numerics.arguments import count
+from ..numerics.arguments import as_array, count
 from ..numerics.arrays import Ints
 from ..numerics.blocks import progress
 from ..numerics.grouped import group_sums
@@ -19,7 +19,8 @@ from ..numerics.kaplan_meier import ratio
 from ..numerics.tails import check_alpha
 from ..results.forecasts import Predictions
 from ..results.holdout import Holdout, crossed
-from .splitting import Fitter, OutOfRange, Study, read_recipes
+from .repeating import repeat_rows
+from .splitting import Fitter, OutOfRange, Study, read_recipes, shared_rows
 from .tables import annotated, tabulate
 
 # Each row sways a cross-validated score twice: as a test row, which its influence measures, and through the
@@ -62,7 +63,8 @@ def cross_validate(
     times, alpha
         As in ``fit.evaluate``. One set of times serves all the folds.
     **options
-        Passed to every fit. ``weights`` also weigh the scores; arrays follow their rows.
+        Passed to every fit. ``weights`` also weigh the scores, as ``weight_type`` says; arrays follow
+        their rows. The copies that a frequency weight counts go to random folds one by one.
 
     Returns
     -------
@@ -80,20 +82,26 @@ def cross_validate(
     check_alpha(alpha)
     repeats = count("repeats", repeats, 1, 1000)
     recipes, data = read_recipes(model, formula, options), as_frame(data)
+    frames = [recipe.frame(data) for recipe in recipes.values()]
+    n_dropped = len(frames[0].rows) + frames[0].n_dropped - len(shared_rows(frames))
+    labelled = isinstance(folds, str) or as_array("folds", folds).ndim > 0
+    if not labelled and (repeated := repeat_rows(recipes, data, frames)):
+        recipes, data = repeated
+        frames = [recipe.frame(data) for recipe in recipes.values()]
     uncoded = np.empty(0, np.intp)
     while True:
-        study = Study(recipes, data, times, uncoded)
+        study = Study(recipes, data, frames, times, uncoded)
         try:
             means, records = _run(study, study.partitions(folds, repeats, seed))
             break
         except OutOfRange as found:
             uncoded = np.append(uncoded, found.rows)
     scores = [each.items() for each in means.values()]
-    table = tabulate(list(recipes), scores, study.holdout.cluster, alpha, _INFLATION)
+    table = tabulate(list(recipes), scores, study.holdout.intervals(alpha, _INFLATION))
     if not isinstance(formula, Mapping) and not isinstance(model, Mapping):
         table = table.droplevel("model").drop(columns="p")
     table.attrs["folds"] = records
-    return annotated(table, study.holdout, study.n_dropped)
+    return annotated(table, study.holdout, n_dropped)
 
 
 def _run(study: Study, partitions: list[Ints]) -> tuple[dict[str, dict[str, Score]], list[dict[str, Any]]]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, SurvformError, listed
-from ..formula import ModelFrame, fix_levels, model_frame
+from ..formula import ModelFrame, Sampling, fix_levels, model_frame
 from ..formula.table import Table
 from ..metrics.inputs import EVERY_KIND, response
 from ..numerics.arguments import as_array, random_stream
@@ -25,7 +25,7 @@ Fitter = Callable[..., RegressionResults]
 
 _BY_ROW = ("weights", "id", "cluster")
 _READING = ("engine", "context", "time_unit")
-_SUPPORTED = (*EVERY_KIND, "multistate", "strata", "cluster", "offset", "negative")
+_SUPPORTED = (*EVERY_KIND, "strata", "cluster", "offset", "negative")
 
 
 class OutOfRange(Exception):
@@ -47,7 +47,7 @@ class Recipe(NamedTuple):
 
     def frame(self, data: pd.DataFrame) -> ModelFrame:
         """The rows that the model can use."""
-        options = self.given(*_BY_ROW, *_READING, "subset", "missing")
+        options = self.given(*_BY_ROW, *_READING, "weight_type", "subset", "missing")
         return model_frame(self.formula, data, model="cross_validate", supports=_SUPPORTED, **options)
 
     def fit(self, data: pd.DataFrame, rows: Ints) -> RegressionResults:
@@ -81,32 +81,34 @@ def read_recipes(model: Any, formula: Any, options: dict[str, Any]) -> dict[str,
 class Study:
     """The rows that every model can use: those that are scored, and the spare ones that only train."""
 
-    def __init__(self, recipes: Mapping[str, Recipe], data: pd.DataFrame, times: Any, uncoded: Ints) -> None:
+    def __init__(
+        self,
+        recipes: Mapping[str, Recipe],
+        data: pd.DataFrame,
+        frames: list[ModelFrame],
+        times: Any,
+        uncoded: Ints,
+    ) -> None:
         self.data = data
-        frames = [recipe.frame(data) for recipe in recipes.values()]
         self.recipes = {
             name: recipe._replace(formula=fix_levels(recipe.formula, data, **recipe.given(*_READING)))
             for name, recipe in recipes.items()
         }
-        shared = np.flatnonzero(np.bincount(np.concatenate([frame.rows for frame in frames])) == len(frames))
-        self.n_dropped = len(frames[0].rows) + frames[0].n_dropped - len(shared)
+        shared = shared_rows(frames)
         scored = _predictable(frames, shared, uncoded)
         self.rows, self.spare = shared[scored], shared[~scored]
-        responses, weights = _at(frames, "response", self.rows), _at(frames, "sampling.weights", self.rows)
+        responses, sampling = _at(frames, "response", self.rows), sampling_of(frames, self.rows)
         check_same_response(responses)
-        same_weights = all(np.array_equal(weights[0], other) for other in weights)
         self.strata = _at(frames, "strata", self.rows)
         self.holdout = Holdout(
             response(responses[0], "Cross-validation", EVERY_KIND),
-            weights=weights[0] if same_weights else None,
-            id=_groups(frames, self.rows, "id"),
-            cluster=_groups(frames, self.rows, "id", "cluster"),
+            sampling,
             strata=self.strata,
             times=times,
             horizons=(),
             end=np.inf,
         )
-        if not same_weights:
+        if sampling.weights is None and any(frame.sampling.weights is not None for frame in frames):
             self.holdout.notes.append("The models' weights differ, so the scores are not weighted.")
         if len(self.spare):
             (self.holdout.warnings if len(self.spare) > len(shared) / 20 else self.holdout.notes).append(
@@ -116,7 +118,7 @@ class Study:
 
     def partitions(self, folds: Any, repeats: int, seed: int | None) -> list[Ints]:
         """Each row's fold, for each repeat."""
-        y, groups = self.holdout.y, self.holdout.cluster
+        y, groups = self.holdout.y, self.holdout.sampling.units
         if groups is None and y.start is not None and self.holdout.grid is None:
             raise DataError(
                 "Some rows start when others stop, so a subject may have several rows, which must share a "
@@ -133,7 +135,7 @@ class Study:
         return found
 
     def _given(self, labels: Any, repeats: int) -> Ints:
-        table, groups = Table(self.data), self.holdout.cluster
+        table, groups = Table(self.data), self.holdout.sampling.units
         column = table.column(labels) if isinstance(labels, str) else table.argument(labels, "folds")
         if column.missing()[self.rows].any():
             raise DataError(f"The folds {column.name!r} have missing labels. Give every row a fold.")
@@ -161,6 +163,25 @@ class Study:
         return Predictions(pieces)
 
 
+def shared_rows(frames: list[ModelFrame]) -> Ints:
+    """The rows of the data that every model can use."""
+    rows = np.flatnonzero(np.bincount(np.concatenate([frame.rows for frame in frames])) == len(frames))
+    if not len(rows):
+        raise DataError("No row is complete for all the models.")
+    return rows
+
+
+def sampling_of(frames: list[ModelFrame], rows: Ints) -> Sampling:
+    """The record of these rows: any model's subjects and clusters, and the weights if all models share them."""
+    subjects, clustered = _groups(frames, rows, "id"), _groups(frames, rows, "cluster") is not None
+    cluster = _groups(frames, rows, "id", "cluster") if clustered else None
+    weights, *others = _at(frames, "sampling.weights", rows)
+    if weights is None or not all(np.array_equal(weights, other) for other in others):
+        return Sampling(len(rows), id=subjects, cluster=cluster)
+    reading = "frequency" if all(frame.sampling.frequencies for frame in frames) else "sampling"
+    return Sampling(len(rows), weights, reading, subjects, cluster)
+
+
 def _at(frames: list[ModelFrame], name: str, rows: Ints) -> list[Any]:
     """An attribute of each frame, at these rows of the data."""
     parts = [(attrgetter(name)(frame), frame.rows) for frame in frames]
@@ -170,15 +191,12 @@ def _at(frames: list[ModelFrame], name: str, rows: Ints) -> list[Any]:
 
 
 def _groups(frames: list[ModelFrame], rows: Ints, *names: str) -> Ints | None:
-    return linked(
-        [part for name in names for part in _at(frames, f"sampling.{name}", rows) if part is not None]
-    )
+    parts = [part for name in names for part in _at(frames, f"sampling.{name}", rows) if part is not None]
+    return linked([ranks(part)[1] for part in parts])
 
 
 def _predictable(frames: list[ModelFrame], rows: Ints, uncoded: Ints) -> Bools:
     """The rows that can still be predicted once their own group is held out."""
-    if not len(rows):
-        raise DataError("No row is complete for all the models.")
     groups = _groups(frames, rows, "id", "cluster")
     groups = np.arange(len(rows)) if groups is None else groups
     alone = np.isin(groups, groups[np.isin(rows, uncoded)])

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, listed, warn
-from ..metrics.uncertainty import COLUMNS, Score, difference_row, score_row
-from ..numerics.arrays import Ints
+from ..metrics.uncertainty import COLUMNS, Intervals, Score
 from ..numerics.tails import check_alpha
 from ..results.holdout import Holdout
 from ..results.regression import RegressionResults
@@ -22,6 +21,7 @@ def compare(
     *,
     horizons: Any = None,
     weights: Any = None,
+    weight_type: str = "auto",
     id: Any = None,
     cluster: Any = None,
     alpha: float = 0.05,
@@ -35,7 +35,7 @@ def compare(
     ----------
     fits : dict of name to fitted regression
         Each later model is compared with the first.
-    test, times, weights, id, cluster, alpha
+    test, times, weights, weight_type, id, cluster, alpha
         As in ``fit.evaluate``.
     horizons : array, optional
         Also compare the Brier score and the AUC at these times.
@@ -60,9 +60,11 @@ def compare(
     for name, fit in fits.items():
         check_fit(fit, f"fits[{name!r}] is")
     horizons = () if horizons is None else horizons
-    holdout, predictions, n_dropped = read_test([*fits.values()], test, times, horizons, weights, id, cluster)
+    holdout, predictions, n_dropped = read_test(
+        [*fits.values()], test, times, horizons, weights, id, cluster, weight_type
+    )
     scores = [holdout.scores(each, holdout.brier(each)) for each in predictions]
-    return annotated(tabulate(list(fits), scores, holdout.cluster, alpha), holdout, n_dropped)
+    return annotated(tabulate(list(fits), scores, holdout.intervals(alpha)), holdout, n_dropped)
 
 
 def check_fit(fit: object, subject: str) -> None:
@@ -77,9 +79,7 @@ def check_fit(fit: object, subject: str) -> None:
 def tabulate(
     names: Sequence[str],
     scores: Sequence[Iterable[tuple[str, Score]]],
-    cluster: Ints | None,
-    alpha: float,
-    inflation: float = 1.0,
+    intervals: Intervals,
 ) -> pd.DataFrame:
     """Each model's scores, then each later model's differences from the first."""
     labels = [*names, *(f"{name} - {names[0]}" for name in names[1:])]
@@ -90,8 +90,8 @@ def tabulate(
     blocks: list[dict[str, list[float]]] = [{} for _ in labels]
     for together in zip(*scores, strict=True):
         metric, first = together[0]
-        rows = [[*score_row(metric, score, cluster, alpha, inflation), np.nan] for _, score in together]
-        rows += [difference_row(score - first, cluster, alpha, inflation) for _, score in together[1:]]
+        rows = [[*intervals.score(metric, score), np.nan] for _, score in together]
+        rows += [intervals.difference(score - first) for _, score in together[1:]]
         for block, row in zip(blocks, rows, strict=True):
             block[metric] = row
     # Levels in the order of the rows keep the index sorted, which pandas needs for its look-ups.

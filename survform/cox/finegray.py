@@ -121,8 +121,7 @@ class FineGrayResults(CoxResults):
         risk = linear_predictor(likelihood.exog, self.coefficients)
         if likelihood.offset is not None:
             risk += likelihood.offset
-        subjects = model.from_rows(np.arange(n) if model.cluster is None else model.cluster)
-        return score_pairs(pairs, risk[rows], subjects[rows])
+        return score_pairs(pairs, risk[rows], model.frame.sampling, model.from_rows(np.arange(n))[rows])
 
     def _facts(self) -> list[tuple[str, str]]:
         facts = super()._facts()

@@ -86,10 +86,7 @@ class CoxResults(CoefficientResults):
         """Harrell's C on the training rows, within strata, with ``estimate`` and ``se``."""
         model, frame = self.model, self.model.frame
         likelihood, sets = model.likelihood, model.likelihood.sets
-        risk, cluster = (
-            likelihood.ranking(self.coefficients),
-            model.cluster if frame.sampling.cluster is None else frame.sampling.cluster,
-        )
+        risk = likelihood.ranking(self.coefficients)
         # The event times' numbers order the rows as the times do, and are already ranks.
         pairs = Pairs(
             sets.exit,
@@ -100,8 +97,8 @@ class CoxResults(CoefficientResults):
         )
         if self.design.time_terms:
             # A row's risk then changes, so each risk set is compared within itself.
-            return score_pairs(replace(pairs, strata=sets.exit - 1), risk, model.from_rows(cluster))
-        return score_pairs(pairs, risk, cluster, model.source)
+            pairs = replace(pairs, strata=sets.exit - 1)
+        return score_pairs(pairs, risk, frame.sampling, model.source)
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """The coefficients with intervals at level 1 − ``alpha``, and the fit's statistics."""

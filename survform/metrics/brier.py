@@ -31,7 +31,7 @@ def brier_score(y: Surv, survival: Any, times: Any = None, *, weights: Any = Non
     times
         The time of each column. A frame's column labels are the default, and ``times`` picks among them.
     weights
-        Case weights.
+        Case weights, of either kind: only a standard error depends on which.
 
     Returns
     -------
@@ -176,7 +176,7 @@ def _gain(outcomes: Outcomes, score: Score, weights: Floats) -> Score:
 def _scored(
     y: Surv, survival: Any, times: Any, weights: Any, two_sided: str | None = None
 ) -> tuple[Outcomes, Floats]:
-    y = response(y, "The Brier score", ("right", "counting"))
+    y = response(y, "The Brier score", ("right", "counting"), survival=survival, weights=weights)
     matrix, times = curves(survival, times, len(y))
     outcomes = Outcomes(y, times, case_weights(weights, len(y)))
     scores = BrierSums(outcomes).run(lambda rows: (rows, matrix[rows]), row_blocks(len(y), 2 * len(times)))

@@ -9,12 +9,20 @@ import numpy as np
 from ..numerics.arrays import Floats, Ints
 from ..numerics.concordance import Pairs, count_pairs
 from ..surv import Surv
-from .inputs import case_weights, codes, curves, response
+from .inputs import codes, curves, observed_times, read_rows
 from .ranking import Concordance, Part, pairs_of, warn_if_undefined
 
 
 def antolini_concordance(
-    y: Surv, survival: Any, times: Any = None, *, weights: Any = None, strata: Any = None, cluster: Any = None
+    y: Surv,
+    survival: Any,
+    times: Any = None,
+    *,
+    weights: Any = None,
+    weight_type: str = "auto",
+    strata: Any = None,
+    id: Any = None,
+    cluster: Any = None,
 ) -> Concordance:
     """The C-index that ranks each pair by the two curves at the time of its earlier event.
 
@@ -29,7 +37,7 @@ def antolini_concordance(
     survival, times
         Curves as :func:`brier_score` takes them. An event uses the last column at or before its time, or
         the first column if there is none. The index is exact with a column at each event time.
-    weights, strata, cluster
+    weights, weight_type, strata, id, cluster
         As in :func:`concordance`.
 
     Examples
@@ -38,16 +46,15 @@ def antolini_concordance(
     >>> antolini_concordance(y, [[0.7, 0.6], [0.9, 0.3], [0.8, 0.5]], times=[1, 2]).estimate
     1.0
     """
-    y = response(y, "Antolini's concordance", ("right", "counting"))
+    by_row = {"survival": survival, "weights": weights, "strata": strata, "id": id, "cluster": cluster}
+    y, sampling = read_rows(y, "Antolini's concordance", ("right", "counting"), weight_type, **by_row)
     matrix, times = curves(survival, times, len(y))
-    pairs = pairs_of(y, case_weights(weights, len(y)), codes("strata", strata, len(y)))
+    pairs = pairs_of(y, sampling.weights, codes("strata", strata, len(y)))
     order = np.argsort(times)
-    parts = _ByColumn(pairs, np.negative(matrix.T[order], order="C"), times[order])
+    parts = _ByColumn(pairs, np.negative(matrix.T[order], order="C"), observed_times(times[order], y))
     counts = (np.array(count_pairs(part.pairs, part.risk)) for part in parts)
     concordant, discordant, tied = sum(counts, np.zeros(3)).tolist()
-    return warn_if_undefined(
-        Concordance(concordant, discordant, tied, parts, len(y), codes("cluster", cluster, len(y)))
-    )
+    return warn_if_undefined(Concordance(concordant, discordant, tied, parts, sampling))
 
 
 @dataclass(frozen=True)

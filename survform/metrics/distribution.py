@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError
+from ..formula import Sampling
 from ..numerics.arguments import count
 from ..numerics.arrays import Floats
 from ..numerics.blocks import row_blocks, sum_blocks
@@ -14,11 +15,29 @@ from ..numerics.grouped import ranks
 from ..numerics.kaplan_meier import ratio
 from ..surv import Surv
 from .agreement import Calibration
-from .inputs import EVERY_KIND, case_weights, curves, is_table, numbers, probabilities, response
+from .inputs import (
+    EVERY_KIND,
+    check_one_row_each,
+    curves,
+    is_table,
+    numbers,
+    observed_times,
+    probabilities,
+    read_rows,
+)
+from .uncertainty import design_effects
 
 
 def d_calibration(
-    y: Surv, survival: Any, times: Any = None, *, bins: int = 10, weights: Any = None
+    y: Surv,
+    survival: Any,
+    times: Any = None,
+    *,
+    bins: int = 10,
+    weights: Any = None,
+    weight_type: str = "auto",
+    id: Any = None,
+    cluster: Any = None,
 ) -> Calibration:
     """Whether each row's predicted survival at its own time of failure is uniform, as it should be.
 
@@ -37,8 +56,8 @@ def d_calibration(
         The time of each column. A frame's column labels are the default.
     bins
         How many equal bins to cut (0, 1) into.
-    weights
-        Case weights, taken as sampling weights.
+    weights, weight_type, id, cluster
+        As in :func:`calibration`.
 
     Examples
     --------
@@ -46,30 +65,34 @@ def d_calibration(
     >>> d_calibration(y, [0.9, 0.6, 1.0, 0.1], bins=2).table.observed.tolist()
     [0.375, 0.625]
     """
-    y = response(y, "D-calibration", EVERY_KIND)
+    by_row = {"survival": survival, "weights": weights, "id": id, "cluster": cluster}
+    y, sampling = read_rows(y, "D-calibration", EVERY_KIND, weight_type, **by_row)
+    check_one_row_each(y, sampling, "D-calibration")
     if is_table(survival):
         matrix, times = curves(survival, times, len(y))
-        low, high = probability_bounds(y, _interpolator(matrix, times), times.max())
+        times = observed_times(times, y)
+        low, high = probability_bounds(y, sampling.counts, _interpolator(matrix, times), times.max())
     elif y.kind == "right" and times is None:
         high = probabilities(numbers("survival", survival, len(y)))
         low = high * y.event
     else:
         raise DataError("A vector of probabilities serves right-censored data, without times=. Give curves.")
-    return uniformity(low, high, case_weights(weights, len(y)), count("bins", bins, 2, 1000))
+    return uniformity(low, high, sampling, count("bins", bins, 2, 1000))
 
 
 def probability_bounds(
-    y: Surv, survival_at: Callable[[Floats], Floats], end: Floats | float
+    y: Surv, counts: Floats, survival_at: Callable[[Floats], Floats], end: Floats | float
 ) -> tuple[Floats, Floats]:
     """The least and greatest value that each row's S(T) can have, for curves that are known up to ``end``."""
     lower, upper = y.bounds()
     distinct, rank = ranks(y.time)
-    rounded = y.event & (np.bincount(rank, y.event).take(rank) > 1)
-    lower = np.where(rounded, np.append(-np.inf, distinct).take(rank), lower)
+    rounded = y.event & (np.bincount(rank, counts * y.event).take(rank) > 1)
+    latest = np.maximum.accumulate(np.where(np.bincount(rank, counts) > 0, distinct, -np.inf))
+    lower = np.where(rounded, np.append(-np.inf, latest).take(rank), lower)
     if y.start is not None:
         lower = np.maximum(lower, y.start)
     high = np.where(np.isinf(lower), 1, survival_at(np.where(np.isinf(lower), y.time, lower)))
-    open_ended = np.isinf(upper) | (upper > end)
+    open_ended = np.isinf(upper) | (upper > observed_times(end, y))
     low = np.where(open_ended, 0, np.minimum(survival_at(np.where(open_ended, y.time, upper)), high))
     if y.start is None:
         return low, high
@@ -77,24 +100,29 @@ def probability_bounds(
     return np.minimum(ratio(low, entry), 1), np.minimum(ratio(high, entry), 1)
 
 
-def uniformity(low: Floats, high: Floats, weights: Floats | None, bins: int) -> Calibration:
+def uniformity(low: Floats, high: Floats, sampling: Sampling, bins: int) -> Calibration:
     """Pearson's test that rows, each spread from ``low`` to ``high``, fill equal bins of (0, 1) equally."""
-    mass = np.ones(len(low)) if weights is None else weights
-    edges = np.linspace(0, 1, bins + 1)
+    mass, edges = sampling.row_weights, np.linspace(0, 1, bins + 1)
 
-    def below_edges(rows: slice) -> list[Floats]:
+    def below_edges(rows: slice) -> Floats:
         shares = edges[1:-1, None] - low[rows]
         shares /= np.maximum(high[rows] - low[rows], 1e-300)
-        return [shares.clip(0, 1, out=shares) @ mass[rows]]
+        return shares.clip(0, 1, out=shares)
 
-    below = sum_blocks(below_edges, row_blocks(len(low), bins))[0] / mass.sum()
+    below = (
+        sum_blocks(lambda rows: [below_edges(rows) @ mass[rows]], row_blocks(len(low), bins))[0] / mass.sum()
+    )
     observed = np.diff(below, prepend=0, append=1)
     table = pd.DataFrame(
         {"from": edges[:-1], "to": edges[1:], "predicted": 1 / bins, "observed": observed},
         index=pd.RangeIndex(1, bins + 1, name="bin"),
     )
-    size = mass.sum() ** 2 / (mass @ mass)
-    return Calibration(table, float(size * bins * ((observed - 1 / bins) ** 2).sum()), bins - 1)
+    size = mass.sum() if sampling.frequencies else mass.sum() ** 2 / (mass @ mass)
+    statistic = float(size * bins * ((observed - 1 / bins) ** 2).sum())
+    if sampling.n_units == len(low):
+        return Calibration(table, statistic, bins - 1)
+    _, scale, share = design_effects((below_edges(slice(None)).T - below) * mass[:, None], sampling)
+    return Calibration(table, statistic * scale, (bins - 1) * share)
 
 
 def _interpolator(matrix: Floats, times: Floats) -> Callable[[Floats], Floats]:

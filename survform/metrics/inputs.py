@@ -7,34 +7,78 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..columns import check_row_order
 from ..errors import DataError, UnsupportedError, listed
+from ..formula import Sampling
 from ..numerics.arguments import as_array, read_times
 from ..numerics.arrays import Floats, Ints
 from ..numerics.grouped import ranks
-from ..surv import Surv
+from ..numerics.ties import tie_to
+from ..surv import CAUSES_ADVICE, Surv
 
 EVERY_KIND = ("right", "counting", "left", "interval")
 _KINDS = {"counting": "start-stop", "left": "left-censored", "interval": "interval-censored"}
 
 
-def response(y: Surv, metric: str, kinds: Collection[str]) -> Surv:
-    """``y`` with round-off ties merged. It must be complete, and of a kind that ``metric`` takes."""
+def response(y: Surv, metric: str, kinds: Collection[str], **by_row: Any) -> Surv:
+    """``y`` with round-off ties merged. It must be complete, and of a kind that ``metric`` takes.
+
+    The arguments ``by_row`` go with it by position, so those that have labels must have them in one order.
+    """
     if not isinstance(y, Surv):
         raise DataError(f"y is a {type(y).__name__}. Give the response as sf.Surv(time, event).")
     if y.states is not None:
-        raise UnsupportedError(
-            f"{metric} takes one kind of event, but y has several. Choose one: Surv(time, cause == 'a')."
-        )
+        raise UnsupportedError(f"{metric} takes one kind of event, but y has several. {CAUSES_ADVICE}")
     if y.kind not in kinds:
         raise UnsupportedError(
             f"{metric} is not defined for {_KINDS[y.kind]} data. Use Harrell's concordance."
         )
     if len(y) == 0:
         raise DataError("y has no rows to score.")
+    labels = [] if y.index is None else [("y", y.index)]
+    labels += [
+        (name, part.index) for name, part in by_row.items() if isinstance(part, pd.Series | pd.DataFrame)
+    ]
+    for name, index in labels[1:]:
+        check_row_order(index, labels[0][1], name, labels[0][0])
     merged = y if y.missing.any() else y.with_merged_ties()
     if merged.missing.any():
         raise _incomplete("y", merged.missing)
     return merged
+
+
+def read_rows(
+    y: Surv, metric: str, kinds: Collection[str], weight_type: str = "auto", **by_row: Any
+) -> tuple[Surv, Sampling]:
+    """The checked `response`, and the record of any ``weights``, ``id`` and ``cluster`` among ``by_row``."""
+    y = response(y, metric, kinds, **by_row)
+    subjects, cluster = (codes(name, by_row.get(name), len(y)) for name in ("id", "cluster"))
+    return y, Sampling(len(y), case_weights(by_row.get("weights"), len(y)), weight_type, subjects, cluster)
+
+
+def several_rows(y: Surv, sampling: Sampling) -> str | None:
+    """Why start-stop rows cannot be read as one for each subject, if they cannot."""
+    if y.start is None:
+        return None
+    if sampling.id is not None:
+        return "Subjects have several rows" if np.bincount(sampling.id).max() > 1 else None
+    if np.isin(y.start, y.time).any():
+        return "Some rows start when others stop, so a subject may have several. Name the subjects with id="
+    return None
+
+
+def check_one_row_each(y: Surv, sampling: Sampling, metric: str) -> None:
+    """Refuse rows that may be parts of one subject's follow-up."""
+    if reason := several_rows(y, sampling):
+        raise UnsupportedError(
+            f"{reason}. {metric} takes one row for each subject, from entry to the end of follow-up."
+        )
+
+
+def observed_times(times: Any, y: Surv) -> Floats:
+    """The times, each as ``y`` has it if the two differ only by round-off."""
+    others = [part for part in (y.start, y.upper) if part is not None]
+    return tie_to(np.array(times, float, ndmin=1), np.sort(np.concatenate([y.time, *others])))
 
 
 def _floats(name: str, values: Any) -> Floats:
@@ -148,7 +192,9 @@ def _labelled(survival: pd.DataFrame, times: Any) -> tuple[pd.DataFrame, Any]:
         return survival, times
     if times is None:
         return survival, labels
-    places = labels.get_indexer_for(read_times(times))
+    numeric = pd.api.types.is_numeric_dtype(labels)
+    known = np.sort(labels.to_numpy(float)) if numeric else np.empty(0)
+    places = labels.get_indexer_for(tie_to(read_times(times), known))
     if (places < 0).any():
         raise DataError(
             f"survival has no column for time {listed(read_times(times)[places < 0])}; it has {listed(labels)}. "

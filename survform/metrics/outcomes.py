@@ -10,8 +10,8 @@ from ..errors import listed
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.grouped import group_sums, padded_cumsum
 from ..numerics.kaplan_meier import ratio, tabulate, time_grid
-from ..numerics.ties import merge_round_off
 from ..surv import Surv
+from .inputs import observed_times
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,9 @@ class Outcomes:
         self.times, self.event = times, y.event
         self.weights = np.ones(n) if weights is None else weights
         # The times join the grid as rows of no weight.
-        merged = merge_round_off(np.concatenate([y.time, times] + ([] if y.start is None else [y.start])))
-        start = None if y.start is None else np.concatenate([merged[n + k :], np.full(k, y.start.min())])
-        grid = time_grid(merged[: n + k], start)
+        seen = observed_times(times, y)
+        start = None if y.start is None else np.concatenate([y.start, np.full(k, y.start.min())])
+        grid = time_grid(np.concatenate([y.time, seen]), start)
         self.table = tabulate(grid, np.pad(y.event, (0, k)), np.pad(self.weights, (0, k)))
         self.exit, self.place = grid.exit[:n], grid.exit[n:].astype(np.min_scalar_type(len(grid.time)))
         self.entry = None if grid.entry is None else grid.entry[:n]

@@ -8,14 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import DataError, UnsupportedError, check_choice, warn
+from ..formula import Sampling
 from ..numerics.arrays import Floats, Ints, locked
 from ..numerics.concordance import Pairs, count_pairs, row_pairs, simultaneous_pairs, time_weights
 from ..numerics.tails import normal_quantile
 from ..surv import Surv
-from .inputs import EVERY_KIND, case_weights, codes, numbers, response
+from .inputs import EVERY_KIND, codes, numbers, observed_times, read_rows
 from .uncertainty import standard_error
 
 NO_PAIRS = "The concordance is NaN: no row is known to outlast another row's event."
+_NO_ROWS = Sampling(0)
 _KINDS_BY_TIMEWT = {
     "n": EVERY_KIND,
     "S": ("right", "counting"),
@@ -26,9 +28,9 @@ _KINDS_BY_TIMEWT = {
 
 
 class Part(NamedTuple):
-    """Pairs among some of the rows, and the risks that rank them."""
+    """Pairs among some of the rows, or all if ``rows`` is None, and the risks that rank them."""
 
-    rows: slice | Ints
+    rows: Ints | None
     pairs: Pairs
     risk: Floats
 
@@ -47,8 +49,7 @@ class Concordance:
     discordant: float
     tied_risk: float
     _parts: Iterable[Part] | None = None
-    _n_rows: int = 0
-    _cluster: Ints | None = None
+    _sampling: Sampling = _NO_ROWS
 
     @property
     def comparable(self) -> float:
@@ -63,15 +64,16 @@ class Concordance:
     @cached_property
     def se(self) -> float:
         """The infinitesimal-jackknife standard error, computed when first asked for."""
-        return standard_error(self.influence, self._cluster)
+        return standard_error(self.influence, self._sampling)
 
     @cached_property
     def influence(self) -> Floats:
         """Each row's first-order effect on the estimate: R's ``dfbeta``."""
-        influence = np.full(self._n_rows, 0 * self.estimate)
+        influence = np.full(self._sampling.size, 0 * self.estimate)
         for rows, pairs, risk in self._scored():
             score, total = row_pairs(pairs, risk)
-            influence[rows] += (score - self.estimate * total) / self.comparable
+            own = (score - self.estimate * total) / self.comparable
+            influence += own if rows is None else np.bincount(rows, own, len(influence))
         return locked(influence)
 
     @property
@@ -109,7 +111,10 @@ class Concordance:
 
     @cached_property
     def _simultaneous(self) -> list[float]:
-        counts = (np.array(simultaneous_pairs(part.pairs, part.risk)) for part in self._scored())
+        counts = (
+            np.array(simultaneous_pairs(pairs, risk, self._sampling.frequencies))
+            for _, pairs, risk in self._scored()
+        )
         return sum(counts, np.zeros(2)).tolist()
 
     def _scored(self) -> Iterable[Part]:
@@ -123,7 +128,9 @@ def concordance(
     risk: Any,
     *,
     weights: Any = None,
+    weight_type: str = "auto",
     strata: Any = None,
+    id: Any = None,
     cluster: Any = None,
     timewt: str = "n",
     ymax: float | None = None,
@@ -142,11 +149,13 @@ def concordance(
         A score for each row of ``y``, matched by position. Higher means earlier.
     weights
         Case weights. A pair counts with the product of its two.
+    weight_type : {"auto", "frequency", "sampling"}
+        Frequencies give the standard error of repeated rows. By default whole numbers are frequencies.
     strata
         A label for each row. Only rows of one stratum are compared.
-    cluster
-        A label for each row, for a standard error that allows for dependence within a label.
-        Give the subject here when a subject has several rows.
+    id, cluster
+        The subject of each row, where a subject has several; and groups of correlated rows. The standard
+        error allows for them.
     timewt
         The weight of each event time: "n" (Harrell), "n/G2" or "S/G" (Uno), "S" (Peto) or "I".
     ymax
@@ -159,16 +168,21 @@ def concordance(
     0.8
     """
     check_choice("timewt", timewt, _KINDS_BY_TIMEWT)
-    y = response(y, f"Concordance with timewt={timewt!r}", _KINDS_BY_TIMEWT[timewt])
-    pairs = pairs_of(y, case_weights(weights, len(y)), codes("strata", strata, len(y)))
+    by_row = {"risk": risk, "weights": weights, "strata": strata, "id": id, "cluster": cluster}
+    y, sampling = read_rows(
+        y, f"Concordance with timewt={timewt!r}", _KINDS_BY_TIMEWT[timewt], weight_type, **by_row
+    )
+    pairs = pairs_of(y, sampling.weights, codes("strata", strata, len(y)))
     if timewt != "n":
         pairs = replace(pairs, emphasis=time_weights(timewt, pairs))
     if ymax is not None:
         if not isinstance(ymax, int | float | np.number) or np.isnan(ymax):
             raise DataError(f"ymax={ymax!r} must be a time.")
-        pairs = replace(pairs, event=pairs.event & (pairs.time <= ymax))
-    risk, cluster = numbers("risk", risk, len(y)), codes("cluster", cluster, len(y))
-    return warn_if_undefined(score_pairs(pairs, risk, cluster))
+        pairs = replace(
+            pairs,
+            event=pairs.event & (pairs.time <= observed_times(ymax, y)),
+        )
+    return warn_if_undefined(score_pairs(pairs, numbers("risk", risk, len(y)), sampling))
 
 
 def warn_if_undefined(result: Concordance) -> Concordance:
@@ -179,14 +193,14 @@ def warn_if_undefined(result: Concordance) -> Concordance:
 
 
 def score_pairs(
-    pairs: Pairs, risk: Floats, cluster: Ints | None = None, rows: Ints | None = None
+    pairs: Pairs, risk: Floats, sampling: Sampling | None = None, rows: Ints | None = None
 ) -> Concordance:
     """The concordance of arrays that are already checked, as in a fit. It keeps them, and does not warn.
 
-    If the arrays are in another order than the data and its ``cluster``, ``rows`` gives their positions there.
+    If the arrays reorder or repeat the rows of ``sampling``, ``rows`` gives their positions there.
     """
-    part = Part(slice(None) if rows is None else rows, pairs, risk)
-    return Concordance(*count_pairs(pairs, risk), [part], len(risk), cluster)
+    sampling = sampling or Sampling(len(risk), pairs.weights)
+    return Concordance(*count_pairs(pairs, risk), [Part(rows, pairs, risk)], sampling)
 
 
 def pairs_of(y: Surv, weights: Floats | None = None, strata: Ints | None = None) -> Pairs:

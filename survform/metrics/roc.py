@@ -46,7 +46,7 @@ def auc(y: Surv, predictions: Any, times: Any = None, *, weights: Any = None) ->
     >>> auc(y, [3.0, 1.0, 2.0, 0.5], times=[3, 4.5]).tolist()
     [1.0, 0.75]
     """
-    y = response(y, "The AUC", ("right", "counting"))
+    y = response(y, "The AUC", ("right", "counting"), predictions=predictions, weights=weights)
     if is_table(predictions):
         matrix, times = curves(predictions, times, len(y))
         shared = None

@@ -14,11 +14,11 @@ from ..numerics.blocks import map_blocks, row_blocks
 from ..numerics.concordance import time_weights
 from ..surv import Surv
 from .brier import BrierSums, brier_at, trapezoid_weights
-from .inputs import case_weights, codes, curves, response
+from .inputs import curves, observed_times, read_rows
 from .outcomes import Outcomes
 from .ranking import pairs_of, score_pairs
 from .roc import auc_at
-from .uncertainty import Score, as_table
+from .uncertainty import Intervals, Score
 
 # The columns of survival that are held at once, for the scores that need all rows at one time.
 _COLUMNS = 8
@@ -61,7 +61,9 @@ def concordances(
     if y.kind == "right" and until is not None:
         # One censoring curve serves all strata: a small stratum's own would give wild weights.
         emphasis = time_weights("n/G2", pairs_of(y, weights))
-        kinds["uno"] = replace(kinds["concordance"], event=y.event & (y.time <= until), emphasis=emphasis)
+        kinds["uno"] = replace(
+            kinds["concordance"], event=y.event & (y.time <= observed_times(until, y)), emphasis=emphasis
+        )
     found = {name: score_pairs(pairs, risk) for name, pairs in kinds.items()}
     return {name: Score(result.estimate, result.influence) for name, result in found.items()}
 
@@ -89,6 +91,8 @@ def score_table(
     times: Any = None,
     *,
     weights: Any = None,
+    weight_type: str = "auto",
+    id: Any = None,
     cluster: Any = None,
     alpha: float = 0.05,
 ) -> pd.DataFrame:
@@ -101,8 +105,8 @@ def score_table(
     ----------
     y, survival, times, weights
         As in :func:`brier_score`.
-    cluster
-        A label for each row, for standard errors that allow for dependence within a label.
+    weight_type, id, cluster
+        As in :func:`concordance`. They decide the standard errors.
     alpha
         The limits have the level 1 − ``alpha``.
 
@@ -117,16 +121,17 @@ def score_table(
     >>> score_table(y, [0.2, 0.6, 0.8, 0.9], times=3).estimate.round(4).to_dict()
     {'brier(3)': 0.0625, 'brier_gain(3)': 0.6667, 'auc(3)': 1.0}
     """
-    y = response(y, "The Brier score", ("right", "counting"))
+    by_row = {"survival": survival, "weights": weights, "id": id, "cluster": cluster}
+    y, sampling = read_rows(y, "The Brier score", ("right", "counting"), weight_type, **by_row)
     matrix, times = curves(survival, times, len(y))
-    outcomes, groups = Outcomes(y, times, case_weights(weights, len(y))), codes("cluster", cluster, len(y))
+    outcomes = Outcomes(y, times, sampling.weights)
     order = np.argsort(times)
     forecast = Forecast(
         lambda width: row_blocks(len(y), 2 * width),
         lambda rows, at: (rows, matrix[rows].take(order[np.searchsorted(times, at, sorter=order)], axis=1)),
     )
     scores = chain(integrated_scores(forecast.brier(outcomes)).items(), scores_by_time(outcomes, forecast))
-    table = as_table(scores, groups, alpha)
+    table = Intervals(sampling, y.event, alpha).table(scores)
     for reason in outcomes.reasons("AUC and the gain"):
         warn(reason)
     return table

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from ..numerics.arrays import Floats, Ints
+from ..formula import Sampling
+from ..numerics.arrays import Bools, Floats
 from ..numerics.tails import normal_pvalue, normal_quantile
 
 COLUMNS = ("estimate", "se", "lower", "upper")
@@ -28,43 +29,70 @@ class Score:
         return Score(self.estimate - other.estimate, self.influence - other.influence)
 
 
-def standard_error(influence: Floats, cluster: Ints | None) -> float:
-    """The infinitesimal jackknife: the root of the summed squares of each cluster's influence.
+def standard_error(influence: Floats, sampling: Sampling) -> float:
+    """The infinitesimal jackknife: the root of the summed squares of each independent unit's influence.
 
-    The influences add to zero, so a single cluster has no error to show, and gives NaN.
+    The influences add to zero, so a single unit has no error to show, and gives NaN.
     """
-    if cluster is not None and cluster.min() == cluster.max():
-        return np.nan
-    summed = influence if cluster is None else np.bincount(cluster, influence)
-    return float(np.sqrt(summed @ summed))
+    summed = sampling.unit_sums(influence)
+    return float(np.sqrt(summed @ summed)) if len(summed) > 1 else np.nan
 
 
-def score_row(
-    metric: str, score: Score, cluster: Ints | None, alpha: float, inflation: float = 1.0
-) -> list[float]:
-    """The estimate, its standard error and its limits, which are kept within the metric's range."""
-    row = difference_row(score, cluster, alpha, inflation)
-    return [*row[:2], *np.clip(row[2:4], -np.inf if "gain" in metric else 0, 1).tolist()]
+def design_effects(influence: Floats, sampling: Sampling) -> tuple[Floats, float, float]:
+    """What clusters do to a chi-square test of several estimates, given each row's influence on each.
 
-
-def difference_row(score: Score, cluster: Ints | None, alpha: float, inflation: float) -> list[float]:
-    """The estimate, its standard error, its limits and the two-sided p-value against zero.
-
-    Over G clusters the score is treated as a mean of G values, by Student's t.
+    These are each estimate's variance over that of independent rows; and the factors for the statistic and for
+    its degrees of freedom in Rao and Scott's second-order correction.
     """
-    se = inflation * standard_error(score.influence, cluster)
-    # Models that rank every pair alike differ by nothing, with an error that is only round-off.
-    z, margin = abs(score.estimate) / max(se, 1e-12), normal_quantile(alpha) * se
-    p = normal_pvalue(z)
-    if cluster is not None and (df := np.count_nonzero(np.bincount(cluster)) - 1):
-        from scipy.special import stdtr, stdtrit
+    if sampling.n_units < 2:
+        return np.full(influence.shape[1], np.nan), np.nan, 1.0
+    rows, units = replace(sampling, id=None, cluster=None).unit_sums(influence), sampling.unit_sums(influence)
+    apart, together = rows.T @ rows, units.T @ units
+    variances, axes = np.linalg.eigh(apart)
+    if not (kept := variances > 1e-10 * variances[-1] + 1e-25).any():
+        return np.ones(len(apart)), 1.0, 1.0
+    axes = axes[:, kept] / np.sqrt(variances[kept])
+    relative = axes.T @ together @ axes
+    total, squares = float(np.trace(relative)), float((relative**2).sum())
+    # An estimate that does not vary, as in a group without events, takes the others' mean effect.
+    each = np.full(len(apart), total / len(relative))
+    np.divide(together.diagonal(), apart.diagonal(), out=each, where=apart.diagonal() > 1e-25)
+    # An effect under 1 is nearly always the noise of a few clusters.
+    return np.maximum(each, 1), min(total / squares, 1), total**2 / squares / len(relative)
 
-        unbiased = math.sqrt(1 + 1 / df)
-        margin, p = -stdtrit(df, alpha / 2) * unbiased * se, 2 * stdtr(df, -z / unbiased)
-    return [score.estimate, se, score.estimate - margin, score.estimate + margin, p]
 
+class Intervals:
+    """Turns scores into the rows of a table.
 
-def as_table(scores: Iterable[tuple[str, Score]], cluster: Ints | None, alpha: float) -> pd.DataFrame:
-    """A row for each named score."""
-    rows = {metric: score_row(metric, score, cluster, alpha) for metric, score in scores}
-    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="metric"), COLUMNS)
+    Over G clusters, or G subjects with several events, a score is treated as a mean of G values, by Student's t.
+    Every standard error is multiplied by ``inflation``.
+    """
+
+    def __init__(self, sampling: Sampling, event: Bools, alpha: float, inflation: float = 1.0) -> None:
+        self.sampling, self.alpha, self.inflation, self.df = sampling, alpha, inflation, 0.0
+        if sampling.units is not None and (sampling.cluster is not None or sampling.repeats(event)):
+            counted = np.sign(np.bincount(sampling.units, sampling.row_weights))
+            self.df = float((counted if sampling.copies is None else sampling.copies).sum()) - 1
+
+    def score(self, metric: str, score: Score) -> list[float]:
+        """The estimate, its standard error and its limits, which are kept within the metric's range."""
+        row = self.difference(score)
+        return [*row[:2], *np.clip(row[2:4], -np.inf if "gain" in metric else 0, 1).tolist()]
+
+    def difference(self, score: Score) -> list[float]:
+        """The estimate, its standard error, its limits and the two-sided p-value against zero."""
+        se = self.inflation * standard_error(score.influence, self.sampling)
+        # Models that rank every pair alike differ by nothing, with an error that is only round-off.
+        z, margin = abs(score.estimate) / max(se, 1e-12), normal_quantile(self.alpha) * se
+        p = normal_pvalue(z)
+        if (df := self.df) > 0:
+            from scipy.special import stdtr, stdtrit
+
+            unbiased = math.sqrt(1 + 1 / df)
+            margin, p = -stdtrit(df, self.alpha / 2) * unbiased * se, 2 * stdtr(df, -z / unbiased)
+        return [score.estimate, se, score.estimate - margin, score.estimate + margin, p]
+
+    def table(self, scores: Iterable[tuple[str, Score]]) -> pd.DataFrame:
+        """A row for each named score."""
+        rows = {metric: self.score(metric, score) for metric, score in scores}
+        return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="metric"), COLUMNS)

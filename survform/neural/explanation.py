@@ -36,6 +36,7 @@ def permutation_importance(
     repeats: int = 5,
     seed: int = 0,
     weights: Any = None,
+    weight_type: str = "auto",
     cluster: Any = None,
 ) -> pd.DataFrame:
     """How much worse the model predicts when one term's columns are shuffled between the rows.
@@ -51,6 +52,8 @@ def permutation_importance(
     weights, cluster : column name or array, optional
         Case weights, and groups of correlated rows for the standard errors. By default the columns that the
         fit used; False leaves one out.
+    weight_type : str
+        As in ``evaluate``.
 
     Returns
     -------
@@ -60,15 +63,14 @@ def permutation_importance(
         the rows, for this one fit.
     """
     repeats, random, record = count("repeats", repeats), random_stream(seed), fit.record
-    holdout, (predictions,), _ = read_test([fit], data, None, None, weights, None, cluster)
+    holdout, (predictions,), _ = read_test([fit], data, None, None, weights, None, cluster, weight_type)
     for message in holdout.warnings:
         # These say that one of the fit's arguments was not carried over; the others concern Brier scores.
         if message.endswith("=False."):
             warn(message)
-    exog, pairs = predictions.pieces[0].covariates.exog, pairs_of(holdout.y, holdout.weights)
+    exog, pairs = predictions.pieces[0].covariates.exog, pairs_of(holdout.y, holdout.sampling.weights)
     coding = code_response(holdout.y, record.intervals, record.options.partial_credit)
-    share = np.ones(len(exog)) if holdout.weights is None else holdout.weights
-    share = share / share.sum()
+    share = holdout.sampling.row_weights / holdout.sampling.row_weights.sum()
 
     def scores(columns: list[int], donors: Ints) -> Floats:
         """The loss and minus the concordance: each one's value, followed by every row's influence on it."""
@@ -92,7 +94,7 @@ def permutation_importance(
             - intact
         )
         table[term] = [
-            value for row in changes for value in (row[0], standard_error(row[1:], holdout.cluster))
+            value for row in changes for value in (row[0], standard_error(row[1:], holdout.sampling))
         ]
     names = ["loss", "loss_se", "concordance", "concordance_se"]
     frame = pd.DataFrame(list(table.values()), pd.Index(list(table), name="term"), names, dtype=float)

@@ -135,14 +135,20 @@ def row_pairs(pairs: Pairs, risk: Floats) -> tuple[Floats, Floats]:
     return score, total
 
 
-def simultaneous_pairs(pairs: Pairs, risk: Floats) -> tuple[float, float]:
-    """The weight of the pairs of events at one time, with different risks and with the same risk."""
+def simultaneous_pairs(pairs: Pairs, risk: Floats, frequencies: bool) -> tuple[float, float]:
+    """The weight of the pairs of events at one time, with different risks and with the same risk.
+
+    If the weights are ``frequencies``, the copies of one row make pairs too.
+    """
     rows = np.flatnonzero(pairs.exact)
     weights = np.ones(len(rows)) if pairs.weights is None else pairs.weights[rows]
     emphasis = 1.0 if pairs.emphasis is None else pairs.emphasis[rows]
 
     def within(cells: Ints) -> float:
-        return float((np.bincount(cells, weights).take(cells) - weights) @ (weights * emphasis) / 2)
+        others = np.bincount(cells, weights).take(cells) - (
+            np.minimum(weights, 1) if frequencies else weights
+        )
+        return float(others @ (weights * emphasis) / 2)
 
     moments = time_grid(pairs.time[rows], groups=None if pairs.strata is None else pairs.strata[rows]).exit
     both = within(time_grid(risk[rows], groups=moments).exit)

@@ -42,6 +42,10 @@ def coxph(fit: CoxResults, data: Any) -> Counterpart:
         concordance = unname(ranks[1]), `concordance se` = unname(ranks[2]),
         `martingale residuals` = unname(fit$residuals)))"""
 
+    sampling = fit.model.frame.sampling
+    # R's concordance squares frequency weights, and knows the subjects only in a robust fit.
+    same_units = sampling.copies is None and (sampling.id is None or record.robust)
+
     def ours() -> dict[str, Any]:
         found = {"rows": fit.nobs, "events": fit.nevents, "log-likelihood": fit.llf}
         if fit.params.empty:
@@ -51,7 +55,7 @@ def coxph(fit: CoxResults, data: Any) -> Counterpart:
             "se": fit.bse,
             "tests": fit.tests["chisq"],
             "concordance": fit.concordance.estimate,
-            "concordance se": fit.concordance.se,
+            **({"concordance se": fit.concordance.se} if same_units else {}),
             "martingale residuals": fit.residuals("martingale").to_numpy(),
         }
 

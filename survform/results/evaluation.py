@@ -9,7 +9,6 @@ from ..errors import DataError, warn
 from ..metrics.agreement import Calibration, calibrate
 from ..metrics.brier import BrierSums, gains, reference_scores
 from ..metrics.distribution import probability_bounds, uniformity
-from ..metrics.uncertainty import as_table
 from ..numerics.tails import check_alpha
 from .forecasts import Predictions
 from .holdout import Holdout
@@ -79,7 +78,7 @@ class Evaluation(Summarised):
         tests = [
             (
                 "D-calibration:" if test.time is None else f"Calibration at {test.time:g}:",
-                f"chi-square {test.statistic:.2f} on {test.df} df, p = {p_value(test.pvalue)}",
+                f"chi-square {test.statistic:.2f} on {test.df:.4g} df, p = {p_value(test.pvalue)}",
             )
             for test in (self.calibration, self.d_calibration)
             if test is not None
@@ -95,6 +94,7 @@ def evaluate(
     *,
     horizons: Any = None,
     weights: Any = None,
+    weight_type: str = "auto",
     id: Any = None,
     cluster: Any = None,
     alpha: float = 0.05,
@@ -118,6 +118,9 @@ def evaluate(
     weights, id, cluster : column name, expression, array or False, optional
         Case weights; the subject of each row; groups of correlated rows, or else the subjects. By default
         they are the fit's own, read from ``test``; False leaves one out.
+    weight_type : {"auto", "frequency", "sampling"}
+        Frequencies give the scores and intervals of repeated rows. By default whole numbers are frequencies,
+        unless the fit's were sampling weights.
     alpha : float
         The intervals have the level 1 − ``alpha``.
 
@@ -130,12 +133,12 @@ def evaluate(
     0.66
     """
     check_alpha(alpha)
-    holdout, (predictions,), n_dropped = read_test([fit], test, times, horizons, weights, id, cluster)
+    holdout, (predictions,), n_dropped = read_test(
+        [fit], test, times, horizons, weights, id, cluster, weight_type
+    )
     y, brier = holdout.y, holdout.brier(predictions)
-    table = as_table(holdout.scores(predictions, brier), holdout.cluster, alpha)
+    table = holdout.intervals(alpha).table(holdout.scores(predictions, brier))
     calibration, d_calibration = _calibrations(holdout, predictions, alpha)
-    if d_calibration is not None and holdout.cluster is not None and np.bincount(holdout.cluster).max() > 1:
-        holdout.notes.append("The calibration tests ignore the clusters, so their p-values may be too small.")
     for message in holdout.warnings:
         warn(message)
     return Evaluation(
@@ -164,14 +167,16 @@ def _brier_curve(sums: BrierSums | None) -> pd.DataFrame:
 def _calibrations(
     holdout: Holdout, predictions: Predictions, alpha: float
 ) -> tuple[Calibration | None, Calibration | None]:
-    y, weights = holdout.y, holdout.weights
+    y, sampling = holdout.y, holdout.sampling
     if holdout.grid is None and y.kind == "counting":
         return None, None
-    whole = uniformity(*probability_bounds(y, predictions.survival_at, predictions.ends), weights, _BINS)
+    whole = uniformity(
+        *probability_bounds(y, sampling.counts, predictions.survival_at, predictions.ends), sampling, _BINS
+    )
     if holdout.horizons is None or not holdout.horizons.two_sided.any():
         return None, whole
     times = holdout.horizons.times[holdout.horizons.two_sided]
     time = float(times[len(times) // 2])
     predicted = predictions.survival_at(np.full(len(y), time))
-    groups = int(np.clip(len(y) // _ROWS_PER_GROUP, 1, _BINS))
-    return calibrate(y, predicted, time, weights, groups, alpha), whole
+    groups = int(np.clip(sampling.counts.sum() // _ROWS_PER_GROUP, 1, _BINS))
+    return calibrate(y, predicted, time, sampling, groups, alpha), whole

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..curves import Curves
 from ..formula import Covariates
 from ..metrics.scorecard import Forecast
 from ..numerics.arrays import Floats, Ints
 from ..numerics.blocks import map_blocks, row_blocks
+from ..numerics.ties import tie_to
 
 _Reading = Callable[[Any, Covariates, slice | Ints], Floats]
 
@@ -51,7 +51,7 @@ class Predictions:
 
     def survival_at(self, times: Floats) -> Floats:
         """Each row's survival at its own time."""
-        return self.by_row(lambda fit, part, rows: _survival(fit._curves(part), times[rows, None])[:, 0])
+        return self.by_row(lambda fit, part, rows: _survival(fit, part, times[rows, None])[:, 0])
 
     def risk(self, horizon: float | None) -> Floats:
         """The models' risk scores. Given a horizon, a stratified fit ranks by its restricted mean instead."""
@@ -76,7 +76,7 @@ class Predictions:
     @property
     def forecast(self) -> Forecast:
         def survival(block: tuple[Piece, slice], times: Floats) -> tuple[slice | Ints, Floats]:
-            return _read(block, lambda fit, part, _: _survival(fit._curves(part), times[None, :]))
+            return _read(block, lambda fit, part, _: _survival(fit, part, times[None, :]))
 
         return Forecast(self.blocks, survival)
 
@@ -89,6 +89,6 @@ def _read(block: tuple[Piece, slice], read: _Reading) -> tuple[slice | Ints, Flo
         return rows, read(piece.fit, piece.covariates[part], rows)
 
 
-def _survival(curves: Curves, times: Floats) -> Floats:
-    cumhaz = curves.cumhaz(times)
+def _survival(fit: Any, part: Covariates, times: Floats) -> Floats:
+    cumhaz = fit._curves(part).cumhaz(tie_to(times, fit._step_times))
     return np.exp(np.negative(cumhaz, out=cumhaz), out=cumhaz)

@@ -6,18 +6,22 @@ from typing import Any
 import numpy as np
 
 from ..errors import DataError
+from ..formula import Sampling
 from ..metrics.brier import BrierSums
+from ..metrics.inputs import several_rows
 from ..metrics.outcomes import Outcomes
+from ..metrics.quantiles import quantiles
 from ..metrics.ranking import NO_PAIRS, pairs_of, score_pairs
 from ..metrics.scorecard import concordances, integrated_scores, scores_by_time
-from ..metrics.uncertainty import Score
+from ..metrics.uncertainty import Intervals, Score
 from ..numerics.arguments import as_array, read_times
 from ..numerics.arrays import Floats, Ints
 from ..numerics.grouped import ranks
+from ..numerics.ties import tie_to
 from ..surv import Surv
 from .forecasts import Predictions
 
-_N_TIMES, _PERCENTILES = 60, (2, 90)
+_N_TIMES, _QUANTILES = 60, (0.02, 0.9)
 
 
 class Holdout:
@@ -25,7 +29,7 @@ class Holdout:
 
     Parameters
     ----------
-    y, weights, id, cluster
+    y, sampling
         Complete, checked rows.
     strata
         For each model, its stratum of each row, or None.
@@ -38,32 +42,34 @@ class Holdout:
     def __init__(
         self,
         y: Surv,
+        sampling: Sampling,
         *,
-        weights: Floats | None,
-        id: Ints | None,
-        cluster: Ints | None,
         strata: Sequence[Ints | None],
         times: Any,
         horizons: Any,
         end: float,
     ) -> None:
-        self.y, self.weights, self.cluster = y, weights, id if cluster is None else cluster
+        self.y, self.sampling, weights = y, sampling, sampling.weights
         self.notes: list[str] = []
         #: The notes that explain a NaN or a departure from what was asked, and so are given as warnings too.
         self.warnings: list[str] = []
         self.grid: Outcomes | None = None
         self.horizons: Outcomes | None = None
         self._choose_pairs(strata)
+        if weights is not None:
+            self.notes.append(
+                f"The scores are weighted; the weights add to {weights.sum():,.6g}, and are read as "
+                f"{'frequency' if sampling.frequencies else 'sampling'} weights."
+            )
         asked = times is not None or (horizons is not None and as_array("horizons", horizons).size > 0)
-        if obstacle := _obstacle(y, id):
+        if obstacle := _obstacle(y, sampling):
             (self.warnings if asked else self.notes).append(obstacle)
             return
-        counted = y if weights is None else y[weights > 0]
-        grid = _default_times(counted, end) if times is None else np.unique(read_times(times))
+        grid = _default_times(y, sampling.counts, end) if times is None else np.unique(read_times(times))
         self.grid = Outcomes(y, grid, weights)
         horizons = times if horizons is None else horizons
         if horizons is None:
-            horizons = _default_horizons(counted, grid)
+            horizons = _default_horizons(y, sampling.counts, grid)
         if as_array("horizons", horizons).size:
             self.horizons = Outcomes(y, np.unique(read_times(horizons, "horizons")), weights)
         reasons = self.grid.reasons() + (self.horizons.reasons("AUC and the gain") if self.horizons else [])
@@ -88,10 +94,14 @@ class Holdout:
         if self.grid is None:
             return None
         last = max(self.grid.times[-1], self.horizons.times[-1] if self.horizons else -np.inf)
-        if short := int((predictions.ends < last).sum()):
+        if short := int((tie_to(predictions.ends, np.array([last])) < last).sum()):
             note = f"For {short:,} row(s) the training follow-up ends before time {last:g}; their curves stay level."
             (self.warnings if short == len(self.y) else self.notes).append(note)
         return predictions.forecast.brier(self.grid)
+
+    def intervals(self, alpha: float, inflation: float = 1.0) -> Intervals:
+        """The rule for the scores' errors and limits."""
+        return Intervals(self.sampling, self.y.event, alpha, inflation)
 
     def risk(self, predictions: Predictions) -> Floats:
         """The score by which the model ranks the rows."""
@@ -100,12 +110,12 @@ class Holdout:
     def rank_scores(self, risk: Floats, strata: Ints | None) -> dict[str, Score]:
         """The concordances over the pairs that share a stratum."""
         return concordances(
-            self.y, risk, self.weights, strata, None if self.grid is None else self.grid.times[-1]
+            self.y, risk, self.sampling.weights, strata, None if self.grid is None else self.grid.times[-1]
         )
 
     def concordance(self, risk: Floats, rows: Ints) -> float:
         """Harrell's C among some of the rows."""
-        weights = None if self.weights is None else self.weights[rows]
+        weights = None if self.sampling.weights is None else self.sampling.weights[rows]
         strata = None if self.strata is None else self.strata[rows]
         return score_pairs(pairs_of(self.y[rows], weights, strata), risk[rows]).estimate
 
@@ -121,26 +131,21 @@ class Holdout:
             yield from scores_by_time(self.horizons, predictions.forecast)
 
 
-def _obstacle(y: Surv, id: Ints | None) -> str | None:
+def _obstacle(y: Surv, sampling: Sampling) -> str | None:
     """Why the scores of whole curves are not defined, if they are not."""
     if y.kind in ("left", "interval"):
         return f"The Brier score and the AUC are not defined for {y.kind}-censored data."
-    if y.start is None or (id is not None and np.bincount(id).max() == 1):
-        return None
-    if id is not None:
+    if reason := several_rows(y, sampling):
+        independent = ", and errors treat rows as independent" * (sampling.units is None)
         return (
-            "Subjects have several rows, so no one curve predicts each: the Brier score and AUC are left out."
-        )
-    if np.isin(y.start, y.time).any():
-        return (
-            "Some rows start when others stop, so subjects may have several rows: the Brier score and AUC are "
-            "left out, and errors treat rows as independent. Name the subjects with id=."
+            f"{reason}. No one curve predicts a subject with several rows, so the "
+            f"Brier score and AUC are left out{independent}."
         )
     return None
 
 
-def _default_times(y: Surv, end: float) -> Floats:
-    first, last = np.percentile(y.time, _PERCENTILES)
+def _default_times(y: Surv, counts: Floats, end: float) -> Floats:
+    first, last = quantiles(y.time, counts, _QUANTILES)
     if first > end:
         raise DataError(
             f"Nearly all the times to score are past {end:g}, where the training follow-up ends. "
@@ -149,12 +154,12 @@ def _default_times(y: Surv, end: float) -> Floats:
     return np.unique(np.linspace(first, min(last, end), _N_TIMES))
 
 
-def _default_horizons(y: Surv, grid: Floats) -> Floats:
+def _default_horizons(y: Surv, counts: Floats, grid: Floats) -> Floats:
     """The quartiles of the event times within the grid, rounded up to about three digits of its span."""
-    events = y.time[y.event & (y.time <= grid[-1])]
-    if not len(events):
-        return events
-    quartiles = np.quantile(events, [0.25, 0.5, 0.75], method="inverted_cdf")
+    events = y.event & (y.time <= grid[-1]) & (counts > 0)
+    if not events.any():
+        return np.empty(0)
+    quartiles = quantiles(y.time[events], counts[events], [0.25, 0.5, 0.75], interpolate=False)
     scale = 10.0 ** max(2 - np.floor(np.log10(np.ptp(grid) or 1)), 0)
     return np.minimum(np.ceil(np.round(quartiles * scale, 6)) / scale, grid[-1])
 

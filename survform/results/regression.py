@@ -176,7 +176,7 @@ class RegressionResults(Predictor):
         """Harrell's C on the training rows, with ``estimate`` and ``se``."""
         frame = self.model.frame
         pairs = pairs_of(frame.response, frame.sampling.weights, frame.strata)
-        return score_pairs(pairs, self._training_risk(), frame.sampling.units)
+        return score_pairs(pairs, self._training_risk(), frame.sampling)
 
     def evaluate(self, test: Any, times: Any = None, **options: Any) -> Any:
         """Score the predictions on ``test``, which holds the response too; see `results.evaluation.evaluate`."""

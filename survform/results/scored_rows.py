@@ -7,7 +7,7 @@ import numpy as np
 
 from ..columns import Column
 from ..errors import DataError, FormulaError
-from ..formula import ARRAY
+from ..formula import ARRAY, Sampling
 from ..formula.rows import read_argument
 from ..metrics.inputs import EVERY_KIND, case_weights, label_codes, response
 from ..numerics.folds import linked
@@ -23,7 +23,14 @@ _WITHOUT = {
 
 
 def read_test(
-    fits: Sequence[Any], test: Any, times: Any, horizons: Any, weights: Any, id: Any, cluster: Any
+    fits: Sequence[Any],
+    test: Any,
+    times: Any,
+    horizons: Any,
+    weights: Any,
+    id: Any,
+    cluster: Any,
+    weight_type: str = "auto",
 ) -> tuple[Holdout, list[Predictions], int]:
     """The rows that every fit can score, each fit's predictions of them, and the number left out."""
     responses = [fit.design.response(test) for fit in fits]
@@ -49,21 +56,25 @@ def read_test(
         for name in ("id", "cluster")
     )
     lone = clusters is not None and not clusters.any()
+    mass = case_weights(extras["weights"][0].numbers()[rows], len(y)) if extras["weights"] else None
+    if (
+        mass is not None
+        and weight_type == "auto"
+        and any(fit.sample.weight_type == "sampling" for fit in fits)
+    ):
+        weight_type = "sampling"
+    sampling = Sampling(len(y), mass, weight_type, subjects, None if lone else clusters)
     holdout = Holdout(
         y,
-        weights=case_weights(extras["weights"][0].numbers()[rows], len(y)) if extras["weights"] else None,
-        id=subjects,
-        cluster=None if lone else clusters,
+        sampling,
         strata=[part.strata for part in covariates],
         times=times,
         horizons=horizons,
         end=min(each.ends.max() for each in predictions),
     )
     holdout.notes += ["All the rows are in one cluster, so the intervals hold for that cluster alone."] * lone
-    if holdout.cluster is not None:
-        holdout.notes.append(f"The intervals allow for {holdout.cluster.max() + 1:,} subjects or clusters.")
-    if holdout.weights is not None:
-        holdout.notes.append(f"The scores are weighted; the weights add to {holdout.weights.sum():,.6g}.")
+    if sampling.units is not None:
+        holdout.notes.append(f"The intervals allow for {sampling.n_units:,} subjects or clusters.")
     holdout.warnings += warnings
     return holdout, predictions, len(complete) - len(y)
 

@@ -51,9 +51,9 @@ def test_equals_the_metrics_of_the_predictions(gbsg, model, monkeypatch):
         assert found.table.loc[name].tolist() == pytest.approx(
             [c.estimate, c.se, *limits(c, test.age.nunique())]
         )
-    expected = metrics.calibration(y, survival, 1100, weights=test.w)
+    expected = metrics.calibration(y, survival, 1100, **options)
     pd.testing.assert_frame_equal(found.calibration.table, expected.table)
-    daily = metrics.d_calibration(y, fit.predict_survival(test, np.arange(1, 2560)), weights=test.w)
+    daily = metrics.d_calibration(y, fit.predict_survival(test, np.arange(1, 2560)), **options)
     assert found.d_calibration.statistic == pytest.approx(daily.statistic, rel=0.05)
 
 

@@ -59,12 +59,18 @@ def fit_case(name, data, formula, r_options="", **options):
         }
 
     control = "" if "iter.max" in r_options else TIGHT
+    # R's own error of the concordance squares counts, and takes a subject's rows or risk sets as independent.
+    ranks = 'fit$concordance[c("concordance", "std")]'
+    if options.get("weights") == "k":
+        ranks = "with(concordance(fit, influence = 1), c(concordance, sqrt(sum(dfbeta^2 / fit$weights))))"
+    elif ("id" in options or "tt" in options) and "cluster" not in formula:
+        ranks = ranks.replace("fit", f"update(fit, cluster = {options.get('id', 'seq_len(nrow(d))')})")
     r = f"""fit <- coxph({", ".join(filter(None, [formula, "d", r_options, control]))})
         class(fit) <- "coxph"  # An exact fit to start-stop rows comes back without it.
         list(coef = coef(fit), se = unname(ifelse(is.na(coef(fit)), NA, sqrt(diag(fit$var)))), loglik = fit$loglik,
              tests = unname(c(2 * diff(fit$loglik), fit$wald.test, fit$score, fit$rscore)),
              counts = c(fit$n, fit$nevent), criteria = c(AIC(fit), BIC(fit)),
-             concordance = unname(fit$concordance[c("concordance", "std")]))"""
+             concordance = unname({ranks}))"""
     return Case(f"{name}: {formula} {r_options}".strip(), {"d": data}, r, python, "cox_fit")
 
 

@@ -22,6 +22,13 @@ AFTER = """class(fit) <- "coxph"; x <- model.matrix(fit); y <- fit$y; n <- nrow(
     k <- if (is.null(fit$model[["(cluster)"]])) seq_len(n) else fit$model[["(cluster)"]]
     fit"""
 
+
+def _as_sampled(fit) -> float:
+    """R's error of the concordance reads whole weights as sampling weights."""
+    counted = fit.model.frame.sampling.copies is not None
+    return float(np.linalg.norm(fit.concordance.influence)) if counted else fit.concordance.se
+
+
 FIT = {
     "names": Reading("names(coef(fit))", lambda fit: list(fit.params.index)),
     "counts": Reading("c(fit$n, fit$nevent)", lambda fit: [fit.nobs, fit.nevents]),
@@ -45,7 +52,7 @@ FIT = {
     "robust score": Reading("c(numeric(), fit$rscore)", lambda fit: fit.tests.chisq.to_numpy()[3:]),
     "concordance": Reading(
         'unname(fit$concordance[c("concordance", "std")])',
-        lambda fit: [fit.concordance.estimate, fit.concordance.se],
+        lambda fit: [fit.concordance.estimate, _as_sampled(fit)],
         {
             "Equal covariates have equal risks": """fit$linear.predictors <- round(fit$linear.predictors, 10)
             with(concordance(fit), unname(c(concordance, sqrt(var))))""",

@@ -28,6 +28,7 @@ def _concordance(draw: Draw) -> Trial:
     def score():
         y = sf.Surv(d.entry, d.time, d.event) if draw.late else sf.Surv(d.time, d.event)
         given = {"weights": d.w if draw.weights else None, "strata": d.s if strata else None}
+        given["weight_type"] = "sampling" if draw.weights else "auto"  # R reads whole weights so too.
         return sf.metrics.concordance(y, d.x, timewt=timewt, cluster=d.k if clustered else None, **given)
 
     call = f"concordance({draw.response} ~ x{strata}, d, reverse = TRUE, {options})"
