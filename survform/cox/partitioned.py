@@ -71,7 +71,7 @@ class PartitionedCox:
             record=record,
             sample=data.sample,
             level_counts=data.level_counts,
-            concordance=concordance_of(self.parts.map(partial(_scored, beta)), data.sample.nobs),
+            concordance=concordance_of(self.parts.map(partial(_scored, beta)), data.sample),
             steps=Baseline(grid.time, grid.segments.bounds, hazard, anchor),
             reference=self.totals.reference(self.center, beta, bool(data.design.n_strata)),
             _last_stretch=axis.last_stretch,

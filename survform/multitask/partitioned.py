@@ -63,7 +63,7 @@ def fit_partitions(formula: str, data: Any, options: Options, **reading: Any) ->
         ),
         _errors=StandardErrors(None),
         _tests=term_tests(plan, problem_of, Units(frequencies), design.terms, events),
-        concordance=concordance_of(frames.map(partial(_scored, axis, record)), sample.nobs),
+        concordance=concordance_of(frames.map(partial(_scored, axis, record)), sample),
     )
 
 

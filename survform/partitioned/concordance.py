@@ -16,6 +16,7 @@ from ..metrics.ranking import Concordance
 from ..numerics.arrays import Floats
 from ..numerics.concordance import Pairs, count_pairs, row_pairs
 from ..numerics.risk_sets import RiskSets
+from ..results.regression import Sample
 from .parts import Parts
 
 #: The rows that a band should hold.
@@ -23,12 +24,12 @@ BAND_ROWS = 400_000
 _KEYS = ["risk", "entry", "exit", "event"]
 
 
-def concordance_of(scored: Parts, n_rows: int) -> Concordance:
+def concordance_of(scored: Parts, sample: Sample) -> Concordance:
     """Harrell's C and its standard error, from each partition's (risk sets, risks, weights or None)."""
     import dask
 
-    rows = scored.map(_distinct_rows).persist()
-    count = -(-n_rows // BAND_ROWS)
+    rows = scored.map(partial(_distinct_rows, sample.weight_type != "sampling")).persist()
+    count = -(-sample.nobs // BAND_ROWS)
     quantiles = np.concatenate(
         rows.collect(lambda part: np.quantile(part["risk"], np.linspace(0, 1, 4 * count)))
     )
@@ -58,14 +59,13 @@ def concordance_of(scored: Parts, n_rows: int) -> Concordance:
     )
 
 
-def _distinct_rows(part: tuple[RiskSets, Floats, Floats | None]) -> pd.DataFrame:
+def _distinct_rows(frequencies: bool, part: tuple[RiskSets, Floats, Floats | None]) -> pd.DataFrame:
     """Rows by risk, with times as numbers of event times. Equal rows are joined, so that ties swell no band."""
     sets, risk, weights = part
     weights = np.ones(len(risk)) if weights is None else weights
+    square = weights if frequencies else weights**2
     times = {"entry": sets.first_time().astype(np.int32), "exit": sets.exit.astype(np.int32)}
-    table = pd.DataFrame(
-        {"risk": risk, **times, "event": sets.event, "weight": weights, "square": weights**2}
-    )
+    table = pd.DataFrame({"risk": risk, **times, "event": sets.event, "weight": weights, "square": square})
     if len(np.unique(risk)) > 0.9 * len(risk):
         return table.sort_values("risk", ignore_index=True)
     return table.groupby(_KEYS, as_index=False).sum()

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -56,6 +57,26 @@ def test_curves_and_weights_in_another_order_are_refused(sixteen, name):
         score(
             sf.Surv(sixteen.time.to_numpy(), sixteen.status.to_numpy()), survival, weights=sixteen.time[::-1]
         )
+
+
+def test_unused_nested_polars_columns_are_ignored():
+    plain = pl.DataFrame({name: values.to_numpy() for name, values in drawn(60).items()})
+    nested = plain.with_columns(
+        struct=pl.struct("x", "k"),
+        list=pl.concat_list("x", "time"),
+        array=pl.concat_list("x", "time").list.to_array(2),
+        binary=pl.lit(b"\xff"),
+        object=pl.Series([object()] * 60, dtype=pl.Object),
+    )
+    fit = sf.coxph(FORMULA, nested)
+    for score in (
+        lambda data: sf.cross_validate(sf.coxph, FORMULA, data),
+        lambda data: fit.evaluate(data).table,
+        lambda data: sf.compare({"cox": fit}, data),
+    ):
+        pd.testing.assert_frame_equal(score(nested), score(plain))
+    with pytest.raises(sf.DataError, match="'struct'"):
+        sf.cross_validate(sf.coxph, f"{FORMULA} + struct", nested)
 
 
 @pytest.mark.parametrize("tenths", [lambda k: k * 0.1, lambda k: (k / 10).astype("float32")])

@@ -71,7 +71,7 @@ def test_importance_ranks_the_terms(fit):
     for score in ("loss", "concordance"):
         assert (table[score] > 3 * table[f"{score}_se"]).tolist() == [True, True, False]
     pd.testing.assert_frame_equal(
-        table, fit.permutation_importance(TEST, repeats=3, weights=np.full(1500, 2.0))
+        table, fit.permutation_importance(TEST, repeats=3, weights=np.full(1500, 2.0), weight_type="sampling")
     )
 
 
