@@ -44,15 +44,15 @@ def to_pandas(values: Any) -> Any:
     """A polars or Arrow column, or a list, as an array that pandas can hold; anything else as it is."""
     library = type(values).__module__.partition(".")[0]
     if library == "polars":
-        array = _from_polars(values)
+        array, whole = _from_polars(values), values.dtype.is_integer()
     elif library == "pyarrow":
-        series = values.to_pandas()
+        series, whole = values.to_pandas(), "int64" in str(values.type)
         array = series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
     elif isinstance(values, list | tuple):
-        array = pd.Series(values, dtype=None if values else float).to_numpy()
+        array, whole = pd.Series(values, dtype=None if values else float).to_numpy(), True
     else:
         return values
-    if array.dtype == float and (np.abs(array) >= LONG).any():
+    if whole and array.dtype == float and (np.abs(array) >= LONG).any():
         # A missing value makes floats of integers, in which long ids would merge.
         return np.array(values.to_pylist() if library == "pyarrow" else list(values), dtype=object)
     return array

@@ -132,9 +132,10 @@ def as_date(column: Column, format: str = "ISO8601") -> Column:
             return Column("date", known[column.values], column.name, zone=zone)
         column = column.take(np.append(unread, False)[column.values])
     shape = "%Y-%m-%d" if format == "ISO8601" else format
+    serial = """ (for Excel's day numbers, with unit="D", origin="1899-12-30")""" * (column.kind == "number")
     raise DataError(
         f"{column.name!r} must hold dates, or text such as {pd.Timestamp(2024, 1, 31).strftime(shape)!r}, but "
-        f"has {listed(column.distinct(), 3)}. Convert it with pandas.to_datetime."
+        f"has {listed(column.distinct(), 3)}. Convert it with pandas.to_datetime{serial}."
     )
 
 

@@ -32,7 +32,7 @@ def check_text_covariate(name: str, words: list[str], counts: Ints) -> None:
         refused |= many and not _matching(_CODE, words) and not all(word.strip().isdigit() for word in words)
     elif refused or (many and rows < 5 * len(words)):
         found = f"looks like an identifier ({listed(words, 3)}). If so, leave it out, or use it in cluster()."
-    elif many and not classes and sum(word[:1].isdigit() for word in words) > len(words) / 2:
+    elif many and not classes and sum(word.lstrip("<>≤≥ ")[:1].isdigit() for word in words) > len(words) / 2:
         found = (
             f"holds text that begins with numbers: {listed(words, 3)}. For a measurement, remove the rest."
         )
@@ -46,12 +46,14 @@ def check_text_covariate(name: str, words: list[str], counts: Ints) -> None:
 
 def check_row_numbers(column: Column) -> None:
     """Warn of whole numbers that count the rows or the subjects, in a column that a dot swept in."""
-    head = column.values[:_FEW_LEVELS]
+    head = column.values[: _FEW_LEVELS + 1].tolist()
     if (
         column.meant
-        or (head > np.floor(head)).any()
-        or not len(values := column.numbers()[~column.missing()])
+        or any(each % 1 > 0 for each in head)
+        or (len(set(head)) < len(head) and head != sorted(head))
     ):
+        return
+    if len(values := column.numbers()[~column.missing()]) <= _FEW_LEVELS:
         return
     # Either the rows are listed subject by subject, or each has a number of its own with few left out.
     counting = (

@@ -12,7 +12,7 @@ from .tree import quote_name
 _MARKUP = re.compile(r"</?[A-Za-z]+ ?/?>|&nbsp;|\x1b\[[\d;]*m|\.(?=\0)|,(?=\0)|;(?=\0)")
 _MARKS = dict.fromkeys([*range(1, 33), 0x7F, 0xAD, *range(0x200B, 0x2010), 0x2060, 0xFEFF, *b"\"'`*"])
 _NO_VALUE = re.compile(
-    r"(?i)\0(\s*+(?:|[?.]|'?--+|[#<]?n[./]?a[.>]?|nan|null|\[(?:not |unk)[a-z ]*\])\s*+)(?=\0)"
+    r"\0(?=[\WnN])(\s*+(?i:|[?.]|'?--+|[#<]?n[./]?a[.>]?|nan|null|\[(?:not |unk)[a-z ]*\])\s*+)(?=\0)"
 )
 _CAPITAL_INSIDE = re.compile(r"[a-z]\d*[A-Z]")
 _GENOTYPE = re.compile(r"(?i)([a-z])/?\1")

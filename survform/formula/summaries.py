@@ -29,8 +29,8 @@ def _summarise(site: Site, x: Column, na_rm: Column | None, statistic: Callable[
         absent = x.missing()
         if absent.all() or (absent.any() and not site.flag(na_rm, "na.rm")):
             raise site.error(f"{x.name} has missing values, so the result is missing. Add na.rm = TRUE.")
-        extreme = x.kind == "date" and site.node.value in ("min", "max", "range")
-        return statistic((x.values if extreme else amounts(x, site.time_unit))[~absent].ravel())
+        extreme = x.kind in ("date", "number") and site.node.value in ("min", "max", "range")
+        return statistic((x.exact() if extreme else amounts(x, site.time_unit))[~absent].ravel())
 
     result = read_column(site.learn("value", compute), site.text)
     return replace(result, zone=x.zone)

@@ -307,6 +307,8 @@ def test_dates_as_r_users_write_them(frame_of, accounts):
         ('as.Date(text, format = "%d/%m/%Y") - began', 1),
     ]:
         assert_allclose(frame_of(f"Surv({time}, left) ~ 1", data).response.time * days, data["time"])
+    with pytest.raises(sf.DataError, match="Excel's day numbers"):
+        frame_of("Surv(as.Date(time) - began, left) ~ 1", data)
     with pytest.raises(sf.DataError, match="such as '01/31/2024'"):
         frame_of('Surv(as.Date(text, "%m/%d/%Y") - began, left) ~ 1', data)
 

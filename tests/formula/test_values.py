@@ -121,6 +121,7 @@ def test_long_ids_with_a_missing_value_stay_apart(frame_of, keyed, held):
             "key %in% c(7, 123456789012345003, 123456789012345004)",
             key.isin([123456789012345003, 123456789012345004]),
         ),
+        ("key < max(key, na.rm = TRUE)", key < key.max()),
         ("key == other", key == keyed["other"]),
         ("key %% 2 == 0", key % 2 == 0),
         ("ifelse(is.na(key), other, key) - other == 0", key.fillna(keyed["other"]) == keyed["other"]),
