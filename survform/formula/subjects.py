@@ -5,25 +5,44 @@ import numpy as np
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.grouped import ranks
 from .assembly import ModelFrame
+from .sampling import Sampling
 
+#: With fewer clusters than this, a robust variance is too small and normal limits are too narrow.
+FEW_CLUSTERS = 10
 #: Matches that late entry would give more often than this are taken for a coincidence.
 _FALSE_ALARM = 1e-3
 
 
-def head_counts(frame: ModelFrame, codes: Ints, size: int, rows: Bools | slice = slice(None)) -> Floats:
+def head_counts(
+    frame: ModelFrame, codes: Ints, size: int, rows: Bools | slice = slice(None), *, by_id: bool = False
+) -> Floats:
     """For each of ``size`` codes, the subjects among ``rows`` that have it.
 
-    The start-stop rows of one ``id`` count once, and a frequency weight counts that many times.
+    The start-stop rows of one ``id`` count once, as any of its rows do under ``by_id``. A frequency weight
+    counts that many times.
     """
     sampling, codes = frame.sampling, codes[rows]
     copies = sampling.row_weights[rows] if sampling.weights is not None and sampling.frequencies else None
-    if sampling.id is not None and frame.response.start is not None:
+    if sampling.id is not None and (by_id or frame.response.start is not None):
         cells, cell = ranks(sampling.id[rows].astype(np.int64) * size + codes)
         codes = cells % size
         if copies is not None:
             each_row, copies = copies, np.zeros(len(cells))
             np.maximum.at(copies, cell, each_row)
     return np.bincount(codes, copies, size).astype(float)
+
+
+def few_units_factor(sampling: Sampling) -> float:
+    """What a score test's robust variance is multiplied by: G / (G − 1) for G units that are few."""
+    count = sampling.n_units if sampling.copies is None else sampling.copies.sum()
+    return count / (count - 1) if 1 < count < FEW_CLUSTERS else 1.0
+
+
+def describe_units(sampling: Sampling) -> str:
+    """The independent units behind a robust test, such as "128 subjects"."""
+    kind = "rows" if sampling.units is None else "subjects" if sampling.cluster is None else "clusters"
+    few = " (so few that the variance is enlarged, and the test is weak)" * (few_units_factor(sampling) > 1)
+    return f"{sampling.n_units:,} {kind}{few}"
 
 
 def unnamed_recurrences(frame: ModelFrame) -> str | None:

@@ -216,4 +216,4 @@ class AalenJohansen:
         influence = np.einsum("is,isk->ik", initial, lever[events.before])
         influence += np.einsum("is,isk->ik", own, lever[events.exit])
         influence += drift[events.before, source] - drift[events.exit, source]
-        return self.sample.cluster_squares(influence * self.sample.weight[:, None])
+        return self.sample.cluster_squares(influence * self.sample.spread[:, None])

@@ -28,17 +28,21 @@ def previous_rows(frame: GroupFrame) -> Ints | None:
 
 def read_sample(frame: GroupFrame, previous: Ints | None) -> Sample:
     """The rows as arrays, with every kind of event as one."""
-    response, continues = frame.response, None
+    response, sampling, continues = frame.response, frame.sampling, None
     if previous is not None and response.start is not None:
         joined = (response.time[previous] == response.start) & (frame.groups[previous] == frame.groups)
         continues = np.zeros(len(previous), dtype=bool)
-        continues[previous[joined & (previous >= 0)]] = True
-    clusters = frame.sampling.units
-    if clusters is not None and clusters.max() + 1 == len(clusters):
-        clusters = None
-    groups = None if frame.grouping is None else frame.groups
+        continues[previous[joined & (previous >= 0) & (sampling.row_weights > 0)]] = True
     return Sample(
-        response.time, response.event, response.start, frame.sampling.weights, groups, clusters, continues
+        response.time,
+        response.event,
+        response.start,
+        sampling.weights,
+        groups=None if frame.grouping is None else frame.groups,
+        clusters=None if sampling.n_units == sampling.size else sampling.units,
+        continues=continues,
+        copies=None if sampling.copies is None else sampling.weights,
+        subjects=None if previous is None else sampling.id,
     )
 
 

@@ -1,6 +1,6 @@
 """The G-rho family of rank tests, on arrays."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from ..numerics.blocks import check_memory, row_blocks
 from ..numerics.grouped import order
 from ..numerics.kaplan_meier import RiskTable, TimeGrid, count_table, ratio, tabulate, time_grid
 from ..numerics.tally import tally
+from ..numerics.ties import merge_round_off
 from .event_grid import EventGrid
 
 
@@ -32,37 +33,74 @@ class RankSums:
 
 
 def rank_sums(
-    time: Floats, event: Bools, groups: Ints, *, start: Floats | None, strata: Ints | None, rho: float
+    time: Floats,
+    event: Bools,
+    groups: Ints,
+    *,
+    start: Floats | None,
+    strata: Ints | None,
+    rho: float,
+    weights: Floats | None = None,
+    unit_sums: Callable[[Floats], Floats] | None = None,
 ) -> RankSums:
-    """Sum over the event times of each stratum, with the weight S(t−)^rho from its pooled curve."""
+    """Sum over the event times of each stratum, with the weight S(t−)^rho from its pooled curve.
+
+    The variance is hypergeometric, or robust given ``unit_sums``, which adds up the rows of independent units.
+    """
     n_groups = int(groups.max()) + 1
-    check_memory(48 * n_groups**2, f"A test of {n_groups:,} groups", "Group the values, or use coxph.")
-    if start is None:
+    size = 48 * n_groups * (n_groups + len(time) * (unit_sums is not None))
+    check_memory(size, f"A test of {n_groups:,} groups", "Group the values, or use coxph.")
+    if start is None and weights is None and unit_sums is None:
         cells = tally(time, 2 * groups + event, strata)
         groups, event, repeats = cells.kind >> 1, (cells.kind & 1).astype(bool), cells.repeats
         grid, table = TimeGrid(cells.time, cells.segments, cells.place, None), count_table(cells, event)
     else:
-        grid, repeats = time_grid(time, start, strata), None
-        table = tabulate(grid, event)
+        grid, repeats = time_grid(merge_round_off(time) if start is None else time, start, strata), weights
+        table = tabulate(grid, event, weights)
     events = EventGrid.of(grid, table.n_event > 0)
     n_risk, n_event = events.keep(table.n_risk), events.keep(table.n_event)
     weight = _weights(table, events, rho) if rho else np.ones(1)
 
     expected, products = np.zeros(n_groups), np.zeros((n_groups, n_groups))
+    mix = np.empty((len(events) if unit_sums else 0, n_groups))
     for block, at_risk in _groups_at_risk(events, groups, n_groups, repeats):
+        if weights is not None:
+            # Where a group has nobody at risk, entries and exits cancel only to round-off.
+            at_risk = at_risk * (at_risk > weights[weights > 0].min() / 2)
         total, failing, scale = n_risk[block], n_event[block], weight[block] if rho else weight
         share = scale * ratio(failing, total)
         expected += at_risk @ share
-        spread = at_risk * np.sqrt(ratio(scale * share * (total - failing), total * (total - 1)))
-        products += spread @ spread.T
-    # Each row of the covariance sums to zero, which gives the diagonal with no subtraction.
-    np.fill_diagonal(products, 0)
+        if unit_sums:
+            mix[block] = ratio(at_risk, total).T
+        else:
+            spread = at_risk * np.sqrt(ratio(scale * share * (total - failing), total * (total - 1)))
+            products += spread @ spread.T
     failed = np.flatnonzero(event)
     counted = None if repeats is None else repeats.take(failed)
     if rho:
         counted = weight.take(events.exit.take(failed)) * (1 if counted is None else counted)
     observed = np.bincount(groups.take(failed), counted, n_groups).astype(float)
-    return RankSums(observed, expected, np.diag(products.sum(axis=1)) - products)
+    if unit_sums is None:
+        # Each row of the covariance sums to zero, which gives the diagonal with no subtraction.
+        np.fill_diagonal(products, 0)
+        return RankSums(observed, expected, np.diag(products.sum(axis=1)) - products)
+    scores = _scores(events, event, groups, mix, weight * np.ones(len(events)), ratio(n_event, n_risk))
+    sums = unit_sums(scores if weights is None else scores * weights[:, None])
+    # A group that is never at risk beside another has scores of round-off alone.
+    sums *= np.abs(sums).sum(axis=0) > 1e-12 * observed
+    return RankSums(observed, expected, sums.T @ sums)
+
+
+def _scores(
+    events: EventGrid, event: Bools, groups: Ints, mix: Floats, weight: Floats, hazard: Floats
+) -> Floats:
+    """Rows by groups: each row's score residual, its part in O − E. ``mix`` has the groups' shares of each risk set."""
+    exposure = events.segments.accumulate(weight * hazard)
+    met = events.segments.accumulate((weight * hazard)[:, None] * mix)
+    own = event * weight[events.exit]
+    scores = met[events.exit] - met[events.before] - own[:, None] * mix[events.exit]
+    scores[np.arange(len(groups)), groups] += own - exposure[events.exit] + exposure[events.before]
+    return scores
 
 
 def _weights(table: RiskTable, events: EventGrid, rho: float) -> Floats:

@@ -89,7 +89,7 @@ class ProductLimit:
         steps = self._greenwood() if self.stype == 1 else self._hazard()[1]
         drift = events.segments.accumulate(events.keep(steps.shared * beyond))
         own = sample.event * (steps.own * beyond)[sample.grid.exit]
-        return sample.cluster_squares(sample.weight * (own - drift[events.exit] + drift[events.before]))
+        return sample.cluster_squares(sample.spread * (own - drift[events.exit] + drift[events.before]))
 
     def _greenwood(self) -> Increments:
         """The steps of −log S. Where all at risk fail, S is 0 whatever the weights."""

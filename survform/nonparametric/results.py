@@ -1,6 +1,5 @@
 """The results of ``survfit``: survival curves, and probabilities of being in each state."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,66 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..formula import GroupFrame
 from ..numerics.arguments import number
-from ..numerics.arrays import Bools, Floats, Ints, locked
-from ..numerics.grouped import group_sums, ranks
+from ..numerics.arrays import Bools, Floats, Ints
+from ..numerics.grouped import group_sums
+from ..results.labels import with_groups
 from ..results.step_curves import StepCurves
-from ..results.steps import Steps
 from .aalen_johansen import AalenJohansen
+from .estimated import Estimated, at_first_use, by_curve
 from .product_limit import ProductLimit
-
-
-def _at_first_use(name: str) -> Any:
-    """The estimator's array ``name``, which is worked out only if it is asked for."""
-
-    def read(curves: "Estimated") -> Floats:
-        return locked(getattr(curves.estimator, name)[curves.estimator.sample.reported])
-
-    return cached_property(read)
-
-
-def _labels(curves: "Estimated") -> pd.Index:
-    return pd.Index(curves.frame.group_names, dtype=object)
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Estimated(Steps):
-    """Curves that come straight from rows of data.
-
-    Attributes
-    ----------
-    frame : GroupFrame
-        The rows used.
-    options : mapping
-        ``robust``, ``stype``, ``ctype``, ``start_time`` and ``istate``, as they were given.
-    robust : bool
-        Whether the standard errors are the infinitesimal jackknife's.
-    """
-
-    observed = True
-
-    labels: pd.Index = field(init=False, default=cached_property(_labels))
-    frame: GroupFrame
-    options: Mapping[str, Any]
-    robust: bool
-    estimator: ProductLimit | AalenJohansen
-
-    @property
-    def nobs(self) -> int:
-        """The number of rows used."""
-        return int(self.n.sum())
-
-    @property
-    def nevents(self) -> int:
-        """The number of rows with an event."""
-        return int(self.estimator.sample.event.sum())
-
-    def _at_risk(self, times: Floats) -> Floats:
-        sample = self.estimator.sample
-        if sample.start is None:
-            return super()._at_risk(times)
-        return sample.at_risk(times, self.n_risk[0].size).reshape(-1, len(times), *self.n_risk.shape[1:])
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -75,20 +22,17 @@ class SurvivalCurves(Estimated, StepCurves):
     """Kaplan-Meier and Nelson-Aalen curves by group; see :class:`StepCurves` for the members."""
 
     estimator: ProductLimit
-    n_censor: Floats = field(init=False, default=_at_first_use("n_censor"))
-    cumhaz: Floats = field(init=False, default=_at_first_use("cumhaz"))
-    cumhaz_se: Floats = field(init=False, default=_at_first_use("cumhaz_se"))
+    n_censor: Floats = field(init=False, default=at_first_use("n_censor"))
+    cumhaz: Floats = field(init=False, default=at_first_use("cumhaz"))
+    cumhaz_se: Floats = field(init=False, default=at_first_use("cumhaz_se"))
 
-    def _sizes(self) -> dict[str, Any]:
-        """As in R's print, the subjects or the weight at risk stand beside the rows, where they differ."""
-        frame, name = self.frame, "n"
-        if frame.sampling.id is not None:
-            cells = (frame.sampling.id * len(self.n) + frame.groups)[frame.response.time >= self.origin[0]]
-            n = np.bincount(ranks(cells)[0] % len(self.n), minlength=len(self.n))
-        else:
-            n = np.maximum.reduceat(self.n_risk, self.bounds[:-1])
-            name = "n" if frame.response.start is None else "n max"
-        return {"n": n} if (n == self.n).all() else {"records": self.n, name: n}
+    def median(self) -> pd.DataFrame:
+        """The median of each curve with its limits, NaN where never reached, and the grouping variables."""
+        return with_groups(super().median(), self.frame.grouping)
+
+    def rmst(self, horizon: float, *, extend: bool = False) -> pd.DataFrame:
+        """The restricted means of `StepCurves.rmst`, with a column for each grouping variable."""
+        return with_groups(super().rmst(horizon, extend=extend), self.frame.grouping)
 
     def _area_variance(self, beyond: Floats) -> Floats:
         if not self.robust:
@@ -121,12 +65,12 @@ class StateCurves(Estimated):
     pstate: Floats
     p0: Floats
     p0_se: Floats
-    n_risk: Floats = field(init=False, default=_at_first_use("n_risk"))
-    n_event: Floats = field(init=False, default=_at_first_use("n_event"))
-    n_censor: Floats = field(init=False, default=_at_first_use("n_censor"))
-    n_transition: Floats = field(init=False, default=_at_first_use("n_transition"))
-    cumhaz: Floats = field(init=False, default=_at_first_use("cumhaz"))
-    cumhaz_se: Floats = field(init=False, default=_at_first_use("cumhaz_se"))
+    n_risk: Floats = field(init=False, default=at_first_use("n_risk"))
+    n_event: Floats = field(init=False, default=at_first_use("n_event"))
+    n_censor: Floats = field(init=False, default=at_first_use("n_censor"))
+    n_transition: Floats = field(init=False, default=at_first_use("n_transition"))
+    cumhaz: Floats = field(init=False, default=at_first_use("cumhaz"))
+    cumhaz_se: Floats = field(init=False, default=at_first_use("cumhaz_se"))
 
     @cached_property
     def transitions(self) -> pd.MultiIndex:
@@ -138,7 +82,7 @@ class StateCurves(Estimated):
         return self.pstate
 
     def _columns(self) -> dict[str, tuple[Floats, Floats | float]]:
-        lower, upper = self._limits(self.p0, self.p0_se)
+        lower, upper = self._limits(self.p0, by_curve(self.p0_se, self._widening))
         return {
             "pstate": (self.pstate, self.p0),
             "std_err": (self.std_err, self.p0_se),
@@ -164,7 +108,11 @@ class StateCurves(Estimated):
 
     def _overview(self) -> pd.DataFrame:
         last = self.bounds[1:] - 1
-        counts = {"n": self.n, "events": np.add.reduceat(self.n_event, self.bounds[:-1]), "time": self.end}
+        counts = {
+            **self._sizes(),
+            "events": np.add.reduceat(self.n_event, self.bounds[:-1]),
+            "time": self.end,
+        }
         final = {name: values[last] for name, (values, _) in self._columns().items()}
         return self._frame(np.arange(len(last)), counts | final).set_index(["curve", "state"])
 

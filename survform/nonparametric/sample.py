@@ -20,8 +20,12 @@ class Sample:
     ----------
     groups
         Each row's curve, from 0; None for a single curve.
+    subjects
+        The ``id`` of start-stop rows.
     clusters
         The independent units; None if each row is one.
+    copies
+        How many independent copies of its unit each row stands for, as under frequency weights; None for one.
     continues
         Whether the subject's next row takes up where this one stops; None if no row is continued.
     source, target
@@ -37,6 +41,8 @@ class Sample:
     continues: Bools | None = None
     source: Ints | None = None
     target: Ints | None = None
+    copies: Floats | None = None
+    subjects: Ints | None = None
 
     def take(self, rows: Bools | Ints) -> "Sample":
         """Some of the rows."""
@@ -56,6 +62,11 @@ class Sample:
     def weight(self) -> Floats:
         """The weights, which are ones if none were given."""
         return np.ones(len(self.time)) if self.weights is None else self.weights
+
+    @cached_property
+    def spread(self) -> Floats:
+        """The weights in a variance, to which independent copies each add their own square."""
+        return self.weight if self.copies is None else np.sqrt(self.copies)
 
     @cached_property
     def group(self) -> Ints:
@@ -93,11 +104,35 @@ class Sample:
 
     def cluster_squares(self, influence: Floats) -> Floats:
         """For each curve, the sum of squares of the clusters' totals of the rows' ``influence``."""
-        group, n_groups = self.group, len(self.grid.segments)
-        if self.clusters is not None:
-            units, unit = ranks(self.clusters.astype(np.int64) * n_groups + group)
-            group, influence = units % n_groups, group_sums(unit, influence)
-        return group_sums(group, influence**2, n_groups)
+        if self.clusters is None:
+            return group_sums(self.group, influence**2)
+        unit, member = self._units
+        return group_sums(self.group[member], group_sums(unit, influence) ** 2)
+
+    @cached_property
+    def _units(self) -> tuple[Ints, Ints]:
+        """A code for each row's cluster within its curve, and one row of each code."""
+        assert self.clusters is not None
+        cells, unit = ranks(self.clusters.astype(np.int64) * (int(self.group.max()) + 1) + self.group)
+        member = np.empty(len(cells), dtype=np.intp)
+        member[unit] = np.arange(len(unit))
+        return unit, member
+
+    @cached_property
+    def n_units(self) -> Floats:
+        """The number of independent units behind each curve."""
+        if self.groups is None and self.clusters is None and self.copies is None:
+            return np.array([float(len(self.time))])
+        rows = slice(None) if self.clusters is None else self._units[1]
+        return np.bincount(self.group[rows], None if self.copies is None else self.copies[rows]).astype(float)
+
+    def until_first_event(self) -> Bools:
+        """The rows up to each subject's first event on their curve."""
+        assert self.subjects is not None
+        cells, cell = ranks(self.subjects.astype(np.int64) * (int(self.group.max()) + 1) + self.group)
+        first = np.full(len(cells), np.inf)
+        np.minimum.at(first, cell[self.event], self.time[self.event])
+        return np.asarray(self.time <= first[cell])
 
     def distinct(self, events: EventGrid, kinds: Ints | Bools) -> tuple[Ints | slice, Floats, EventGrid]:
         """Rows that stand for all in a variance: their positions, their weights and their grid.
@@ -105,9 +140,9 @@ class Sample:
         Independent rows with one kind and one exit differ only in weight, and a variance adds their squares.
         """
         if self.clusters is not None or self.start is not None:
-            return slice(None), self.weight, events
+            return slice(None), self.spread, events
         keys, key = ranks(events.exit * (int(kinds.max()) + 1) + kinds)
         rows = np.empty(len(keys), dtype=np.intp)
         rows[key] = np.arange(len(key))
-        squares = np.bincount(key, None if self.weights is None else self.weights**2)
+        squares = np.bincount(key, None if self.weights is None else self.spread**2)
         return rows, np.sqrt(squares), replace(events, before=events.before[rows], exit=events.exit[rows])

@@ -1,17 +1,20 @@
 """``survdiff``: the log-rank test and its relatives, from a formula."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, UnsupportedError, listed
+from ..errors import DataError, listed
 from ..formula import GroupFrame, group_frame
+from ..formula.subjects import describe_units, few_units_factor, head_counts, unnamed_recurrences
 from ..numerics.arguments import number
 from ..numerics.kaplan_meier import ratio
 from ..results.hypotheses import ChiSquared
+from ..results.labels import group_labels, with_groups
 from ..results.regression import Sample
 from ..results.steps import count
 from ..results.summary import Summarised, Summary, Table
@@ -27,6 +30,8 @@ class LogRankTest(Summarised):
     statistic, df, pvalue
         The chi-squared test.
     rho : float
+    robust : bool
+        Whether the variance is the robust one.
     frame : GroupFrame
         The rows used.
     """
@@ -36,34 +41,43 @@ class LogRankTest(Summarised):
     sums: RankSums
     statistic: float
     df: int
+    robust: bool
 
     @property
     def pvalue(self) -> float:
         """The upper tail probability of ``statistic``."""
         return ChiSquared(self.statistic, self.df).pvalue
 
+    @cached_property
+    def _labels(self) -> pd.Index:
+        return group_labels(self.frame.grouping)
+
     @property
     def n(self) -> pd.Series:
-        """The rows in each group."""
-        return pd.Series(np.bincount(self.frame.groups), self.frame.group_names)
+        """The size of each group, in which a subject's start-stop rows count once if there is an ``id``."""
+        counts = head_counts(self.frame, self.frame.groups, len(self._labels), self.frame.sampling.counts > 0)
+        return pd.Series(counts if (counts % 1).any() else counts.astype(int), self._labels)
 
     @property
     def observed(self) -> pd.Series:
         """Each group's events, weighted by S(t−)^rho."""
-        return pd.Series(self.sums.observed, self.frame.group_names, copy=True)
+        return pd.Series(self.sums.observed, self._labels, copy=True)
 
     @property
     def expected(self) -> pd.Series:
         """What ``observed`` would be on average if the groups did not differ."""
-        return pd.Series(self.sums.expected, self.frame.group_names, copy=True)
+        return pd.Series(self.sums.expected, self._labels, copy=True)
 
     @property
     def variance(self) -> pd.DataFrame:
         """The covariance of ``observed - expected``."""
-        return pd.DataFrame(self.sums.variance, self.frame.group_names, self.frame.group_names, copy=True)
+        return pd.DataFrame(self.sums.variance, self._labels, self._labels, copy=True)
 
     def table(self) -> pd.DataFrame:
-        """A row for each group, with the columns that R prints."""
+        """A row for each group, with the columns that R prints and one for each grouping variable."""
+        return with_groups(self._printed(), self.frame.grouping)
+
+    def _printed(self) -> pd.DataFrame:
         sums = self.sums
         square = (sums.observed - sums.expected) ** 2
         columns = {"n": self.n, "observed": sums.observed, "expected": sums.expected}
@@ -71,14 +85,17 @@ class LogRankTest(Summarised):
             "(O-E)^2/E": ratio(square, sums.expected),
             "(O-E)^2/V": ratio(square, sums.variance.diagonal()),
         }
-        return pd.DataFrame(columns | shares)
+        return pd.DataFrame(columns | shares).drop(columns=["(O-E)^2/E"] * self.robust)
 
     def summary(self) -> Summary:
         """The groups' events and the test."""
         title = f"G-rho test, rho = {self.rho:g}" if self.rho else "Log-rank test"
-        table = Table.from_frame(self.table(), formats={"observed": count})
+        table = Table.from_frame(self._printed(), formats={"observed": count})
         test = [("Chi-squared:", str(ChiSquared(self.statistic, self.df)))]
-        return Summary(title, Sample.of(self.frame).facts(self.frame.design), [table], test)
+        facts = Sample.of(self.frame).facts(self.frame.design)
+        if self.robust:
+            facts.append(("Variance:", f"robust, over {describe_units(self.frame.sampling)}"))
+        return Summary(title, facts, [table], test)
 
 
 def survdiff(
@@ -87,7 +104,10 @@ def survdiff(
     *,
     rho: float = 0,
     weights: Any = None,
+    weight_type: str = "auto",
     subset: Any = None,
+    id: Any = None,
+    cluster: Any = None,
     missing: str = "drop",
     engine: str = "r",
     context: Mapping[str, Any] | None = None,
@@ -95,7 +115,9 @@ def survdiff(
 ) -> LogRankTest:
     """Test whether survival differs between groups: R's ``survival::survdiff``.
 
-    The statistic is (O − E)′ V⁻ (O − E), in which each event time has the weight S(t−)^rho.
+    The statistic is (O − E)′ V⁻ (O − E), in which each event time has the weight S(t−)^rho. Given clusters,
+    sampling weights or an ``id`` with several events, V is the robust variance, which makes the log-rank test
+    the robust score test of a Cox model with Breslow's ties.
 
     Parameters
     ----------
@@ -105,9 +127,9 @@ def survdiff(
     data : pandas or polars frame, Arrow table or dict of arrays
     rho : float
         0 for the log-rank test, 1 for Peto and Peto's, which stresses early differences.
-    weights : None
-        Refused: the test has no form with case weights.
-    subset, missing, engine, context, time_unit
+    weights, id, cluster : column name or array, optional
+        Case weights; the subject of each row, which recurrent events need; groups of correlated rows.
+    weight_type, subset, missing, engine, context, time_unit
         As in :func:`survform.coxph`.
 
     Examples
@@ -117,32 +139,53 @@ def survdiff(
     5.0517
     """
     rho = number("rho", rho)
-    if weights is not None:
-        raise UnsupportedError("survdiff cannot honour weights. Use the robust tests of a weighted coxph.")
     frame = group_frame(
         formula,
         data,
         model="survdiff",
-        supports=("right", "counting", "strata"),
+        supports=("right", "counting", "strata", "cluster"),
+        weights=weights,
+        weight_type=weight_type,
         subset=subset,
+        id=id,
+        cluster=cluster,
         missing=missing,
         engine=engine,
         context=context,
         time_unit=time_unit,
     )
-    response = frame.response
+    response, sampling = frame.response, frame.sampling
     if not frame.groups.any():
         raise DataError(
-            f"survdiff needs two or more groups, but the rows have only {listed(frame.group_names)}. "
+            f"survdiff needs two or more groups, but the rows have only {listed(group_labels(frame.grouping))}. "
             "Put the variable to compare on the right side, outside strata()."
         )
+    if sampling.cluster is None and (sign := unnamed_recurrences(frame)):
+        raise DataError(
+            f"{sign} The test must allow for one subject's events being correlated: pass id=, the subject of "
+            "each row. If each row is another subject, pass id=range(len(data))."
+        )
+    robust = sampling.needs_robust(response.event)
+    if robust and sampling.units is not None and not np.ptp(sampling.units[sampling.counts > 0]):
+        raise DataError(
+            "All rows belong to one cluster or subject, so there is no robust variance. Check cluster= and id=."
+        )
     sums = rank_sums(
-        response.time, response.event, frame.groups, start=response.start, strata=frame.strata, rho=rho
+        response.time,
+        response.event,
+        frame.groups,
+        start=response.start,
+        strata=frame.strata,
+        rho=rho,
+        weights=sampling.weights,
+        unit_sums=sampling.unit_sums if robust else None,
     )
+    if robust:
+        sums = replace(sums, variance=sums.variance * few_units_factor(sampling))
     statistic, df = sums.test()
     if not df:
         raise DataError(
             f"There is nothing to test: no event ({response.event_label}) falls while two groups are at risk "
             "in one stratum. Check the status and the strata."
         )
-    return LogRankTest(frame, rho, sums, statistic, df)
+    return LogRankTest(frame, rho, sums, statistic, df, robust)

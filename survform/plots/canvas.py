@@ -42,6 +42,18 @@ def axes_for(ax: Axes | None, width: float = 6.0, height: float = 4.0) -> Axes:
     return ax
 
 
+def sharing(ax: Axes, which: str) -> list[Axes]:
+    """The other axes that share this "x" or "y" axis."""
+    shared = ax.get_shared_x_axes() if which == "x" else ax.get_shared_y_axes()
+    return [other for other in shared.get_siblings(ax) if other is not ax]
+
+
+def limits_in_use(ax: Axes, which: str) -> list[float]:
+    """The ends of a shared axis on which another plot is drawn, which must stay in view; else nothing."""
+    drawn = any(other.has_data() for other in sharing(ax, which))
+    return list(ax.get_xlim() if which == "x" else ax.get_ylim()) if drawn else []
+
+
 def label_axes(ax: Axes, xlabel: str, ylabel: str) -> None:
     """Name both axes."""
     ax.set_xlabel(xlabel, **PLAIN)

@@ -10,8 +10,8 @@ import pandas as pd
 
 from ..errors import DataError, TooLargeError
 from ..numerics.arrays import Floats
-from .canvas import INK, MOST_ENTRIES, add_legend, axes_for, label_axes
-from .margins import lines_at_risk, within_footprint, write_at_risk
+from .canvas import INK, MOST_ENTRIES, add_legend, axes_for, label_axes, limits_in_use
+from .margins import lines_at_risk, within_footprint
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -53,6 +53,7 @@ def survival_curves(
         Hold each value until the next time, instead of joining the points.
     at_risk : function, optional
         Takes the axis's ticks, and gives a frame with a row for each line of the table and a column per tick.
+        It is called again whenever the ticks change.
     times : list, optional
         The ticks of the time axis, which ends at the last of them.
     xlabel, ylabel : str
@@ -68,6 +69,7 @@ def survival_curves(
     beside = _MOST_INSIDE < len(curves) <= MOST_ENTRIES
     width = 6.0 + beside * (0.5 + 0.065 * min(max(len(str(label)) for label in curves), 80))
     ax = axes_for(ax, width, 4.0 + 0.17 * lines_at_risk(rows) * bool(rows))
+    in_use = limits_in_use(ax, "y")
     crowd = (
         {"color": INK, "linestyle": "-", "linewidth": 0.6, "alpha": 0.4} if len(curves) > MOST_ENTRIES else {}
     )
@@ -83,8 +85,8 @@ def survival_curves(
         if times is None
         else max(part.filter(["estimate", "upper"]).max().max() for part in shown)
     )
-    # The axis runs up to one, unless the curves are those of rare events.
-    ax.set_ylim(0, min(1.15 * top, 1.02) if top > 0 else 1.02)
+    # The axis runs up to one, unless the curves are those of rare events, or are counts that pass one.
+    ax.set_ylim(0, max([min(1.15 * top, 1.02 * max(top, 1)) if top > 0 else 1.02, *in_use]))
     label_axes(ax, xlabel, ylabel)
     if beside:
         with within_footprint(ax):
@@ -92,12 +94,10 @@ def survival_curves(
     elif len(curves) > 1:
         add_legend(ax, lines, list(curves), loc=_free_corner(shown))
     if at_risk is not None:
-        low, high = ax.get_xlim()
-        ticks = ax.get_xticks()
-        # Fixed ticks keep the numbers under them when the figure is resized.
-        ax.set_xticks(ticks[(ticks >= low) & (ticks <= high)])
+        from .risk_table import NumbersAtRisk
+
         colours = {label: line.get_color() for label, line in zip(curves, lines, strict=True)}
-        write_at_risk(ax, at_risk(ax.get_xticks()), [colours.get(label, "black") for label in rows])
+        NumbersAtRisk(ax, at_risk, {label: colours.get(label, "black") for label in rows})
     return ax
 
 

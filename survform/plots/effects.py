@@ -7,9 +7,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .canvas import DARK_GUIDE, GUIDE, INK, PLAIN, add_legend, axes_for, label_axes, ratio_scale
+from .canvas import (
+    DARK_GUIDE,
+    GUIDE,
+    INK,
+    PLAIN,
+    add_legend,
+    axes_for,
+    label_axes,
+    limits_in_use,
+    ratio_scale,
+    sharing,
+)
 from .curves import check_curves
-from .margins import within_footprint, write_columns
+from .margins import within_footprint, write_columns, write_labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -50,6 +61,7 @@ def forest(
     ax = axes_for(ax, 5.5 + 0.075 * longest, 0.9 + 0.25 * len(effects))
     estimate, lower, upper = effects[["estimate", "lower", "upper"]].to_numpy(float).T
     height, (left, right) = np.arange(len(effects)), _limits(lower, upper, ratio)
+    across, down = [left, right, *limits_in_use(ax, "x")], [len(effects) - 0.4, *limits_in_use(ax, "y")]
     ax.axvline(float(ratio), **GUIDE)
     known, seen = ~np.isnan(lower), (estimate >= left) & (estimate <= right)
     ax.hlines(height[known], *np.clip([lower[known], upper[known]], left, right), color=INK, linewidth=1.3)
@@ -63,14 +75,14 @@ def forest(
         if rows.any():
             style: dict[str, Any] = {"color": INK, "markerfacecolor": face, "markersize": 5, "clip_on": False}
             ax.plot(place[rows], height[rows], marker, linestyle="none", **style)
-    ax.set(xlim=(left, right), ylim=(len(effects) - 0.4, -0.6))
+    ax.set(xlim=(min(across), max(across)), ylim=(max(down), -0.6))
     if ratio:
         ratio_scale(ax, "x")
     ax.set_xlabel(xlabel, **PLAIN)
     ax.spines[["left", "top", "right"]].set_visible(False)
     ax.set_yticks([])
     with within_footprint(ax):
-        _label_lines(ax, effects.index)
+        _label_lines(ax, list(map(str, effects.index)))
         if text is not None:
             write_columns(ax, text.set_axis(height))
     return ax
@@ -87,9 +99,18 @@ def _limits(lower: Any, upper: Any, ratio: bool) -> tuple[float, float]:
     return tuple(np.exp(limits) if ratio else limits)
 
 
-def _label_lines(ax: Axes, labels: pd.Index) -> None:
-    """Tick labels flush left, so that levels stand indented under their term."""
-    ax.set_yticks(range(len(labels)), list(map(str, labels)), ha="left", **PLAIN)
+def _label_lines(ax: Axes, labels: list[str]) -> None:
+    """Labels flush left, so that levels stand indented under their term.
+
+    Axes that share y have one set of tick labels, though their lines may differ. So there each writes its
+    labels as text, unless it is an inner panel and another already shows the same.
+    """
+    if others := sharing(ax, "y"):
+        shown = [[text.get_text() for text in other.texts[: len(labels)]] for other in others]
+        if ax.yaxis.majorTicks[0].label1.get_visible() or labels not in shown:
+            write_labels(ax, labels)
+        return
+    ax.set_yticks(range(len(labels)), labels, ha="left", **PLAIN)
     width = max(label.get_window_extent().width for label in ax.get_yticklabels()) * 72 / ax.figure.dpi
     ax.tick_params(axis="y", length=0, pad=width + 6)
 

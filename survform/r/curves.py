@@ -1,14 +1,17 @@
 """The counterparts of curves and of tests between them."""
 
+import math
 from typing import Any
 
 from ..errors import UnsupportedError
+from ..nonparametric.recurrent import RecurrentCurves
 from ..nonparametric.results import StateCurves, SurvivalCurves
 from ..nonparametric.testing import LogRankTest
 from .counterpart import RELATIVE, ROW_ARGUMENTS, Cause, Counterpart, refuse
 from .translation import RCall
 
-_ERRORS = ("std_err", "lower", "upper")
+_ERRORS = ("std_err", "lower", "upper", "cumhaz_se")
+_EVERYTHING = ("rows", "events", "time", "n_risk", "n_event", "survival", "pstate", "cumhaz", *_ERRORS)
 
 
 def survfit(fit: SurvivalCurves | StateCurves, data: Any) -> Counterpart:
@@ -34,6 +37,14 @@ def survfit(fit: SurvivalCurves | StateCurves, data: Any) -> Counterpart:
     }
     names |= {"pstate": "pstate"} if isinstance(fit, StateCurves) else {"survival": "surv"}
     names |= {} if fit.conf_type == "none" else {"lower": "lower", "upper": "upper"}
+    if isinstance(fit, RecurrentCurves):
+        names = {name: names[name] for name in ("time", "n_risk", "n_event", "cumhaz")} | {
+            "cumhaz_se": "std.chaz"
+        }
+        call.notes.append(
+            "R's survival is a product over all events, and survform's is that of the first events, so it was "
+            "not compared. To check it, fit the rows up to each subject's first event."
+        )
     members = ", ".join(f"{ours} = unname(fit${theirs})" for ours, theirs in names.items())
     reader = f"""if (isTRUE(fit$logse) && !is.null(fit$surv)) fit$std.err <- fit$std.err * fit$surv
       list(rows = fit$n, events = sum(fit$n.event), {members})"""
@@ -48,7 +59,11 @@ def survdiff(fit: LogRankTest, data: Any) -> Counterpart:
     frame, call = fit.frame, RCall("survdiff", fit.frame, data)
     refuse(
         "survdiff",
-        {"start-stop rows": frame.response.start is not None, "weights": frame.sampling.weights is not None},
+        {
+            "start-stop rows": frame.response.start is not None,
+            "weights": frame.sampling.weights is not None,
+            "a robust variance": fit.robust,
+        },
     )
     call.send_arguments(["subset"])
     call.set({"rho": fit.rho})
@@ -65,18 +80,30 @@ def survdiff(fit: LogRankTest, data: Any) -> Counterpart:
 def _curve_causes(fit: SurvivalCurves | StateCurves) -> list[Cause]:
     """The causes that apply to the curves of survfit."""
     grouped, causes = len(fit.labels) > 1, []
+    sample, weights = fit.estimator.sample, fit.frame.sampling.weights
+    if (fit.df < math.inf).any():
+        text = "With fewer than 10 clusters survform has a small-sample variance and Student's limits; with one, none."
+        causes.append(Cause(text, _ERRORS))
+    if fit.robust and sample.copies is not None:
+        text = 'R\'s robust variance takes all weights for sampling weights, as weight_type="sampling" does here.'
+        causes.append(Cause(text, _ERRORS))
+    if weights is not None and not weights.all():
+        text = (
+            "R lists the times of rows whose weight is 0, which survform leaves out. Drop them with subset=."
+        )
+        causes.append(Cause(text, _EVERYTHING))
     if isinstance(fit, StateCurves):
         text = (
             "With groups or clusters, survival 3.8-12's multi-state errors can differ from its own fit "
             "to each group's rows alone, which survform's equal. Check one group at a time."
         )
-        return [Cause(text, _ERRORS)] if grouped or fit.frame.sampling.cluster is not None else []
-    if grouped and fit.estimator.sample.continues is not None:
+        return causes + [Cause(text, _ERRORS)] * (grouped or fit.frame.sampling.cluster is not None)
+    if grouped and sample.continues is not None:
         text = (
             "Given both id and groups, survival 3.8-12 can lose events of start-stop rows. survform keeps "
-            "every event. Check one group at a time, or use cluster in place of id."
+            "every event. Check one group at a time."
         )
-        causes.append(Cause(text, ("events", "time", "n_risk", "n_event", "survival", "cumhaz", *_ERRORS)))
+        causes.append(Cause(text, _EVERYTHING[1:]))
     if fit.robust and fit.options["stype"] == 2:
         text = "With stype=2, R gives the robust error of H as that of S; survform multiplies it by S."
         causes.append(Cause(text, _ERRORS))

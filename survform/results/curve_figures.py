@@ -1,6 +1,7 @@
 """From fitted curves to the frames that `survform.plots` draws."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from .. import plots
 from ..errors import DataError, check_choice, listed
 from ..numerics.arguments import read_times
 from ..numerics.arrays import Floats
+from ..numerics.ties import tie_to
 from ..plots.canvas import time_label
 from ..plots.curves import check_curves
 from .labels import read_labels
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 
 #: With more curves than this, bands and a table of numbers at risk are drawn only on request.
 FEW_CURVES = 6
+#: An ``estimate``, ``lower`` and ``upper``, each with its value before a curve's first time.
+Columns = dict[str, tuple[Floats, Floats | float]]
 
 
 def individual_curves(fit: "RegressionResults", newdata: Any, times: Any, incidence: bool, ax: Any) -> Any:
@@ -34,10 +38,11 @@ def individual_curves(fit: "RegressionResults", newdata: Any, times: Any, incide
     ends = np.broadcast_to(curves.end, (len(rows.index), 1))[:, 0]
     grid, steps = fit._drawn_times(ends.max())
     grid = grid if times is None else np.unique(read_times(times))
+    tied = tie_to(grid, fit._step_times)
     with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
-        survival = np.exp(-curves.cumhaz(grid[None]))
+        survival = np.exp(-curves.cumhaz(tied[None]))
     paths = {
-        name: pd.DataFrame({"estimate": np.where(grid <= end, 1 - row if incidence else row, np.nan)}, grid)
+        name: pd.DataFrame({"estimate": np.where(tied <= end, 1 - row if incidence else row, np.nan)}, grid)
         for name, row, end in zip(_names(rows.index), survival, ends, strict=True)
     }
     return plots.survival_curves(
@@ -49,12 +54,14 @@ def _ylabel(incidence: bool) -> str:
     return "Cumulative incidence" if incidence else "Survival probability"
 
 
-def _paths(curves: "Steps", estimate: str, bands: bool, state: int | None = None) -> list[pd.DataFrame]:
-    """Each curve from its origin, indexed by time."""
+def _probabilities(curves: "Steps", estimate: str) -> Columns:
     columns = curves._columns()
-    chosen = {"estimate": columns[estimate]}
-    if bands and curves.conf_type != "none":
-        chosen |= {name: columns[name] for name in ("lower", "upper")}
+    return {"estimate": columns[estimate], "lower": columns["lower"], "upper": columns["upper"]}
+
+
+def _paths(curves: "Steps", columns: Columns, bands: bool, state: int | None = None) -> list[pd.DataFrame]:
+    """Each curve from its origin, indexed by time."""
+    chosen = columns if bands and curves.conf_type != "none" else {"estimate": columns["estimate"]}
     pick = slice(None) if state is None else (slice(None), state)
     times = np.insert(curves.time, curves.bounds[:-1], curves.origin)
     frame = pd.DataFrame(
@@ -89,22 +96,21 @@ def _renamed(names: Sequence[str], labels: Any) -> list[str]:
     return renamed
 
 
+def _at_risk(curves: "Steps", names: Sequence[str], ticks: Floats) -> pd.DataFrame:
+    tied = curves._tied(ticks)
+    # Nobody is at risk at the very moment of entry, so the origin shows those who enter then.
+    moments = (tied, np.where(tied == curves.origin.min(), np.nextafter(tied, np.inf), tied))
+    totals = [np.atleast_3d(curves._at_risk(when)).sum(axis=2) for when in moments]
+    return pd.DataFrame(np.maximum(*totals), list(names), ticks)
+
+
 def _draw(
     curves: "Steps", paths: dict[str, pd.DataFrame], at_risk: Sequence[str], times: Any, ylabel: str, ax: Any
 ) -> Any:
     """``at_risk`` names the rows of the table under the axis, and is empty for none."""
-
-    def counts(ticks: Floats) -> pd.DataFrame:
-        # Nobody is at risk at the very moment of entry, so the origin shows those who enter then.
-        moments = (ticks, np.where(ticks == curves.origin.min(), np.nextafter(ticks, np.inf), ticks))
-        totals = [
-            curves._at_risk(when).reshape(len(curves.labels), len(ticks), -1).sum(axis=2) for when in moments
-        ]
-        return pd.DataFrame(np.maximum(*totals), list(at_risk), ticks)
-
     return plots.survival_curves(
         paths,
-        at_risk=counts if at_risk else None,
+        at_risk=partial(_at_risk, curves, at_risk) if at_risk else None,
         times=None if times is None else np.unique(read_times(times)),
         xlabel=time_label(curves.unit),
         ylabel=ylabel,
@@ -115,24 +121,27 @@ def _draw(
 def step_curves(
     curves: "Steps",
     ax: Any,
-    bands: bool | None,
-    marks: bool | None,
-    at_risk: bool | None,
-    times: Any,
-    incidence: bool,
-    labels: Any,
+    bands: bool | None = None,
+    marks: bool | None = None,
+    at_risk: bool | None = None,
+    times: Any = None,
+    incidence: bool = False,
+    labels: Any = None,
+    *,
+    columns: Columns | None = None,
+    ylabel: str | None = None,
 ) -> Any:
-    """See `StepCurves.plot`."""
+    """See `StepCurves.plot`. ``columns`` are drawn in place of the survival probabilities."""
     check_curves(len(curves.labels))
     few = len(curves.labels) <= FEW_CURVES
-    paths = _paths(curves, "survival", few if bands is None else bands)
+    paths = _paths(curves, columns or _probabilities(curves, "survival"), few if bands is None else bands)
     if not (curves.observed if marks is None else marks):
         paths = [path.drop(columns="n_censor") for path in paths]
     if incidence:
         paths = [_complement(path) for path in paths]
     names = _renamed(_names(curves.labels), labels)
     table = names if (few and curves.observed if at_risk is None else at_risk) else []
-    return _draw(curves, dict(zip(names, paths, strict=True)), table, times, _ylabel(incidence), ax)
+    return _draw(curves, dict(zip(names, paths, strict=True)), table, times, ylabel or _ylabel(incidence), ax)
 
 
 def state_curves(
@@ -151,7 +160,7 @@ def state_curves(
     bands = len(groups) * len(chosen) <= FEW_CURVES if bands is None else bands
     paths = {}
     for state in chosen:
-        by_group = _paths(curves, "pstate", bands, curves.states.index(state))
+        by_group = _paths(curves, _probabilities(curves, "pstate"), bands, curves.states.index(state))
         for group, path in zip(groups, by_group, strict=True):
             among_groups = group if len(chosen) == 1 else f"{words[state]}: {group}"
             name = words[state] if len(groups) == 1 else among_groups

@@ -1,5 +1,6 @@
 """From estimated effects to the frames that `survform.plots` draws."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,9 @@ from .. import plots
 from ..errors import DataError, check_choice
 from ..formula import covariate_frame
 from ..numerics.arrays import Floats
-from ..numerics.linear import row_variances
 from ..numerics.tails import normal_quantile
 from ..plots.canvas import time_label
+from .labels import bare
 from .publication import BLANK, PublicationTable
 
 
@@ -40,21 +41,28 @@ def mtlr_weights(fit: Any, columns: Any, ax: Any) -> Any:
     """See `MTLRResults.plot`."""
     weights = fit.params.iloc[:, 1:]
     known = {name: (j,) for j, name in enumerate(weights)} | fit.design.terms
-    names = list(fit.design.terms) if columns is None else np.atleast_1d(columns).tolist()
+    known = {bare(name): positions for name, positions in known.items()}
+    names = [bare(str(name)) for name in (fit.design.terms if columns is None else np.atleast_1d(columns))]
     if not names:
         raise DataError("The model has no covariate whose weights could be drawn. Add one to the formula.")
     for name in names:
         check_choice("columns", name, known)
-    chosen = weights.iloc[:, [j for name in names for j in known[name]]]
+    chosen = weights.iloc[:, [j for name in names for j in known[name]]].rename(columns=bare)
     ylabel = "Weight per standard deviation" if fit.record.normalize else "Weight per unit"
     return plots.weights_over_time(chosen, xlabel=time_label(fit.sample.unit), ylabel=ylabel, ax=ax)
 
 
 def schoenfeld(
-    residuals: pd.Series, scale: Floats, variance: float, constant: float | None, unit: str | None, ax: Any
+    residuals: pd.Series,
+    scale: Floats,
+    regress: Callable[[Floats, Floats], tuple[Floats, Floats]],
+    constant: float | None,
+    unit: str | None,
+    ax: Any,
 ) -> Any:
     """Scaled residuals, indexed by time, against the transformed times ``scale``, with a natural spline.
 
+    ``regress`` takes the spline's basis at the events and on a grid, and gives the curve and its variance there.
     A term of several columns has no one ``constant``: its residuals are multiples of its whole fitted effect.
     """
     grid = np.linspace(scale.min(), scale.max(), 100)
@@ -66,9 +74,8 @@ def schoenfeld(
     shown, fitted = np.split(
         np.column_stack([np.ones(len(grid) + len(scale)), spline.exog.dense()]), [len(grid)]
     )
-    inverse = np.linalg.pinv(fitted.T @ fitted)
-    estimate = shown @ inverse @ (fitted.T @ residuals.to_numpy())
-    margin = normal_quantile(0.05) * np.sqrt(variance * row_variances(shown, inverse))
+    estimate, variance = regress(fitted, shown)
+    margin = normal_quantile(0.05) * np.sqrt(variance)
     smooth = pd.DataFrame(
         {"estimate": estimate, "lower": estimate - margin, "upper": estimate + margin}, grid
     )

@@ -12,7 +12,10 @@ from ..formula.grouping import Grouping, Part
 from ..formula.levels import labels as level_labels
 from ..formula.levels import text_levels
 from ..formula.tree import quote_name
+from ..numerics.arrays import Ints
 
+#: Columns that a summary adds to a table, or looks for in it.
+_PRINTED = ("curve", "state", "records", "n", "events")
 _PADDING = re.compile(r" +(?=, |$)")
 _QUOTED = re.compile(r"`((?:[^`\\]|\\.)+)`")
 
@@ -38,16 +41,20 @@ def group_labels(grouping: Grouping | None) -> pd.Index:
     return pd.Index(replace(grouping, parts=tuple(map(_as_shown, grouping.parts))).names, dtype=object)
 
 
-def group_values(grouping: Grouping | None) -> pd.DataFrame:
-    """A row for each group, with a categorical column for each variable that defines the groups."""
-    columns = {}
-    for part, codes in (
-        zip(map(_as_shown, grouping.parts), grouping.combinations, strict=True) if grouping else ()
-    ):
+def with_groups(
+    table: pd.DataFrame, grouping: Grouping | None, groups: Ints | slice = slice(None)
+) -> pd.DataFrame:
+    """The table, whose rows are of ``groups``, with a categorical column for each grouping variable at its end."""
+    if grouping is None:
+        return table
+    for part, codes in zip(map(_as_shown, grouping.parts), grouping.combinations, strict=True):
         whole = part.levels.dtype.kind == "f" and all(map(str.isdigit, level_labels(part.levels)))
         values = pd.Categorical.from_codes(codes, pd.Index(part.levels.astype(int) if whole else part.levels))
-        columns[part.prefix.removesuffix("=")] = values.remove_unused_categories()
-    return pd.DataFrame(columns, group_labels(grouping))
+        name = part.prefix.removesuffix("=")
+        table[f"{name} (group)" if name in (*table, *_PRINTED) else name] = values.remove_unused_categories()[
+            groups
+        ]
+    return table
 
 
 def _as_shown(part: Part) -> Part:
@@ -62,8 +69,8 @@ def read_labels(labels: Any, spellings: Mapping[str, str], expected: str) -> dic
         return {}
     if not isinstance(labels, Mapping):
         raise DataError(f"labels is a {type(labels).__name__}, but must be a dict whose keys are {expected}.")
-    loose = {"".join(spelling.split()): name for spelling, name in spellings.items()}
-    names = {key: spellings.get(str(key), loose.get("".join(str(key).split()))) for key in labels}
+    loose = {"".join(bare(spelling).split()): name for spelling, name in spellings.items()}
+    names = {key: spellings.get(str(key), loose.get("".join(bare(str(key)).split()))) for key in labels}
     if unknown := [key for key, name in names.items() if name is None]:
         raise DataError(f"labels names {listed(unknown)}, but its keys must be {expected}.")
     return {str(names[key]): str(text) for key, text in labels.items()}

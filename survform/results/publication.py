@@ -12,7 +12,7 @@ import pandas as pd
 from ..errors import DataError, UnsupportedError, listed
 from ..formula import Design
 from ..numerics.tails import normal_quantile
-from .labels import read_labels
+from .labels import bare, read_labels
 from .summary import Printable, Summary, Table
 from .term_lines import Line, term_lines
 
@@ -110,14 +110,20 @@ def publication_table(
         raise UnsupportedError("The model has no covariate to tabulate or plot. Add one to the formula.")
     if digits not in range(16):
         raise DataError(f"digits={digits!r} cannot be used. Give a whole number from 0 to 15.")
-    names = read_labels(labels, _spellings(design), f'terms ({listed(design.terms, 20)}) or "term=level"')
-    lines, quantile = [], normal_quantile(alpha)
+    names = read_labels(
+        labels, _spellings(design), f'terms ({listed(map(bare, design.terms), 20)}) or "term=level"'
+    )
+    lines, quantile, totals = [], normal_quantile(alpha), fit.level_counts.totals
     for term in design.terms:
         for line in term_lines(fit, term, quantile):
-            level = names.get(f"{term}={line.level}", line.level)
+            level = names.get(
+                f"{term}={line.level}", line.level if term in design.levels else bare(line.level)
+            )
             if line.against:
                 level += f" (against {names.get(f'{term}={line.against}', line.against)})"
-            line = line._replace(term=names.get(term, term), level=level)
+            if totals and not line.level and line.n is not None:
+                line = line._replace(n=totals[0], events=totals[1])
+            line = line._replace(term=names.get(term, bare(term)), level=level)
             lines.append(line if ratio is None else _as_ratio(line))
     count_name = "Rows" if fit.level_counts.start_stop else "N"
     measure = "Difference in time" if ratio is None else ratio.capitalize()
@@ -156,12 +162,14 @@ def _notes(fit: "CoefficientResults", lines: Sequence[Line]) -> list[str]:
     own_values = (
         "Without an intercept, the rows of the first factor are its levels' own values, not comparisons."
     )
+    counted = fit.sample.weight_type == "frequency" and bool(fit.level_counts.totals)
     notes = {
         "A spline or polynomial has one p-value, for its whole effect.": has_spline,
         interaction: bool(crossed),
         "An ordered factor in an interaction is held at the mean of its levels.": ordered,
         own_values: no_intercept,
-        "The counts are not weighted.": fit.sample.total_weight is not None,
+        "The counts are not weighted.": fit.sample.total_weight is not None and not counted,
+        "The counts are sums of the frequency weights.": counted,
         "Intervals and p-values use the robust variance.": fit.record.robust,
         "The fit did not converge.": not fit.converged and not fit.record.runaway.any(),
     }

@@ -180,11 +180,14 @@ def test_the_print_counts_subjects_and_weight_as_r_does():
     cgd, formula = sf.datasets.load("cgd").assign(two=2), "Surv(tstart, tstop, status) ~ 1"
     for options, counts in [
         ({"id": "id"}, "203 128 76"),
-        ({"weights": "two"}, "203 256 152"),
+        ({"id": "id", "weights": "two"}, "203 256 152"),
         ({"id": "id", "start_time": 100}, "183 126 58"),
     ]:
         assert f"all {counts} " in " ".join(str(sf.survfit(formula, cgd, **options)).split())
-    assert "20 of the rows end before it" in str(sf.survfit(formula, cgd, start_time=100))
+    assert "20 of the rows end before it" in str(sf.survfit(formula, cgd, id="id", start_time=100))
+    assert "all 203 406 152 " in " ".join(
+        str(sf.survfit("Surv(tstop, status) ~ 1", cgd, weights="two")).split()
+    )
 
 
 def test_fits_in_threads_equal_serial_ones():

@@ -77,7 +77,7 @@ def test_text_lines_up_and_stays_in_its_own_panel(lung, layout, names):
     assert all(figure.bbox.contains(*box.p0) and figure.bbox.contains(*box.p1) for box in boxes)
     assert not any(one.overlaps(other) for one, other in combinations([*boxes, left.bbox], 2))
     centres = [text.get_window_extent().intervalx.mean() for text in left.texts if text.get_text().isdigit()]
-    ticks = [left.transData.transform((time, 0))[0] for time in left.get_xticks()]
+    ticks = [left.transData.transform((time, 0))[0] for time in left.get_xticks() if time <= 1050]
     np.testing.assert_allclose(centres, ticks * 2, atol=1)
     assert set(texts(left.get_legend().get_texts())) == {f"g={name}" for name in names.values()}
 
@@ -271,3 +271,88 @@ def test_a_long_legend_stands_clear_of_the_curves(cox, lung, ax):
     box = ax.get_legend().get_window_extent()
     assert ax.bbox.x1 <= box.x0 < box.x1 <= ax.figure.bbox.x1
     assert texts(ax.get_legend().get_texts())[:2] == ["First", "Row 1"]
+
+
+def numbers_at_risk(ax):
+    ax.figure.canvas.draw()
+    return {text.xy[0]: int(text.get_text()) for text in ax.texts if text.get_text().isdigit()}
+
+
+def test_numbers_at_risk_follow_the_axis(lung, ax):
+    sf.survfit("Surv(time, status) ~ 1", lung).plot(ax)
+    ax.set_xlim(0, 120)
+    assert numbers_at_risk(ax) == {time: (lung.time >= time).sum() for time in range(0, 121, 20)}
+    ax.set_xticks([0, 365, 730])
+    assert numbers_at_risk(ax) == {time: (lung.time >= time).sum() for time in (0, 365, 730)}
+    ax.set_xticks([100, 200])
+    first, second = (bytes(ax.figure.canvas.print_to_buffer()[0]) for _ in range(2))
+    assert first == second
+    ax.set_xticks([])
+    assert numbers_at_risk(ax) == {}
+
+
+def test_ticks_tie_with_the_times_at_risk(ax):
+    sf.survfit("Surv(t) ~ 1", {"t": np.arange(1, 11) / 10}).plot(ax, times=np.arange(1, 11) * 0.1)
+    assert list(numbers_at_risk(ax).values()) == list(range(10, 0, -1))
+
+
+def test_recurrent_events_are_drawn_as_a_mean_number(ax):
+    fit = sf.survfit("Surv(tstart, tstop, status) ~ treat", sf.datasets.load("cgd"), id="id")
+    time, mean = fit.plot(ax, incidence=True, times=[0, 300, 400]).lines[0].get_data()
+    assert (ax.get_ylabel(), mean[time <= 300][-1]) == (
+        "Mean number of events",
+        pytest.approx(0.893, abs=5e-4),
+    )
+    assert ax.get_ylim()[1] > mean.max() > 1
+    assert numbers_at_risk(ax)[300] == 31
+    ax.clear()
+    assert fit.plot(ax).get_ylabel() == "Probability of no event yet"
+    np.testing.assert_array_equal(
+        ax.lines[0].get_ydata()[1:], fit.first_events.to_frame().query("treat == 'placebo'").survival
+    )
+
+
+def test_plots_on_shared_axes_keep_their_own_labels_and_stay_in_view(cox, lung):
+    axes = FigureCanvasAgg(Figure((12, 4))).figure.subplots(1, 3, sharey=True, sharex=True)
+    cox.plot(axes[1])
+    cox.plot(axes[2])
+    sf.coxph("Surv(time, status) ~ wt.loss", lung).plot(axes[0])
+    axes[0].figure.canvas.draw()
+    assert texts(axes[0].texts)[0] == "wt.loss" and texts(axes[1].texts)[:2] == ["age", "factor(sex)"]
+    assert "age" not in texts(axes[2].texts)
+    assert axes[1].get_ylim()[0] > 3 and axes[1].get_xlim()[0] < cox.table().to_frame().lower.min()
+    left, right = Figure().subplots(1, 2, sharey=True)
+    curves = sf.survfit("Surv(time, status) ~ 1", lung)
+    curves.plot(left)
+    curves.plot(right, incidence=True, times=[0, 20])
+    assert left.get_ylim()[1] > 1
+
+
+def test_a_name_with_a_space_is_bare(lung, ax):
+    data = lung.assign(**{"Tumor Size": lung.age, "Risk Group": lung.sex.map({1: "high", 2: "low"})})
+    formula = "Surv(time, status) ~ `Tumor Size` * `Risk Group`"
+    fit = sf.coxph(formula, data)
+    assert "`Tumor Size`" in fit.params
+    for shown in (fit.summary(), fit.table(), fit.zph()):
+        assert "Tumor Size" in str(shown) and "`" not in str(shown).replace(formula, "")
+    assert "Size" in fit.table(labels={"Tumor Size": "Size", "`Risk Group`=low": "Low"}).to_frame().index
+    for term in ("Tumor Size", "`Tumor Size`"):
+        assert fit.zph().plot(ax, term=term).get_ylabel() == "Coefficient of Tumor Size"
+    sf.mtlr(formula, data).plot(ax, columns="Tumor Size")
+    sf.survfit("Surv(time, status) ~ `Risk Group`", data).plot(ax)
+    assert texts(ax.get_legend().get_texts()) == ["Tumor Size", "Risk Group=high", "Risk Group=low"]
+
+
+def test_the_schoenfeld_spline_counts_weights_and_clusters(lung):
+    def band(rows, **options):
+        fit = sf.coxph("Surv(time, status) ~ age", rows, ties="breslow", **options)
+        return fit.zph("identity").plot(Figure().subplots()).collections[0].get_paths()[0].vertices
+
+    data = lung.assign(k=1 + lung.index % 3, id=lung.index)
+    np.testing.assert_allclose(band(data, weights="k"), band(data.loc[data.index.repeat(data.k)]))
+    np.testing.assert_allclose(band(pd.concat([data] * 2), cluster="id"), band(data, cluster="id"))
+
+
+def test_the_schoenfeld_spline_passes_over_a_stratum_where_the_term_is_constant(lung, ax):
+    fit = sf.coxph("Surv(time, status) ~ wt.loss + I(age * (sex == 1)) + strata(sex)", lung)
+    assert np.isfinite(fit.zph().plot(ax, term="I(age * (sex == 1))").lines[1].get_ydata()).all()

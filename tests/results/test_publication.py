@@ -185,3 +185,12 @@ def test_an_effect_counts_the_offset_and_needs_a_finite_estimate(lung):
         fit = sf.coxph("Surv(time, status) ~ z + age", data)
     with pytest.raises(sf.DataError, match="no finite estimate"):
         fit.effect("z", data)
+
+
+def test_counts_are_those_of_the_plain_rows(lung):
+    data, right = lung.assign(k=1 + lung.index % 3, id=lung.index), "age + factor(sex)"
+    plain = sf.coxph(f"Surv(time, status) ~ {right}", data.loc[data.index.repeat(data.k)]).table()
+    pieces = sf.survsplit("Surv(time, status) ~ .", data, [100, 300])
+    table = sf.coxph(f"Surv(tstart, time, status) ~ {right}", pieces, id="id", weights="k").table()
+    pd.testing.assert_frame_equal(table.to_frame()[["n", "events"]], plain.to_frame()[["n", "events"]])
+    assert (table.header[1], table.notes) == ("N", ["The counts are sums of the frequency weights."])

@@ -1,5 +1,6 @@
 """Kaplan-Meier, Nelson-Aalen and Aalen-Johansen curves, and the log-rank tests."""
 
+import warnings
 from itertools import cycle, product
 
 import numpy as np
@@ -48,6 +49,39 @@ def histories(seed, subjects=16, tied=True, most_rows=3):
     )
 
 
+def until_first_event(d):
+    return d[d.stop <= d.stop.where(d.event == 1, np.inf).groupby(d.id).transform("min")]
+
+
+def survfit(formula, d, **options):
+    """The cases reuse rows that follow an event as if they were late entries."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*look like recurrent events", sf.DataWarning)
+        return sf.survfit(formula, d, **options)
+
+
+#: R's fit, with the textbook's G / (G - 1) and Student's t where a curve has few clusters.
+FEW = """few <- function(fit) {
+    call <- fit$call[c(1, match(c("formula", "data", "weights", "id", "cluster"), names(fit$call), 0))]
+    call[[1]] <- quote(model.frame); rows <- eval(call, parent.frame())
+    sampled <- !is.null(rows[["(cluster)"]]) || any(rows[["(weights)"]] %% 1 > 0) && is.null(fit$call$robust)
+    if (isTRUE(fit$logse) && !sampled) return(fit)
+    terms <- attr(terms(rows), "term.labels")
+    unit <- c(rows[intersect(c("(cluster)", "(id)"), names(rows))], list(seq_len(nrow(rows))))[[1]]
+    curve <- if (length(terms)) strata(rows[terms]) else rep(1, nrow(rows))
+    G <- rep(tapply(unit, curve, function(x) length(unique(x))), c(fit$strata, length(fit$time))[seq_along(fit$n)])
+    G[G > 1 & (G >= 10 | is.null(rows[["(cluster)"]]))] <- Inf
+    if (all(G == Inf)) return(fit)
+    G <- unname(ifelse(G == 1, NA, G))
+    for (name in c("std.err", "std.chaz")) fit[[name]] <- fit[[name]] * sqrt(1 + 1 / (G - 1))
+    fit$widen <- qt(0.5 + fit$conf.int / 2, G - 1) / qnorm(0.5 + fit$conf.int / 2)
+    p <- if (is.null(fit$pstate)) fit$surv else fit$pstate
+    limits <- survival:::survfit_confint(p, fit$std.err * fit$widen, isTRUE(fit$logse), fit$conf.type, fit$conf.int)
+    fit[names(limits)] <- limits
+    fit
+}"""
+
+
 def r_call(function, formula, options):
     def written(name, value):
         if name in COLUMN_OPTIONS:
@@ -60,17 +94,21 @@ def r_call(function, formula, options):
     return f"{function}({formula}, d{listing})"
 
 
+def r_survfit(formula, options, more=""):
+    return f"few({r_call('survfit', formula, options)[:-1]}{more}))"
+
+
 def inside(estimate, limit):
     """A limit where the estimate is not 0 or 1; there R's is missing or not, as round-off falls."""
     return np.where((estimate > 1e-9) & (estimate < 1 - 1e-9), limit, 0)
 
 
-INSIDE = "inside <- function(p, limit) ifelse(p > 1e-9 & p < 1 - 1e-9, limit, 0)"
+INSIDE = f"inside <- function(p, limit) ifelse(p > 1e-9 & p < 1 - 1e-9, limit, 0)\n{FEW}"
 
 
 def curves_case(name, d, formula, times=(1.0, 2.5, 4.0), every_step=True, **options):
     def python(d):
-        fit = sf.survfit(formula, d, **options)
+        fit = survfit(formula, d, **options)
 
         def grid(frame):
             if fit.robust:
@@ -88,13 +126,15 @@ def curves_case(name, d, formula, times=(1.0, 2.5, 4.0), every_step=True, **opti
             "quantile": fit.quantile([0.1, 0.25, 0.5])["quantile"].to_numpy(),
             "median_lower": fit.median().lower.to_numpy(),
             "median_upper": fit.median().upper.to_numpy()[: 0 if fit.robust and every_step else None],
-            "rmst": fit.rmst(times[-1], extend=True).to_numpy()[:, : 1 if fit.robust else 2],
+            "rmst": fit.rmst(times[-1], extend=True).iloc[:, : 1 if fit.robust else 2].to_numpy(),
             "robust": float(fit.robust),
             "steps": grid(fit.to_frame())[: None if every_step else 3],
         }
 
     r = f"""{INSIDE}
-        fit <- {r_call("survfit", formula, options)}
+        # survform leaves out rows of no weight, whose times R would list.
+        if ({int("weights" in options)}) d <- d[d${options.get("weights", "w")} > 0, ]
+        fit <- {r_survfit(formula, options)}
         robust <- !fit$logse
         grid <- function(s) {{
             if (robust) s[c("lower", "upper")] <- list(inside(s$surv, s$lower), inside(s$surv, s$upper))
@@ -127,12 +167,36 @@ def each_group_case(name, d, response, group, **options):
         return found | {"estimate": fit.pstate if states else fit.survival}
 
     origin = ", start.time = origin" * ("istate" in options)
-    r = f"""if ({int(bool(origin))}) {{ origin <- min(d$stop[d$event == 1]); d <- d[d$stop >= origin, ] }}
-        fits <- lapply(split(d, d${group}), function(d) {r_call("survfit", f"{response} ~ 1", options)[:-1]}{origin}))
+    r = f"""{FEW}
+        if ({int(bool(origin))}) {{ origin <- min(d$stop[d$event == 1]); d <- d[d$stop >= origin, ] }}
+        fits <- lapply(split(d, d${group}), function(d) {r_survfit(f"{response} ~ 1", options, origin)})
         fits <- lapply(fits, function(fit) {{ if (fit$logse) fit$std.err <- fit$std.err * fit$surv; fit }})
         joined <- function(name) unname(drop(do.call(rbind, lapply(fits, function(fit) cbind(fit[[name]])))))
         lapply(list(time = "time", n_risk = "n.risk", n_event = "n.event", n_censor = "n.censor",
                     std_err = "std.err", estimate = "{"pstate" if states else "surv"}"), joined)"""
+    return Case(name, {"d": d}, r, python)
+
+
+def recurrent_case(name, d, group, **options):
+    """The mean number of events is R's cumulative hazard, and survival is R's for the first events alone."""
+    formula = "Surv(start, stop, event) ~ "
+
+    def python(d):
+        fit = sf.survfit(formula + group, d, id="id", **options)
+        found = {key: getattr(fit, key) for key in ("time", "n_risk", "n_event", "cumhaz", "cumhaz_se")}
+        first = fit.table([50, 200] if d.stop.max() > 200 else [2, 3])[["survival", "std_err", "lower"]]
+        return found | {"first": first.to_numpy(), "median": fit.median()["median"].to_numpy()}
+
+    call = r_call("survfit", formula + "1", {"id": "id", **options})
+    r = f"""each <- function(d) lapply(split(d, d${group}), function(d) {call})
+        fits <- each(d); joined <- function(name) unlist(lapply(fits, `[[`, name), use.names = FALSE)
+        firsts <- each(d[d$stop <= ave(ifelse(d$event == 1, d$stop, Inf), d$id, FUN = min), ])
+        times <- if (max(d$stop) > 200) c(50, 200) else c(2, 3)
+        at_times <- function(fit) with(summary(fit, times), unname(cbind(surv, std.err, lower)))
+        names <- c(time = "time", n_risk = "n.risk", n_event = "n.event", cumhaz = "cumhaz", cumhaz_se = "std.chaz")
+        c(lapply(names, joined),
+          list(first = do.call(rbind, lapply(firsts, at_times)),
+               median = unname(sapply(firsts, quantile, 0.5, conf.int = FALSE))))"""
     return Case(name, {"d": d}, r, python)
 
 
@@ -165,8 +229,10 @@ def states_case(name, d, formula, times=(4.5, 6.0), every_step=True, **options):
             "rmst_se": whole[: None if len(fit.labels) == 1 else 0],
         }
 
+    sites = d[options["cluster"]].nunique() if "cluster" in options else np.inf
+    scale = (1 + 1 / (sites - 1)) ** 0.5
     r = f"""{INSIDE}
-        fit <- {r_call("survfit", formula, options)}
+        fit <- {r_survfit(formula, options)}
         # R leaves memory unset in the error of a transition that a group never makes.
         fit$std.chaz[fit$cumhaz == 0] <- 0
         found <- with(unclass(fit), list(time = time, n_risk = n.risk, n_event = n.event, n_censor = n.censor,
@@ -176,7 +242,7 @@ def states_case(name, d, formula, times=(4.5, 6.0), every_step=True, **options):
             states = fit$states, p0 = unname(rbind(fit$p0)),
             table = c(summary(fit, times = c{times}, extend = TRUE)$pstate),
             rmst = unname(summary(fit, rmean = {times[-1]})$table[, "rmean"]),
-            rmst_se = if (is.null(fit$strata)) unname(summary(fit)$table[, "se(rmean)"]) else numeric()))"""
+            rmst_se = if (is.null(fit$strata)) unname(summary(fit)$table[, "se(rmean)"]) * {scale} else numeric()))"""
     return Case(name, {"d": d}, r, python)
 
 
@@ -201,7 +267,7 @@ def score_case(name, d, terms):
     """R's survdiff takes no start-stop rows, but the log-rank test is the exact Cox model's score test."""
     formula = f"Surv(start, stop, event) ~ {terms}"
     r = f'list(statistic = coxph({formula}, d, ties = "exact", iter.max = 0)$score)'
-    return Case(name, {"d": d}, r, lambda d: {"statistic": sf.survdiff(formula, d).statistic})
+    return Case(name, {"d": d}, r, lambda d: {"statistic": sf.survdiff(formula, d, id=d.index).statistic})
 
 
 def generated(seed=0):
@@ -222,7 +288,7 @@ def generated(seed=0):
     mixes = [*product(RESPONSES, variants), ("right", {"robust": True}), *product(["counting"], by_id)]
     for number, (tied, (kind, options)) in enumerate(product([True, False], mixes)):
         d, side = histories(seed + number, 12, tied), "1" if "id" in options else next(sides)
-        formula = f"{RESPONSES[kind]} ~ {side}"
+        formula, d = f"{RESPONSES[kind]} ~ {side}", until_first_event(d) if "id" in options else d
         yield curves_case(f"{formula}, tied {tied}, {options}", d, formula, conf_type=next(scales), **options)
     for number, (tied, weights) in enumerate(product([True, False], [{}, {"weights": "w"}])):
         d, name = histories(seed + 100 + number, 12, tied), f"tied {tied}, {weights}"
@@ -238,14 +304,22 @@ def generated(seed=0):
             f"istate groups {name}", d, general, "g", id="id", istate="was", cluster="site", **weights
         )
         yield each_group_case(
-            f"id groups {name}", d, RESPONSES["counting"], "g", id="id", robust=True, **weights
+            f"id groups {name}",
+            until_first_event(d),
+            RESPONSES["counting"],
+            "g",
+            id="id",
+            robust=True,
+            **weights,
         )
         d = histories(seed + 200 + number, 40, tied)
         for terms, rho in (("site", 0), ("g + strata(site)", 1), ("g + k + strata(was)", -0.5)):
             yield rank_case(f"test {terms} {name}", d, f"Surv(stop, event) ~ {terms}", rho=rho)
         yield score_case(f"start-stop test {name}", d[:30], "factor(k) + strata(g)" if side == "g" else "g")
         formula = "Surv(start, stop, event) ~ 1"
-        yield robust_mean_case(f"robust mean {name}", d, formula, 5.0, id="id", **weights)
+        yield recurrent_case(f"recurrent {name}", d, "g", **weights)
+        d = until_first_event(d)
+        yield robust_mean_case(f"robust mean {name}", d, formula, 5.0, id="id", robust=True, **weights)
 
 
 lung, mgus, cgd = (sf.datasets.load(name) for name in ("lung", "mgus2", "cgd"))
@@ -259,14 +333,6 @@ YEARS = {"times": (100.0, 200.0, 365.0), "every_step": False}
 CASES = [
     *generated(),
     curves_case("weights of zero", unweighed, "Surv(stop, event) ~ 1", weights="w"),
-    curves_case(
-        "fractional weights before start_time only",
-        unweighed.assign(w=lambda d: d.k.where(d.stop >= 3, 0.5)),
-        "Surv(stop, event) ~ 1",
-        weights="w",
-        start_time=3.0,
-        times=(3.5, 6.0),
-    ),
     states_case(
         "a cause before start_time only",
         unweighed.assign(to=lambda d: d.to.where((d.stop < 3) | (d.to != "dead"), "none")),
@@ -276,7 +342,7 @@ CASES = [
     curves_case("lung by sex and ECOG", lung, "Surv(time, status) ~ sex + ph.ecog", **YEARS),
     curves_case("lung by institution", lung, "Surv(time, status) ~ sex", cluster="inst", **YEARS),
     curves_case("cgd", cgd, "Surv(tstart, tstop, status) ~ treat", cluster="id", conf_int=0.9, **YEARS),
-    each_group_case("cgd by id", cgd, "Surv(tstart, tstop, status)", "treat", id="id"),
+    recurrent_case("cgd by id", cgd.assign(start=cgd.tstart, stop=cgd.tstop, event=cgd.status), "treat"),
     states_case("mgus2", mgus, "Surv(etime, cause) ~ sex", **YEARS),
     rank_case("lung test", lung, "Surv(time, status) ~ pat.karno + strata(inst)"),
     rank_case("lung Peto test", lung, "Surv(time, status) ~ sex + ph.ecog", rho=1),

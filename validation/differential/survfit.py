@@ -4,12 +4,14 @@ import numpy as np
 import pandas as pd
 
 import survform as sf
+from validation.cases.survfit import FEW
 from validation.differential.draws import Draw
 from validation.differential.trial import Reading, Trial, r_options
 
 COUNTS = ("time", "n_risk", "n_event", "n_censor")
 DELTA = "With stype=2, the robust error of S is S times that of H"
 ZERO = "A curve that reaches zero has no round-off"
+WIDEN = "(if (is.null(fit$widen)) 1 else fit$widen)"
 ZAP = """gone <- abs(fit$surv) < 1e-14; fit$surv[gone] <- 0
     fit$std.err <- if (fit$logse) replace(fit$std.err, gone, Inf) else round(fit$std.err, 14)
     """
@@ -22,11 +24,15 @@ def trial(seed: int) -> Trial:
         draw.data,
         {"conf_type": draw.pick(["log", "log-log", "plain", "logit", "arcsin"]), **draw.weights},
     )
+    ours = {}
     side = "s" if "many strata" in draw.features else draw.pick(["1", "z", "g", "z + g"])
     options |= {"cluster": "k"} if draw.flip(0.25) else {"robust": False} if draw.late else {}
     if not draw.late and draw.flip(0.2):
+        d = d.dropna(subset="event")
         d = d.assign(event=pd.Categorical(d.event * (1 + d.k % 2), [0, 1, 2]))
         del options["conf_type"]
+        # R's robust variance reads every weight as a sampling weight.
+        ours = {"weight_type": "sampling"} if draw.weights else {}
         readings = {name: _member(name) for name in (*COUNTS, "pstate", "std_err", "cumhaz")}
     else:
         options |= draw.pick([{}, {}, {}, {"stype": 2}, {"stype": 2, "ctype": 2}])
@@ -39,8 +45,8 @@ def trial(seed: int) -> Trial:
     return Trial(
         f"survfit({formula}{r_options(options)}); {', '.join(draw.features)}",
         {"d": d, "times": draw.times()},
-        f"survfit({formula}, d{r_options(options)})",
-        lambda: sf.survfit(formula, d, **options),
+        f"{FEW}; few(survfit({formula}, d{r_options(options)}))",
+        lambda: sf.survfit(formula, d, **options, **ours),
         readings,
     )
 
@@ -50,7 +56,7 @@ def _member(name: str) -> Reading:
 
 
 def _limit(name: str) -> Reading:
-    limit = f"survival:::survfit_confint(fit$surv, %s, fit$conf.type, fit$conf.int)${name}"
+    limit = f"survival:::survfit_confint(fit$surv, {WIDEN} * %s, fit$conf.type, fit$conf.int)${name}"
     otherwise = {
         DELTA: "if (identical(fit$call$stype, 2)) " + limit % "fit$std.chaz, TRUE",
         ZERO: ZAP + limit % "fit$std.err, fit$logse",
