@@ -210,3 +210,10 @@ def test_sums_and_means_are_rounded_once():
         total = sum(map(Fraction, values))
         assert (exact_sum(values), exact_sum(values, size)) == (float(total), float(total / size))
     assert exact_sum(np.array([1, np.inf])) == np.inf
+
+
+def test_float32_finds_levels_that_were_learned_with_all_their_binary_digits(frame_of, single):
+    frame = frame_of("factor(cr) + strata(cr)", single.astype({"cr": float}))
+    coded = frame.design.transform(single)
+    assert_array_equal(coded.exog, frame.exog.dense())
+    assert_array_equal(coded.strata, frame.strata)
