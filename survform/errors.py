@@ -4,6 +4,7 @@ import inspect
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import islice
 from pathlib import Path
 
@@ -44,8 +45,25 @@ class ConvergenceWarning(SurvformWarning):
     """A fit stopped short of its optimum, or the optimum is at infinity."""
 
 
+_gathered: ContextVar[list[SurvformWarning] | None] = ContextVar("gathered", default=None)
+
+
+@contextmanager
+def gathered_warnings() -> Iterator[list[SurvformWarning]]:
+    """Put this thread's warnings in a list, and do not give them."""
+    found: list[SurvformWarning] = []
+    token = _gathered.set(found)
+    try:
+        yield found
+    finally:
+        _gathered.reset(token)
+
+
 def warn(message: str, category: type[SurvformWarning] = SurvformWarning) -> None:
     """Warn, pointing at the user's line however deep in the package the cause lies."""
+    if (found := _gathered.get()) is not None:
+        found.append(category(message))
+        return
     package = str(Path(__file__).parent / "_")[:-1]
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_back and frame.f_code.co_filename.startswith(package):

@@ -94,7 +94,8 @@ def tmerge(
         )
     else:
         rows, start, stop = np.arange(len(base)), *map(Table(base).column, ("tstart", "tstop"))
-    kinds, clock = kinds or {}, Clock(stop.kind if stop.kind in ("date", "duration") else "number")
+    kinds = kinds or {}
+    clock = Clock(stop.kind if stop.kind in ("date", "duration") else "number", stop.zone or start.zone)
     timeline, order = _timeline(owner[rows], clock.read(start), clock.read(stop), base[id].iloc[rows])
 
     reader, lag = Reader(scope, subject, clock), _read_delay(delay, clock)

@@ -26,6 +26,7 @@ class Clock:
     """Times as numbers and back. Dates and durations count in microseconds, which floats hold exactly."""
 
     kind: str
+    zone: Any = None
 
     def read(self, column: Column) -> Floats:
         if column.is_coded:
@@ -35,6 +36,8 @@ class Clock:
                 f"{column.name!r} holds {KIND_WORDS[column.kind]}, but follow-up is in {KIND_WORDS[self.kind]}. "
                 "Give all times, tstart and delay in the same way."
             )
+        if column.kind == "date":
+            column = column.on_clocks() if self.zone is None else column.in_zone(self.zone)
         if column.kind in ("date", "duration"):
             ticks = column.values.astype(f"{column.values.dtype.kind}8[us]").astype(np.int64)
             return np.where(column.missing(), np.nan, ticks)
@@ -43,7 +46,10 @@ class Clock:
     def write(self, times: Floats) -> Any:
         if self.kind == "number":
             return times
-        return times.astype(np.int64).astype("M8[us]" if self.kind == "date" else "m8[us]")
+        ticks = times.astype(np.int64)
+        if self.kind == "duration":
+            return ticks.astype("m8[us]")
+        return Column("date", ticks.astype("M8[us]"), zone=self.zone).dates()
 
 
 @dataclass(frozen=True)
@@ -177,5 +183,7 @@ class Reader:
             return pd.Categorical.from_codes(
                 column.values, column.levels, column.ordered and operation.is_event
             )
+        if column.kind == "date":
+            return column.dates().array
         unsure = column.kind == "logical" and column.values.dtype != bool
         return pd.Series(column.values, dtype="boolean" if unsure else None).array

@@ -39,6 +39,8 @@ def read_arguments(time: Any, time2: Any, event: Any) -> tuple[Column, Column | 
     if any(len(column) != len(first) or column.values.ndim != 1 for column in given):
         sizes = ", ".join(f"{column.name!r} has {column.values.size}" for column in given)
         raise DataError(f"The arguments of Surv must have one value per row, but {sizes}.")
+    if second is not None and first.kind == second.kind == "date":
+        first, second = first.in_zone(first.zone or second.zone), second.in_zone(first.zone)
     return first, second, outcome
 
 

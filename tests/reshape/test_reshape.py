@@ -142,3 +142,15 @@ def test_a_categorical_event_takes_new_states_and_keeps_its_censored_level(secon
     rows = sf.tmerge(sf.tmerge(people, people, state="event(time, end)"), LABS, state=second)
     assert rows.state.tolist() == ["y", "dead", "w", "alive"]
     assert rows.state.cat.categories[0] == "alive"
+
+
+def test_dates_keep_their_zone_and_those_with_none_are_read_on_its_clocks():
+    naive = pd.to_datetime(["2022-07-01", "2022-07-03", "2022-07-05"])
+    zoned = naive.tz_localize("Europe/Berlin")
+    for first, second in ((zoned, naive), (naive, zoned)):
+        y = sf.Surv(first[:1], second[1:2], [1])
+        assert y.time - y.start == pytest.approx([2])
+        people = pd.DataFrame({"id": [1], "began": first[:1], "ended": first[2:]})
+        rows = sf.tmerge(people, people, tstart="began", tstop="ended")
+        rows = sf.tmerge(rows, pd.DataFrame({"id": [1], "day": second[1:2]}), last="tdc(day, pmin(day, day))")
+        assert (rows.tstop.tolist(), rows["last"][1]) == (first[1:].tolist(), second[1])

@@ -47,12 +47,15 @@ def entering(split):
 def case(name, data, response, terms, cause, times, r_expand="", strata="", cluster="id", **options):
     # R leaves the offset out of its robust score test.
     n_tests = 2 if "offset" in terms else 3
+    # R's test of proportional hazards ignores weights and clusters, so only plain fits are held to it.
+    plain = cluster == "id" and "weights" not in options
 
     def python(d):
-        fit = sf.crr(f"{response} ~ {terms}{strata}", d, cause=cause, cluster=cluster, **options)
+        groups = None if cluster == "id" else cluster
+        fit = sf.crr(f"{response} ~ {terms}{strata}", d, cause=cause, cluster=groups, **options)
         by_subject = fit.residuals("dfbeta").groupby(d["id"]).sum()
         curve = fit.survfit(d.head(1)).table(times)
-        return {
+        found = {
             "coef": fit.params,
             "var": fit.cov_params().to_numpy(),
             "naive": fit.cov_params(robust=False).to_numpy(),
@@ -62,8 +65,8 @@ def case(name, data, response, terms, cause, times, r_expand="", strata="", clus
             "incidence": fit.predict_incidence(d.head(1), times).to_numpy()[0],
             "incidence_se": curve["std_err"].to_numpy(),
             "concordance": [fit.concordance.estimate, fit.concordance.se],
-            "zph": fit.zph("identity").table["chisq"].to_numpy(),
         }
+        return found | {"zph": fit.zph("identity").table["chisq"].to_numpy()} if plain else found
 
     rows, weighting = (REPEATED, FIRST_COPY) if "weights" in options else ("d", "")
     r = f"""long <- finegray({response} ~ . {strata}, {rows}, etype = "{cause}", na.action = na.pass {r_expand})
@@ -75,8 +78,8 @@ def case(name, data, response, terms, cause, times, r_expand="", strata="", clus
         list(coef = coef(fit), var = unname(fit$var), naive = unname(fit$naive.var), loglik = fit$loglik,
              tests = c(fit$wald.test, fit$score, fit$rscore)[1:{n_tests}], incidence = 1 - c(curve$surv),
              dfbeta = unname(head(resid(fit, "dfbeta", collapse = long$id), {ROWS})),
-             incidence_se = c(curve$std.err), concordance = unname(fit$concordance[c("concordance", "std")]),
-             zph = unname(cox.zph(fit, "identity")$table[, "chisq"]))"""
+             incidence_se = c(curve$std.err), concordance = unname(fit$concordance[c("concordance", "std")])
+             {', zph = unname(cox.zph(fit, "identity")$table[, "chisq"])' * plain})"""
     return Case(name, {"d": data}, r, python)
 
 
