@@ -56,8 +56,12 @@ def unnamed_recurrences(frame: ModelFrame) -> str | None:
     response = frame.response
     if response.start is None or frame.sampling.id is not None or not response.event.any():
         return None
-    starts, entering = np.unique(response.start, return_counts=True)
-    times, failing = np.unique(response.time[response.event], return_counts=True)
+    starts, ends = np.sort(response.start), response.time.compress(response.event)
+    # A few hundred events are enough to clear most data.
+    some = ends[:: 1 + len(ends) // 300]
+    if np.mean(starts.take(starts.searchsorted(some), mode="clip") == some) < 0.25:
+        return None
+    (starts, entering), (times, failing) = (np.unique(each, return_counts=True) for each in (starts, ends))
     place = np.minimum(starts.searchsorted(times), len(starts) - 1)
     following = entering[place] * (starts[place] == times)
     share = min(np.median(following / failing), 1)

@@ -102,6 +102,12 @@ class Estimated(Steps):
             factors[few] = stdtrit(self.df[few], (1 + self.conf_int) / 2) / normal_quantile(1 - self.conf_int)
         return factors
 
+    def _limits(self, estimate: Floats, std_err: Floats) -> tuple[Floats, Floats]:
+        # On the log-log scale an estimate of 1 would keep limits of 1 even without an error.
+        return super()._limits(
+            np.where(np.isnan(std_err), np.nan, estimate) if 0 in self.df else estimate, std_err
+        )
+
     @cached_property
     def _band(self) -> tuple[Floats, Floats]:
         return self._limits(self._estimate, by_curve(self.std_err, self._widening, self.bounds))

@@ -17,8 +17,10 @@ CGD = "Surv(tstart, tstop, status) ~ treat"
 
 @pytest.mark.parametrize("status", ["status", "factor(status)"])
 def test_one_cluster_gives_no_standard_error(sixteen, status):
-    data = sixteen.assign(site=np.where(sixteen.g == "A", -1, sixteen.index))
-    fit = sf.survfit(f"Surv(time, {status}) ~ g", data, cluster="site")
+    data = sixteen.assign(
+        site=np.where(sixteen.g == "A", -1, sixteen.index), status=sixteen.status * (sixteen.time > 2)
+    )
+    fit = sf.survfit(f"Surv(time, {status}) ~ g", data, cluster="site", conf_type="log-log")
     assert "only one cluster" in str(fit)
     for table in (fit.to_frame(), fit.rmst(20)):
         assert table.loc[table.g == "A", ["std_err", "lower", "upper"]].isna().all(axis=None)
