@@ -1,7 +1,6 @@
 """``survfit``: curves by group, from a formula."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -105,9 +104,6 @@ def survfit(
     )
     options: dict[str, Any] = {"robust": robust, "stype": stype, "ctype": ctype, "start_time": start_time}
     options["istate"] = istate if istate is None or isinstance(istate, str) else ARRAY
-    if robust and weights is not None and weight_type == "auto":
-        # To ask for the robust variance is how one says, in R, that whole numbers are sampling weights.
-        frame = replace(frame, sampling=replace(frame.sampling, weight_type="sampling"))
     shared = {"frame": frame, "options": options, "conf_type": conf_type, "conf_int": conf_int}
     previous = previous_rows(frame)
     sample = read_sample(frame, previous)

@@ -60,12 +60,13 @@ def test_frequency_weights_give_the_robust_errors_of_repeated_subjects(response,
     assert_array_equal(weighted._overview().n, plain._overview().n)
 
 
-def test_asking_for_the_robust_variance_reads_whole_weights_as_sampling_weights(sixteen):
+def test_weight_type_decides_what_whole_weights_add_to_a_robust_variance(sixteen):
     plain = sf.survfit("Surv(time, status) ~ 1", sixteen, robust=True)
-    for options, factor in [({}, 1), ({"weight_type": "frequency"}, 3)]:
-        fit = sf.survfit("Surv(time, status) ~ 1", sixteen, weights=[9] * 16, robust=True, **options)
+    for reading, factor in [("sampling", 1), ("auto", 3)]:
+        fit = sf.survfit(
+            "Surv(time, status) ~ 1", sixteen, weights=[9] * 16, robust=True, weight_type=reading
+        )
         assert_allclose(fit.std_err * factor, plain.std_err)
-        assert ("as sampling weights" in str(fit)) == (factor == 1)
 
 
 def test_rows_of_no_weight_do_not_prolong_follow_up(sixteen):
