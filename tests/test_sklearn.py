@@ -64,6 +64,11 @@ def test_searches_and_pipelines_score_as_by_hand(estimator, function):
     assert scorer(search, X, Y) == pytest.approx(-whole["integrated_brier"])
 
 
+def test_the_mtlr_estimator_takes_rs_preset():
+    expected = sf.mtlr(FORMULA, LUNG, preset="r").predict_risk(LUNG).to_numpy()
+    assert clone(MTLREstimator(preset="r")).fit(X, Y).predict(X) == pytest.approx(expected)
+
+
 def test_the_network_is_the_formula_fit():
     fitted = clone(NeuralMTLREstimator(seed=3)).fit(X, Y)
     assert fitted.predict(X) == pytest.approx(sf.nmtlr(FORMULA, LUNG, seed=3).predict_risk(LUNG).to_numpy())

@@ -12,6 +12,7 @@ from ..errors import DataError, UnsupportedError
 from .assembly import ModelFrame, assemble
 from .calls import Memory
 from .design import Design
+from .evaluate import CONSTANTS
 from .learned import Coding
 from .parser import parse_expression
 from .partition_levels import learn_levels
@@ -67,7 +68,7 @@ def columns_read(formula: str, columns: Sequence[Any], options: Mapping[str, Any
     for text in (options.get("weights"), options.get("subset")):
         if isinstance(text, str):
             names.update([text] if text in known else parse_expression(text).names())
-    unknown = names.difference(known, options.get("context") or ())
+    unknown = names.difference(known, options.get("context") or (), CONSTANTS)
     return [column for column in columns if unknown or str(column) in names]
 
 

@@ -37,6 +37,8 @@ class Counterpart:
         The (relative, absolute) tolerance of each quantity that does not take the usual one.
     causes : list of Cause
         Known reasons for this fit to differ from R's, each shown if a quantity that it can move does.
+    caveat : str or None
+        How R's model differs from the fit, for whoever takes R's object.
     """
 
     call: RCall
@@ -44,6 +46,7 @@ class Counterpart:
     ours: Callable[[], dict[str, Any]]
     limits: dict[str, tuple[float, Any]] = field(default_factory=dict)
     causes: list[Cause] = field(default_factory=list)
+    caveat: str | None = None
 
 
 def refuse(function: str, lacking: dict[str, bool]) -> None:

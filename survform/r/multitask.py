@@ -50,7 +50,11 @@ def mtlr(fit: MTLRResults, data: Any) -> Counterpart:
     # With its defaults R stops well short of the optimum, and clips the weights.
     call.set({"threshold": 1e-14, "maxit": 10_000, "train_biases": False, "train_uncensored": False})
     call.options |= {"lower": "-Inf", "upper": "Inf"}
-    return _mtlr_quantities(fit, call, data)
+    caveat = (
+        "R has no partial credit for censored rows, so its fit has this one's time points and penalty but R's "
+        'censoring rule, and predicts otherwise. Fit with partial_credit=False or preset="r" for the same model.'
+    )
+    return replace(_mtlr_quantities(fit, call, data), caveat=caveat if record.partial_credit else None)
 
 
 def _mtlr_quantities(fit: MTLRResults, call: RCall, data: Any) -> Counterpart:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ..errors import warn
 from ..surv import Surv
 from . import bridge
 from .verdict import Crosscheck, side_by_side
@@ -62,9 +63,12 @@ def to_r(fit: Any, data: Any) -> Any:
     """Refit in R with the same options, and return R's object, for R's own tools.
 
     The arguments and errors are those of :func:`crosscheck`. The result is an ``rpy2.robjects`` object,
-    which keeps the columns that its formula reads.
+    which keeps the columns that its formula reads. It warns if R's model is not the fit's own.
     """
-    return _fitted(_counterpart(fit, data))
+    pair = _counterpart(fit, data)
+    if pair.caveat:
+        warn(pair.caveat)
+    return _fitted(pair)
 
 
 @bridge.session()

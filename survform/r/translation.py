@@ -167,4 +167,15 @@ def _values(column: Column) -> Any:
     if column.is_coded:
         factor = pd.Categorical.from_codes(column.values, pd.Index(column.levels), ordered=column.ordered)
         return factor if column.kind == "factor" else np.asarray(factor, dtype=object)
-    return pd.array(column.values, dtype="boolean") if column.kind == "logical" else column.values
+    if column.kind != "number":
+        return (
+            pd.array(column.values, dtype="boolean")
+            if column.kind == "logical"
+            else column.on_clocks().values
+        )
+    if column.integers is not None:
+        ids = pd.Series(column.integers).convert_dtypes().mask(column.missing())
+        # R has no integers this long, and ids that its numbers cannot tell apart must stay distinct.
+        if ids.nunique() > pd.Series(column.numbers()).nunique():
+            return pd.Categorical(ids).rename_categories(str)
+    return column.numbers()
