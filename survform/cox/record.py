@@ -20,10 +20,8 @@ class CoxRecord:
     ties: str
     robust: bool
     n_clusters: int | None
-    #: Under 10 clusters ``covariance`` is the jackknife's. These are then Student's degrees of freedom,
-    #: and R's variance.
+    #: Under 10 clusters ``covariance`` is the jackknife's. These are then Student's degrees of freedom.
     t_df: Floats | None = None
-    sandwich: Floats | None = None
 
 
 @dataclass(frozen=True)

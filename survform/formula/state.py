@@ -147,14 +147,26 @@ def restore_array(state: Any) -> Any:
 
 def column_state(column: Column) -> list[Any]:
     """A column as JSON types and arrays."""
-    return [column.kind, array_state(column.values), column.name, array_state(column.levels), column.ordered]
+    zone = None if column.zone is None else str(column.zone)
+    # The zones of dateutil have no name that pandas reads back.
+    if zone and zone.startswith("tz"):
+        raise DataError(
+            f"The time zone {zone} of {column.name!r} cannot be saved. Use .dt.tz_convert() with a zone's "
+            "name, and fit again."
+        )
+    values, levels = array_state(column.values), array_state(column.levels)
+    return [column.kind, values, column.name, levels, column.ordered, zone]
 
 
 def restore_column(state: list[Any]) -> Column:
     """The inverse of `column_state`."""
-    kind, values, name, levels, ordered = state
+    kind, values, name, levels, ordered, *rest = state
+    # Format 1 took every date in UTC.
+    zone = rest[0] if rest else "UTC" if kind == "date" else None
     check_choice("kind", kind, KIND_WORDS)
-    return Column(kind, restore_array(values), str(name), restore_array(levels), bool(ordered))
+    return Column(
+        kind, restore_array(values), str(name), restore_array(levels), bool(ordered), zone=zone and str(zone)
+    )
 
 
 def nested_state(value: Any) -> Any:

@@ -1,7 +1,7 @@
 """What the publication table knows of each factor: its levels' counts, and which levels can be compared."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -33,11 +33,15 @@ class LevelCounts:
 
     @classmethod
     def of(cls, frame: ModelFrame) -> "LevelCounts":
+        return cls.tallied(frame).rounded()
+
+    @classmethod
+    def tallied(cls, frame: ModelFrame) -> "LevelCounts":
+        """The counts before they are `rounded`, which add up over the parts of a frame."""
         failing, levels = (frame.response.status > 0) * frame.sampling.counts, frame.design.levels
 
-        def tally(codes: Ints, size: int) -> list[list[int]]:
-            counts = [head_counts(frame, codes, size), np.bincount(codes, failing, size)]
-            return np.ceil(np.array(counts) - 1e-6).astype(int).tolist()
+        def tally(codes: Ints, size: int) -> list[Any]:
+            return [head_counts(frame, codes, size).tolist(), np.bincount(codes, failing, size).tolist()]
 
         cells = {term: tally(frame.level_codes[term], len(levels[term])) for term in levels}
         cells[_ALL] = tally(np.zeros(len(failing), dtype=np.intp), 1)
@@ -46,6 +50,14 @@ class LevelCounts:
             {term: events for term, (_, events) in cells.items()},
             frame.response.start is not None and frame.sampling.id is None,
         )
+
+    def rounded(self) -> "LevelCounts":
+        """The counts as whole numbers. A level with any weight has at least 1."""
+        rows, events = (
+            {term: np.ceil(np.array(cells) - 1e-6).astype(int).tolist() for term, cells in counts.items()}
+            for counts in (self.rows, self.events)
+        )
+        return replace(self, rows=rows, events=events)
 
     @property
     def totals(self) -> list[int]:

@@ -177,10 +177,11 @@ class Predictor(Summarised):
             raise DataError(f"q must lie between 0 and 1, but is {listed(labels)}. For the median give 0.5.")
         level = -np.log1p(-shares)
 
-        def quantile(curves: Curves, since: Floats | None) -> tuple[Floats, float]:
-            return curves.time_at(level if since is None else level + curves.cumhaz(since)), -np.inf
+        def quantile(curves: Curves, since: Floats | None) -> tuple[Floats, Floats]:
+            found = curves.time_at(level if since is None else level + curves.cumhaz(since))
+            return found, found
 
-        frame = self._predict(newdata, labels, quantile, given, _checked(extend) or True, options)
+        frame = self._predict(newdata, labels, quantile, given, extend, options)
         return frame if np.ndim(q) else frame[labels[0]]
 
     @by_partition

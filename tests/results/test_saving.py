@@ -175,3 +175,12 @@ def test_edited_contents_give_a_result_or_our_error(source, tmp_path):
         with contextlib.suppress(sf.SurvformError):
             loaded.append(str(sf.load(tmp_path / "model")))
     assert len(loaded) < 70
+
+
+def test_dates_keep_their_time_zone(tmp_path):
+    born = pd.Timestamp("2022-06-30 23:30", tz="Europe/Berlin") + pd.to_timedelta(LUNG["sex"] - 1, "h")
+    data = LUNG.assign(born=born)
+    fit = sf.coxph('Surv(time, status) ~ I(born < "2022-07-01")', data)
+    fit.save(tmp_path / "model")
+    elsewhere = data.assign(born=born.dt.tz_convert("UTC"))
+    assert_allclose(sf.load(tmp_path / "model").predict_risk(elsewhere), fit.predict_risk(data))
