@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..columns import Column
-from ..errors import DataError, UnsupportedError, listed
+from ..errors import DataError, UnsupportedError, gathered_warnings, listed
 from ..surv import event_code
 from .calls import VOUCHING, Memory, level_key
 from .levels import Levels, as_factor, drop_unused, level_counts, union
@@ -66,6 +66,7 @@ def _level_arguments(node: Node) -> dict[str, Node]:
     return {level_key(node, k): arg for k, arg in enumerate(unnamed[: _LEVEL_ARGUMENTS[str(node.value)]])}
 
 
+@gathered_warnings()  # The survey meets them again.
 def _levels_seen(
     reader: Reader, calls: list[Node], partition: Any
 ) -> tuple[dict[str, Column], Column | None]:

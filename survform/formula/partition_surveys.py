@@ -1,5 +1,6 @@
 """The last pass over partitioned data: what each partition tells of the whole, and how that is merged."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..columns import KIND_WORDS, Column
-from ..errors import DataError
+from ..errors import DataError, SurvformWarning, gathered_warnings, warn
 from ..numerics.arrays import Ints
 from .calls import Memory
 from .coding import Variable
@@ -35,16 +36,19 @@ class Survey(NamedTuple):
     strata_kinds: list[str]
     memory: Memory
     functions: dict[str, Any]
+    warnings: list[SurvformWarning]
 
 
 def survey_partition(reader: Reader, partition: Any) -> Survey:
     """Count the rows and the values of one partition."""
     scope = reader.scope(partition)
-    rows, columns, strata, styles = reader.rows(scope)
+    with gathered_warnings() as warnings:
+        rows, columns, strata, styles = reader.rows(scope)
+        wanted = read_subset(reader.options.subset, scope)
     assert rows.response is not None
     return Survey(
         totals=(rows.size, int(np.count_nonzero(rows.response.status)), rows.n_dropped),
-        gaps=Counter(count_gaps(rows.gaps, read_subset(reader.options.subset, scope))),
+        gaps=Counter(count_gaps(rows.gaps, wanted)),
         frequencies=Sampling(rows.size, rows.weights, reader.options.weight_type).frequencies,
         variables=[
             Variable(each.levels if each.is_coded else None, each.ordered, each.suffixes) for each in columns
@@ -54,7 +58,18 @@ def survey_partition(reader: Reader, partition: Any) -> Survey:
         strata_kinds=[each.kind for each in strata],
         memory=Memory(inputs=scope.memory.inputs, constants=scope.memory.constants),
         functions=scope.functions,
+        warnings=warnings,
     )
+
+
+def give_warnings(surveys: Sequence[Survey]) -> None:
+    """Give once each kind of warning that the partitions met, since the user may not see a worker's."""
+    kinds: dict[str, list[SurvformWarning]] = {}
+    for warning in (warning for survey in surveys for warning in survey.warnings):
+        kinds.setdefault(re.sub(r"[\d,. ]+", "", str(warning)), []).append(warning)
+    for first, *others in kinds.values():
+        more = f" {len(others):,} more gave such a warning." * bool(others)
+        warn(f"In one partition: {first}{more}", type(first))
 
 
 def merge_inputs(surveys: Sequence[Survey]) -> dict[str, Column]:

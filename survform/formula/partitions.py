@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import DataError, UnsupportedError
+from ..errors import DataError, UnsupportedError, gathered_warnings
 from .assembly import ModelFrame, assemble
 from .calls import Memory
 from .design import Design
@@ -17,7 +17,7 @@ from .learned import Coding
 from .parser import parse_expression
 from .partition_levels import learn_levels
 from .partition_reader import MapPartitions, Reader
-from .partition_surveys import merge_inputs, merge_strata, merge_variable, survey_partition
+from .partition_surveys import give_warnings, merge_inputs, merge_strata, merge_variable, survey_partition
 from .plan import plan_formula
 from .rows import Options, warn_of_dropped
 from .variables import apply_variable
@@ -40,6 +40,7 @@ class Partitioned:
     n_dropped: int
     reader: Reader
 
+    @gathered_warnings()  # The survey has given them.
     def frame(self, partition: Any) -> ModelFrame:
         """The complete rows of one partition, which may be none.
 
@@ -115,6 +116,7 @@ def learn_partitions(
     reader = learn_levels(Reader(plan, options, context, time_unit, Memory()), map_partitions)
     surveys = map_partitions(partial(survey_partition, reader))
     nobs, nevents, n_dropped = np.sum([survey.totals for survey in surveys], axis=0).tolist()
+    give_warnings(surveys)
     warn_of_dropped(nobs, n_dropped, sum((survey.gaps for survey in surveys), Counter()))
     surveys = [survey for survey in surveys if survey.totals[0]]
     if not nevents:

@@ -6,6 +6,7 @@ from ..aft.results import AFTResults
 from ..cox.results import CoxResults
 from ..errors import UnsupportedError
 from ..multitask.results import MTLRResults
+from ..nonparametric.recurrent import RecurrentCurves
 from ..nonparametric.results import StateCurves, SurvivalCurves
 from ..nonparametric.testing import LogRankTest
 from . import curves, multitask, regressions
@@ -18,6 +19,7 @@ def counterpart(fit: Any, data: Any) -> Counterpart:
         CoxResults: regressions.coxph,
         AFTResults: regressions.survreg,
         SurvivalCurves: curves.survfit,
+        RecurrentCurves: curves.survfit,
         StateCurves: curves.survfit,
         LogRankTest: curves.survdiff,
         MTLRResults: multitask.mtlr,

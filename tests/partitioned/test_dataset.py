@@ -81,3 +81,11 @@ def test_only_the_formulas_columns_of_a_wide_file_are_read(frame, tmp_path, monk
     assert fit.params.tolist() == pytest.approx(sf.coxph(formula, wide, **options).params.tolist())
     with pytest.raises(sf.FormulaError, match="Did you mean 'group'"):
         sf.coxph("Surv(stop, status) ~ gruop", rows)
+
+
+def test_the_warnings_of_the_partitions_are_given_once(frame):
+    data = frame.assign(start=frame["start"].mask(frame.index.isin([5, 1100, 1101]), frame["stop"]))
+    rows = dd.from_pandas(data, npartitions=3)
+    with pytest.warns(sf.DataWarning, match="^In one partition: 1 row.* 1 more gave") as caught:
+        fit = sf.coxph("Surv(start, stop, status) ~ z", rows)
+    assert len(caught) == 1 and fit.nobs == len(frame) - 3

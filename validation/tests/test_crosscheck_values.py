@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import survform as sf
+from survform.r import bridge
 
 LUNG = sf.datasets.load("lung")
 STATE = np.where(LUNG["status"] == 1, "Living", "Dead")
@@ -53,6 +54,7 @@ def test_single_precision_time_zones_and_long_ids(right, options):
     assert check.ok, check
 
 
+@pytest.mark.skipif("MTLR" not in bridge.versions(["MTLR"]), reason="R's MTLR is not installed.")
 def test_to_r_warns_when_rs_model_is_another():
     formula = "Surv(time, status) ~ sex"
     with pytest.warns(sf.SurvformWarning, match="R's censoring rule"):
