@@ -56,7 +56,7 @@ class Dataset:
             for name in ("rows", "events")
         )
         sample = replace(samples[0], total_weight=weight, **totals)
-        return cls(whole.design, used, sample, replace(levels[0], rows=rows, events=events))
+        return cls(whole.design, used, sample, replace(levels[0], rows=rows, events=events).rounded())
 
     def keep(self, parts: Parts) -> Parts:
         """Hold what a fit passes over many times.
@@ -78,4 +78,4 @@ def _on_cluster() -> bool:
 
 
 def _count(frame: ModelFrame) -> tuple[Sample, LevelCounts] | None:
-    return (Sample.of(frame), LevelCounts.of(frame)) if len(frame.response) else None
+    return (Sample.of(frame), LevelCounts.tallied(frame)) if len(frame.response) else None

@@ -50,6 +50,7 @@ def test_local_scheduler(frame, parquet, monkeypatch, formula, options):
         (slice(0), {"weight_type": "sampling"}, "sampling"),
         (slice(-3, None), {}, "sampling"),
         (slice(3), {}, "frequency"),  # These rows are incomplete.
+        (slice(None), {"weight_type": "frequency"}, "frequency"),
     ],
 )
 def test_weights_are_read_over_all_partitions(frame, fractional, options, reading):

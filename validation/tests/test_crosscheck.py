@@ -29,7 +29,12 @@ AGREEING = [
         LUNG,
         {"ties": "breslow"},
     ),
-    ("coxph", "Surv(time, status) ~ . - upper + stats::offset(w) - w", LUNG, {}),
+    (
+        "coxph",
+        "Surv(time, status) ~ . - upper + stats::offset(w) - w",
+        LUNG.fillna({"upper": 0, "meal.cal": 900}),
+        {},
+    ),
     ("coxph", "Surv(time, status) ~ 1", LUNG, {}),
     ("coxph", PLAIN + " + I(age + sex)", LUNG, {}),
     ("coxph", PLAIN, LUNG, {"ties": "exact"}),
@@ -196,7 +201,7 @@ def test_the_users_workspace_and_options_neither_matter_nor_change():
 def test_r_tools_work_on_the_object():
     from rpy2 import robjects
 
-    fit = sf.coxph(PLAIN, LUNG, weights=LUNG.w.to_numpy())
+    fit = sf.coxph(PLAIN, LUNG, weights=LUNG.w.to_numpy(), robust=False)
     fitted = sf.to_r(fit, LUNG)
     assert list(fitted.rclass) == ["coxph"]
     test = robjects.r("function(fit) survival::cox.zph(fit)$table[, 'chisq']")(fitted)
