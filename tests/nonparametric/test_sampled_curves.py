@@ -27,7 +27,7 @@ def test_one_cluster_gives_no_standard_error(sixteen, status):
         assert table.std_err[table.g == "B"].notna().all()
     assert_array_equal(np.isnan(fit.cumhaz_se).ravel(), fit.segments.codes == 0)
     if status == "status":
-        assert fit.median().iloc[0, :3].isna().tolist() == [False, True, True]
+        assert fit.quantile(0.25).iloc[0, 2:5].isna().tolist() == [False, True, True]
 
 
 def test_few_clusters_give_the_t_interval_of_their_means():
