@@ -46,13 +46,7 @@ def describe_units(sampling: Sampling) -> str:
 
 
 def unnamed_recurrences(frame: ModelFrame) -> str | None:
-    """If start-stop rows without an ``id`` look like recurrent events, a sentence that says so.
-
-    The sign is that the rows which begin at each event time are all, or a steady share, of those that fail
-    then. On coarse times late entry matches now and then too, so the matches must be more than chance gives.
-    Whatever the rate of entry, a Poisson count equals k with a chance below 1 / √(2πk); only a regular
-    schedule of entries can match more often.
-    """
+    """If start-stop rows without an ``id`` look like recurrent events, a sentence that says so."""
     response = frame.response
     if response.start is None or frame.sampling.id is not None or not response.event.any():
         return None
@@ -61,7 +55,17 @@ def unnamed_recurrences(frame: ModelFrame) -> str | None:
     some = ends[:: 1 + len(ends) // 300]
     if np.mean(starts.take(starts.searchsorted(some), mode="clip") == some) < 0.25:
         return None
-    (starts, entering), (times, failing) = (np.unique(each, return_counts=True) for each in (starts, ends))
+    return recurrences_among(*np.unique(starts, return_counts=True), *np.unique(ends, return_counts=True))
+
+
+def recurrences_among(starts: Floats, entering: Ints, times: Floats, failing: Ints) -> str | None:
+    """`unnamed_recurrences` from the distinct start times and event times, each with its number of rows.
+
+    The sign is that the rows which begin at each event time are all, or a steady share, of those that fail
+    then. On coarse times late entry matches now and then too, so the matches must be more than chance gives.
+    Whatever the rate of entry, a Poisson count equals k with a chance below 1 / √(2πk); only a regular
+    schedule of entries can match more often.
+    """
     place = np.minimum(starts.searchsorted(times), len(starts) - 1)
     following = entering[place] * (starts[place] == times)
     share = min(np.median(following / failing), 1)
