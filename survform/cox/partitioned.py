@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import UnsupportedError
+from ..errors import DataWarning, UnsupportedError, warn
 from ..formula import ModelFrame
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.grouped import group_sums, order
@@ -42,6 +42,11 @@ class PartitionedCox:
         design, frames = self.data.design, self.data.frames
         self.ties, self.exog_names = ties, list(design.column_names)
         self.axis = axis = TimeAxis.of(frames, len(self.exog_names) + 1)
+        if sentence := axis.recurrences():
+            warn(
+                f"{sentence} If so, the variance is too small. Fit to a frame in memory, with id=.",
+                DataWarning,
+            )
         count = axis.sets.event_totals(axis.events).astype(np.intp)
         self.events = Ties(
             count, axis.sets.event_totals(axis.weight), ties == "efron" and bool(count.max() > 1)

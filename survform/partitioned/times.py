@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..errors import DataError, TooLargeError, listed
 from ..formula import ModelFrame
+from ..formula.subjects import recurrences_among
 from ..numerics.arrays import Floats, Ints
 from ..numerics.risk_sets import RiskSets
 from ..numerics.segments import Segments
@@ -24,14 +25,15 @@ MOST_SUMS = 2**24
 class TimeAxis:
     """The distinct start and stop times of each stratum, end to end.
 
-    ``merged`` is ``time`` without round-off. ``stops`` and ``events`` count the rows that end, and that fail,
-    at each; ``weight`` is that of the events. ``sets`` has a row for each of these times.
+    ``merged`` is ``time`` without round-off. ``starts``, ``stops`` and ``events`` count the rows that begin, end
+    and fail at each; ``weight`` is that of the events. ``sets`` has a row for each of these times.
     ``last_stretch`` is what ``extend="hazard"`` continues.
     """
 
     time: Floats
     merged: Floats
     segments: Segments
+    starts: Floats
     stops: Floats
     events: Floats
     weight: Floats
@@ -43,11 +45,23 @@ class TimeAxis:
         """Gather the times of right-censored or start-stop rows, for a fit that sums ``width`` numbers at each."""
         table = frames.reduce(partial(_tabulate, width), partial(_merge, width))
         stratum, time = (table[name].to_numpy() for name in ("stratum", "time"))
-        stops, events, weight = table[["stops", "events", "weight"]].to_numpy(float).T.copy()
+        starts, stops, events, weight = (
+            table[["starts", "stops", "events", "weight"]].to_numpy(float).T.copy()
+        )
         merged = merge_round_off(time)
         segments = Segments(np.append(0, np.bincount(stratum).cumsum()))
         sets = RiskSets.of(None, merged, events > 0, stratum)
-        return cls(time, merged, segments, stops, events, weight, sets, _last_stretch(table, merged))
+        return cls(time, merged, segments, starts, stops, events, weight, sets, _last_stretch(table, merged))
+
+    def recurrences(self) -> str | None:
+        """If the rows look like recurrent events, a sentence that says so."""
+        if not self.starts.any():
+            return None
+        times, place = np.unique(self.merged, return_inverse=True)
+        entering, failing = (np.bincount(place, rows).astype(np.intp) for rows in (self.starts, self.events))
+        return recurrences_among(
+            times[entering > 0], entering[entering > 0], times[failing > 0], failing[failing > 0]
+        )
 
     def risk_sets(self, frame: ModelFrame) -> RiskSets:
         """A partition's rows among the event times of the whole data."""
@@ -75,6 +89,7 @@ def _tabulate(width: int, frame: ModelFrame) -> pd.DataFrame:
     columns = {
         "stratum": stratum,
         "time": response.time,
+        "starts": 0,
         "stops": 1,
         "events": response.event * 1,
         "weight": weight,
@@ -84,7 +99,9 @@ def _tabulate(width: int, frame: ModelFrame) -> pd.DataFrame:
     tables = [pd.DataFrame(columns)]
     if response.start is not None:
         nothing = dict.fromkeys(["stops", "events", "weight", "failing"], 0)
-        tables.append(pd.DataFrame(columns | nothing | {"time": response.start, "leaving": -counts}))
+        tables.append(
+            pd.DataFrame(columns | nothing | {"time": response.start, "starts": 1, "leaving": -counts})
+        )
     return _merge(width, *tables)
 
 

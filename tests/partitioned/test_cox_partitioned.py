@@ -87,6 +87,12 @@ def test_dropping_over_a_quarter_of_all_rows_warns_once_as_in_memory(frame):
     assert said[0] == said[1] and len(said[0]) == 1
 
 
+def test_recurrent_events_are_noticed_across_partitions():
+    cgd = sf.datasets.load("cgd").sort_values("enum")
+    with pytest.warns(sf.DataWarning, match=f"{(cgd['enum'] > 1).sum()} rows begin .* recurrent"):
+        sf.coxph("Surv(tstart, tstop, status) ~ treat", dd.from_pandas(cgd, npartitions=3, sort=False))
+
+
 def test_a_cluster_fits_and_predicts_and_survives_losing_a_worker(frame, parquet, client, monkeypatch):
     evaluate, calls = PartitionedCox.evaluate, []
 
