@@ -1,7 +1,6 @@
 """A value means in a formula what it means in the library that holds it."""
 
 import decimal
-import pickle
 from fractions import Fraction
 
 import numpy as np
@@ -187,7 +186,7 @@ def test_a_date_without_a_zone_is_in_the_zone_of_the_column(frame_of, zoned, hel
 @pytest.mark.parametrize("engine", ["r", "formulaic", "patsy"])
 def test_new_dates_are_read_in_the_zone_of_the_fit(frame_of, zoned, engine):
     design = frame_of('I(1 * (b < "2022-07-01"))', zoned, engine=engine).design
-    for each in (design, pickle.loads(pickle.dumps(design))):
+    for each in (design, Design.from_state(design.state(), trusted=True)):
         for b in (zoned["b"], zoned["b"].dt.tz_convert("UTC"), zoned["naive"]):
             assert_array_equal(each.transform({"b": b}).exog[:, 0], [1, 0] * 114)
 
