@@ -19,6 +19,8 @@ class Problem:
     ----------
     inputs, coding, weights
         Rows × inputs, the coded response, and case weights with a mean of 1.
+    rows_per_subject
+        Losses are given per subject.
     held
         Members × rows: which rows each member validates on, and does not train on.
     probabilities, basis
@@ -28,6 +30,7 @@ class Problem:
     inputs: Floats
     coding: Coding
     weights: Floats
+    rows_per_subject: float
     held: Bools
     probabilities: Floats
     basis: Floats

@@ -12,23 +12,27 @@ from ..formula import ModelFrame
 from ..multitask.coding import code_response
 from ..multitask.counts import count_response
 from ..multitask.intervals import (
+    NINTERVALS,
     checked_nintervals,
     checked_time_points,
+    event_points,
     kaplan_meier_probabilities,
     make_intervals,
 )
 from ..multitask.null_model import count_spans, fit_null_model
-from ..numerics.arrays import Bools, Floats, Ints
+from ..numerics.arrays import Bools, Floats
 from ..numerics.blocks import check_memory, map_blocks, row_blocks
 from ..results.model import Model
 from ..surv import Surv
+from .extrapolation import linear_trend
 from .layout import Problem
 from .network import Architecture
 from .options import Options, read_options
 from .results import NeuralMTLRResults, NeuralRecord
+from .rows import training_rows
 from .scaling import Scaling, robust_scaling, standard_scaling
 from .scoring import score_rows
-from .timeline import NINTERVALS, OUTPUTS, event_intervals, linear_basis, smooth_basis
+from .timeline import OUTPUTS, linear_basis, smooth_basis
 from .training import batch_size, default_members, train, validation_rows
 
 HIDDEN = (48, 16)
@@ -48,7 +52,7 @@ class NeuralMTLR(Model):
     time_points, nintervals, partial_credit, seed
         As in `nmtlr`.
     **data
-        ``weights``, ``id``, ``cluster`` and ``missing``.
+        ``weights``, ``weight_type``, ``id``, ``cluster`` and ``missing``.
 
     Examples
     --------
@@ -90,45 +94,40 @@ class NeuralMTLR(Model):
         self.time_points = None if time_points is None else checked_time_points(time_points)
         self.nintervals = NINTERVALS if nintervals is None else checked_nintervals(nintervals)
         frame = self._read(endog, exog, **data)
-        #: The rows with a positive weight, which alone shape the fit.
-        self.used: slice | Ints = slice(None)
-        if frame.sampling.weights is not None and not frame.sampling.weights.all():
-            self.used = np.flatnonzero(frame.sampling.weights)
-        self.members = self.options.ensemble or default_members(len(frame.response[self.used]))
         self._check_size(*frame.exog.shape)
         #: The covariates, columns × rows.
         self.columns = np.empty(frame.exog.shape[::-1])
         for position, column in enumerate(self.columns):
             column[:] = frame.exog.column(position)
+        self.rows = training_rows(self.columns, frame.response, frame.sampling)
+        self._check_size(*self.rows.columns.shape[::-1])
 
     def fit(self) -> NeuralMTLRResults:
         """Train the ensemble. The first fit of a shape also imports TensorFlow and compiles the loop."""
         options, random = self.options, np.random.default_rng(self.options.seed)
-        y, columns, (weights, unit) = (
-            self.frame.response[self.used],
-            self.columns[:, self.used],
-            self._weights(),
-        )
+        rows = self.rows
+        y, columns, weights = rows.response, rows.columns, rows.weights
         counts = count_response(y, weights)
         if not counts.events.any():
             raise DataError("No row with a positive weight has an event. Check the weights and the status.")
-        if self.time_points is None:
-            intervals = event_intervals(counts, self.nintervals)
-        else:
-            intervals = make_intervals(self.time_points, counts)
         # Whole credit would put an entrant at risk from the start of its interval, and a leaver not at all.
         partial_credit = options.partial_credit or counts.late_entry
+        points = event_points(counts, self.nintervals) if self.time_points is None else self.time_points
+        intervals = make_intervals(points, counts, partial_credit)
         coding = code_response(y, intervals, partial_credit)
         start = kaplan_meier_probabilities(intervals.time_points, counts)
         null = fit_null_model(*count_spans(coding, weights, len(intervals)), start)
 
-        scaling = robust_scaling(columns) if options.hidden else standard_scaling(columns, weights)
+        scaling = robust_scaling(columns, rows.shares) if options.hidden else standard_scaling(columns, weights)
         basis = smooth_basis(null) if options.hidden else linear_basis(null)
-        relative, held = weights / weights.mean(), self._validation_rows(y, random)
-        problem = Problem(_inputs(scaling, columns), coding, relative, held, null.probabilities, basis)
-        l2 = _default_penalty(len(columns), relative) if options.l2 is None else options.l2
+        members = options.ensemble or default_members(len(y) / rows.per_subject)
+        held = self._validation_rows(members, random)
+        inputs, relative = _inputs(scaling, columns), weights / weights.mean()
+        problem = Problem(inputs, coding, relative, rows.per_subject, held, null.probabilities, basis)
+        # A normal prior on each weight, tighter for many columns.
+        l2 = max(5, len(columns) / 2) / rows.subjects if options.l2 is None else options.l2
         network, history = train(
-            problem, self._architecture(len(columns), len(intervals)), options, l2, random
+            problem, self._architecture(members, len(columns), len(intervals)), options, l2, random
         )
         if options.epochs is None and held.any() and not history.converged:
             warn(
@@ -137,39 +136,31 @@ class NeuralMTLR(Model):
                 ConvergenceWarning,
             )
         mean_loglik, validation = score_rows(network, problem, y)
-        used = replace(options, l2=l2, ensemble=self.members, partial_credit=bool(partial_credit))
-        llf = float(mean_loglik * weights.sum() * unit)
+        used = replace(options, l2=l2, ensemble=members, partial_credit=bool(partial_credit))
+        llf = float(mean_loglik * weights.sum() * rows.unit)
+        trend = linear_trend(network, scaling, null.probabilities)
         return NeuralMTLRResults(
-            self, NeuralRecord(intervals, scaling, network, used, history, validation, llf)
+            self, NeuralRecord(intervals, scaling, network, used, history, validation, llf, trend)
         )
 
-    def _weights(self) -> tuple[Floats, float]:
-        """The weights, and what they were divided by: as in MTLR, whole numbers count as repeated rows."""
-        if self.frame.sampling.weights is None:
-            return np.ones(len(self.frame.response)), 1.0
-        weights = self.frame.sampling.weights[self.used]
-        unit = 1.0 if (weights == weights.round()).all() else float(weights.mean())
-        return weights / unit, unit
-
-    def _validation_rows(self, y: Surv, random: np.random.Generator) -> Bools:
-        groups = self.frame.sampling.units
-        groups = None if groups is None else groups[self.used]
-        held = validation_rows(y.status > 0, groups, self.members, self.options.validation_fraction, random)
+    def _validation_rows(self, members: int, random: np.random.Generator) -> Bools:
+        y, groups, fraction = self.rows.response, self.rows.groups, self.options.validation_fraction
+        held = validation_rows(y.status > 0, groups, members, fraction, random)
         if held.all(axis=1).any():
+            units = f"{len(y):,} row(s)" if groups is None else f"{groups.max() + 1:,} subject(s) or cluster(s)"
             raise DataError(
-                f"validation_fraction={self.options.validation_fraction} leaves none of the {len(y):,} rows "
-                "to train on. Give a smaller share, or 0."
+                f"validation_fraction={fraction} leaves none of the {units} to train on. Give a smaller share, or 0."
             )
         return held
 
-    def _architecture(self, n_columns: int, n_intervals: int) -> Architecture:
+    def _architecture(self, members: int, n_columns: int, n_intervals: int) -> Architecture:
         options = self.options
         outputs = OUTPUTS if options.hidden else n_intervals - 1
-        return Architecture(self.members, n_columns, options.hidden, outputs, n_intervals, options.activation)
+        return Architecture(members, n_columns, options.hidden, outputs, n_intervals, options.activation)
 
     def _check_size(self, n_rows: int, n_columns: int) -> None:
         n_intervals = 1 + (self.nintervals + 1 if self.time_points is None else len(self.time_points))
-        sizes = self._architecture(n_columns, n_intervals)
+        sizes = self._architecture(self.options.ensemble or default_members(n_rows), n_columns, n_intervals)
         in_batch = batch_size(n_rows) * (n_columns + n_intervals + sum(sizes.hidden))
         check_memory(
             n_rows * (28.0 * n_columns + 24 * n_intervals)
@@ -187,11 +178,6 @@ def _inputs(scaling: Scaling, columns: Floats) -> Floats:
 
     map_blocks(fill, row_blocks(len(inputs), min(len(columns), 32)))
     return inputs
-
-
-def _default_penalty(n_columns: int, weights: Floats) -> float:
-    """A normal prior on each weight, tighter for many columns, against the effective number of rows."""
-    return float(max(5, n_columns / 2) * (weights @ weights) / weights.sum() ** 2)
 
 
 def nmtlr(
@@ -215,7 +201,7 @@ def nmtlr(
 
     As in `mtlr`, the probability of interval k is proportional to exp(ψk + … + ψm), but the scores ψ(x) come
     from a linear path plus a multi-layer perceptron, averaged over a small ensemble. Each network minimises
-    the mean negative log-likelihood plus (l2 / 2) times its squared weights. Training needs the ``neural``
+    the negative log-likelihood per subject plus (l2 / 2) times its squared weights. Training needs the ``neural``
     extra; the result predicts with NumPy alone.
 
     Parameters
@@ -229,16 +215,16 @@ def nmtlr(
     dropout : float
         The share of hidden units dropped in training.
     l2 : float, optional
-        The ridge penalty; biases are free. By default max(5, columns / 2) / rows.
+        The ridge penalty; biases are free. By default max(5, columns / 2) / subjects.
     ensemble : int, optional
-        The number of networks, each with its own start and validation rows. By default 5; 3 above 5,000 rows
-        and 2 above 50,000, where averaging gains little.
+        The number of networks, each with its own start and validation rows. By default 5; 3 above 5,000
+        subjects and 2 above 50,000, where averaging gains little.
     epochs : int, optional
         The most passes over the rows. By default training goes on until the validation loss stops falling.
     validation_fraction : float
-        The share of rows that each network holds out. With 0, training runs for all of ``epochs``.
+        The share of subjects that each network holds out. With 0, training runs for all of ``epochs``.
     time_points : array, optional
-        By default, ``nintervals`` quantiles of the event times and one point just after the last event.
+        By default, ``nintervals`` + 1 points that part the events into equal shares, as in `mtlr`.
     nintervals : int, optional
         20 by default.
     partial_credit : bool
@@ -247,8 +233,8 @@ def nmtlr(
     seed : int
         Fixes the starting weights, the validation rows, the batches and the dropout.
     **options
-        ``weights``, ``subset``, ``id``, ``cluster``, ``missing``, ``engine``, ``context`` and ``time_unit``;
-        see `NeuralMTLR.from_formula`. The rows of one ``id`` or cluster are held out together.
+        ``weights``, ``weight_type``, ``subset``, ``id``, ``cluster``, ``missing``, ``engine``, ``context`` and
+        ``time_unit``; see `NeuralMTLR.from_formula`. The rows of one ``id`` or cluster are held out together.
 
     Examples
     --------

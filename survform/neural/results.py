@@ -14,6 +14,7 @@ from ..numerics.arrays import Floats
 from ..numerics.blocks import map_blocks, row_blocks
 from ..results.summary import Summary, Table, number
 from .explanation import partial_dependence, permutation_importance
+from .extrapolation import extrapolate
 from .network import Network
 from .options import Options
 from .scaling import Scaling
@@ -32,6 +33,8 @@ class NeuralRecord:
     history: History
     validation: Validation | None
     llf: float
+    #: Log hazard ratios past the training range; without them, a value there counts as the nearest inside it.
+    trend: Floats | None = None
 
     @property
     def converged(self) -> bool:
@@ -39,7 +42,8 @@ class NeuralRecord:
 
     def logits(self, exog: Floats) -> Floats:
         """The intervals' log-weights for a block of rows, intervals × rows: the mean over the members."""
-        return self.network.member_logits(self.scaling(exog)).mean(axis=0).T.copy()
+        logits = self.network.member_logits(self.scaling(exog)).mean(axis=0).T.copy()
+        return logits if self.trend is None else extrapolate(logits, self.scaling.excess(exog) @ self.trend)
 
 
 class NeuralMTLRResults(IntervalResults):
@@ -57,7 +61,7 @@ class NeuralMTLRResults(IntervalResults):
 
     @property
     def history(self) -> pd.DataFrame:
-        """The mean negative log-likelihood by epoch, on the ``training`` and the ``validation`` rows.
+        """The negative log-likelihood per subject by epoch, on the ``training`` and the ``validation`` rows.
 
         Epoch 0 is the linear start. Without validation rows that column is NaN.
         """
@@ -107,7 +111,7 @@ class NeuralMTLRResults(IntervalResults):
             cells = [[number(scores.loss), f"{scores.concordance:.3f}"], [number(scores.null_loss), "0.500"]]
             rows = [[name, *row] for name, row in zip(("Network", "No covariates"), cells, strict=True)]
             title = f"Validation: {scores.nobs:,} rows, each scored by the networks that held it out"
-            tables.append(Table(["", "loss per row", "concordance"], rows, title))
+            tables.append(Table(["", "loss per subject", "concordance"], rows, title))
             notes.append(
                 "The validation rows also chose the epoch. Report scores from evaluate or cross_validate."
             )

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..multitask.moments import column_moments
 from ..numerics.arrays import Floats
+from ..numerics.grouped import padded_cumsum
 
 _LEVELS = np.concatenate([[0, 0.005, 0.01, 0.025], np.linspace(0.05, 0.95, 19), [0.975, 0.99, 0.995, 1]])
 #: Standard deviations from the mean at which a value stops counting for more.
@@ -34,6 +35,13 @@ class Scaling:
                 column[:] = np.interp(column, knots, heights)
         return columns.T
 
+    def excess(self, exog: Floats) -> Floats:
+        """How far each scaled value lies past the ends of its ``knots``."""
+        assert self.knots is not None
+        with np.errstate(over="ignore"):
+            values = ((exog - self.centre) * self.factor).clip(-1e100, 1e100)
+        return values - values.clip(self.knots[:, 0], self.knots[:, -1])
+
 
 def standard_scaling(columns: Floats, weights: Floats) -> Scaling:
     """Linear MTLR's standardisation of ``columns`` (columns × rows)."""
@@ -42,19 +50,24 @@ def standard_scaling(columns: Floats, weights: Floats) -> Scaling:
     return Scaling(moments.mean * largest, 1 / moments.scale(normalize=True) / largest)
 
 
-def robust_scaling(columns: Floats) -> Scaling:
+def robust_scaling(columns: Floats, weights: Floats) -> Scaling:
     """The mean of each value's standard score, cut off at ±4, and the normal score of its rank.
 
     The rank spreads out a heavy-tailed column as a logarithm would, and the standard score keeps an effect
-    that is linear in the raw value nearly so. A constant column becomes zero.
+    that is linear in the raw value nearly so. A constant column becomes zero. ``weights`` count as rows.
     """
     factor = 1 / _largest(columns)
     knots, heights = np.empty((2, len(columns), len(_LEVELS)))
-    places = np.round(_LEVELS * (columns.shape[1] - 1)).astype(np.intp)
+    equal = np.ptp(weights) == 0
     for position, column in enumerate(columns):
-        ordered = np.sort(column * factor[position])
-        knots[position] = ordered[places]
-        heights[position] = _scores(ordered, knots[position])
+        values = column * factor[position]
+        order = None if equal else values.argsort()
+        ordered, mass = (np.sort(values), weights) if order is None else (values[order], weights[order])
+        reached = padded_cumsum(mass) / mass.sum()
+        # The margin keeps a level that is exactly reached from hanging on round-off.
+        knots[position] = ordered[reached[1:-1].searchsorted(_LEVELS - 1e-8)]
+        knots[position, -1] = ordered[-1]
+        heights[position] = _scores(ordered, reached, knots[position])
     return Scaling(np.zeros(len(columns)), factor, knots, heights)
 
 
@@ -63,10 +76,16 @@ def _largest(columns: Floats) -> Floats:
     return np.maximum(np.maximum(columns.max(axis=1), -columns.min(axis=1)), 1e-300)
 
 
-def _scores(ordered: Floats, values: Floats) -> Floats:
-    spread = ordered.std()
+def _scores(ordered: Floats, reached: Floats, values: Floats) -> Floats:
+    """``reached`` is the share of the weight that comes before each of ``ordered``, and then 1."""
+    shares = np.diff(reached)
+    mean = ordered[0] + shares @ (ordered - ordered[0])
+    spread = np.sqrt(shares @ (ordered - mean) ** 2)
     if spread <= 1e-14:
         return np.zeros(len(values))
-    ranks = (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / (2 * len(ordered))
-    normal = np.array(list(map(NormalDist().inv_cdf, ranks.tolist())))
-    return (np.clip((values - ordered.mean()) / spread, -_FARTHEST, _FARTHEST) + normal) / 2
+    standard = (values - mean) / spread
+    ranks = (reached[ordered.searchsorted(values)] + reached[ordered.searchsorted(values, "right")]) / 2
+    normal = np.array(list(map(NormalDist().inv_cdf, ranks.clip(1e-9, 1 - 1e-9).tolist())))
+    # In a column without tails, the extreme ranks would make outliers of ordinary values.
+    farthest = np.abs(standard).max()
+    return (standard.clip(-_FARTHEST, _FARTHEST) + normal.clip(-farthest, farthest)) / 2

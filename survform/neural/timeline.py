@@ -1,32 +1,13 @@
-"""The network's intervals, and the courses over time that its outputs follow."""
-
-from dataclasses import replace
+"""The courses over time that the network's outputs follow."""
 
 import numpy as np
 
-from ..multitask.counts import ResponseCounts
-from ..multitask.intervals import Intervals, make_intervals, quantile_points
 from ..multitask.likelihood import log_weights
 from ..multitask.null_model import NullModel
 from ..numerics.arrays import Floats
 
-NINTERVALS = 20
 #: Outputs of a network with hidden layers: a shift of risk, and five cosines.
 OUTPUTS = 6
-
-
-def event_intervals(counts: ResponseCounts, nintervals: int) -> Intervals:
-    """Cut at ``nintervals`` quantiles of the event times, and just after the last event.
-
-    The last cut parts the late events from the rows that outlast them all.
-    """
-    times = counts.times[counts.events > 0]
-    # Sampling weights may add up to less than one row for each time.
-    quantiles = quantile_points(
-        counts.times, counts.events * max(len(times) / counts.events.sum(), 1), nintervals
-    )
-    points = np.append(quantiles[quantiles > times[0]], np.nextafter(times[-1], np.inf))
-    return make_intervals(points, replace(counts, end=max(counts.end, float(points[-1]))))
 
 
 def smooth_basis(null: NullModel) -> Floats:

@@ -78,14 +78,15 @@ def train(
     return Network(architecture, unpack(kept, architecture), problem.basis), history
 
 
-def default_members(n_rows: int) -> int:
-    """The size of the ensemble. With many rows the members differ little, and fewer do as well."""
-    return 5 if n_rows <= 5_000 else 3 if n_rows <= 50_000 else 2
+def default_members(subjects: float) -> int:
+    """The size of the ensemble. With many subjects the members differ little, and fewer do as well."""
+    return 5 if round(subjects) <= 5_000 else 3 if round(subjects) <= 50_000 else 2
 
 
-def batch_size(n_rows: int) -> int:
-    """The rows in each member's batch."""
-    return 256 if n_rows <= 50_000 else 1024
+def batch_size(n_rows: int, rows_per_subject: float = 1) -> int:
+    """The rows in each member's batch: those of 256 or 1,024 subjects, to the nearest power of two."""
+    subjects = 256 if round(n_rows / rows_per_subject) <= 50_000 else 1024
+    return subjects << min(round(math.log2(rows_per_subject)), 5)
 
 
 class _Run:
@@ -103,7 +104,7 @@ class _Run:
 
         self.random, self.batch, self.layered = (
             random,
-            batch_size(len(problem.weights)),
+            batch_size(len(problem.weights), problem.rows_per_subject),
             bool(architecture.hidden),
         )
         assessed = problem.held if problem.held.any() else ~problem.held
@@ -112,8 +113,9 @@ class _Run:
             in_batches(line_up(assessed, self.batch), self.batch),
         )
         self.steps = self.places.shape[1] // self.batch
-        member_weights = np.array([problem.weights[~held].sum() for held in problem.held])
-        self.weight, self.assessed_weight = member_weights.sum(), assessed.sum(axis=0) @ problem.weights
+        shares = problem.weights / problem.rows_per_subject
+        member_weights = np.array([shares[~held].sum() for held in problem.held])
+        self.weight, self.assessed_weight = member_weights.sum(), assessed.sum(axis=0) @ shares
 
         wide, depth = padded(architecture), len(architecture.hidden)
         # Adam moves every weight by about its rate, so many inputs together would overshoot.
