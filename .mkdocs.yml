@@ -89,7 +89,7 @@ nav:
       - studies/score-intervals.md
       - studies/mtlr-tests.md
       - studies/mtlr-accuracy.md
-      - studies/nmtlr-kaplan-meier.md
+      - studies/nmtlr-truth.md
       - studies/nmtlr-accuracy.md
       - studies/formula-engines.md
   - performance.md

@@ -1,22 +1,29 @@
 """What a network has learned, by formula term: permutation importance and partial dependence."""
 
 import re
+from contextlib import suppress
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, TooLargeError, listed, warn
-from ..formula import as_frame
+from ..columns import Column
+from ..errors import DataError, DataWarning, FormulaError, TooLargeError, listed, warn
+from ..formula import ARRAY, Sampling, as_frame
+from ..formula.rows import read_argument
+from ..metrics.inputs import case_weights
 from ..metrics.ranking import pairs_of, score_pairs
 from ..metrics.uncertainty import standard_error
 from ..multitask.coding import code_response
 from ..multitask.likelihood import log_likelihood
+from ..multitask.spells import join_spells
 from ..numerics.arguments import count, random_stream
 from ..numerics.arrays import Floats, Ints
 from ..numerics.blocks import map_blocks, progress, row_blocks
 from ..results.scored_rows import read_test
+from ..surv import Surv
+from .rows import training_rows
 from .scoring import risk_score
 
 if TYPE_CHECKING:
@@ -58,7 +65,7 @@ def permutation_importance(
     Returns
     -------
     DataFrame
-        A row per term, the most important first. ``loss`` is the rise in the mean negative log-likelihood and
+        A row per term, the most important first. ``loss`` is the rise in the loss per subject and
         ``concordance`` the fall in Harrell's C; ``loss_se`` and ``concordance_se`` describe the sampling of
         the rows, for this one fit.
     """
@@ -68,9 +75,12 @@ def permutation_importance(
         # These say that one of the fit's arguments was not carried over; the others concern Brier scores.
         if message.endswith("=False."):
             warn(message)
-    exog, pairs = predictions.pieces[0].covariates.exog, pairs_of(holdout.y, holdout.sampling.weights)
-    coding = code_response(holdout.y, record.intervals, record.options.partial_credit)
-    share = holdout.sampling.row_weights / holdout.sampling.row_weights.sum()
+    test = training_rows(predictions.pieces[0].covariates.exog.T, holdout.y, holdout.sampling)
+    exog, pairs = test.columns.T, pairs_of(test.response, test.sampling.weights)
+    coding = code_response(test.response, record.intervals, record.options.partial_credit)
+    share, subject_share = test.weights / test.subjects, test.shares / test.shares.sum()
+    # Each row gives its values away as often as its share of the subjects says.
+    pool = subject_share.cumsum().searchsorted((np.arange(len(exog)) + 0.5) / len(exog))
 
     def scores(columns: list[int], donors: Ints) -> Floats:
         """The loss and minus the concordance: each one's value, followed by every row's influence on it."""
@@ -84,27 +94,34 @@ def permutation_importance(
         losses, risk = np.concatenate(map_blocks(block, row_blocks(len(exog), record.network.width)), axis=1)
         loss, ranking = losses @ share, score_pairs(pairs, risk)
         return np.array(
-            [np.append(loss, share * (losses - loss)), -np.append(ranking.estimate, ranking.influence)]
+            [
+                np.append(loss, share * losses - subject_share * loss),
+                -np.append(ranking.estimate, ranking.influence),
+            ]
         )
 
     intact, table = scores([], np.arange(len(exog))), {}
     for term, columns in progress(fit.design.terms.items(), "Shuffling", len(fit.design.terms)):
         changes = (
-            sum(scores(list(columns), random.permutation(len(exog))) for _ in range(repeats)) / repeats
-            - intact
+            sum(scores(list(columns), random.permutation(pool)) for _ in range(repeats)) / repeats - intact
         )
-        table[term] = [
-            value for row in changes for value in (row[0], standard_error(row[1:], holdout.sampling))
-        ]
+        table[term] = [value for row in changes for value in (row[0], standard_error(row[1:], test.sampling))]
     names = ["loss", "loss_se", "concordance", "concordance_se"]
     frame = pd.DataFrame(list(table.values()), pd.Index(list(table), name="term"), names, dtype=float)
     return frame.sort_values("loss", ascending=False, kind="stable")
 
 
 def partial_dependence(
-    fit: "NeuralMTLRResults", term: str, data: Any, times: Any, *, values: Any = None
+    fit: "NeuralMTLRResults",
+    term: str,
+    data: Any,
+    times: Any,
+    *,
+    values: Any = None,
+    weights: Any = None,
+    id: Any = None,
 ) -> pd.DataFrame:
-    """The mean survival of the rows of ``data`` with a term's variables set to each of some values.
+    """The mean survival of the subjects in ``data`` with a term's variables set to each of some values.
 
     The variable itself is set, so every term that uses it follows. This describes the model, not a cause.
 
@@ -117,6 +134,9 @@ def partial_dependence(
     times : number or array
     values : array or dict of arrays by column, optional
         By default a column's distinct values or, if it has many numbers, its 5th, 10th, …, 95th percentiles.
+    weights, id : column name or array, optional
+        The mean is weighted, and a subject with several start-stop rows counts once, as at entry. By default
+        the columns that the fit used; False leaves one out.
 
     Returns
     -------
@@ -124,7 +144,9 @@ def partial_dependence(
         A row per value, or per combination of values, and a column per time.
     """
     frame = as_frame(data)
-    grids = _grids(frame, _variables(fit, term, frame), values)
+    names, shares = _variables(fit, term, frame), _population(fit, frame, weights, id)
+    grids = _grids(frame, names, values, shares)
+    frame, shares = frame.iloc[np.flatnonzero(shares)], shares[shares > 0]
     if (size := np.prod([len(grid) for grid in grids.values()], dtype=float)) > MAX_GRID_POINTS:
         raise TooLargeError(
             f"{term!r} has {size:,.0f} combinations of values, and the limit is {MAX_GRID_POINTS:,}. "
@@ -134,9 +156,53 @@ def partial_dependence(
     for point in progress(product(*(range(len(grid)) for grid in grids.values())), "Averaging", int(size)):
         for (name, grid), place in zip(grids.items(), point, strict=True):
             changed[name] = grid.array.take(np.full(len(frame), place))
-        means.append(fit.predict_survival(changed, times).mean())
+        curves = fit.predict_survival(changed, times)
+        means.append(curves.mul(shares, axis=0).sum() / curves.notna().mul(shares, axis=0).sum())
     index = pd.MultiIndex.from_product(list(grids.values()), names=list(grids))
     return pd.DataFrame(means, index if len(grids) > 1 else index.get_level_values(0))
+
+
+def _population(fit: "NeuralMTLRResults", frame: pd.DataFrame, weights: Any, id: Any) -> Floats:
+    """Each row's weight; 0 if it is missing, or if the row is not the one with which its subject enters."""
+    column = _argument(fit, frame, "weights", weights)
+    values = None if column is None else np.where(column.missing(), 0, column.numbers())
+    shares = Sampling(len(frame), case_weights(values, len(frame))).row_weights
+    subjects = _argument(fit, frame, "id", id)
+    codes = None if subjects is None else pd.factorize(subjects.values, use_na_sentinel=False)[0]
+    try:
+        start, stop = fit.design.follow_up(frame)
+    except DataError:
+        if codes is not None and codes.max(initial=-1) + 1 < len(frame):
+            raise DataError(
+                "Some subjects have several rows, and the data lack the times that say which is first. "
+                "Keep the columns of Surv(), or pass id=False."
+            ) from None
+        return shares
+    if start is None or id is False:
+        return shares
+    timed = np.flatnonzero(start < stop)
+    sampling = Sampling(len(frame), shares, id=codes).take(timed)
+    response = Surv(start[timed], stop[timed], np.zeros(len(timed)))
+    kept, spells = join_spells(fit.design.transform(frame).exog[timed].T, response, sampling)
+    entering = ~(start < stop)
+    entering[timed[kept]] = sampling.take(kept).entry_rows(spells)
+    return shares * entering
+
+
+def _argument(fit: "NeuralMTLRResults", frame: pd.DataFrame, name: str, given: Any) -> Column | None:
+    """The column that is ``given``, or else the one that the fit named."""
+    scope, fitted = fit.design.scope(frame), fit.sample.arguments.get(name)
+    if given is not None or fitted is None:
+        return None if given is None or given is False else read_argument(given, name, scope)
+    if fitted != ARRAY:
+        with suppress(FormulaError):
+            return read_argument(fitted, name, scope)
+    warn(
+        f"The fit had {name}=, which these rows lack, so the mean ignores that. Pass {name}= for them, or "
+        f"{name}=False.",
+        DataWarning,
+    )
+    return None
 
 
 def _variables(fit: "NeuralMTLRResults", term: str, frame: pd.DataFrame) -> list[str]:
@@ -157,11 +223,14 @@ def _names(label: str, frame: pd.DataFrame) -> list[str]:
     return [word for word in dict.fromkeys(words) if word in frame]
 
 
-def _grids(frame: pd.DataFrame, names: list[str], values: Any) -> dict[str, pd.Series]:
+def _grids(frame: pd.DataFrame, names: list[str], values: Any, shares: Floats) -> dict[str, pd.Series]:
     given = values if isinstance(values, dict) else {} if values is None else {names[0]: values}
     if given.keys() - set(names) or (len(names) > 1 and given and not isinstance(values, dict)):
         raise DataError(f"values must be a dict whose keys are among the term's columns: {listed(names)}.")
-    grids = {name: pd.Series(given[name]) if name in given else _default_grid(frame[name]) for name in names}
+    grids = {
+        name: pd.Series(given[name]) if name in given else _default_grid(frame[name], shares)
+        for name in names
+    }
     for name, grid in grids.items():
         if grid.empty or grid.isna().any():
             raise DataError(
@@ -170,9 +239,11 @@ def _grids(frame: pd.DataFrame, names: list[str], values: Any) -> dict[str, pd.S
     return grids
 
 
-def _default_grid(column: pd.Series) -> pd.Series:
-    known = column.dropna().sort_values()
+def _default_grid(column: pd.Series, shares: Floats) -> pd.Series:
+    known = column.reset_index(drop=True)[shares > 0].dropna().sort_values()
     if not pd.api.types.is_numeric_dtype(known) or known.nunique() <= _GRID:
         return known.drop_duplicates()
     # Observed values keep a coded factor on its levels.
-    return known.iloc[np.arange(1, _GRID + 1) * len(known) // (_GRID + 1)].drop_duplicates()
+    reached = shares[known.index].cumsum()
+    levels = np.arange(1, _GRID + 1) / (_GRID + 1) + 1e-8
+    return known.iloc[reached.searchsorted(levels * reached[-1])].drop_duplicates()

@@ -35,7 +35,9 @@ def extrapolate(logits: Floats, log_ratios: Floats) -> Floats:
     """``logits`` (intervals × rows), changed in place so that each row's hazard is multiplied by its ratio."""
     rows = np.flatnonzero(log_ratios)
     later = np.logaddexp.accumulate(logits[:0:-1, rows])[::-1]
-    hazards = np.logaddexp(0, logits[:-1, rows] - later) * np.exp(log_ratios[rows].clip(-_FARTHEST, _FARTHEST))
+    hazards = np.logaddexp(0, logits[:-1, rows] - later) * np.exp(
+        log_ratios[rows].clip(-_FARTHEST, _FARTHEST)
+    )
     logits[:-1, rows], logits[-1, rows] = np.log(-np.expm1(-hazards.clip(min=1e-300))), 0
     logits[1:, rows] -= hazards.cumsum(axis=0)
     return logits

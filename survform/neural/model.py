@@ -118,7 +118,9 @@ class NeuralMTLR(Model):
         start = kaplan_meier_probabilities(intervals.time_points, counts)
         null = fit_null_model(*count_spans(coding, weights, len(intervals)), start)
 
-        scaling = robust_scaling(columns, rows.shares) if options.hidden else standard_scaling(columns, weights)
+        scaling = (
+            robust_scaling(columns, rows.shares) if options.hidden else standard_scaling(columns, weights)
+        )
         basis = smooth_basis(null) if options.hidden else linear_basis(null)
         members = options.ensemble or default_members(len(y) / rows.per_subject)
         held = self._validation_rows(members, random)
@@ -147,7 +149,9 @@ class NeuralMTLR(Model):
         y, groups, fraction = self.rows.response, self.rows.groups, self.options.validation_fraction
         held = validation_rows(y.status > 0, groups, members, fraction, random)
         if held.all(axis=1).any():
-            units = f"{len(y):,} row(s)" if groups is None else f"{groups.max() + 1:,} subject(s) or cluster(s)"
+            units = (
+                f"{len(y):,} row(s)" if groups is None else f"{groups.max() + 1:,} subject(s) or cluster(s)"
+            )
             raise DataError(
                 f"validation_fraction={fraction} leaves none of the {units} to train on. Give a smaller share, or 0."
             )

@@ -23,28 +23,32 @@ class TrainingRows:
     ----------
     columns, response
         The covariates (columns × rows), and the outcome.
+    sampling
     weights, unit
-        The weights as numbers of rows, and what they were divided by to become so.
+        Its weights as numbers of rows, and what they were divided by to become so.
     shares
         The weights, with each subject's shared out among its rows.
     subjects
         The weight of all subjects, each counted once.
-    groups
-        Codes for the rows that are held out together; None if each row is on its own.
     """
 
     columns: Floats
     response: Surv
+    sampling: Sampling
     weights: Floats
     unit: float
     shares: Floats
     subjects: float
-    groups: Ints | None
 
     @property
     def per_subject(self) -> float:
         """The mean number of rows of a subject."""
         return float(self.weights.sum() / self.subjects)
+
+    @property
+    def groups(self) -> Ints | None:
+        """Codes for the rows that are held out together; None if each row is on its own."""
+        return self.sampling.units if self.sampling.n_units < self.sampling.size else None
 
 
 def training_rows(columns: Floats, response: Surv, sampling: Sampling) -> TrainingRows:
@@ -57,13 +61,13 @@ def training_rows(columns: Floats, response: Surv, sampling: Sampling) -> Traini
     subjects = float(weights[sampling.entry_rows(response)].sum())
     if sampling.id is not None and response.start is not None:
         shares = weights / np.bincount(sampling.id)[sampling.id]
-    groups = sampling.units if sampling.n_units < sampling.size else None
-    if groups is None and sampling.copies is not None:
+    if sampling.n_units == sampling.size and sampling.copies is not None:
         copies = _copies(columns, weights)
         rows = np.arange(len(copies)).repeat(copies)
         columns, response = columns[:, rows], response[rows]
         weights = shares = (weights / copies)[rows]
-    return TrainingRows(columns, response, weights, unit, shares, subjects, groups)
+        sampling = Sampling(len(rows), weights, "frequency")
+    return TrainingRows(columns, response, sampling, weights, unit, shares, subjects)
 
 
 def _copies(columns: Floats, counts: Floats) -> Ints:
@@ -72,7 +76,9 @@ def _copies(columns: Floats, counts: Floats) -> Ints:
     In a table, rows with different outcomes share their covariates. Elsewhere a row is kept whole: with copies
     of it on both sides of the split, learning its outcome by heart would pass for progress.
     """
-    kinds = pd.util.hash_pandas_object(pd.DataFrame(np.vstack([np.zeros(len(counts)), columns]).T), index=False)
+    kinds = pd.util.hash_pandas_object(
+        pd.DataFrame(np.vstack([np.zeros(len(counts)), columns]).T), index=False
+    )
     shared = kinds.duplicated(keep=False).to_numpy()
     parted = (shared.mean() > 0.5) | (shared & (counts > 20 * counts.mean()))
     most = np.ceil(counts * MOST_COPIES / counts.sum()) + MOST_COPIES // len(counts)

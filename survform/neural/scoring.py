@@ -59,6 +59,8 @@ def score_rows(network: Network, problem: Problem, y: Surv) -> tuple[float, Vali
     mean_loglik, held = float(scores[0] @ problem.weights / len(y)), np.flatnonzero(problem.held.any(axis=0))
     if not len(held):
         return mean_loglik, None
-    loss, null_loss = -np.average(scores[1:3, held], axis=1, weights=problem.weights[held]) * problem.rows_per_subject
+    loss, null_loss = (
+        -np.average(scores[1:3, held], axis=1, weights=problem.weights[held]) * problem.rows_per_subject
+    )
     concordance = score_pairs(pairs_of(y[held], problem.weights[held]), scores[3, held]).estimate
     return mean_loglik, Validation(len(held), float(loss), float(null_loss), float(concordance))

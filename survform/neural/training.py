@@ -121,8 +121,10 @@ class _Run:
         # Adam moves every weight by about its rate, so many inputs together would overshoot.
         linear_rate = _LINEAR_RATE * min(4 / math.sqrt(wide.inputs), 1)
         layers = len(wide.sizes) - 2
+        # Under late entry the model without covariates is a poor start for the biases, which must move far.
+        slow = depth and problem.coding.entry is None
         self.rates = np.repeat(
-            [_BIAS_RATE if depth else _LINEAR_RATE, linear_rate] + [_LAYER_RATE] * layers, wide.sizes
+            [_BIAS_RATE if slow else _LINEAR_RATE, linear_rate] + [_LAYER_RATE] * layers, wide.sizes
         )
         self.linear_rates = self.rates * np.repeat([1, 1] + [0] * layers, wide.sizes)
         plan = {

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import survform as sf
-from validation.studies.nmtlr_kaplan_meier import largest_gap
+from validation.studies.mtlr_accuracy import Setting, errors
 
 FORMULA = "Surv(time, event) ~ x1 + x2"
 TIMES = [0.2, 0.5, 1.0]
@@ -83,10 +83,51 @@ def test_ranks_nonlinear_risks_nearly_as_well_as_the_truth(risk):
     assert ours > best - 0.02
 
 
-@pytest.mark.parametrize("unit", [1, 365.25, 2000])
-def test_noise_gives_kaplan_meier(unit):
-    flchain = sf.datasets.load("flchain")
-    assert largest_gap(np.ceil(flchain.futime / unit), flchain.death, seed=0) < 0.015
+def test_rare_events_keep_their_effect():
+    random = np.random.default_rng(0)
+    x = random.normal(size=50_000)
+    month = np.ceil(random.exponential(1000 * np.exp(-x)))
+    fit = sf.nmtlr("Surv(month, event) ~ x", {"month": month.clip(max=12), "event": month <= 12, "x": x})
+    risk = 1 - fit.predict_survival({"x": [-2, 0, 2]}, [12])[12]
+    # About two standard errors of Cox's estimates.
+    assert (np.abs(np.log(risk / [0.00162, 0.01193, 0.0849])) < [0.35, 0.12, 0.15]).all()
+
+
+@pytest.mark.parametrize(
+    ("setting", "most"),
+    [
+        (Setting(3000, 2, 0.5, periods=6), 2.5),
+        (Setting(3000, 2, 0.7, crossing=True), 0.7),
+    ],
+    ids=["coarse times", "crossing hazards"],
+)
+def test_the_error_is_near_that_of_cox_or_below(setting, most):
+    cox, ours = errors(setting, range(3), sf.coxph, sf.nmtlr)
+    assert ours < most * cox
+
+
+def test_late_entry_leaves_no_bias():
+    gaps = []
+    for seed in range(6):
+        formula, data, new, times, _ = Setting(400, 2, 0.5, late=True).draw(seed)
+        ours, cox = (
+            fitter(formula, data).predict_survival(new, times).mean() for fitter in (sf.nmtlr, sf.coxph)
+        )
+        gaps.append(ours - cox)
+    assert abs(np.mean(gaps)) < 0.01
+
+
+def test_the_linear_path_goes_on_past_the_training_range():
+    random = np.random.default_rng(1)
+    age, limit = random.uniform(40, 65, 5000), random.uniform(0, 10, 5000)
+    time = random.exponential(np.exp(0.08 * (65 - age)) / 0.327)
+    fit = sf.nmtlr(
+        "Surv(time, event) ~ age", {"time": np.minimum(time, limit), "event": time < limit, "age": age}
+    )
+    ages = np.array([25, 65, 75, 85, 1e300, age.max(), age.max() + 1e-9])
+    survival = fit.predict_survival({"age": ages}, [2])[2]
+    np.testing.assert_allclose(survival[:5], [0.974, 0.52, 0.23, 0.04, 0], atol=0.04)
+    assert survival[6] == pytest.approx(survival[5], abs=1e-9)
 
 
 def test_weights_undo_a_biased_sample():

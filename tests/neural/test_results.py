@@ -44,14 +44,8 @@ def test_llf_and_concordance_are_those_of_the_predictions():
     data = sf.simulate.cox(300, coef=[1, 0], censoring=None, seed=0)
     fit = sf.nmtlr("Surv(time, event) ~ x1 + x2", data, epochs=5)
     points = fit.time_points
-    survival = np.column_stack(
-        [
-            np.ones(300),
-            fit.predict_survival(data, points * (1 - 1e-12)).to_numpy()[:, :-1],
-            fit.predict_survival(data, points[-1:]),
-        ]
-    )
-    own = -np.diff(survival)[np.arange(300), points.searchsorted(data.time, "right")]
+    survival = np.column_stack([np.ones(300), fit.predict_survival(data, points * (1 - 1e-7))])
+    own = -np.diff(survival, append=0)[np.arange(300), points.searchsorted(data.time, "right")]
     assert fit.llf == pytest.approx(np.log(own).sum(), rel=1e-7)
     np.testing.assert_allclose(fit.predict_risk(data), 1 - survival[:, 1:].mean(axis=1), atol=1e-9)
     y = sf.Surv(data.time, data.event)
