@@ -15,7 +15,7 @@ import numpy as np
 from ..errors import TooLargeError
 from ..numerics.arrays import Floats, Ints
 from ..numerics.blocks import check_memory
-from ..numerics.grouped import group_sums, order, spans
+from ..numerics.grouped import group_sums, order, ranks, spans
 from ..numerics.linear import scale_rows, weighted_gram
 from ..numerics.newton import Evaluation
 from ..numerics.segments import Segments
@@ -23,6 +23,8 @@ from .likelihood import PartialLikelihood
 
 #: Beyond this many tied events, the terms of one running sum span more than a float can hold.
 MOST_TIED = 900
+#: The most by which the log of the number of choices falls along one list, which keeps its sums in range.
+_MOST_FALL = 100.0
 _REMEDY = 'Use ties="efron".'
 
 
@@ -42,29 +44,31 @@ class ExactLikelihood:
 
     @classmethod
     def of(cls, base: PartialLikelihood) -> Self:
-        """Arrange the risk sets of ``base``: one list a stratum where they nest, and one a time otherwise."""
-        from scipy.special import betaln
-
+        """Arrange the risk sets of ``base``: a few lists a stratum where they nest, and one a time otherwise."""
         sets, count = base.sets, base.ties.count
         if count.max() > MOST_TIED:
             raise TooLargeError(
                 f'{count.max():,} events share one time, and ties="exact" takes at most {MOST_TIED:,}. {_REMEDY}'
             )
         size = np.rint(sets.totals(np.ones(len(sets.exit)))).astype(np.intp)
-        # Small risk sets can share a list with large ones only while the number of choices stays in range.
-        nested = sets.entry is None and -betaln(count.max() + 1, size.max() - count.max() + 1) < 400
-        owner = sets.segments.codes if nested else np.arange(len(count))
+        nested = sets.entry is None
+        owner = _shared_lists(sets.segments, size, count) if nested else np.arange(len(count))
         depth, length = np.zeros((2, owner[-1] + 1), dtype=np.intp)
         np.maximum.at(depth, owner, count)
         np.maximum.at(length, owner, size)
         check_memory(
-            8.0 * (length @ (depth + 6.0 * base.exog.shape[1])),
+            8.0 * (length @ (2.0 * depth + 6.0 * base.exog.shape[1])),
             f'ties="exact" with up to {count.max():,} tied events among {size.max():,} at risk',
             _REMEDY,
         )
         if nested:
-            rows = order(sets.exit)[::-1][: np.count_nonzero(sets.exit)]
-            member = owner.take(sets.exit.take(rows) - 1)
+            # Latest first, a stratum's rows follow those of the later strata.
+            ends = np.zeros_like(length)
+            ends[owner] = sets.segments.bounds[sets.segments.codes + 1]
+            by_exit = order(sets.exit)
+            later = len(by_exit) - sets.exit.take(by_exit).searchsorted(ends, "right")
+            member, place = spans(later, later + length)
+            rows = by_exit[::-1].take(place)
         else:
             rows, member = spans(sets.first_time(), sets.exit)
         deepest = np.argsort(-depth, kind="stable")
@@ -132,6 +136,17 @@ class ExactLikelihood:
             sums = lists.accumulate(scale_rows(rows, _rate(lists, risk, scales[k])))
             means[count == k + 1] = sums[seeds] / totals[k][seeds, None]
         return expected, weighted_gram(exog, expected) + cross + cross.T, means
+
+
+def _shared_lists(strata: Segments, size: Ints, count: Ints) -> Ints:
+    """A list for each time. A risk set shares that of a larger one until it offers far fewer choices of its events."""
+    from scipy.special import gammaln
+
+    depth = strata.accumulate(count.astype(float), np.maximum, reverse=True)
+    before = strata.shifted(size.astype(float), np.nan)
+    fall = gammaln(before + 1) - gammaln(before - depth + 1) - gammaln(size + 1) + gammaln(size - depth + 1)
+    stretch = (strata.accumulate(np.fmax(fall, 0)) // _MOST_FALL).astype(np.intp)
+    return ranks(strata.codes * (stretch.max() + 1) + stretch)[1]
 
 
 def _rate(lists: Segments, risk: Floats, scale: Floats) -> Floats:

@@ -1,0 +1,44 @@
+"""The exact likelihood on heavy ties."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import survform as sf
+
+
+def daily(n, days):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=n)
+    time = np.ceil(rng.exponential(days * np.exp(-0.7 * x)))
+    return {"time": time, "event": rng.random(n) < 0.8, "x": x, "s": rng.integers(0, 2, n)}
+
+
+@pytest.mark.parametrize("n", [15_000, 20_000, 40_000])
+def test_the_listed_rows_stay_in_proportion_to_the_data(n):
+    kernel = sf.CoxPH.from_formula("Surv(time, event) ~ x", daily(n, 200), ties="exact")._kernel
+    assert n <= len(kernel.rows) < 4 * n
+
+
+def test_risk_sets_spread_over_several_lists_keep_the_likelihood():
+    data, beta = daily(1500, 4), 0.9
+    model = sf.CoxPH.from_formula("Surv(time, event) ~ x + strata(s)", data, ties="exact")
+    assert len(model._kernel.lists) > 2
+
+    def loglik(beta):
+        total = 0.0
+        for s, time in set(zip(data["s"][data["event"]], data["time"][data["event"]], strict=True)):
+            at_risk = (data["s"] == s) & (data["time"] >= time)
+            failing = at_risk & data["event"] & (data["time"] == time)
+            sums = np.zeros(at_risk.sum())
+            for _ in range(failing.sum()):
+                last = np.logaddexp.accumulate(sums + beta * data["x"][at_risk])
+                sums = np.append(-np.inf, last[:-1])
+            total += beta * data["x"][failing].sum() - last[-1]
+        return total
+
+    low, middle, high = (loglik(beta + step) for step in (-1e-3, 0, 1e-3))
+    found = model.evaluate(np.array([beta]))
+    assert_allclose(found.loglik, middle, rtol=1e-11)
+    assert_allclose(found.gradient, (high - low) / 2e-3, rtol=1e-5)
+    assert_allclose(found.information, (2 * middle - low - high) / 1e-6, rtol=1e-4)
