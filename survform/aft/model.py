@@ -1,6 +1,7 @@
 """The accelerated failure time model: checked input, and the fit."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,10 +11,10 @@ from ..formula import Covariates, ModelFrame
 from ..numerics.arguments import positive
 from ..numerics.arrays import Floats
 from ..numerics.blocks import check_memory, shared_threads
-from ..numerics.covariance import check_clusters, finite_part, sandwich, score_variance
-from ..numerics.newton import MAX_ITER, TOL, Optimum
-from ..results.model import Model
+from ..numerics.covariance import finite_part, sandwich, score_variance
+from ..numerics.newton import MAX_ITER, TOL, Evaluation, Optimum
 from ..results.nested import outside_span
+from ..results.variance import RobustModel, check_counts
 from ..surv import Surv
 from . import solver
 from .distributions import DISTRIBUTIONS
@@ -21,7 +22,7 @@ from .likelihood import Likelihood
 from .results import AFTRecord, AFTResults, has_intercept, parameter_names
 
 
-class AFT(Model):
+class AFT(RobustModel):
     """The model log T = xβ + σε (or T = xβ + σε), before it is fitted.
 
     Build it with ``AFT.from_formula(formula, data, ...)`` or from a matrix, to which an intercept is added.
@@ -63,9 +64,11 @@ class AFT(Model):
         frame = self._read(endog, exog, **data)
         self.dist, self.distribution = dist, DISTRIBUTIONS[dist]
         self.scale = self._fixed_scale(scale)
-        self.cluster = frame.sampling.units
-        self.robust = self.cluster is not None if robust is None else robust
-        check_clusters(self.cluster if self.robust else None)
+        sampling = frame.sampling
+        # No row continues another here, so the rows of one subject are correlated whether or not they are events.
+        dependent = sampling.needs_robust(np.ones(sampling.size, dtype=bool))
+        self._choose_variance(dependent if robust is None else robust)
+        check_counts(sampling, robust)
         n_scales = 0 if self.scale else max(frame.design.n_strata, 1)
         columns = _working_columns(frame, n_scales)
         self.has_intercept = has_intercept(frame.design)
@@ -159,12 +162,15 @@ class AFT(Model):
         with shared_threads(likelihood.columns.size):
             optimum = solver.maximise(likelihood, self.has_intercept, max_iter, tol)
             optimum.report(self.exog_names)
-            bread = self.uncentring @ finite_part(optimum.covariance)
-            robust = sandwich(bread, self._score_variance(optimum.params)) if self.robust else None
+            return self.result_at(optimum)
+
+    def result_at(self, optimum: Optimum) -> AFTResults:
+        """The result for an optimum of this model's likelihood."""
+        likelihood, bread = self.likelihood, self.uncentring @ finite_part(optimum.covariance)
+        robust = sandwich(bread, self._score_variance(optimum.params)) if self.robust else None
         naive = self._covariance(bread @ self.uncentring.T / self.weight_unit, optimum)
         params = self.uncentring @ optimum.params
         params[0] += self.origin
-        clusters = len(likelihood.lower) if self.cluster is None else int(self.cluster.max()) + 1
         response = self.frame.response
         last = response.time if response.upper is None else response.upper
         record = AFTRecord(
@@ -178,12 +184,19 @@ class AFT(Model):
             iterations=optimum.iterations,
             runaway=optimum.runaway,
             robust=self.robust,
-            n_clusters=clusters,
+            n_clusters=self.n_clusters or self.frame.sampling.n_units,
             means=self.center + likelihood.columns.mean(axis=1) * self.has_intercept,
             status_counts=np.bincount(response.status, minlength=4),
             time_range=(min(0.0, float(response.time.min())), float(last.max())),
         )
-        return AFTResults(self, record, optimum)
+        reweighted = partial(self._reweighted, optimum.params)
+        return AFTResults(self, self._jackknifed(record, reweighted, self.uncentring), optimum)
+
+    def _reweighted(self, params: Floats, factor: Floats) -> Evaluation:
+        weights = self.likelihood.weights
+        return replace(self.likelihood, weights=factor * (1.0 if weights is None else weights)).evaluate(
+            params
+        )
 
     @property
     def uncentring(self) -> Floats:
@@ -202,6 +215,7 @@ class AFT(Model):
         likelihood = self.likelihood
         terms = likelihood.row_terms(params)
         weights = 1.0 if likelihood.weights is None else likelihood.weights
+        weights = weights if self.row_copies is None else weights / np.sqrt(self.row_copies)
         scores = likelihood.by_parameter(terms.by_location * weights, terms.by_scale * weights)
         return score_variance(scores.__getitem__, scores.shape, self.cluster)
 
@@ -256,7 +270,8 @@ def survreg(
     **options
         ``dist`` is "weibull" (the default), "exponential", "lognormal" or "loglogistic"; or "gaussian" or
         "logistic", which model T itself. ``scale`` fixes σ. ``robust`` chooses the sandwich variance, which
-        is the default given a ``cluster`` or an ``id``. ``weights``, ``subset``, ``id``, ``cluster``,
+        is the default given a cluster, sampling weights, or an ``id`` with several rows; under 10 clusters it
+        is a jackknife, with Student's t. ``weights``, ``weight_type``, ``subset``, ``id``, ``cluster``,
         ``missing``, ``engine``, ``context`` and ``time_unit`` are as in ``AFT.from_formula``.
 
     Examples

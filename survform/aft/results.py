@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -44,6 +44,8 @@ class AFTRecord:
     status_counts: Ints
     #: From zero, or any earlier time, to the last that was seen.
     time_range: tuple[float, float]
+    #: Student's degrees of freedom, where ``covariance`` is the jackknife's.
+    t_df: Floats | None = None
 
 
 def has_intercept(design: Design) -> bool:
@@ -69,6 +71,9 @@ class AFTResults(CoefficientResults):
     def __init__(self, model: "AFT", record: AFTRecord, optimum: Optimum) -> None:
         super().__init__(model, record)
         vars(self)["_optimum"] = optimum
+
+    def plain_sandwich(self) -> Self:
+        return self.model.as_plain().result_at(self._optimum)
 
     @property
     def distribution(self) -> Distribution:
@@ -133,12 +138,14 @@ class AFTResults(CoefficientResults):
             statistics.insert(0, ("Scale:", number(self._scales[0])))
         slopes = range(1, self._width)
         if has_intercept(self.design) and (df := int(self._estimated[slopes].sum())):
-            statistics.append(("Likelihood ratio test:", str(ChiSquared(2 * (self.llf - self.llnull), df))))
+            ratio = ChiSquared(2 * (self.llf - self.llnull), df, valid=not record.robust)
+            statistics.append(("Likelihood ratio test:", str(ratio)))
             statistics.append(("Wald test:", str(self._wald(slopes))))
-        statistics.append(("AIC:", f"{self.aic:.2f}"))
         if record.robust:
-            facts.append(("Variance:", f"robust, over {record.n_clusters:,} clusters"))
-            notes.append("The likelihood-ratio test and the AIC assume independent rows.")
+            facts += self._variance_facts()
+            notes.append("The likelihood-ratio test assumes independent rows.")
+        else:
+            statistics.append(("AIC:", f"{self.aic:.2f}"))
         family = (
             "accelerated failure time model" if self.distribution.logged else "regression of censored times"
         )

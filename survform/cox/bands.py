@@ -2,80 +2,50 @@
 
 A curve's cumulative hazard is H = Σ r dH₀ over its steps, with r the risk in force. Its variance is
 Σ r² var(dH₀) + q′Vq, where q = Σ r (x − x̄) dH₀ is its derivative in β and V is the coefficients' covariance.
+Where the rows are not independent, neither are the steps, and `Influence` gives the first part.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from ..columns import check_row_order
-from ..errors import DataError, listed
+from ..errors import DataError, UnsupportedError, listed
 from ..formula import Covariates, as_frame
+from ..formula.subjects import head_counts
 from ..numerics.arguments import number
 from ..numerics.arrays import Floats, Ints
 from ..numerics.blocks import check_memory, map_blocks, row_blocks
-from ..numerics.covariance import finite_part
 from ..numerics.grouped import group_sums, order, spans
-from ..numerics.kaplan_meier import RiskTable, tabulate, time_grid
 from ..numerics.linear import row_variances, scale_rows
 from ..numerics.segments import Segments
+from ..numerics.tails import normal_quantile, student_quantile
 from ..numerics.ties import tie_to
+from ..results.labels import group_labels
 from ..results.step_curves import StepCurves
+from ..results.summary import Summary
 from .baseline import Baseline
-from .residuals import risk_set_means
+from .timeline import Timeline
 
 if TYPE_CHECKING:
     from .results import CoxResults
-
-
-class Timeline:
-    """What the training rows give at each stop time of each stratum; the times are those of `Baseline`."""
-
-    def __init__(self, fit: "CoxResults") -> None:
-        self._model, self._state = fit.model, fit.state
-        frame = fit.model.frame
-        self.grid = time_grid(frame.response.time, frame.response.start, frame.strata)
-        #: The coefficients' covariance, without any infinite variance of a runaway column.
-        self.covariance = finite_part(fit.record.covariance)
-
-    def spread(self, values: Floats) -> Floats:
-        """Values at the event times, with zeros at the other stop times."""
-        result = np.zeros((len(self.grid.time), *values.shape[1:]))
-        result[self.grid.leaving(self._model.frame.response.event) > 0] = values
-        return result
-
-    @cached_property
-    def counts(self) -> RiskTable:
-        """The weight at risk, failing and censored."""
-        frame = self._model.frame
-        return tabulate(self.grid, frame.response.event, frame.sampling.weights)
-
-    @cached_property
-    def variance(self) -> Floats:
-        """var(dH₀)."""
-        # Under a runaway coefficient the variance can be infinite.
-        with np.errstate(over="ignore", divide="ignore"):
-            return self.spread(self._state.terms.square / self._state.terms.total**2)
-
-    @cached_property
-    def drift(self) -> Floats:
-        """x̄ dH₀, for x measured from the model's ``center``."""
-        return self.spread(risk_set_means(self._model.likelihood, self._state).hazard)
 
 
 @dataclass(frozen=True)
 class _Pieces:
     """Stretches ``first:end`` of the baseline's times, with one risk and x each.
 
-    Curve c has the pieces ``bounds[c]:bounds[c + 1]``.
+    Curve c has the pieces ``bounds[c]:bounds[c + 1]``. ``variance`` is what each step adds to the variance of
+    H₀ since the curves began; None if that depends on a curve's path.
     """
 
     baseline: Baseline
     timeline: Timeline
+    variance: Floats | None
     curves: Segments
     bounds: Ints
     first: Ints
@@ -88,23 +58,25 @@ class _Pieces:
         return row_blocks(len(self.curves), self.curves.sizes.max() * self.exog.shape[1])
 
     def _increments(self, block: slice) -> tuple[Segments, Ints, Ints, Floats, Floats]:
-        """For the steps of some curves: the piece, the baseline's step, and what each adds to var H and to q."""
+        """For the steps of some curves: the piece, the baseline's step, the risk, and what each adds to q."""
         chosen = slice(self.bounds[block.start], self.bounds[block.stop])
         piece, step = spans(self.first[chosen], self.end[chosen])
         piece += chosen.start
         bounds, risk = self.curves.bounds[block.start : block.stop + 1], self.risk.take(piece)
         slope = scale_rows(self.exog.take(piece, axis=0), self.baseline.hazard.take(step))
         slope -= self.timeline.drift.take(step, axis=0)
-        variance = risk**2 * self.timeline.variance.take(step)
-        return Segments(bounds - bounds[0]), piece, step, variance, scale_rows(slope, risk)
+        return Segments(bounds - bounds[0]), piece, step, risk, scale_rows(slope, risk)
 
     def cumulate(self, block: slice) -> tuple[Ints, Floats, Floats, Floats]:
         """The baseline's step, the time, H and its standard error along some curves."""
-        local, piece, step, variance, slope = self._increments(block)
-        variance = local.accumulate(variance) + row_variances(
-            local.accumulate(slope), self.timeline.covariance
-        )
-        cumhaz = local.accumulate(self.risk.take(piece) * self.baseline.hazard.take(step))
+        local, piece, step, risk, slope = self._increments(block)
+        if self.variance is None:
+            first = local.bounds.take(local.codes)
+            variance = self.timeline.span_variances(step, risk, first, np.arange(len(step)) + 1)
+        else:
+            variance = np.maximum(local.accumulate(risk**2 * self.variance.take(step)), 0)
+        variance += row_variances(local.accumulate(slope), self.timeline.covariance)
+        cumhaz = local.accumulate(risk * self.baseline.hazard.take(step))
         return step, self.baseline.time.take(step) + self.delay.take(piece), cumhaz, np.sqrt(variance)
 
     def area_variance(self, beyond: Floats) -> Floats:
@@ -112,10 +84,14 @@ class _Pieces:
         return np.concatenate(map_blocks(partial(self._area_variance, beyond), self.blocks()))
 
     def _area_variance(self, beyond: Floats, block: slice) -> Floats:
-        local, _, _, variance, slope = self._increments(block)
+        local, _, step, risk, slope = self._increments(block)
         area = beyond[self.curves.bounds[block.start] : self.curves.bounds[block.stop]]
         gradient = group_sums(local.codes, slope * area[:, None])
-        return group_sums(local.codes, variance * area**2) + row_variances(gradient, self.timeline.covariance)
+        if self.timeline.influence is None:
+            variance = group_sums(local.codes, (risk * area) ** 2 * self.timeline.variance.take(step))
+        else:
+            variance = self.timeline.span_variances(step, risk * area, local.bounds[:-1], local.bounds[1:])
+        return variance + row_variances(gradient, self.timeline.covariance)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -123,9 +99,68 @@ class ModelCurves(StepCurves):
     """Step curves whose restricted means carry the model's uncertainty."""
 
     _variance_of_area: Callable[[Floats], Floats]
+    #: Student's degrees of freedom for the limits, if the clusters are few.
+    _t_df: float | None = None
+    #: Whether the curves were computed only at times that the user chose, and are unknown between them.
+    _chosen_times: bool = False
 
     def _area_variance(self, beyond: Floats) -> Floats:
         return self._variance_of_area(beyond)
+
+    @property
+    def _widening(self) -> float:
+        return float(student_quantile(1 - self.conf_int, self._t_df) / normal_quantile(1 - self.conf_int))
+
+    def _limits(self, estimate: Floats, std_err: Floats) -> tuple[Floats, Floats]:
+        return super()._limits(estimate, std_err * self._widening)
+
+    def _mean_columns(self, mean: Floats, variance: Floats, *rest: Any) -> dict[str, Floats]:
+        columns = super()._mean_columns(mean, variance * self._widening**2, *rest)
+        return columns | {"std_err": columns["std_err"] / self._widening}
+
+    def _notes(self) -> list[str]:
+        return (
+            []
+            if self._t_df is None
+            else [f"The clusters are few: Student's t on {self._t_df:.1f} df is used."]
+        )
+
+    def summary(self, times: Any = None, *, extend: bool = False) -> Summary:
+        """A line for each curve or, given ``times`` here or to ``standardize``, the :meth:`table` at those times."""
+        return super().summary(self._by_default(times), extend=extend)
+
+    def table(self, times: Any = None, *, extend: bool = False) -> pd.DataFrame:
+        """The curves at chosen times, as a long frame; see `StepCurves.table`."""
+        return super().table(self._by_default(times), extend=extend)
+
+    def _by_default(self, times: Any) -> Any:
+        return np.unique(self.time) if times is None and self._chosen_times else times
+
+    def _last_step(self, times: Floats, curves: Ints) -> Ints:
+        rows = super()._last_step(times, curves)
+        if self._chosen_times:
+            between = (times != self.time[rows]) & (times < self.end[curves]) & (times > self.origin[curves])
+            if between.any():
+                raise self._unknown_between(
+                    f"The value at {listed(np.unique((times + 0 * rows)[between]), 3)}"
+                )
+        return rows
+
+    def _quantiles(self, probs: Floats) -> list[Floats]:
+        if self._chosen_times:
+            raise self._unknown_between("A quantile")
+        return super()._quantiles(probs)
+
+    def _widths(self, horizon: float) -> tuple[Floats, Floats]:
+        if self._chosen_times:
+            raise self._unknown_between("A restricted mean")
+        return super()._widths(horizon)
+
+    def _unknown_between(self, wanted: str) -> UnsupportedError:
+        return UnsupportedError(
+            f"{wanted} is not known, as the curves were computed only at {listed(np.unique(self.time))}. "
+            "Call standardize without times=."
+        )
 
 
 def row_curves(
@@ -173,17 +208,29 @@ def row_curves(
         columns: tuple[Any, ...] = (first, end, delay, np.exp(log_risk), rows.exog - fit.model.center)
         by_curve, bounds = order(curve), np.append(0, np.bincount(curve).cumsum())
         curves = Segments(np.append(0, sizes.cumsum()))
-        pieces = _Pieces(baseline, fit.timeline, curves, bounds, *(column[by_curve] for column in columns))
+        timeline = fit.timeline
+        variance: Floats | None = None
+        if id is None or timeline.influence is None:
+            variance = (
+                timeline.variance
+                if given is None
+                else timeline.variance_after(tie_to(np.array([given]), baseline.knots)[0])
+            )
+        pieces = _Pieces(baseline, timeline, variance, curves, bounds, *(each[by_curve] for each in columns))
         parts = map_blocks(pieces.cumulate, pieces.blocks(), "Curves")
         step, time, cumhaz, error = (np.concatenate(part) for part in zip(*parts, strict=True))
         survival = np.exp(-cumhaz)
         std_err = survival * error
     counts, leading = fit.timeline.counts, by_curve[bounds[:-1]]
+    frame = fit.model.frame
+    fitted = np.zeros(fit.nobs, dtype=np.intp) if frame.strata is None else frame.strata
+    subjects = head_counts(frame, fitted, len(baseline.segments))
     facts = [("Formula:", fit.design.formula)]
     if given is not None:
         facts.append(("Given survival to:", f"{given:g}"))
     return ModelCurves(
         _variance_of_area=pieces.area_variance,
+        _t_df=fit._least_df(fit._estimated),
         labels=labels,
         bounds=curves.bounds,
         time=time,
@@ -195,9 +242,7 @@ def row_curves(
         cumhaz=cumhaz,
         cumhaz_se=error,
         origin=np.full(len(sizes), min(0.0, baseline.time.min())) if id is None else start[leading],
-        n=np.full(len(sizes), fit.nobs)
-        if rows.strata is None
-        else np.bincount(fit.model.frame.strata)[strata[leading]],
+        n=np.rint(subjects).astype(np.intp)[strata[leading]],
         conf_type=conf_type,
         conf_int=conf_int,
         unit=fit.sample.unit,
@@ -215,7 +260,7 @@ def _typical_rows(fit: "CoxResults") -> Covariates:
         offset=np.full(n, reference.offset),
         strata=np.arange(n) if names else None,
         complete=np.ones(n, dtype=bool),
-        index=pd.Index(list(names) or ["all"]),
+        index=pd.Index(list(group_labels(fit.design.coding.strata))),
     )
 
 

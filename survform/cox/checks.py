@@ -1,9 +1,9 @@
 """Rules on a Cox model's options."""
 
-from ..errors import DataError, UnsupportedError, check_choice, listed
+from ..errors import DataError, DataWarning, UnsupportedError, check_choice, listed, warn
 from ..formula import ModelFrame
+from ..formula.subjects import unnamed_recurrences
 from ..numerics.arrays import Ints
-from ..numerics.covariance import check_clusters
 
 
 def check_options(ties: str, robust: bool | None) -> None:
@@ -21,8 +21,13 @@ def variance_rule(frame: ModelFrame, robust: bool | None) -> tuple[bool, Ints | 
         raise DataError(
             "robust=True on start-stop rows must know which rows are one subject's. Pass id= or cluster=."
         )
-    check_clusters(cluster if robust else None)
     return robust, cluster if robust else None
+
+
+def check_recurrences(frame: ModelFrame) -> None:
+    """Warn of recurrent events whose subjects are not named, as their variance is then too small."""
+    if frame.sampling.cluster is None and (sentence := unnamed_recurrences(frame)):
+        warn(f"{sentence} Pass id= for a variance that allows for them.", DataWarning)
 
 
 def check_weights(frame: ModelFrame) -> None:

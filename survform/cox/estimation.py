@@ -45,13 +45,9 @@ def estimate(model: Objective, init: Any, max_iter: int, tol: float) -> CoxRecor
     optimum = newton(model.evaluate, start if guess is None else guess, max_iter, tol, model.unit)
     optimum.report(model.exog_names)
     start[optimum.aliased] = 0
-    covariance = optimum.covariance
-    if model.n_clusters is not None:
-        robust = sandwich(finite_part(covariance), model.score_variance(optimum.params))
-        covariance = np.where(np.isfinite(covariance), robust, np.inf)
     return CoxRecord(
         params=np.where(optimum.aliased, np.nan, optimum.params),
-        covariance=covariance,
+        covariance=covariance_of(model, optimum.params, optimum.covariance),
         model_covariance=optimum.covariance,
         runaway=optimum.runaway,
         llf=optimum.last.loglik,
@@ -62,6 +58,13 @@ def estimate(model: Objective, init: Any, max_iter: int, tol: float) -> CoxRecor
         robust=model.n_clusters is not None,
         n_clusters=model.n_clusters,
     )
+
+
+def covariance_of(model: Objective, beta: Floats, inverse: Floats) -> Floats:
+    """The ``inverse`` information, or the sandwich around it if the model's variance is robust."""
+    if model.n_clusters is None:
+        return inverse
+    return np.where(np.isfinite(inverse), sandwich(finite_part(inverse), model.score_variance(beta)), np.inf)
 
 
 def tests_at_start(model: Objective, record: CoxRecord) -> AtStart:

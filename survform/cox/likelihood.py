@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -166,6 +166,14 @@ class PartialLikelihood:
             None if part is None else part[rows].copy() for part in (self.weights, self.offset)
         )
         return PartialLikelihood(few, self.exog[rows].copy(), weights, offset, self.efron)
+
+    def reweighted(self, factor: Floats) -> "PartialLikelihood":
+        """The likelihood with a factor on each row's weight. A row with a vanishing one leaves Efron's ties too."""
+        sets, present = self.sets, factor > 1e-20
+        # Every event time keeps an event, if only one of no weight.
+        shared = np.append(0, sets.event_totals(present.astype(float))).take(sets.exit) > 0
+        sets = replace(sets, event=sets.event & (present | ~shared))
+        return replace(self, sets=sets, weights=self.weighted(factor))
 
     def row_sums(
         self, risk: Floats, hazard: Floats, relief: Floats | None, emphasis: Floats | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,8 +15,8 @@ from ..numerics.grouped import group_sums, order
 from ..numerics.linear import add_to_rows
 from ..numerics.newton import MAX_ITER, TOL, Evaluation, newton
 from ..numerics.risk_sets import RiskSets
-from ..results.model import Model
 from ..results.nested import outside_span
+from ..results.variance import RobustModel, check_counts
 from ..surv import Surv
 from . import checks, residuals, small
 from .estimation import estimate
@@ -25,7 +26,7 @@ from .results import CoxResults
 from .time_transform import Transform, expand, transforms_by_term
 
 
-class CoxPH(Model):
+class CoxPH(RobustModel):
     """The proportional hazards model h(t | x) = h₀(t) exp(xβ), before it is fitted.
 
     Build it with ``CoxPH.from_formula(formula, data, ...)`` or from a matrix.
@@ -66,8 +67,12 @@ class CoxPH(Model):
         frame = self._read(endog, exog, **data)
         transforms = transforms_by_term(frame.design, tt)
         self.ties = ties
-        self.robust, self.cluster = checks.variance_rule(frame, robust)
+        self._choose_variance(checks.variance_rule(frame, robust)[0])
         checks.check_weights(frame)
+        if self.name == "coxph":
+            check_counts(frame.sampling, robust)
+        if robust is None:
+            checks.check_recurrences(frame)
         if ties == "exact":
             checks.check_exact(frame, self.robust)
         sets = self._risk_sets(frame)
@@ -104,7 +109,12 @@ class CoxPH(Model):
     def fit(self, init: Any = None, max_iter: int = MAX_ITER, tol: float = TOL) -> CoxResults:
         """Maximise the partial likelihood by Newton's method; the arguments are as in :func:`coxph`."""
         with shared_threads(self.likelihood.exog.size):
-            return self.results(self, estimate(self, init, max_iter, tol))
+            record = estimate(self, init, max_iter, tol)
+            reweighted = partial(self._reweighted, np.nan_to_num(record.params))
+            return self.results(self, self._jackknifed(record, reweighted))
+
+    def _reweighted(self, beta: Floats, factor: Floats) -> Evaluation:
+        return self.likelihood.reweighted(self.from_rows(factor)).evaluate(beta)
 
     def evaluate(self, beta: Floats) -> Evaluation:
         """The log-likelihood, gradient and information at ``beta``."""
@@ -149,21 +159,13 @@ class CoxPH(Model):
         names = np.array([*self.exog_names, "the offset"])[outside]
         return f"the second cannot express {listed(names)}" if len(names) else None
 
-    @property
-    def n_clusters(self) -> int | None:
-        """The independent groups of rows if the variance is robust, and None otherwise."""
-        if not self.robust:
-            return None
-        return len(self.frame.response) if self.cluster is None else int(self.cluster.max()) + 1
-
     def score_variance(self, beta: Floats) -> Floats:
         """The middle of the sandwich."""
         likelihood = self.likelihood
         by_row = self.cluster is None and self.frame.design.time_terms
         scores = residuals.score(likelihood, likelihood.state(beta))
-        return residuals.score_variance(
-            likelihood, scores, self.source if by_row else self.from_rows(self.cluster)
-        )
+        cluster = self.source if by_row else self.from_rows(self.cluster)
+        return residuals.score_variance(likelihood, scores, cluster, self.from_rows(self.row_copies))
 
 
 def coxph(
@@ -185,10 +187,11 @@ def coxph(
         The fit stops after a step that raises twice the log-likelihood by less than this.
     **options
         ``ties`` is "efron" (the default), "breslow" or "exact". ``robust`` chooses the sandwich variance,
-        which is the default given a cluster, a weight that is not whole, or an ``id`` with several events.
+        which is the default given a cluster, sampling weights, or an ``id`` with several events; under 10
+        clusters it is a jackknife, with Student's t.
         ``tt`` is a function of the arrays ``x`` and ``t`` for the ``tt()`` terms, or one for each.
-        ``weights``, ``subset``, ``id``, ``cluster``, ``missing``, ``engine``, ``context`` and ``time_unit``
-        are as in ``CoxPH.from_formula``.
+        ``weights``, ``weight_type``, ``subset``, ``id``, ``cluster``, ``missing``, ``engine``, ``context`` and
+        ``time_unit`` are as in ``CoxPH.from_formula``.
 
     Examples
     --------

@@ -9,7 +9,7 @@ from ..errors import check_choice, warn
 from ..formula import Covariates
 from ..numerics.arrays import Floats
 from ..numerics.covariance import finite_part
-from ..numerics.grouped import without_cancellation
+from ..numerics.grouped import ranks, without_cancellation
 from ..numerics.linear import row_variances
 from ..results.terms import labelled_prediction, term_effects
 from .record import Reference
@@ -31,8 +31,7 @@ def predict(fit: "CoxResults", newdata: Any, type: str, se_fit: bool, reference:
             values, error = _linear(fit, rows, type == "terms", se_fit, reference)
         if type in ("risk", "survival"):
             values = np.exp(values if type == "risk" else -values)
-            # For the risk, R scales by its square root where the delta method would scale by the risk.
-            error = error * (np.sqrt(values) if type == "risk" else values)
+            error = error * values
 
     labels = list(fit.design.terms) if type == "terms" else type
     return labelled_prediction(rows, values, error if se_fit else None, labels)
@@ -99,9 +98,15 @@ def _expected(fit: "CoxResults", rows: Covariates, newdata: Any, se_fit: bool) -
         return values, 0.0
     timeline = fit.timeline
     slope = (rows.exog - fit.model.center) * hazard[:, None] - over_follow_up(timeline.drift)
-    return values, risk * np.sqrt(
-        over_follow_up(timeline.variance) + row_variances(slope, timeline.covariance)
-    )
+    if start is None or timeline.influence is None:
+        variance = np.maximum(over_follow_up(timeline.variance), 0)
+    else:
+        size = len(timeline.variance) + 1
+        stretches, stretch = ranks(np.minimum(*ends)[:, 0] * size + ends[0][:, 0])
+        variance = timeline.span_variances(np.arange(size), np.ones(size), *np.divmod(stretches, size))[
+            stretch
+        ]
+    return values, risk * np.sqrt(variance + row_variances(slope, timeline.covariance))
 
 
 def find_reference(fit: "CoxResults") -> Reference:

@@ -90,11 +90,16 @@ def score_from(likelihood: PartialLikelihood, risk: Floats, terms: TimeTerms, me
     return of_rows
 
 
-def score_variance(likelihood: PartialLikelihood, scores: ByRows, cluster: Ints | None) -> Floats:
-    """The cross-product of the weighted scores summed by cluster."""
-    return covariance.score_variance(
-        lambda rows: likelihood.weighted(scores(rows).T, rows).T, likelihood.exog.shape, cluster
-    )
+def score_variance(
+    likelihood: PartialLikelihood, scores: ByRows, cluster: Ints | None, copies: Floats | None = None
+) -> Floats:
+    """The cross-product of the weighted scores summed by cluster, where a row's cluster has so many ``copies``."""
+
+    def weighted(rows: Rows) -> Floats:
+        values = likelihood.weighted(scores(rows).T, rows)
+        return (values if copies is None else values / np.sqrt(copies[rows])).T
+
+    return covariance.score_variance(weighted, likelihood.exog.shape, cluster)
 
 
 def _gathered(values: ByRows, shape: tuple[int, ...]) -> Floats:

@@ -12,19 +12,20 @@ from ..formula import Covariates
 from ..metrics.ranking import Concordance, score_pairs
 from ..numerics.arrays import Floats
 from ..numerics.concordance import Pairs
-from ..numerics.covariance import quadratic_test
 from ..numerics.grouped import group_sums
 from ..numerics.linear import linear_predictor
 from ..results.coefficients import CoefficientResults
 from ..results.hypotheses import ChiSquared, chi_squared_table
+from ..results.labels import group_labels
 from ..results.prediction import by_partition
 from ..results.step_curves import StepCurves
 from ..results.summary import Summary
 from . import bands, predict, residuals
 from .baseline import Baseline, ProportionalCurves
-from .estimation import tests_at_start
+from .estimation import covariance_of, tests_at_start
 from .likelihood import State
 from .record import AtStart, CoxRecord, Reference
+from .timeline import Timeline
 from .zph import ProportionalHazardsTest, Transform, zph
 
 _RESIDUALS = ("martingale", "deviance", "score", "schoenfeld", "scaledsch", "dfbeta", "dfbetas")
@@ -52,24 +53,30 @@ class CoxResults(CoefficientResults):
 
     @property
     def tests(self) -> pd.DataFrame:
-        """The global likelihood-ratio, Wald and score tests: ``chisq``, ``df`` and ``p``."""
+        """The global likelihood-ratio, Wald and score tests: ``chisq``, ``df`` and ``p``.
+
+        With a robust variance the likelihood-ratio and plain score statistics have no p-value.
+        """
         return chi_squared_table(self._global_tests())
 
     def _global_tests(self) -> dict[str, ChiSquared]:
         record, start = self.record, self.at_start
-        finite = np.flatnonzero(np.isfinite(record.params + record.covariance.diagonal()))
-        wald = quadratic_test(
-            (record.params - record.init)[finite], record.covariance[np.ix_(finite, finite)]
+        df, valid = self.df_model, not record.robust
+        tests = {
+            "Likelihood ratio": ChiSquared(2 * (record.llf - start.loglik), df, valid=valid),
+            "Wald": replace(self._wald(range(len(record.params)), record.init), df=df),
+            "Score": ChiSquared(start.score, df, valid=valid),
+        }
+        if start.robust_score is not None:
+            tests["Robust score"] = ChiSquared(start.robust_score, df)
+        return tests
+
+    def plain_sandwich(self) -> Self:
+        model, record = self.model.as_plain(), self.record
+        covariance = covariance_of(model, self.coefficients, record.model_covariance)
+        return type(self)(
+            model, replace(record, covariance=covariance, n_clusters=model.n_clusters, t_df=None)
         )
-        statistics = {
-            "Likelihood ratio": 2 * (record.llf - start.loglik),
-            "Wald": wald[0],
-            "Score": start.score,
-            "Robust score": start.robust_score,
-        }
-        return {
-            name: ChiSquared(value, self.df_model) for name, value in statistics.items() if value is not None
-        }
 
     @cached_property
     def at_start(self) -> AtStart:
@@ -103,7 +110,7 @@ class CoxResults(CoefficientResults):
     def summary(self, alpha: float = 0.05) -> Summary:
         """The coefficients with intervals at level 1 − ``alpha``, and the fit's statistics."""
         record, notes = self.record, self._notes()
-        facts = [*self._facts(), ("Ties:", record.ties.capitalize())]
+        facts = [*self._facts(), ("Ties:", record.ties.capitalize()), *self._variance_facts()]
         statistics = [
             self._concordance_line(),
             ("Log-likelihood:", f"{self.llf:.2f} (null {self.llnull:.2f})"),
@@ -111,7 +118,6 @@ class CoxResults(CoefficientResults):
         if self.df_model:
             statistics += [(f"{name} test:", str(test)) for name, test in self._global_tests().items()]
         if record.robust:
-            facts.append(("Variance:", f"robust, over {record.n_clusters:,} clusters"))
             notes.append("The likelihood-ratio and plain score tests assume independent rows.")
         if record.init.any():
             notes.append("The global tests are against the coefficients given as init.")
@@ -165,7 +171,8 @@ class CoxResults(CoefficientResults):
             cumhaz = np.exp(np.log(steps.cumulative) + (level - steps.anchor).take(steps.segments.codes))
         frame = pd.DataFrame({"time": steps.time, "cumhaz": cumhaz, "survival": np.exp(-cumhaz)})
         if self.design.n_strata:
-            frame["strata"] = pd.Categorical.from_codes(steps.segments.codes, list(self.design.strata_names))
+            names = list(group_labels(self.design.coding.strata))
+            frame["strata"] = pd.Categorical.from_codes(steps.segments.codes, names)
         return frame
 
     @by_partition
@@ -213,15 +220,34 @@ class CoxResults(CoefficientResults):
         return bands.row_curves(self, self._baseline("survfit"), newdata, id, given, conf_type, conf_int)
 
     def standardize(
-        self, data: Any, by: str | None = None, *, conf_type: str = "log", conf_int: float = 0.95
+        self,
+        data: Any,
+        by: str | None = None,
+        *,
+        times: Any = None,
+        weights: Any = None,
+        id: Any = None,
+        conf_type: str = "log",
+        conf_int: float = 0.95,
     ) -> StepCurves:
         """The mean of the curves of the population ``data``, with everyone set to each value of ``by`` in turn.
 
         The bands carry the uncertainty of the coefficients and the baseline, and take the population as fixed.
+
+        Parameters
+        ----------
+        times : list, optional
+            Compute the curves only at these times. They then have no quantiles or restricted means.
+        weights, id : column name, array or False, optional
+            The population's weights and subjects; by default those of the fit, found in ``data``. Of a subject's
+            start-stop rows only the first counts. With False, every row counts once.
+        conf_type, conf_int
+            The scale and level of the bands, as in ``sf.survfit``.
         """
         from .standardize import standardize
 
-        return standardize(self, self._baseline("standardize"), data, by, conf_type, conf_int)
+        baseline, scale = self._baseline("standardize"), {"conf_type": conf_type, "conf_int": conf_int}
+        return standardize(self, baseline, data, by, times, (weights, id), **scale)
 
     @cached_property
     def state(self) -> State:
@@ -229,9 +255,9 @@ class CoxResults(CoefficientResults):
         return self.model.likelihood.state(self.coefficients)
 
     @cached_property
-    def timeline(self) -> bands.Timeline:
+    def timeline(self) -> Timeline:
         """The training rows' stop times, with their counts and the baseline's variance."""
-        return bands.Timeline(self)
+        return Timeline(self)
 
     @cached_property
     def steps(self) -> Baseline | None:
@@ -250,15 +276,16 @@ class CoxResults(CoefficientResults):
 
     @cached_property
     def strata_means(self) -> Floats:
-        """The weighted mean of x in each stratum."""
+        """The weighted mean of x in each stratum; without strata, in all the rows."""
         exog, weights = self.model.likelihood.exog, self.model.likelihood.weights
         strata = self.model.from_rows(self.model.frame.strata)
+        strata = np.zeros(len(exog), dtype=np.intp) if strata is None else strata
         sums = group_sums(strata, exog if weights is None else exog * weights[:, None])
         return sums / np.bincount(strata, weights)[:, None] + self.model.center
 
     @property
     def _bic_size(self) -> float:
-        return self.nevents
+        return (self.level_counts.totals or [self.nevents])[-1]
 
     def _refuse_tt(self, feature: str) -> None:
         if self.design.time_terms:

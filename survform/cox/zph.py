@@ -155,7 +155,7 @@ class ProportionalHazardsTest(Summarised):
 def zph(fit: "CoxResults", transform: Transform, terms: bool) -> ProportionalHazardsTest:
     """The score test of adding x·g(t) to the fit, for each term or column and for all together."""
     likelihood, state, design = fit.model.likelihood, fit.state, fit.design
-    usable = np.isfinite(fit.record.params + fit.record.covariance.diagonal())
+    usable = np.isfinite(fit.record.params + fit.record.model_covariance.diagonal())
     named = design.terms if terms else {name: (j,) for j, name in enumerate(design.column_names)}
     groups = {
         bare(name): kept for name, columns in named.items() if (kept := [j for j in columns if usable[j]])

@@ -1,4 +1,4 @@
-"""Levels of confidence, and the tails of the normal and chi-squared distributions."""
+"""Levels of confidence, and the tails of the normal, Student's and the chi-squared distribution."""
 
 import math
 from numbers import Real
@@ -34,7 +34,24 @@ def normal_pvalue(z: float) -> float:
     return math.erfc(abs(z) / math.sqrt(2))
 
 
-def chi_squared_pvalue(statistic: float, df: int) -> float:
+def student_quantile(alpha: float, df: Any) -> Any:
+    """`normal_quantile` for Student's t on ``df`` degrees of freedom; None stands for the normal."""
+    if df is None:
+        return normal_quantile(alpha)
+    from scipy.special import stdtrit
+
+    check_alpha(alpha)
+    return -stdtrit(df, float(alpha) / 2)
+
+
+def student_pvalue(statistic: Any, df: Any) -> Any:
+    """The two-sided p-values of t statistics on ``df`` degrees of freedom; None stands for the normal."""
+    from scipy.special import ndtr, stdtr
+
+    return 2 * (ndtr(-abs(statistic)) if df is None else stdtr(df, -abs(statistic)))
+
+
+def chi_squared_pvalue(statistic: float, df: float) -> float:
     """The upper tail probability; NaN when there is nothing to test."""
     from scipy.special import chdtrc
 

@@ -1,6 +1,6 @@
 """The counterparts of Cox and parametric regressions."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,11 +10,13 @@ from ..errors import UnsupportedError, listed
 from .counterpart import RELATIVE, ROW_ARGUMENTS, Cause, Counterpart
 from .translation import RCall
 
+Fit = TypeVar("Fit", CoxResults, AFTResults)
 _FITTED = ("coef", "se", "tests", "concordance", "concordance se", "martingale residuals", "linear predictor")
 
 
 def coxph(fit: CoxResults, data: Any) -> Counterpart:
     record, call = fit.record, RCall("coxph", fit.model.frame, data)
+    fit = _with_plain_sandwich(fit, call)
     if fit.design.time_terms:
         raise UnsupportedError(
             f"{listed(fit.design.time_terms)} calls a Python function, which R does not have. "
@@ -64,6 +66,7 @@ def coxph(fit: CoxResults, data: Any) -> Counterpart:
 
 def survreg(fit: AFTResults, data: Any) -> Counterpart:
     model, call = fit.model, RCall("survreg", fit.model.frame, data)
+    fit = _with_plain_sandwich(fit, call)
     call.send_arguments(("weights", "subset", "cluster"))
     if model.robust and model.frame.sampling.cluster is None and model.frame.sampling.id is not None:
         call.send_arguments(["id"])
@@ -79,6 +82,20 @@ def survreg(fit: AFTResults, data: Any) -> Counterpart:
         return found | {"linear predictor": fit.predict(type="lp").to_numpy()}
 
     return Counterpart(call, reader, ours, _coefficient_limits(fit), _survreg_causes(fit))
+
+
+def _with_plain_sandwich(fit: Fit, call: RCall) -> Fit:
+    """The fit with the only robust variance that R has, and a note if its own is another."""
+    if fit.record.t_df is not None:
+        own = f"With {fit.record.n_clusters} clusters the fit reports a jackknife variance and Student's t"
+    elif fit.record.robust and fit.model.row_copies is not None and fit.model.row_copies.max() > 1:
+        own = "The fit's robust variance counts a frequency weight as that many independent copies"
+    else:
+        return fit
+    call.notes.append(
+        f"{own}, which R lacks. The errors and tests compared are those of fit.plain_sandwich()."
+    )
+    return fit.plain_sandwich()
 
 
 def _coefficient_limits(fit: CoxResults | AFTResults) -> dict[str, tuple[float, Any]]:

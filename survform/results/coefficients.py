@@ -3,15 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from ..errors import listed
+from ..errors import listed, warn
 from ..numerics.arrays import Bools, Floats
-from ..numerics.covariance import quadratic_test
-from ..numerics.tails import normal_quantile
+from ..numerics.tails import student_pvalue, student_quantile
 from . import contrasts, nested
 from .hypotheses import ChiSquared, chi_squared_table
 from .levels import LevelCounts, comparable_levels
@@ -32,6 +31,15 @@ class Coefficients(Summarised):
     @property
     def _names(self) -> Sequence[str]:
         raise NotImplementedError
+
+    @property
+    def _t_df(self) -> Floats | None:
+        """Student's degrees of freedom for each parameter; None where the normal distribution is used."""
+        return None
+
+    def _least_df(self, columns: Any) -> float | None:
+        """The degrees of freedom of anything made from these parameters: the least of theirs."""
+        return None if self._t_df is None else float(self._t_df[columns].min(initial=np.inf))
 
     def _square(self, covariance: Floats) -> pd.DataFrame:
         known, names = np.outer(self._estimated, self._estimated), pd.Index(self._names)
@@ -61,19 +69,17 @@ class Coefficients(Summarised):
 
     @property
     def tvalues(self) -> pd.Series:
-        """The Wald statistics z."""
-        return (self.params / self.bse).rename("z")
+        """The Wald statistics: z, or t with few clusters."""
+        return (self.params / self.bse).rename("z" if self._t_df is None else "t")
 
     @property
     def pvalues(self) -> pd.Series:
         """Two-sided p-values of the Wald statistics."""
-        from scipy.special import ndtr
-
-        return self._labelled(2 * ndtr(-np.abs(self.tvalues.to_numpy())), "p")
+        return self._labelled(student_pvalue(self.tvalues.to_numpy(), self._t_df), "p")
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Wald intervals at level 1 − ``alpha``; as in statsmodels, column 0 is the lower end and 1 the upper."""
-        params, margin = self.params, normal_quantile(alpha) * self.bse
+        params, margin = self.params, student_quantile(alpha, self._t_df) * self.bse
         return pd.DataFrame({0: params - margin, 1: params + margin})
 
     @property
@@ -92,16 +98,17 @@ class Coefficients(Summarised):
         ``constraints`` is text such as ``"age = 0, factor(ph.ecog)2 - factor(ph.ecog)1"``, a matrix R for
         Rβ = 0, or a pair (R, q).
         """
-        return contrasts.t_test(constraints, self._names, self.record.params, self.record.covariance)
+        return contrasts.t_test(self, constraints)
 
     def wald_test(self, constraints: Any) -> Any:
-        """Test linear constraints jointly, by chi-squared; the arguments and result are as for `t_test`."""
-        return contrasts.wald_test(constraints, self._names, self.record.params, self.record.covariance)
+        """Test linear constraints jointly, by chi-squared or F; the arguments and result are as for `t_test`."""
+        return contrasts.wald_test(self, constraints)
 
-    def _wald(self, columns: Sequence[int]) -> ChiSquared:
-        finite = [j for j in columns if np.isfinite(self.record.covariance[j, j])]
+    def _wald(self, columns: Sequence[int], null: Floats | float = 0.0) -> ChiSquared:
+        variance = self.record.covariance.diagonal()
+        finite = [j for j in columns if self._estimated[j] and not np.isinf(variance[j])]
         block = self.record.covariance[np.ix_(finite, finite)]
-        return ChiSquared(*quadratic_test(self.coefficients[finite], block))
+        return contrasts.wald((self.coefficients - null)[finite], block, self._least_df(finite))
 
     def _notes(self) -> list[str]:
         """Lines under the summary on aliased and runaway columns, and on a fit that stopped short."""
@@ -119,7 +126,8 @@ class CoefficientResults(Coefficients, RegressionResults):
     """A regression whose ``record`` also has these fields.
 
     ``params`` (NaN where aliased), ``covariance`` (zero where aliased; the sandwich if ``robust``),
-    ``model_covariance`` (the inverse information), ``robust``, ``llnull`` and ``runaway`` (a flag each).
+    ``model_covariance`` (the inverse information), ``robust``, ``n_clusters``, ``t_df``, ``llnull``
+    and ``runaway`` (a flag each).
     """
 
     saved = RegressionResults.saved | {"level_counts": LevelCounts}
@@ -136,7 +144,24 @@ class CoefficientResults(Coefficients, RegressionResults):
 
     @property
     def _bic_size(self) -> float:
-        return self.nobs
+        return (self.level_counts.totals or [self.nobs])[0]
+
+    @property
+    def _t_df(self) -> Floats | None:
+        return self.record.t_df
+
+    @property
+    def t_df(self) -> pd.Series:
+        """Student's degrees of freedom for each coefficient; infinite unless there are under 10 clusters."""
+        return self._labelled(np.full(len(self._names), np.inf) if self._t_df is None else self._t_df, "df")
+
+    def plain_sandwich(self) -> Self:
+        """The same fit with R's robust variance, for reproducing numbers from R.
+
+        That is the sandwich with normal tests however few the clusters, with every weight taken for a sampling
+        weight, and with a Cox model's baseline hazard given the variance that independent rows would give it.
+        """
+        raise NotImplementedError
 
     def cov_params(self, robust: bool = True) -> pd.DataFrame:
         """The covariance of ``params``, NaN where aliased. ``robust=False`` gives the inverse information."""
@@ -148,9 +173,25 @@ class CoefficientResults(Coefficients, RegressionResults):
         return float(self.record.llnull)
 
     @property
+    def aic(self) -> float:
+        """Akaike's information criterion."""
+        return self._criterion("AIC", 2.0)
+
+    @property
     def bic(self) -> float:
-        """The Bayesian information criterion. As in R, a Cox model counts events and the others count rows."""
-        return float(np.log(self._bic_size)) * self.df_model - 2 * self.llf
+        """The Bayesian information criterion. As in R, a Cox model counts events and the others count rows.
+
+        Frequency weights count that many times.
+        """
+        return self._criterion("BIC", float(np.log(self._bic_size)))
+
+    def _criterion(self, name: str, penalty: float) -> float:
+        if self.record.robust:
+            warn(
+                f"The {name} assumes independent rows and weights that are counts, but this fit has a robust "
+                "variance. Compare such models with wald_test or sf.cross_validate."
+            )
+        return penalty * self.df_model - 2 * self.llf
 
     def wald_test_terms(self) -> pd.DataFrame:
         """For each term, the Wald test that all its coefficients are zero: ``chisq``, ``df`` and ``p``."""
@@ -231,7 +272,8 @@ class CoefficientResults(Coefficients, RegressionResults):
         reference : float, optional
             The value that the others are compared with; by default, the median.
         at : mapping, optional
-            Values of the columns that ``variable`` interacts with; by default, the median or commonest.
+            Values of the columns that ``variable`` interacts with; by default, the median or commonest. A list
+            gives a curve for each of its values, and adds a level to the index, ahead of ``variable``.
         alpha : float
             The limits have the level 1 − ``alpha``.
         """
@@ -243,9 +285,34 @@ class CoefficientResults(Coefficients, RegressionResults):
 
     def plot_effect(self, variable: str, data: Any, *, ax: Any = None, **options: Any) -> Any:
         """Draw `effect`, which takes the same arguments, with its band; for splines above all."""
+        from ..plots.canvas import add_legend
         from .figures import effect_curve
 
-        return effect_curve(self.effect(variable, data, **options), self._ratio, ax)
+        curves = self.effect(variable, data, **options)
+        if not (held := list(map(str, curves.index.names[:-1]))):
+            return effect_curve(curves, self._ratio, ax)
+        lines = {}
+        for values, curve in curves.groupby(held, sort=False):
+            ax = effect_curve(curve.droplevel(held), self._ratio, ax)
+            # The last line drawn is the guide at no effect.
+            lines[", ".join(map("{}={}".format, held, values))] = ax.lines[-2]
+        add_legend(ax, list(lines.values()), list(lines))
+        return ax
+
+    def _variance_facts(self) -> list[tuple[str, str]]:
+        """The summary's line on a robust variance."""
+        if not self.record.robust:
+            return []
+        clusters = f"over {self.record.n_clusters:,} clusters"
+        name = f"robust, {clusters}" if self._t_df is None else f"jackknife {clusters}, with Student's t"
+        return [("Variance:", name)]
+
+    def _notes(self) -> list[str]:
+        notes = super()._notes()
+        if self._t_df is not None and (lone := np.isnan(self._t_df) & self._estimated).any():
+            names = listed(np.array(self._names)[lone], 20)
+            notes.append(f"No standard error, as the estimate depends wholly on one cluster: {names}.")
+        return notes
 
     def _coefficient_table(self, alpha: float, ratio: str | None) -> Table:
         """Coefficient, standard error, ratio (if it has a name), interval, z and p."""
@@ -258,4 +325,5 @@ class CoefficientResults(Coefficients, RegressionResults):
             with np.errstate(over="ignore"):
                 columns[ratio], interval = np.exp(self.params), np.exp(interval)
         columns |= {f"lower {level}": interval[0], f"upper {level}": interval[1]}
-        return Table.from_frame(pd.DataFrame(columns | {"z": self.tvalues, "p": self.pvalues}))
+        columns |= {"z": self.tvalues} if self._t_df is None else {"t": self.tvalues, "df": self.t_df}
+        return Table.from_frame(pd.DataFrame(columns | {"p": self.pvalues}), formats={"df": "{:.1f}".format})

@@ -1,17 +1,20 @@
 """The effect of one numeric covariate along its range, through every term that reads it."""
 
 from collections.abc import Mapping
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from ..columns import read_column
 from ..errors import DataError, UnsupportedError, listed
 from ..formula import as_frame
 from ..numerics.arguments import number, number_list
+from ..numerics.arrays import Floats
 from ..numerics.covariance import finite_part
 from ..numerics.linear import row_variances
-from ..numerics.tails import normal_quantile
+from ..numerics.tails import student_quantile
 
 if TYPE_CHECKING:
     from .coefficients import CoefficientResults
@@ -48,7 +51,7 @@ def effect_along(
             f"An effect curve needs complete rows with numbers in {variable!r}, but the data have {len(frame):,} "
             f"of type {frame[variable].dtype}. For a factor use table() or plot()."
         )
-    column = frame[variable].astype(float)
+    column = pd.Series(read_column(frame[variable], variable).numbers())
     grid = (
         np.linspace(column.min(), column.max(), _POINTS)
         if values is None
@@ -57,21 +60,38 @@ def effect_along(
     origin = float(column.median()) if reference is None else number("reference", reference)
     held = {name: _typical(frame[name], len(grid) + 1) for name in partners} | dict(at or {})
     rows = frame.iloc[np.zeros(len(grid) + 1, dtype=int)].reset_index(drop=True)
-    coded = design.transform(rows.assign(**held | {variable: np.append(grid, origin)}))
-    change, width = coded.exog[:-1] - coded.exog[-1], coded.exog.shape[1]
-    if (np.abs(change[:, fit.record.runaway[:width]]) > 0).any():
+    several = {name: list(value) for name, value in (at or {}).items() if pd.api.types.is_list_like(value)}
+    if empty := [name for name in several if not several[name]]:
+        raise DataError(f"at gives no value for {listed(empty)}. Give one, or a list of them.")
+    held[variable] = np.append(grid, origin)
+    limits = [
+        _change(fit, variable, rows.assign(**held | dict(zip(several, chosen, strict=True))), alpha)
+        for chosen in product(*several.values())
+    ]
+    index = pd.Index(grid, name=variable)
+    if several:
+        index = pd.MultiIndex.from_product([*several.values(), grid], names=[*several, variable])
+    curve = pd.DataFrame(np.vstack(limits), index, ["estimate", "lower", "upper"])
+    curve.attrs["reference"] = origin
+    return curve
+
+
+def _change(fit: "CoefficientResults", variable: str, rows: pd.DataFrame, alpha: float) -> Floats:
+    """Each row's xβ less the last row's, and its limits, as three columns."""
+    coded = fit.design.transform(rows)
+    change = coded.exog[:-1] - coded.exog[-1]
+    used = np.flatnonzero(change.any(axis=0) & ~np.isnan(fit.record.params[: change.shape[1]]))
+    change = change[:, used]
+    if (np.abs(change[:, fit.record.runaway[used]]) > 0).any():
         raise DataError(
             f"The effect of {variable!r} has no finite estimate. Simplify its terms, and fit again."
         )
-    estimate = change @ fit.coefficients[:width]
+    estimate = change @ fit.coefficients[used]
     if coded.offset is not None:
         estimate += coded.offset[:-1] - coded.offset[-1]
-    covariance = finite_part(fit.record.covariance[:width, :width])
-    margin = normal_quantile(alpha) * np.sqrt(row_variances(change, covariance))
-    limits = {"estimate": estimate, "lower": estimate - margin, "upper": estimate + margin}
-    curve = pd.DataFrame(limits, pd.Index(grid, name=variable))
-    curve.attrs["reference"] = origin
-    return curve
+    covariance = finite_part(fit.record.covariance[np.ix_(used, used)])
+    margin = student_quantile(alpha, fit._least_df(used)) * np.sqrt(row_variances(change, covariance))
+    return np.column_stack([estimate, estimate - margin, estimate + margin])
 
 
 def _typical(column: pd.Series, size: int) -> Any:

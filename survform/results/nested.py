@@ -10,6 +10,7 @@ from ..errors import DataError, UnsupportedError, listed
 from ..numerics.arrays import Bools, Floats
 from ..numerics.blocks import progress
 from .hypotheses import ChiSquared
+from .labels import bare
 
 if TYPE_CHECKING:
     from .coefficients import CoefficientResults
@@ -52,7 +53,7 @@ def sequential(fit: "CoefficientResults") -> pd.DataFrame:
     _refuse_robust(fit)
     terms = list(fit.design.terms)
     fitted = [_without(fit, terms[k:]) for k in progress(range(len(terms)), "Refitting", len(terms))]
-    return _table(["NULL", *terms], [*fitted, (fit.llf, fit.df_model)])
+    return _table(["NULL", *map(bare, terms)], [*fitted, (fit.llf, fit.df_model)])
 
 
 def drop_each(fit: "CoefficientResults") -> pd.DataFrame:
@@ -65,7 +66,7 @@ def drop_each(fit: "CoefficientResults") -> pd.DataFrame:
         loglik, df = _without(fit, [term])
         test = ChiSquared(2 * (fit.llf - loglik), fit.df_model - df)
         rows.append((test.df, 2 * df - 2 * loglik, test.statistic, test.pvalue))
-    return pd.DataFrame(rows, pd.Index(["<none>", *terms]), ["df", "aic", "chisq", "p"])
+    return pd.DataFrame(rows, pd.Index(["<none>", *map(bare, terms)]), ["df", "aic", "chisq", "p"])
 
 
 def _without(fit: "CoefficientResults", terms: list[str]) -> tuple[float, int]:
@@ -84,8 +85,8 @@ def _table(labels: list[str], fitted: list[tuple[float, int]]) -> pd.DataFrame:
 def _refuse_robust(fit: "CoefficientResults") -> None:
     if fit.record.robust:
         raise UnsupportedError(
-            "A likelihood-ratio test (anova, drop1) assumes independent rows, but this fit has a robust "
-            "variance. Use wald_test_terms or wald_test, or refit with robust=False."
+            "A likelihood-ratio test (anova, drop1) assumes independent rows and weights that are counts, but "
+            "this fit has a robust variance. Use wald_test_terms or wald_test."
         )
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..errors import DataError, UnsupportedError, listed
 from ..formula import Design
-from ..numerics.tails import normal_quantile
+from ..numerics.tails import check_alpha
 from .labels import bare, read_labels
 from .summary import Printable, Summary, Table
 from .term_lines import Line, term_lines
@@ -113,9 +113,10 @@ def publication_table(
     names = read_labels(
         labels, _spellings(design), f'terms ({listed(map(bare, design.terms), 20)}) or "term=level"'
     )
-    lines, quantile, totals = [], normal_quantile(alpha), fit.level_counts.totals
+    check_alpha(alpha)
+    lines, totals = [], fit.level_counts.totals
     for term in design.terms:
-        for line in term_lines(fit, term, quantile):
+        for line in term_lines(fit, term, alpha):
             level = names.get(
                 f"{term}={line.level}", line.level if term in design.levels else bare(line.level)
             )
@@ -170,7 +171,9 @@ def _notes(fit: "CoefficientResults", lines: Sequence[Line]) -> list[str]:
         own_values: no_intercept,
         "The counts are not weighted.": fit.sample.total_weight is not None and not counted,
         "The counts are sums of the frequency weights.": counted,
-        "Intervals and p-values use the robust variance.": fit.record.robust,
+        "Intervals and p-values use the robust variance.": fit.record.robust and fit._t_df is None,
+        "The clusters are few, so intervals and p-values use the jackknife and Student's t.": fit._t_df
+        is not None,
         "The fit did not converge.": not fit.converged and not fit.record.runaway.any(),
     }
     return [note for note, applies in notes.items() if applies]

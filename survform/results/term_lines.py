@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..numerics.arrays import Floats, Ints
-from ..numerics.tails import normal_pvalue
+from ..numerics.tails import student_pvalue, student_quantile
 
 if TYPE_CHECKING:
     from .coefficients import CoefficientResults
@@ -31,7 +31,7 @@ class Line(NamedTuple):
     against: str = ""
 
 
-def term_lines(fit: "CoefficientResults", term: str, quantile: float) -> list[Line]:
+def term_lines(fit: "CoefficientResults", term: str, alpha: float) -> list[Line]:
     """A term's lines, on the scale of the coefficients."""
     design, columns, counts = fit.design, fit.design.terms[term], fit.level_counts
     totals = (fit.nobs, fit.nevents)
@@ -40,13 +40,13 @@ def term_lines(fit: "CoefficientResults", term: str, quantile: float) -> list[Li
     if term in design.levels and len(design.levels[term]) == len(columns):
         lines = _levels(fit, term)
     elif term in design.levels and (term in counts.groups or not counts.entangled(fit, term)):
-        return _comparisons(fit, term, quantile)
+        return _comparisons(fit, term, alpha)
     elif len(columns) == 1 and design.column_names[columns[0]] == term:
         lines = [Line(term, "", *totals)]
     else:
         lines = [Line(term, design.column_names[j].removeprefix(term) or term, None, None) for j in columns]
     return [
-        line if np.isnan(fit.record.params[j]) else _estimated(line, fit, np.array([j]), np.ones(1), quantile)
+        line if np.isnan(fit.record.params[j]) else _estimated(line, fit, np.array([j]), np.ones(1), alpha)
         for line, j in zip(lines, columns, strict=True)
     ]
 
@@ -57,13 +57,13 @@ def _levels(fit: "CoefficientResults", term: str) -> list[Line]:
     return [Line(term, level or '""', n, events) for level, n, events in cells]
 
 
-def _comparisons(fit: "CoefficientResults", term: str, quantile: float) -> list[Line]:
+def _comparisons(fit: "CoefficientResults", term: str, alpha: float) -> list[Line]:
     """Each level against the reference of those that it can be compared with, whatever the contrasts."""
     lines, columns = _levels(fit, term), np.array(fit.design.terms[term])
     coding = fit.design.contrasts(term) * ~np.isnan(fit.record.params[columns])
     groups: dict[int, list[int]] = {}
     for k, group in enumerate(fit.level_counts.groups.get(term, [0] * len(lines))):
-        if lines[k].n:
+        if lines[k].n != 0:
             groups.setdefault(group, []).append(k)
     compared = [members for members in groups.values() if len(members) > 1]
     for members in compared:
@@ -73,20 +73,20 @@ def _comparisons(fit: "CoefficientResults", term: str, quantile: float) -> list[
         for k in set(members) - {base}:
             change, line = coding[k] - coding[base], lines[k]
             line = line._replace(against=lines[base].level) if len(compared) > 1 else line
-            lines[k] = _estimated(line, fit, columns[change != 0], change[change != 0], quantile)
+            lines[k] = _estimated(line, fit, columns[change != 0], change[change != 0], alpha)
     return lines
 
 
-def _estimated(
-    line: Line, fit: "CoefficientResults", columns: Ints, weights: Floats, quantile: float
-) -> Line:
+def _estimated(line: Line, fit: "CoefficientResults", columns: Ints, weights: Floats, alpha: float) -> Line:
     """The line with a weighted sum of coefficients, its limits and its p-value."""
     if fit.record.runaway[columns].any():
         return line._replace(kind="infinite")
     estimate = weights @ fit.record.params[columns]
     error = np.sqrt(weights @ fit.record.covariance[np.ix_(columns, columns)] @ weights)
-    lower, upper = float(estimate - quantile * error), float(estimate + quantile * error)
-    p = normal_pvalue(estimate / error)
+    df = fit._least_df(columns)
+    margin = student_quantile(alpha, df) * error
+    lower, upper = float(estimate - margin), float(estimate + margin)
+    p = float(student_pvalue(estimate / error, df))
     return line._replace(kind="estimate", estimate=float(estimate), lower=lower, upper=upper, p=p)
 
 

@@ -52,7 +52,7 @@ def test_order_labels_units_and_weights_change_nothing(seed, dist, factor):
     moved = data.assign(lower=data.lower * factor, upper=data.upper * factor, x=(data.x + 1e4) / factor)
     moved = moved.sample(frac=1, random_state=seed).set_axis([0] * len(data))
     before = moved.copy()
-    other = sf.survreg(BOUNDED, moved, dist=dist, weights=np.full(len(data), factor))
+    other = sf.survreg(BOUNDED, moved, dist=dist, weights=np.full(len(data), factor), weight_type="frequency")
     pd.testing.assert_frame_equal(moved, before)
     assert other.converged
     np.testing.assert_allclose(other.tvalues[1:3] / factor**0.5, fit.tvalues[1:3], rtol=1e-6, atol=1e-8)

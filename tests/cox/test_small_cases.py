@@ -49,8 +49,8 @@ def test_runaway_level_in_a_large_sample_is_named():
 
 
 def test_robust_variance(small):
-    close(sf.coxph(BASE + " + cluster(id)", small).bse, [0.26768625, 0.70629348])
-    close(sf.coxph(BASE, small, cluster="id").bse, [0.26768625, 0.70629348])
+    close(sf.coxph(BASE + " + cluster(id)", small).plain_sandwich().bse, [0.26768625, 0.70629348])
+    close(sf.coxph(BASE, small, cluster="id").plain_sandwich().bse, [0.26768625, 0.70629348])
     weighted = sf.coxph(BASE, small, weights="w")
     close(weighted.params, [0.07142637, 1.23873870])
     close(weighted.bse, [0.33183770, 0.69368475])

@@ -116,7 +116,8 @@ def _cases():
     patients, visited = lung(), visits()
     plain = "Surv(time, status) ~ age + sex + factor(ecog)"
     bounded = 'Surv(lower, upper, type = "interval2") ~ x + g'
-    weighted = {"r_options": ", weights = w", "weights": "w"}
+    weighted = {"r_options": ", weights = w", "weights": "w", "weight_type": "frequency"}
+    sampled = {"r_options": ", weights = w, robust = TRUE", "weights": "w"}
     r_intervals = ', matrix = top(resid(fit, "matrix")[, 1:3])' + r_residuals(["working"])
     r_nested = ", anova = anova(fit)$Deviance[-1], drop1 = drop1(fit)$AIC"
     for dist in DISTRIBUTIONS:
@@ -144,6 +145,7 @@ def _cases():
                 robust=True,
             )
             yield add("intervals in strata", visited, bounded + " + strata(g)")
+    yield case("sampling weights", patients, plain, predictions, R_PREDICTIONS, **sampled)
     yield case("fixed scale", patients, plain, predictions, R_PREDICTIONS, ", scale = 0.5", scale=0.5)
     yield case("intercept only", patients, "Surv(time, status) ~ 1")
     yield case("spline", patients, "Surv(time, status) ~ ns(age, 3) + sex", curves, R_CURVES)

@@ -1,5 +1,7 @@
 """Cox fits across the bundled data: estimates, variances, likelihoods, global tests and concordance."""
 
+import warnings
+
 import numpy as np
 
 import survform as sf
@@ -47,14 +49,19 @@ FORMULAS = {
 
 def fit_case(name, data, formula, r_options="", **options):
     def python(d):
-        fit = sf.coxph(formula, d, **options)
+        with warnings.catch_warnings():
+            warnings.filterwarnings(
+                "ignore", "The .IC assumes independent rows|.* look like recurrent events"
+            )
+            fit = sf.coxph(formula, d, **options)
+            criteria = [fit.aic, fit.bic]
         return {
             "coef": fit.params,
             "se": fit.bse,
             "loglik": [fit.llnull if "init" not in options else fit.at_start.loglik, fit.llf],
             "tests": fit.tests["chisq"].to_numpy(),
             "counts": [fit.nobs, fit.nevents],
-            "criteria": [fit.aic, fit.bic],
+            "criteria": criteria,
             "concordance": [fit.concordance.estimate, fit.concordance.se],
         }
 
@@ -65,11 +72,14 @@ def fit_case(name, data, formula, r_options="", **options):
         ranks = "with(concordance(fit, influence = 1), c(concordance, sqrt(sum(dfbeta^2 / fit$weights))))"
     elif ("id" in options or "tt" in options) and "cluster" not in formula:
         ranks = ranks.replace("fit", f"update(fit, cluster = {options.get('id', 'seq_len(nrow(d))')})")
+    # R's BIC counts the rows that are events, whatever their frequency.
+    events = 'sum(fit$weights * fit$y[, "status"])' if options.get("weights") == "k" else None
+    bic = "BIC(fit)" if events is None else f"AIC(fit, k = log({events}))"
     r = f"""fit <- coxph({", ".join(filter(None, [formula, "d", r_options, control]))})
         class(fit) <- "coxph"  # An exact fit to start-stop rows comes back without it.
         list(coef = coef(fit), se = unname(ifelse(is.na(coef(fit)), NA, sqrt(diag(fit$var)))), loglik = fit$loglik,
              tests = unname(c(2 * diff(fit$loglik), fit$wald.test, fit$score, fit$rscore)),
-             counts = c(fit$n, fit$nevent), criteria = c(AIC(fit), BIC(fit)),
+             counts = c(fit$n, fit$nevent), criteria = c(AIC(fit), {bic}),
              concordance = unname({ranks}))"""
     return Case(f"{name}: {formula} {r_options}".strip(), {"d": data}, r, python, "cox_fit")
 

@@ -37,12 +37,10 @@ def derived_case(seed, tied, late, ties, weighted, extra):
 
     def python(d, new):
         fit = sf.coxph(formula, d, ties=ties, weights="w" if weighted else None)
+        # R's bands take the baseline's rows as independent. Ours are held to their definition in the tests.
+        fit = fit.plain_sandwich()
         found = {kind: fit.residuals(kind).to_numpy() for kind in RESIDUALS}
-        found |= {f"zph_{name}": fit.zph(name).table for name in TRANSFORMS}
-        test, curves = fit.zph(), fit.survfit(new)
-        found |= {"zph_columns": fit.zph(terms=False).table, "zph_x": test.x}
-        # R lists tied events in an order of its own, so each column is sorted.
-        found |= {"zph_y": np.sort(test.y.to_numpy(), axis=0), "zph_var": test.var.to_numpy()}
+        curves = fit.survfit(new)
         for type in ("lp", "risk", "terms", "expected", "survival"):
             if late and type in ("expected", "survival"):
                 found[type] = fit.predict(new, type).to_numpy()
@@ -64,18 +62,27 @@ def derived_case(seed, tied, late, ties, weighted, extra):
             "predict_given": fit.predict_survival(new, [6, 8], given=4.5).to_numpy(),
         }
         if not robust:
+            test = fit.zph()
+            found |= {f"zph_{name}": fit.zph(name).table for name in TRANSFORMS}
+            found |= {"zph_columns": fit.zph(terms=False).table, "zph_x": test.x}
+            # R lists tied events in an order of its own, so each column is sorted.
+            found |= {"zph_y": np.sort(test.y.to_numpy(), axis=0), "zph_var": test.var.to_numpy()}
             found |= {"anova": fit.anova().to_numpy(), "drop1": fit.drop1().to_numpy()}
         return found
 
     r = f"""fit <- coxph({formula}, d, ties = "{ties}", {"weights = w, " * weighted}{TIGHT})
         out <- sapply(c{RESIDUALS}, function(kind) unname(resid(fit, kind)), simplify = FALSE)
+        if ({str(not robust).upper()}) {{
         for (name in c{TRANSFORMS}) out[[paste0("zph_", name)]] <- cox.zph(fit, name)$table
         test <- cox.zph(fit)
         out$zph_columns <- cox.zph(fit, terms = FALSE)$table
         out$zph_x <- unname(test$x)
         out <- c(out, list(zph_y = unname(apply(test$y, 2, sort)), zph_var = unname(test$var)))
+        }}
         for (type in c("lp", "risk", "terms", "expected", "survival")) {{
             both <- predict(fit, new, type, se.fit = TRUE)
+            # R scales the error of the risk by the risk's square root; the delta method scales by the risk.
+            if (type == "risk") both$se.fit <- both$fit * predict(fit, new, se.fit = TRUE)$se.fit
             plain <- {str(late).upper()} && type %in% c("expected", "survival")
             out[[type]] <- unname(if (plain) both$fit else cbind(both$fit, both$se.fit))
         }}
@@ -106,7 +113,7 @@ def path_case(formula):
     path = heart[heart["id"].isin([4, 7, 10])].reset_index(drop=True)
 
     def python(d, new):
-        curves = sf.coxph(formula, d).survfit(new, id="id", conf_type="log-log").to_frame()
+        curves = sf.coxph(formula, d).plain_sandwich().survfit(new, id="id", conf_type="log-log").to_frame()
         return {"curves": curves[["time", "survival", "lower", "upper"]].to_numpy()}
 
     r = f"""curves <- survfit(coxph({formula}, d, {TIGHT}), new, id = id, conf.type = "log-log")
@@ -126,6 +133,27 @@ def population_case():
             rowMeans(matrix(summary(survfit(fit, transform(d, trt = arm)), c(10, 60, 150))$surv, 3))
         list(survival = rbind(mean_curve(1), mean_curve(2)))"""
     return Case("standardised curves", {"d": sf.datasets.load("veteran")}, r, python)
+
+
+def jackknife_case(formula, weighted):
+    """Under 10 clusters. R takes each cluster's Newton step from the scores and information without it."""
+    data = sample(9, True, 90).assign(k=np.arange(90) ** 2 // 1400)
+
+    def python(d):
+        fit = sf.coxph(formula, d, cluster="k", weights="w" if weighted else None)
+        return {"var": fit.cov_params().to_numpy(), "df": fit.t_df.to_numpy(), "p": fit.pvalues.to_numpy()}
+
+    arguments = f"{formula}, d, {'weights = w, ' * weighted}robust = FALSE, model = TRUE"
+    r = f"""fit <- coxph({arguments}, {TIGHT})
+        parts <- lapply(unique(d$k), function(out) {{
+            d <- d[d$k != out, ]
+            coxph({arguments}, init = coef(fit), iter.max = 0) }})
+        steps <- sapply(parts, function(part) colSums(resid(part, "dfbeta")))
+        rises <- pmax(sapply(parts, function(part) diag(part$var - fit$var)), 0)
+        variance <- unname(tcrossprod(steps)) * (1 - 1 / length(parts))
+        df <- pmin(rowSums(rises)^2 / rowSums(rises^2), length(parts) - 1)
+        list(var = variance, df = df, p = unname(2 * pt(-abs(coef(fit)) / sqrt(diag(variance)), df)))"""
+    return Case(f"jackknife: {formula}{', weights' * weighted}", {"d": data}, r, python)
 
 
 def stratum_effect_case():
@@ -166,6 +194,8 @@ CASES = [
     path_case("Surv(start, stop, event) ~ age + transplant"),
     path_case("Surv(start, stop, event) ~ age + transplant + strata(surgery) + cluster(id)"),
     population_case(),
+    jackknife_case("Surv(stop, event) ~ x + g + I(k > 2)", False),
+    jackknife_case("Surv(start, stop, event) ~ x + z + strata(s) + offset(w / 3)", True),
     nested_case(),
     stratum_effect_case(),
 ]

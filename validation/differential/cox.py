@@ -89,7 +89,9 @@ def trial(seed: int) -> Trial:
     robust = "cluster" in options or ("robust" not in options and bool(draw.weights) and (d.w % 1).any())
     readings = dict(FIT)
     if not exact:
-        readings |= _residuals() | _zph(draw.pick(["km", "rank", "identity", "log"]))
+        zph = _zph(draw.pick(["km", "rank", "identity", "log"]))
+        # R's test ignores clusters and the meaning of weights; validation/cases/robust_tests.py has those.
+        readings |= _residuals() | (zph if not robust and not draw.weights else {"g": zph["g"]})
         readings |= _predictions(new) if len(new) else {}
         readings |= {} if robust else _nested()
     arguments = f"{formula}, d{r_options(options)}"
@@ -99,7 +101,8 @@ def trial(seed: int) -> Trial:
         f"""{BEFORE % arguments}
             fit <- tryCatch(coxph({arguments}, model = TRUE, {TIGHT}), error = function(e) start)
             {AFTER}""",
-        lambda: sf.coxph(formula, d, **options),
+        # R has no other robust variance; ours are held to their definitions in the recorded cases and the tests.
+        lambda: sf.coxph(formula, d, **options).plain_sandwich(),
         readings,
         DIFFERENCES,
     )
@@ -146,18 +149,17 @@ def _nested() -> dict[str, Reading]:
 
 
 def _predictions(new) -> dict[str, Reading]:
-    readings = {
-        kind: Reading(
-            f'unname(do.call(cbind, predict(fit, new, "{kind}", se.fit = TRUE)))',
+    readings = {}
+    for kind in ("lp", "risk", "terms"):
+        # R's error of the risk is not the delta method's, so it is taken from that of the linear predictor.
+        error = "p * predict(fit, new, se.fit = TRUE)$se.fit" if kind == "risk" else "both$se.fit"
+        both = f'both <- predict(fit, new, "{kind}", se.fit = TRUE); p <- %s; unname(cbind(p, {error}))'
+        alone = both % f'predict(fit, new, "{kind}")'
+        readings[kind] = Reading(
+            both % "both$fit",
             lambda fit, kind=kind: fit.predict(new, kind, se_fit=True),
-            {
-                "Asking for an error does not move a prediction with an offset": f"""p <- predict(fit, new, "{kind}")
-             both <- predict(fit, new, "{kind}", se.fit = TRUE)
-             unname(cbind(p, both$se.fit * {"sqrt(p / both$fit)" if kind == "risk" else 1}))"""
-            },
+            {"Asking for an error does not move a prediction with an offset": alone},
         )
-        for kind in ("lp", "risk", "terms")
-    }
     return readings | {
         "expected": Reading(
             'unname(predict(fit, type = "expected"))', lambda fit: fit.predict(type="expected")

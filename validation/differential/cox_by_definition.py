@@ -151,7 +151,7 @@ class Definition:
         level = np.average(self.offset, weights=self.w)
         return {
             "lp": np.column_stack([lp, se]),
-            "risk": np.column_stack([np.exp(lp), se * np.exp(lp / 2)]),
+            "risk": np.column_stack([np.exp(lp), se * np.exp(lp)]),
             "terms": np.vstack([parts @ self.beta, np.sqrt((parts @ variance * parts).sum(axis=2))]).T,
             "curve": curve,
             "median": next(iter(curve[curve[:, 2] >= np.log(2), 0]), np.nan),

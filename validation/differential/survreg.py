@@ -41,6 +41,9 @@ def trial(seed: int) -> Trial:
         formula += " + offset(o)"
     if kind != "interval" and draw.flip(0.2):
         options["cluster"] = "k"
+    if draw.weights and "cluster" not in options and (d.w % 1).any():
+        # R must be asked for the sandwich that sampling weights need, and its own is wrong for intervals.
+        options["robust"] = kind != "interval"
     readings = dict(READINGS)
     if kind != "interval":
         readings["response"] = Reading(
@@ -48,12 +51,15 @@ def trial(seed: int) -> Trial:
         )
         readings["deviance"] = DEVIANCE
     used = d.assign(o=d.o * ("offset" in formula), w=d.w if draw.weights else 1)
+    used["k"] = d.k if "cluster" in options else d.index
+    # Ours is left to choose the sandwich, and R has no other robust variance.
+    ours = {name: value for name, value in options.items() if (name, value) != ("robust", True)}
     return Trial(
         f"survreg({formula}{r_options(options)}); {', '.join(draw.features)}",
         {"d": d},
         f"""fit <- survreg({formula}, d{r_options(options)}, x = TRUE, rel.tolerance = 1e-14, maxiter = 300)
             all <- unname(c(coef(fit), log(fit$scale))[seq_len(nrow(fit$var))]); fit""",
-        lambda: sf.survreg(formula, d, **options),
+        lambda: sf.survreg(formula, d, **ours).plain_sandwich(),
         readings,
         {name: partial(judge, d=used) for name, judge in DIFFERENCES.items()},
     )
