@@ -55,15 +55,12 @@ class ResponseCounts:
         """Whether any row enters after time 0."""
         return bool(self.entries.any())
 
-    def at_risk(self) -> Floats:
-        """The rows at risk at each time."""
-        return np.maximum((self.exits - self.entries)[::-1].cumsum()[::-1], self.events)
-
     def hazard(self) -> Floats:
         """The Kaplan-Meier hazard at each time."""
-        hazard = ratio(self.events, self.at_risk())
+        later_exits, later_entries = (part[::-1].cumsum()[::-1] for part in (self.exits, self.entries))
+        hazard = ratio(self.events, np.maximum(later_exits - later_entries, self.events))
         # If all at risk fail before others enter, a hazard of 1 would leave the entrants no probability.
-        emptied = (hazard > 1 - 1e-9) & (self.entries[::-1].cumsum()[::-1] > 0)
+        emptied = (hazard > 1 - 1e-9) & (later_entries > 0)
         return np.where(emptied, 0.5, hazard)
 
 

@@ -12,10 +12,8 @@ from ..formula.sampling import effective_unit, event_sums
 from ..numerics.arrays import Floats
 from ..numerics.blocks import sum_blocks
 from ..numerics.risk_sets import RiskSets
-from ..numerics.segments import Segments
 from ..partitioned import Dataset, Parts, concordance_of
 from ..partitioned.times import TimeAxis
-from ..results.extension import LastStretch
 from ..surv import Surv
 from .estimation import MTLRRecord, estimate
 from .inference import term_tests
@@ -58,9 +56,7 @@ def fit_partitions(formula: str, data: Any, options: Options, **reading: Any) ->
         design=design,
         record=record,
         sample=sample,
-        _last_stretch=LastStretch.of(
-            counts.times, Segments(np.array([0, len(counts.times)])), counts.at_risk(), counts.events
-        ),
+        _last_stretch=axis.last_stretch,
         _errors=StandardErrors(None),
         _tests=term_tests(plan, problem_of, Units(frequencies), design.terms, events),
         concordance=concordance_of(frames.map(partial(_scored, axis, record)), sample),
