@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..columns import Column
-from ..errors import DataError, DataWarning, UnsupportedError, listed, warn
+from ..errors import DataError, UnsupportedError, listed
 from ..numerics.arrays import Bools, Ints
 from .coding import NUMBER, Variable
 from .evaluate import Scope
@@ -44,19 +44,18 @@ def _refuse_random_effect(node: Node, scope: Scope) -> None:
 
 
 def as_covariate(column: Column, node: Node, scope: Scope) -> Column:
-    """A number or a coded column: a logical is a factor of two levels, and dates and durations are counted."""
+    """A number or a coded column: a logical is a factor of two levels, and a duration is counted."""
     if column.kind == "logical" and node.calls("tt"):
         return Column("number", column.numbers(), column.name)
     if column.kind == "logical":
         codes = np.where(column.missing(), -1, column.values).astype(np.int8)
         return Column("factor", codes, column.name, _TRUTHS)
-    if column.kind == "date" and not scope.replaying:
-        trend = f"which are fitted as a trend in {scope.time_unit} since 1970"
-        warn(
-            f"{column.name!r} holds dates, {trend}. If that is meant, write as.numeric({node.text}).",
-            DataWarning,
+    if column.kind == "date":
+        raise DataError(
+            f"{column.name!r} holds dates ({listed(column.distinct(), 3)}), which are not a covariate. Subtract "
+            f"another date, or write as.numeric({node.text}) for the {scope.time_unit} since 1970."
         )
-    if column.kind in ("date", "duration"):
+    if column.kind == "duration":
         return Column("number", column.in_unit(scope.time_unit), column.name, meant=True)
     if column.is_coded and node.calls("tt"):
         raise DataError(f"{column.why_not_numbers()} Give tt() a number, such as as.numeric(x == 'a').")

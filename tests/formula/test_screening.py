@@ -215,11 +215,13 @@ def accounts(lung):
 
 
 @pytest.mark.parametrize("engine", ["r", "formulaic", "patsy"])
-def test_a_date_is_a_trend_in_days_as_in_r(frame_of, accounts, engine):
-    with pytest.warns(sf.DataWarning, match="'began' holds dates") as caught:
-        frame = frame_of("began", accounts, engine=engine)
-    assert len(caught) == 1
-    assert_array_equal(frame.design.transform(accounts).exog[:, 0], 18262 + np.arange(228))
+def test_a_date_is_no_covariate(frame_of, accounts, engine):
+    with pytest.raises(sf.DataError, match=r"'began' holds dates.*as.numeric\(began\)"):
+        frame_of("began", accounts, engine=engine)
+
+
+def test_a_date_as_a_number_counts_days_as_in_r(frame_of, accounts):
+    assert_array_equal(frame_of("as.numeric(began)", accounts).exog.column(0), 18262 + np.arange(228))
 
 
 def with_open(data, count):
