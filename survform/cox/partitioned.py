@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import DataWarning, UnsupportedError, warn
-from ..formula import ModelFrame
+from ..formula import ModelFrame, Sampling
+from ..formula.subjects import FEW_CLUSTERS
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.grouped import group_sums, order
 from ..numerics.kaplan_meier import time_grid
@@ -20,6 +21,7 @@ from ..numerics.newton import Evaluation
 from ..numerics.sweep import TimeSums
 from ..partitioned import Dataset, concordance_of
 from ..partitioned.times import TimeAxis
+from ..results.variance import check_counts
 from . import checks, residuals
 from .baseline import Baseline
 from .estimation import estimate, tests_at_start
@@ -42,7 +44,7 @@ class PartitionedCox:
         design, frames = self.data.design, self.data.frames
         self.ties, self.exog_names = ties, list(design.column_names)
         self.axis = axis = TimeAxis.of(frames, len(self.exog_names) + 1)
-        if sentence := axis.recurrences():
+        if robust is None and (sentence := axis.recurrences()):
             warn(
                 f"{sentence} If so, the variance is too small. Fit to a frame in memory, with id=.",
                 DataWarning,
@@ -51,10 +53,18 @@ class PartitionedCox:
         self.events = Ties(
             count, axis.sets.event_totals(axis.weight), ties == "efron" and bool(count.max() > 1)
         )
-        *sums, sandwiches = frames.sum(partial(_describe, max(design.n_strata, 1), robust))
+        *sums, units = frames.sum(partial(_describe, max(design.n_strata, 1), robust))
         self.totals = _Totals(*sums)
         self.unit = float(self.totals.weight.sum() / self.totals.count)
-        self.n_clusters = self.data.sample.nobs if sandwiches else None
+        self.n_clusters = units or None
+        if 0 < units < FEW_CLUSTERS:
+            raise UnsupportedError(
+                f"A robust variance of {units} rows needs the jackknife. Fit to data.compute()."
+            )
+        self.frequencies = self.data.sample.weight_type == "frequency"
+        if robust and self.frequencies:
+            largest = np.array(frames.collect(lambda frame: frame.sampling.row_weights.max()))
+            check_counts(Sampling(len(largest), largest, options.get("weight_type", "auto")), robust)
         self.center = self.totals.means(weighted=not self.data.level_counts.start_stop)
         self.parts = self.data.keep(frames.map(partial(_prepare, axis, self.center)))
 
@@ -113,7 +123,7 @@ class PartitionedCox:
         """The middle of the sandwich, with every row its own cluster."""
         _, terms, sums, failed, shift = self._gather(beta)
         means = residuals.means_from(self.events, terms, [TimeSums(slice(None), sums, failed)], len(beta))
-        return self.parts.sum(partial(_score_products, beta, shift, terms, means))[0]
+        return self.parts.sum(partial(_score_products, self.frequencies, beta, shift, terms, means))[0]
 
 
 class _Sums(NamedTuple):
@@ -155,8 +165,9 @@ def _describe(n_strata: int, robust: bool | None, frame: ModelFrame) -> list[Any
         column: Any = frame.exog.column(j) if j < p else frame.offset
         plain[j], weighted[:, j] = column.sum(), group_sums(strata, column * weights, n_strata)
         not_signs[j : j + 1] = (column != np.sign(column)).any()
-    sandwich = checks.variance_rule(frame, robust)[0]
-    return [n, plain, group_sums(strata, weights, n_strata), weighted, not_signs, int(sandwich)]
+    # The independent rows behind a robust variance; none if the variance is the model's.
+    units = int(np.rint(np.maximum(frame.sampling.counts, 1)).sum()) * checks.variance_rule(frame, robust)[0]
+    return [n, plain, group_sums(strata, weights, n_strata), weighted, not_signs, units]
 
 
 def _prepare(axis: TimeAxis, center: Floats, frame: ModelFrame) -> PartialLikelihood:
@@ -192,10 +203,15 @@ def _row_sums(
 
 
 def _score_products(
-    beta: Floats, shift: Floats | None, terms: TimeTerms, means: residuals.Means, part: PartialLikelihood
+    frequencies: bool,
+    beta: Floats,
+    shift: Floats | None,
+    terms: TimeTerms,
+    means: residuals.Means,
+    part: PartialLikelihood,
 ) -> list[Floats]:
     scores = residuals.score_from(part, part.risks(beta, shift)[0], terms, means)
-    return [residuals.score_variance(part, scores, None)]
+    return [residuals.score_variance(part, scores, None, part.weights if frequencies else None)]
 
 
 def _scored(beta: Floats, part: PartialLikelihood) -> tuple[Any, Floats, Floats | None]:

@@ -46,7 +46,7 @@ def test_local_scheduler(frame, parquet, monkeypatch, formula, options):
     ("fractional", "options", "reading"),
     [
         (slice(0), {}, "frequency"),
-        (slice(0), {"robust": True}, "frequency"),
+        (slice(0), {"robust": True, "weight_type": "frequency"}, "frequency"),
         (slice(0), {"weight_type": "sampling"}, "sampling"),
         (slice(-3, None), {}, "sampling"),
         (slice(3), {}, "frequency"),  # These rows are incomplete.
@@ -71,6 +71,13 @@ def test_a_partition_may_lack_the_censored_label(frame, labels, censored):
     fit = sf.coxph(formula, dd.from_pandas(data, npartitions=4, sort=False))
     assert_same(fit, sf.coxph(formula, data), data)
     assert_allclose(fit.params, sf.coxph("Surv(stop, status) ~ z", data).params)
+
+
+def test_a_robust_variance_has_the_guards_of_the_fit_in_memory(frame, parquet):
+    with pytest.warns(sf.DataWarning, match="whole numbers"):
+        sf.coxph("Surv(stop, status) ~ z", parquet, weights="s + 1", robust=True)
+    with pytest.raises(sf.UnsupportedError, match="9 rows needs the jackknife"):
+        sf.coxph("Surv(stop, status) ~ x", dd.from_pandas(frame[-9:], npartitions=2), weights="w")
 
 
 def test_cdiscs_flag_is_refused(parquet):
