@@ -67,6 +67,24 @@ def test_weights_restore_the_cohort_of_a_sample_drawn_by_outcome():
         )
 
 
+def test_frequency_weights_give_the_errors_of_repeated_rows():
+    data = competing(6).assign(w=lambda d: 1 + d.id % 4)
+    fit = sf.crr(FORMULA, data, weights="w", ties="breslow")
+    repeated = sf.crr(FORMULA, data.loc[data.index.repeat(data.w)], ties="breslow")
+    np.testing.assert_allclose(fit.bse, repeated.bse)
+    np.testing.assert_allclose(fit.survfit(data[:1]).std_err, repeated.survfit(data[:1]).std_err)
+
+
+def test_the_test_of_a_column_that_is_constant_in_four_clusters_keeps_its_size():
+    random, centre, p = np.random.default_rng(0), np.repeat(np.arange(4), 40), []
+    for _ in range(200):
+        rates = np.stack([np.full(160, 0.5), random.lognormal(0, 0.5, 4)[centre], np.full(160, 0.7)])
+        times = random.exponential(1 / rates)
+        data = {"time": times.min(axis=0), "cause": times.argmin(axis=0), "z": centre % 2, "centre": centre}
+        p.append(sf.crr("Surv(time, factor(cause)) ~ z + cluster(centre)", data).pvalues["z"])
+    assert 0.01 <= np.mean(np.array(p) < 0.05) <= 0.08
+
+
 def test_blocks_and_sorted_rows_change_nothing(monkeypatch):
     data = competing(2, 600)
     options = {"weights": 1 + data.id % 3, "cluster": data.id % 40}
