@@ -54,7 +54,7 @@ def case(name, data, response, terms, cause, times, r_expand="", strata="", clus
         groups = None if cluster == "id" else cluster
         fit = sf.crr(f"{response} ~ {terms}{strata}", d, cause=cause, cluster=groups, **options)
         by_subject = fit.residuals("dfbeta").groupby(d["id"]).sum()
-        curve = fit.survfit(d.head(1)).table(times)
+        curve = fit.plain_sandwich().survfit(d.head(1)).table(times)
         found = {
             "coef": fit.params,
             "var": fit.cov_params().to_numpy(),
