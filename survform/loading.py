@@ -25,7 +25,8 @@ def load(
 ) -> Any:
     """Read a result that ``fit.save(path)`` wrote. No code in the file is run, and TensorFlow is not needed.
 
-    The result predicts, evaluates and prints as before. What needs the training rows says so.
+    The result predicts, evaluates and prints as before, up to the blur that its summary states.
+    What needs the training rows says so.
 
     Parameters
     ----------

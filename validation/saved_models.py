@@ -49,6 +49,6 @@ if __name__ == "__main__":
     folder = Path(__file__).parents[1] / "tests" / "saved" / f"format-{FORMAT}"
     folder.mkdir(parents=True)
     for name, model in FITS.items():
-        fit = model(data())
-        fit.save(folder / f"{name}.survform")
+        model(data()).save(folder / f"{name}.survform")
+        fit = sf.load(folder / f"{name}.survform")
         (folder / f"{name}.json").write_text(json.dumps(answers(fit)) + "\n")

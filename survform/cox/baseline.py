@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..errors import UnsupportedError
 from ..numerics.arrays import Floats, Ints
 from ..numerics.blocks import map_blocks, row_blocks
 from ..numerics.grouped import group_sums, ranks, spans
 from ..numerics.segments import Segments
+from ..results.sharing import WITHHELD
 
 # A curve is at a level when it misses it by no more than round-off. This is R's allowance.
 _FLAT = math.sqrt(np.finfo(float).eps)
@@ -22,7 +24,8 @@ _NODE_SPACING, _SERIES_TERMS = 0.125, 11
 class Baseline:
     """The hazard at every stop time of every stratum, for a row whose xβ + offset is the stratum's ``anchor``.
 
-    Stratum s is ``bounds[s]:bounds[s + 1]`` of ``time`` and ``hazard``.
+    Stratum s is ``bounds[s]:bounds[s + 1]`` of ``time`` and ``hazard``. Its anchor is NaN if a saved file
+    left its curve out.
     """
 
     time: Floats
@@ -62,6 +65,8 @@ class Baseline:
     def curves(self, log_risk: Floats, strata: Ints | None) -> "ProportionalCurves":
         """The curves of rows with these values of xβ + offset."""
         codes: Ints | int = 0 if strata is None else strata[:, None]
+        if np.isnan(self.anchor[codes]).any():
+            raise UnsupportedError(WITHHELD)
         steps = Staircase(self.segments, self.time, self.cumulative, np.zeros(len(self.segments)))
         return ProportionalCurves(steps, log_risk[:, None] - self.anchor[codes], codes)
 

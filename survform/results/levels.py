@@ -21,11 +21,11 @@ _ALL = ""
 class LevelCounts:
     """For each term that is one factor, the subjects and the events at each of its levels.
 
-    A frequency weight counts that many times.
+    A frequency weight counts that many times. A count is None if a saved file left it out.
     """
 
-    rows: dict[str, list[int]]
-    events: dict[str, list[int]]
+    rows: dict[str, list[int | None]]
+    events: dict[str, list[int | None]]
     #: Whether ``rows`` counts stretches of follow-up, for want of an ``id`` that says whose they are.
     start_stop: bool
     #: For the `entangled` factors, a code for each level. Only levels that share one can be compared.
@@ -59,10 +59,24 @@ class LevelCounts:
         )
         return replace(self, rows=rows, events=events)
 
+    def without_cells_under(self, fewest: int) -> "LevelCounts":
+        """Leave out the counts of the levels with so few subjects, and of the next smallest.
+
+        The totals would otherwise tell what is missing.
+        """
+        rows, events = dict(self.rows), dict(self.events)
+        for term in rows.keys() - {_ALL}:
+            sizes = np.array(rows[term])
+            if small := np.count_nonzero((sizes > 0) & (sizes < fewest)):
+                hidden = np.argsort(sizes, kind="stable")[np.count_nonzero(sizes == 0) :][: small + 1]
+                for counts in (rows, events):
+                    counts[term] = [None if k in hidden else count for k, count in enumerate(counts[term])]
+        return replace(self, rows=rows, events=events)
+
     @property
     def totals(self) -> list[int]:
         """The two counts over all rows; empty in format 1, which counted plain rows."""
-        return self.rows.get(_ALL, []) + self.events.get(_ALL, [])
+        return [count or 0 for count in self.rows.get(_ALL, []) + self.events.get(_ALL, [])]
 
     def entangled(self, fit: "CoefficientResults", term: str) -> bool:
         """Whether a factor has more aliased columns than its empty levels explain."""

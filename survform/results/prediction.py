@@ -15,6 +15,7 @@ from ..numerics.arrays import Floats
 from ..numerics.blocks import check_memory, map_blocks, row_blocks
 from ..numerics.ties import tie_to
 from .arguments import read_given, read_numbers
+from .sharing import WITHHELD
 from .summary import Summarised
 
 #: From the curves of a block and the time each row is known to have survived (n, 1), or None:
@@ -37,6 +38,10 @@ def by_partition(method: Method) -> Method:
         fit = self._portable()
         # An empty frame shows the result's columns, and brings bad arguments to light at once.
         meta = method(fit, make_meta(newdata), *args, **options)
+        # Dask reads only the columns that are selected. An option such as given= may name one more.
+        named = [each for each in (*args, *options.values()) if isinstance(each, str)]
+        read = {*self.design.variables, *self.design.coding.plan.names, *named}
+        newdata = newdata[[name for name in newdata.columns if str(name) in read]]
         call = delayed([fit, method.__name__, args, options], traverse=False)
         return newdata.map_partitions(_predict_partition, call, meta=meta)
 
@@ -76,6 +81,11 @@ class Predictor(Summarised):
     def _step_times(self) -> Floats:
         """The fitted times at which curves step or end, in order. Times asked for tie with them."""
         return np.empty(0)
+
+    @property
+    def _withheld_strata(self) -> tuple[int, ...]:
+        """The strata whose curves a saved file left out."""
+        return ()
 
     def _continued(self, curves: Curves, covariates: Covariates) -> Curves:
         """The curves of a block, carried past their end at the hazard of the last stretch of follow-up."""
@@ -248,7 +258,7 @@ class Predictor(Summarised):
             passed.append(float(np.broadcast_to(curves.end, unknown.shape)[unknown].min()))
             return np.where(unknown, np.nan, values)
 
-        frame = self._by_row(newdata, labels, block, given)
+        frame = self._by_row(newdata, labels, block, given, self._withheld_strata)
         if passed:
             warn(
                 f"Follow-up ends at {min(passed):g}{' in a stratum' * bool(self.design.n_strata)}, so later "
@@ -263,6 +273,7 @@ class Predictor(Summarised):
         labels: pd.Index,
         compute: Callable[[Covariates, Floats | None], Floats],
         given: Any = None,
+        withheld: tuple[int, ...] = (),
     ) -> pd.DataFrame:
         """A frame with the index of ``newdata``, computed block by block on its complete rows."""
         covariates = self.design.transform(newdata)
@@ -272,6 +283,13 @@ class Predictor(Summarised):
             f"A prediction of {n_rows:,} rows at {len(labels):,} times",
             "Ask for fewer times, or pass the rows in parts.",
         )
+        if (
+            withheld
+            and covariates.strata is not None
+            and (hidden := np.isin(covariates.strata, withheld)).any()
+        ):
+            usable = usable & ~hidden
+            warn(f"{hidden.sum():,} row(s) are NaN. {WITHHELD}")
         since = None
         if given is not None:
             since = read_given(

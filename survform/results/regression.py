@@ -12,11 +12,13 @@ from ..curves import Curves
 from ..errors import UnsupportedError
 from ..formula import Covariates, Design, ModelFrame
 from ..metrics.ranking import Concordance, pairs_of, score_pairs
+from ..numerics.arguments import flag
 from ..numerics.arrays import Floats
-from ..numerics.kaplan_meier import risk_table
+from ..numerics.kaplan_meier import RiskTable, risk_table
 from .extension import LastStretch
 from .model import Model
 from .prediction import Predictor
+from .sharing import Blur, shareable
 
 
 @dataclass(frozen=True)
@@ -85,10 +87,12 @@ class RegressionResults(Predictor):
         "sample": Sample,
         "concordance": Concordance,
         "_last_stretch": LastStretch | None,
+        "_blur": Blur | None,
     }
 
     record: Any
     _model: Any = None
+    _blur: Blur | None = None
 
     def __init__(self, model: Model, record: Any) -> None:
         vars(self).update(_model=model, design=model.frame.design, record=record)
@@ -111,18 +115,26 @@ class RegressionResults(Predictor):
         steps = getattr(self, "steps", None)
         return np.empty(0) if steps is None else steps.knots
 
+    @property
+    def _risk_table(self) -> RiskTable:
+        frame = self.model.frame
+        y, counts = frame.response, None if frame.sampling.weights is None else frame.sampling.counts
+        return risk_table(y.time, y.status > 0, start=y.start, weights=counts, groups=frame.strata)
+
     @cached_property
     def _last_stretch(self) -> LastStretch | None:
         if self._model is None or not len(self._step_times):
             return None
-        frame = self.model.frame
-        y, weights = frame.response, frame.sampling.weights if frame.sampling.frequencies else None
-        table = risk_table(y.time, y.status > 0, start=y.start, weights=weights, groups=frame.strata)
+        frame, y, table = self.model.frame, self.model.frame.response, self._risk_table
         origin = np.zeros(len(table.segments))
         if y.start is not None:
             origin += np.inf
             np.minimum.at(origin, np.zeros(len(y), int) if frame.strata is None else frame.strata, y.start)
         return LastStretch.of(table.time, table.segments, table.n_risk, table.n_event, origin)
+
+    @property
+    def _withheld_strata(self) -> tuple[int, ...]:
+        return self._blur.withheld if self._blur else ()
 
     def _continued(self, curves: Curves, covariates: Covariates) -> Curves:
         if self._last_stretch is None:
@@ -197,11 +209,21 @@ class RegressionResults(Predictor):
         """The times at which to draw curves that are known up to ``end``, and whether they are steps."""
         return np.linspace(0, end, 501), False
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the result to one file, without training rows or pickle; ``sf.load`` reads it."""
+    def save(self, path: str | os.PathLike[str], exact: bool = False) -> None:
+        """Write the result to one file, without training rows or pickle; ``sf.load`` reads it.
+
+        Parameters
+        ----------
+        exact : bool
+            The exact steps of a baseline give the training rows away, so by default they are blurred, by
+            under a tenth of a standard error, and strata and levels of under 5 subjects lose their curves and
+            counts. With ``exact=True`` the file predicts bit for bit, and is as confidential as the data.
+        """
         from .saving import write
 
-        write(path, self.kind, {name: getattr(self, name) for name in ("design", *self.saved)})
+        parts = {name: getattr(self, name) for name in ("design", *self.saved)}
+        # A result that was loaded from a blurred file is not blurred again.
+        write(path, self.kind, parts if flag("exact", exact) or self._blur else shareable(self, parts))
 
     def check_whole(self) -> None:
         """Raise if the parts of a loaded result do not fit together, by using them all once."""
@@ -216,11 +238,12 @@ class RegressionResults(Predictor):
         if not self.design.time_terms:
             with np.errstate(all="ignore"):
                 self._risk(row)
-                self._curves(row).time_at(np.ones((1, 1)))
+                if self.design.n_strata - 1 not in self._withheld_strata:
+                    self._curves(row).time_at(np.ones((1, 1)))
 
     def _facts(self) -> list[tuple[str, str]]:
         """The lines that open every summary."""
-        return self.sample.facts(self.design)
+        return self.sample.facts(self.design) + [("Saved:", str(self._blur))] * bool(self._blur)
 
     def _concordance_line(self) -> tuple[str, str]:
         return "Concordance:", f"{self.concordance.estimate:.3f} (se {self.concordance.se:.3f})"

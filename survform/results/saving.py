@@ -8,6 +8,7 @@ import dataclasses
 import json
 import math
 import os
+import shutil
 import types
 import typing
 import uuid
@@ -24,7 +25,7 @@ FORMAT = 2
 #: The most that each member may unpack to, in bytes.
 LIMITS = {"model.json": 2**26, "arrays.bin": 2**31}
 #: What format 1 means by leaving out a part that was added since.
-_NEW_IN_2 = {"_last_stretch": None}
+_NEW_IN_2 = {"_last_stretch": None, "_blur": None}
 _DTYPES = ("|b1", "|i1", "<i2", "<i4", "<i8", "|u1", "<f4", "<f8")
 
 
@@ -49,7 +50,12 @@ def write(path: str | os.PathLike[str], kind: str, contents: dict[str, Any]) -> 
     target = Path(path).expanduser().resolve()
     temporary = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        with temporary.open("xb") as file:
+        # The new file is never open to more people than the one that it replaces.
+        replacing = target.exists()
+        temporary.touch(0o600 if replacing else 0o666, exist_ok=False)
+        with temporary.open("wb") as file:
+            if replacing:
+                shutil.copymode(target, temporary)
             with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
                 for name, data in members.items():
                     archive.writestr(name, data)

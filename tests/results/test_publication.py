@@ -28,7 +28,7 @@ def test_counts_and_ratios_also_after_loading(lung, fitter, measure, tmp_path):
         estimated[["estimate", "p"]].T, [np.exp(fit.params[names]), fit.pvalues[names]]
     )
     assert f"{measure} (90% CI)" in fit.table(0.1).as_text()
-    fit.save(tmp_path / "fit")
+    fit.save(tmp_path / "fit", exact=True)
     assert sf.load(tmp_path / "fit").table().as_latex() == fit.table().as_latex()
 
 
@@ -133,7 +133,7 @@ def test_a_first_level_that_another_term_absorbs_is_not_called_the_reference(lun
     shown = numbers(fit, "factor(ph.ecog)")
     assert list(shown.kind) == ["aliased", "estimate", "estimate", "reference"]
     np.testing.assert_allclose(np.log(shown.estimate[1:3]), fit.params.filter(like="ecog")[:2])
-    fit.save(tmp_path / "fit")
+    fit.save(tmp_path / "fit", exact=True)
     assert sf.load(tmp_path / "fit").table().as_text() == fit.table().as_text()
 
 

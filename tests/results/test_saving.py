@@ -27,10 +27,10 @@ LUNG = sf.datasets.load("lung")
 @pytest.mark.parametrize("name", FITS)
 def test_a_loaded_or_pickled_fit_is_the_fit(name, tmp_path):
     fit = FITS[name](data())
-    fit.save(tmp_path / "model")
+    fit.save(tmp_path / "model", exact=True)
     joblib.dump(fit, tmp_path / "dumped")
     loaded = sf.load(tmp_path / "model")
-    loaded.save(tmp_path / "again")
+    loaded.save(tmp_path / "again", exact=True)
     copies = [loaded, sf.load(tmp_path / "again"), joblib.load(tmp_path / "dumped")]
     for copy in [*copies, pickle.loads(pickle.dumps(fit)), pickle.loads(pickle.dumps(loaded))]:
         assert type(copy) is type(fit) and str(copy) == str(fit)
@@ -108,6 +108,17 @@ def test_a_failed_save_leaves_the_old_file_and_no_other(tmp_path, monkeypatch):
     with pytest.raises(OSError, match=r"No space.*model"):
         sf.survreg(FORMULA, LUNG).save(tmp_path / "model")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such modes")
+@pytest.mark.parametrize("mode", [0o600, 0o664, 0o400])
+def test_saving_over_a_file_keeps_its_mode(mode, tmp_path):
+    (tmp_path / "plain").touch()
+    sf.coxph(FORMULA, LUNG).save(path := tmp_path / "model")
+    assert path.stat().st_mode == (tmp_path / "plain").stat().st_mode
+    path.chmod(mode)
+    sf.survreg(FORMULA, LUNG).save(path)
+    assert path.stat().st_mode & 0o777 == mode and sf.load(path).kind == "survreg"
 
 
 def rewrite(source, target, change):
