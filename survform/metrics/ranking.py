@@ -11,10 +11,9 @@ from ..errors import DataError, UnsupportedError, check_choice, warn
 from ..formula import Sampling
 from ..numerics.arrays import Floats, Ints, locked
 from ..numerics.concordance import Pairs, count_pairs, row_pairs, simultaneous_pairs, time_weights
-from ..numerics.tails import normal_quantile
 from ..surv import Surv
 from .inputs import EVERY_KIND, codes, numbers, observed_times, read_rows
-from .uncertainty import standard_error
+from .uncertainty import degrees_of_freedom, multiplier, standard_error
 
 NO_PAIRS = "The concordance is NaN: no row is known to outlast another row's event."
 _NO_ROWS = Sampling(0)
@@ -87,20 +86,22 @@ class Concordance:
         return self._simultaneous[1]
 
     def conf_int(self, alpha: float = 0.05) -> tuple[float, float]:
-        """The normal interval of level 1 − ``alpha``, kept within [0, 1]."""
-        margin = normal_quantile(alpha) * self.se
+        """The interval of level 1 − ``alpha``, kept within [0, 1]: normal, or by Student's t given clusters."""
+        margin = multiplier(alpha, self._df) * self.se
         return max(self.estimate - margin, 0.0), min(self.estimate + margin, 1.0)
 
     def state(self) -> dict[str, float]:
         """The numbers alone, without the scored rows, for saving."""
         names = ("concordant", "discordant", "tied_risk", "tied_time", "tied_both", "se")
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in names} | {"df": self._df}
 
     @classmethod
     def from_state(cls, state: dict[str, float]) -> "Concordance":
         """Rebuild a result from :meth:`state`. It has everything but ``influence``."""
         result = cls(state["concordant"], state["discordant"], state["tied_risk"])
-        vars(result).update(se=state["se"], _simultaneous=(state["tied_time"], state["tied_both"]))
+        vars(result).update(
+            se=state["se"], _df=state.get("df", 0), _simultaneous=(state["tied_time"], state["tied_both"])
+        )
         return result
 
     def __float__(self) -> float:
@@ -116,6 +117,10 @@ class Concordance:
             for _, pairs, risk in self._scored()
         )
         return sum(counts, np.zeros(2)).tolist()
+
+    @cached_property
+    def _df(self) -> float:
+        return 0 if self._sampling.cluster is None else degrees_of_freedom(self._sampling)
 
     def _scored(self) -> Iterable[Part]:
         if self._parts is None:

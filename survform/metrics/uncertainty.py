@@ -61,6 +61,27 @@ def design_effects(influence: Floats, sampling: Sampling) -> tuple[Floats, float
     return np.maximum(each, 1), min(total / squares, 1), total**2 / squares / len(relative)
 
 
+def degrees_of_freedom(sampling: Sampling) -> float:
+    """One less than the number of independent units that have any weight."""
+    if sampling.copies is not None:
+        return float(sampling.copies.sum()) - 1
+    weights = sampling.row_weights
+    return (
+        float(np.count_nonzero(weights if sampling.units is None else np.bincount(sampling.units, weights)))
+        - 1
+    )
+
+
+def multiplier(alpha: float, df: float) -> float:
+    """The standard errors from an estimate to its limits: normal, or as for a mean of ``df`` + 1 values."""
+    normal = normal_quantile(alpha)
+    if df <= 0:
+        return normal
+    from scipy.special import stdtrit
+
+    return float(-stdtrit(df, alpha / 2) * math.sqrt(1 + 1 / df))
+
+
 class Intervals:
     """Turns scores into the rows of a table.
 
@@ -69,10 +90,10 @@ class Intervals:
     """
 
     def __init__(self, sampling: Sampling, event: Bools, alpha: float, inflation: float = 1.0) -> None:
-        self.sampling, self.alpha, self.inflation, self.df = sampling, alpha, inflation, 0.0
-        if sampling.units is not None and (sampling.cluster is not None or sampling.repeats(event)):
-            counted = np.sign(np.bincount(sampling.units, sampling.row_weights))
-            self.df = float((counted if sampling.copies is None else sampling.copies).sum()) - 1
+        self.sampling, self.alpha, self.inflation = sampling, alpha, inflation
+        self.df = (
+            degrees_of_freedom(sampling) if sampling.cluster is not None or sampling.repeats(event) else 0
+        )
 
     def score(self, metric: str, score: Score) -> list[float]:
         """The estimate, its standard error and its limits, which are kept within the metric's range."""
@@ -83,13 +104,12 @@ class Intervals:
         """The estimate, its standard error, its limits and the two-sided p-value against zero."""
         se = self.inflation * standard_error(score.influence, self.sampling)
         # Models that rank every pair alike differ by nothing, with an error that is only round-off.
-        z, margin = abs(score.estimate) / max(se, 1e-12), normal_quantile(self.alpha) * se
+        z, margin = abs(score.estimate) / max(se, 1e-12), multiplier(self.alpha, self.df) * se
         p = normal_pvalue(z)
-        if (df := self.df) > 0:
-            from scipy.special import stdtr, stdtrit
+        if self.df > 0:
+            from scipy.special import stdtr
 
-            unbiased = math.sqrt(1 + 1 / df)
-            margin, p = -stdtrit(df, self.alpha / 2) * unbiased * se, 2 * stdtr(df, -z / unbiased)
+            p = 2 * stdtr(self.df, -z / math.sqrt(1 + 1 / self.df))
         return [score.estimate, se, score.estimate - margin, score.estimate + margin, p]
 
     def table(self, scores: Iterable[tuple[str, Score]]) -> pd.DataFrame:

@@ -51,6 +51,8 @@ def test_equals_the_metrics_of_the_predictions(gbsg, model, monkeypatch):
         assert found.table.loc[name].tolist() == pytest.approx(
             [c.estimate, c.se, *limits(c, test.age.nunique())]
         )
+        assert c.conf_int() == pytest.approx(limits(c, test.age.nunique()))
+        assert metrics.Concordance.from_state(c.state()).conf_int() == c.conf_int()
     expected = metrics.calibration(y, survival, 1100, **options)
     pd.testing.assert_frame_equal(found.calibration.table, expected.table)
     daily = metrics.d_calibration(y, fit.predict_survival(test, np.arange(1, 2560)), **options)
@@ -64,7 +66,7 @@ def test_defaults_print_and_survive_saving(gbsg, tmp_path):
     assert found.table.notna().all(axis=None)
     assert found.brier.index[[0, -1]].tolist() == pytest.approx(np.percentile(test.dropna().rfstime, [2, 90]))
     assert f"{test.age.isna().sum()} dropped as incomplete" in str(found)
-    fit.save(tmp_path / "fit")
+    fit.save(tmp_path / "fit", exact=True)
     assert (
         str(sf.load(tmp_path / "fit").evaluate(test)) == str(found) == str(pickle.loads(pickle.dumps(found)))
     )
@@ -169,7 +171,7 @@ def test_one_cluster_is_scored_by_its_rows_and_shows_no_error_between_clusters(g
 
 def test_a_loaded_fit_scores_with_the_clusters_and_weights_that_it_was_fitted_with(gbsg, tmp_path):
     train, test = (part.assign(centre=part["pid"] % 40, w=1 + part["meno"]) for part in gbsg)
-    sf.coxph(FORMULA, train, cluster="centre", weights="w").save(tmp_path / "fit")
+    sf.coxph(FORMULA, train, cluster="centre", weights="w").save(tmp_path / "fit", exact=True)
     fit = sf.load(tmp_path / "fit")
     assert fit.evaluate(test).table.equals(fit.evaluate(test, cluster="centre", weights="w").table)
     assert not fit.evaluate(test).table.equals(fit.evaluate(test, cluster=False).table)
