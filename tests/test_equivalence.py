@@ -1,0 +1,310 @@
+"""Weights, subjects, clusters, strata, offsets and split rows give the answer of the equivalent plain data.
+
+Every public function and method has a row in `FUNCTIONS` or `METHODS`, and is tried on each pair of data sets in
+`validation.equivalence.PAIRS`. The two answers must agree in every number, unless a line of `RULES` says otherwise.
+A new feature adds its row; its result's attributes are then compared without being listed.
+"""
+
+import inspect
+import re
+import tempfile
+import warnings
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+import survform as sf
+from validation.equivalence import PAIRS, PLAIN, attempt, numbers
+
+TIMES = [3, 6, 9]
+NEW = pd.DataFrame({"x": [-1.0, 0.5], "g": ["a", "b"], "site": "home"}, index=["low", "high"])
+
+
+def cox(data, right="x + g", **options):
+    # Efron's rule shares out tied rows, not tied weight, so only Breslow's can equal repeated rows.
+    return data.fit(sf.coxph, right, ties="breslow", **options)
+
+
+def network(data):
+    # Without hidden layers there is one optimum, whatever the batches.
+    return data.fit(sf.nmtlr, hidden=(), ensemble=1, epochs=40, validation_fraction=0)
+
+
+def counted(data):
+    """In R, ``robust=True`` says that whole weights are sampling weights, so counts must be named."""
+    named = {"weight_type": "frequency"} if data.options.get("weights") == "count" else {}
+    return replace(data, options=data.options | named)
+
+
+def msm(data):
+    stays, rates = data.rows.assign(origin=1, to=2 * data.rows.status), [[0, 1], [0, 0]]
+    options = {"subject" if name == "id" else name: value for name, value in data.options.items()}
+    return sf.msm(
+        "Surv(start, time, to) ~ origin", stays, qmatrix=rates, covariates=f"~ x + g{data.term}", **options
+    )
+
+
+def metric(function, of="curves", **options):
+    """A function of `sf.metrics` on fixed predictions, given as much of the design as it takes."""
+
+    def score(data):
+        rows, taken = data.rows, inspect.signature(function).parameters
+        y = sf.Surv(*(rows[name] for name in data.times.split(", ")), rows.status)
+        risk = 0.6 * rows.x + 0.5 * (rows.g == "b")
+        curves = pd.DataFrame({time: np.exp(-time * np.exp(risk) / 7) for time in TIMES})
+        design = data.options | {"strata": "site"}
+        design = {name: rows.get(value, value) for name, value in design.items() if name in taken}
+        return function(y, curves if of == "curves" else risk, **design, **options)
+
+    return score
+
+
+def each(names, row):
+    return dict.fromkeys(names.split(), row)
+
+
+FUNCTIONS = {
+    "coxph": cox,
+    "coxph-robust": lambda data: cox(counted(data), robust=True).summary(),
+    "crr": lambda data: data.fit(sf.crr, status="cause", cause="relapse", ties="breslow"),
+    "survreg": lambda data: data.fit(sf.survreg),
+    "survreg-robust": lambda data: counted(data).fit(sf.survreg, robust=True).summary(),
+    "mtlr": lambda data: data.fit(sf.mtlr),
+    "mtlr-fixed": lambda data: data.fit(sf.mtlr, C1=0.1, time_points=TIMES).summary(),
+    "nmtlr": network,
+    "nmtlr-penalty": lambda data: network(data).record.options.l2,
+    "survfit": lambda data: data.fit(sf.survfit, "g"),
+    "survfit-robust": lambda data: counted(data).fit(sf.survfit, "g", robust=True).table(),
+    "survfit-states": lambda data: data.fit(sf.survfit, "1", "cause"),
+    "survdiff": lambda data: data.fit(sf.survdiff, "g"),
+    "msm": msm,
+    "anova": lambda data: sf.anova(cox(data, "x"), cox(data)),
+    "compare": lambda data: sf.compare({"x": cox(data, "x"), "both": cox(data)}, data.rows, TIMES),
+    "cross_validate": lambda data: data.fit(
+        partial(sf.cross_validate, sf.coxph), folds="fold", ties="breslow"
+    ),
+    "concordance": metric(sf.metrics.concordance, of="risks"),
+    "antolini_concordance": metric(sf.metrics.antolini_concordance),
+    "auc": metric(sf.metrics.auc),
+    "brier_gain": metric(sf.metrics.brier_gain),
+    "brier_score": metric(sf.metrics.brier_score),
+    "integrated_brier_score": metric(sf.metrics.integrated_brier_score),
+    "score_table": metric(sf.metrics.score_table),
+    "calibration": metric(sf.metrics.calibration, time=6),
+    "d_calibration": metric(sf.metrics.d_calibration),
+}
+
+
+def call(*arguments, **options):
+    return lambda method, rows: method(*arguments, **options)
+
+
+def drawn(*arguments):
+    return lambda method, rows: method(*arguments, ax=Figure().add_subplot())
+
+
+def residuals(method, rows):
+    return method("dfbeta", weighted=True).groupby(rows.id.to_numpy()).sum()
+
+
+def saved(method, rows):
+    with tempfile.TemporaryDirectory() as folder:
+        method(Path(folder) / "fit", exact=True)
+        loaded = sf.load(Path(folder) / "fit")
+    predict = getattr(loaded, "predict_incidence", loaded.predict_survival)
+    return {"predictions": predict(NEW, TIMES), "summary": loaded.summary()}
+
+
+#: How each method is called. One that is given ``rows`` must find in them the design that its fit had.
+METHODS = {
+    **each(
+        "anova baseline conf_int cov_params decode drop1 effects emissions hazards median quantile", call()
+    ),
+    **each("summary table to_frame wald_test_terms zph", call()),
+    **each("predict_mean predict_median predict_risk survfit", call(NEW)),
+    **each("predict_cumhaz predict_hazard predict_incidence predict_survival", call(NEW, TIMES)),
+    **each("pmatrix probabilities qmatrix rates sojourn", call(newdata=NEW[:1])),
+    **each("plot plot_occupancy", drawn()),
+    **each("plot_incidence plot_survival", drawn(NEW, TIMES)),
+    **each("t_test wald_test", lambda method, rows: method(np.eye(len(method.__self__.params))[-1:])),
+    "effect": lambda method, rows: method("x", rows, values=[0, 1], reference=-1),
+    "evaluate": lambda method, rows: method(rows),
+    "occupancy": call(TIMES, NEW[:1]),
+    "partial_dependence": lambda method, rows: method("x", rows, TIMES),
+    "permutation_importance": lambda method, rows: method(rows, repeats=10),
+    "plot_effect": lambda method, rows: method("x", rows, ax=Figure().add_subplot(), reference=-1),
+    "predict": call(NEW, se_fit=True),
+    "predict_quantile": call(NEW, 0.3),
+    "predict_rmst": call(NEW, 9),
+    "residuals": residuals,
+    "rmst": call(9),
+    "save": saved,
+    "standardize": lambda method, rows: method(rows, by="g"),
+    "survival_at": call(TIMES),
+}
+
+#: Public names that need no row, and why.
+EXEMPT = {
+    "the classes behind the functions": "AFT CoxPH MTLR NeuralMTLR Calibration Concordance",
+    "they make or read data, and estimate nothing": "Surv survsplit tmerge",
+    "the row for save calls it": "load",
+    "they need R, and are checked against it": "crosscheck to_r",
+    "it gives R's variance on purpose": "plain_sandwich",
+    "they print the summary": "as_html as_text",
+    "it has a value for each row, whose squares make the se": "influence",
+    "the parts that a result is made of": (
+        "at_start check_whole coefficients design distribution estimator frame from_state level_counts location "
+        "log_risk model options record reference row_scales sample saved segments state steps strata_means sums "
+        "timeline without_rows"
+    ),
+}
+UNLISTED = set(" ".join(EXEMPT.values()).split())
+
+
+class Rule(NamedTuple):
+    """For some ``pairs``, the ``paths`` (a regular expression) differ by at most ``within``, or are refused."""
+
+    paths: str
+    pairs: str
+    refusal: str | None = None
+    within: float = np.inf
+
+    def covers(self, path, pair):
+        return pair in self.pairs.split() and re.fullmatch(self.paths, path)
+
+
+ALL, SPLIT = " ".join(PAIRS), "split split-frequency"
+#: The pairs whose two sides differ in their total weight, and those that differ in their rows.
+HEAVIER, OTHER_ROWS = "sampling cluster strata", f"frequency cluster strata {SPLIT}"
+
+RULES = [
+    # What is refused, and in which words.
+    Rule(r"n?mtlr[\w-]*|msm", "stratum strata", refusal="cannot honour strata|argument 'cluster'"),
+    Rule(r"(n?mtlr|survfit)[\w-]*|msm|survdiff", "offset", refusal="cannot honour offset"),
+    Rule("msm", "cluster", refusal="argument 'cluster'"),
+    Rule("survreg(-robust)?", SPLIT, refusal="cannot fit start-stop data"),
+    Rule("(d_)?calibration", SPLIT, refusal="takes one row for each subject"),
+    Rule(r"(\w+\.)?(anova|drop1)", HEAVIER, refusal="assumes independent rows"),
+    Rule(r"crr\.(anova|drop1)", ALL, refusal="assumes independent rows"),
+    Rule(r"crr\..*", ALL, refusal="cumulative incidence"),
+    Rule(r"msm\.(decode|emissions)", ALL, refusal="no hidden states"),
+    Rule(r"survfit-states\.plot_occupancy", "strata", refusal="shows one group"),
+    # Only Harrell's C is scored when subjects have several rows, and a note says so.
+    Rule(r"(\w+\.evaluate|compare|cross_validate)\..*(uno|integrated|brier|auc|calibration).*", SPLIT),
+    # Counts of rows, and values for each row with an event.
+    Rule(r".*\.(nobs|nevents|records|competing\.\w+)|survfit[\w-]*\.n", OTHER_ROWS),
+    Rule(r".*\.zph\.(time|x|y\.\w+)", "frequency cluster strata split-frequency"),
+    # Sums of weights. No p-value or interval is among them.
+    Rule(r".*\.(n|events|n_risk|n_event|n_censor|n_transition|comparable|\w+cordant|tied_\w+)", HEAVIER),
+    Rule(r"survdiff\..*(observed|expected|variance).*|msm\..*(counts|moves).*", HEAVIER),
+    Rule(r"\w+\.(llf|llnull|aic|bic|tests\.chisq)", HEAVIER),
+    # The naive error that a summary prints beside the robust one.
+    Rule(r"(coxph|crr|survreg)(-robust|(\.save)?\.summary)\.\d\.se", HEAVIER),
+    # Each stratum has curves, or a scale, of its own.
+    Rule(r"survfit.*", "strata"),
+    Rule(r"survreg\.scale", "stratum strata"),
+    Rule(r"survreg\.(params|bse|[tp]values|conf_int|cov_params|df_model|t_df|residuals)\b.*", "strata"),
+    Rule(r"survreg(-robust|(\.save)?\.summary)\.1\..*", "strata"),
+    # The offset takes 0.3 from the coefficient of x, as a test below checks.
+    Rule(r"(coxph|crr|survreg)\.(params|[tp]values|\w+_ratios|conf_int|plot|zph\.y)\b.*", "offset"),
+    Rule(r"(coxph|crr|survreg)\.(llnull|anova|drop1|tests|wald_test_terms)\b.*", "offset"),
+    Rule(r"(coxph|crr|survreg)(-robust|\.table|(\.save)?\.summary)\..*", "offset"),
+    # As in R, these are relative to the mean row, of the stratum if there is one. The curves are not.
+    Rule(r"(coxph|crr)\.(predict|predict_risk|baseline)\b.*", f"stratum strata offset {SPLIT}"),
+    # MTLR's optimiser stops a little sooner or later, and a network trains in single precision.
+    Rule(r"mtlr\..*", "frequency split-frequency", within=1e-4),
+    Rule(r"nmtlr\..*", "sampling", within=3e-3),
+    # MTLR counts subjects, not clusters, as for its default penalty. That moves the curves, and all that follows.
+    Rule(r"mtlr\.predict_survival\..*|mtlr-fixed\..*|nmtlr-penalty", "cluster", within=0.05),
+    Rule(r"mtlr\..*", "cluster"),
+    # Other rows make other random batches and shuffles, with the same effect.
+    Rule(r"nmtlr\.(predict_survival|partial_dependence|save|permutation_\w+)\..*", OTHER_ROWS, within=0.03),
+    Rule(r"nmtlr\..*", OTHER_ROWS),
+]
+
+
+@cache
+def answers(name, data):
+    def members(result, path):
+        """All attributes; and the methods of what the function itself returned."""
+        found = {}
+        for member in {each for each in dir(result) if not each.startswith("_")} - UNLISTED:
+            if not callable(getattr(type(result), member, None)):
+                found[member] = attempt(getattr, result, member)
+            else:
+                assert member in METHODS, f"{type(result).__name__}.{member} needs a row in METHODS."
+                if path == name:
+                    found[member] = attempt(METHODS[member], getattr(result, member), data.rows)
+        return found
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", sf.SurvformWarning)
+        return dict(numbers(attempt(FUNCTIONS[name], data), name, members))
+
+
+def gap(found, expected):
+    """The largest difference, relative where the numbers exceed 1; infinite if they cannot be compared."""
+    if not (
+        isinstance(found, np.ndarray) and isinstance(expected, np.ndarray) and found.shape == expected.shape
+    ):
+        return np.inf
+    with np.errstate(invalid="ignore"):
+        gaps = np.abs(found - expected) / np.maximum(np.abs(expected), 1)
+    same = (found == expected) | (np.isnan(found) & np.isnan(expected))
+    return float(np.where(same, 0, np.nan_to_num(gaps, nan=np.inf)).max(initial=0))
+
+
+@cache
+def departures(name, pair):
+    """Each path at which the answers differ, with what was found and the first rule that allows it."""
+    found, expected = (answers(name, data) for data in PAIRS[pair])
+    refusals = [path for path, value in found.items() if isinstance(value, Exception)]
+    within_refusals, listed = tuple(f"{path}." for path in refusals), {}
+    for path in sorted(found | expected):
+        rules = (rule for rule in RULES if rule.covers(path, pair))
+        if path in refusals:
+            message = str(found[path])
+            rule = next((rule for rule in rules if rule.refusal and re.search(rule.refusal, message)), None)
+            listed[path] = message, rule
+        elif (
+            not path.startswith(within_refusals) and (size := gap(found.get(path), expected.get(path))) > 1e-7
+        ):
+            rule = next((rule for rule in rules if not rule.refusal), None)
+            listed[path] = size, rule if rule and size <= rule.within else None
+    return listed
+
+
+@pytest.mark.parametrize("pair", PAIRS)
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_a_design_gives_the_answer_of_plain_data(name, pair):
+    assert any(
+        isinstance(value, np.ndarray) and np.isfinite(value).any() for value in answers(name, PLAIN).values()
+    )
+    assert {path: found for path, (found, rule) in departures(name, pair).items() if rule is None} == {}
+
+
+@pytest.mark.parametrize("name", ["coxph", "crr", "survreg"])
+def test_an_offset_takes_its_share_of_the_coefficient(name):
+    found, expected = (FUNCTIONS[name](data).params for data in PAIRS["offset"])
+    assert found.tolist() == pytest.approx((expected - 0.3 * (expected.index == "x")).tolist())
+
+
+def test_every_public_function_has_a_row():
+    public = {name: getattr(module, name) for module in (sf, sf.metrics) for name in module.__all__}
+    functions = {
+        name
+        for name, value in public.items()
+        if callable(value) and not (inspect.isclass(value) and issubclass(value, Exception))
+    }
+    assert functions - UNLISTED == {name.partition("-")[0] for name in FUNCTIONS}
+
+
+def test_every_rule_is_needed():
+    used = {rule for name in FUNCTIONS for pair in PAIRS for _, rule in departures(name, pair).values()}
+    assert [rule for rule in RULES if rule not in used and np.isinf(rule.within)] == []
