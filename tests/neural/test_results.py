@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -122,7 +123,7 @@ def test_partial_dependence_refuses_what_the_model_does_not_use(fit, term):
 
 
 def test_a_saved_model_predicts_alike_without_tensorflow(fit, tmp_path):
-    fit.save(path := tmp_path / "net.survform")
+    fit.save(path := tmp_path / "net.survform", exact=True)
     for copy in (sf.load(path), pickle.loads(pickle.dumps(fit))):
         assert copy.as_text() == fit.as_text()
         assert copy.history.equals(fit.history)
@@ -165,3 +166,9 @@ def test_bad_options_are_named(name, value):
 def test_a_network_too_large_for_memory_is_refused():
     with pytest.raises(sf.TooLargeError, match="smaller layers"):
         sf.nmtlr(FORMULA, TEST, hidden=(10**6, 10**6))
+
+
+def test_a_file_of_format_1_stays_level_past_its_training_range():
+    loaded = sf.load(Path(__file__).parents[1] / "saved" / "format-1" / "nmtlr.survform")
+    rows = sf.datasets.load("veteran").iloc[[0, 0]].assign(age=60, karno=[100, 300])
+    np.testing.assert_allclose(loaded.predict_survival(rows, [100]), 0.8586955038935379)
