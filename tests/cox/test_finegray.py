@@ -102,7 +102,7 @@ def test_blocks_and_sorted_rows_change_nothing(monkeypatch):
 def test_a_loaded_fit_is_still_fine_gray(tmp_path):
     data = competing(3)
     fit = sf.crr(FORMULA, data, cause=2)
-    fit.save(tmp_path / "fit")
+    fit.save(tmp_path / "fit", exact=True)
     loaded = sf.load(tmp_path / "fit")
     assert (type(loaded), str(loaded), loaded.nevents) == (type(fit), str(fit), 26)
     assert "subdistribution hazard ratio" in str(loaded)
