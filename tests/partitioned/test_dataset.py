@@ -79,6 +79,9 @@ def test_only_the_formulas_columns_of_a_wide_file_are_read(frame, tmp_path, monk
     fit = sf.coxph(formula, rows, **options)
     assert wide.shape[1] == 102 and seen == {"stop", "status", "z", "v7", "group", "w", "s"}
     assert fit.params.tolist() == pytest.approx(sf.coxph(formula, wide, **options).params.tolist())
+    seen.clear()
+    fit.predict_survival(rows, [1], given="start").compute()
+    assert {"z", "v7", "group", "start"} <= seen <= {"z", "v7", "group", "start", "stop", "status"}
     with pytest.raises(sf.FormulaError, match="Did you mean 'group'"):
         sf.coxph("Surv(stop, status) ~ gruop", rows)
 

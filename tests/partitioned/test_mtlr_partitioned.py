@@ -70,7 +70,7 @@ def test_a_cluster_fits_and_predicts_and_survives_losing_a_worker(
         expected.predict_mean(frame, extend="hazard"),
         rtol=1e-4,
     )
-    fit.save(tmp_path / "fit")
+    fit.save(tmp_path / "fit", exact=True)
     assert str(sf.load(tmp_path / "fit")) == str(fit)
 
 
