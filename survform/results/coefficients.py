@@ -326,4 +326,4 @@ class CoefficientResults(Coefficients, RegressionResults):
                 columns[ratio], interval = np.exp(self.params), np.exp(interval)
         columns |= {f"lower {level}": interval[0], f"upper {level}": interval[1]}
         columns |= {"z": self.tvalues} if self._t_df is None else {"t": self.tvalues, "df": self.t_df}
-        return Table.from_frame(pd.DataFrame(columns | {"p": self.pvalues}), formats={"df": "{:.1f}".format})
+        return Table.from_frame(pd.DataFrame(columns | {"p": self.pvalues}), formats={"df": lambda df: "NA" if np.isnan(df) else f"{df:.1f}"})

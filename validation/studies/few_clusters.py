@@ -1,4 +1,4 @@
-"""How often a 5% test rejects a column without any effect, when the clusters are few.
+"""How often a 5% test rejects a column without any effect, when the clusters are few; and how well bands cover.
 
 Run as ``python -m validation.studies.few_clusters [replicates]``.
 """
@@ -65,6 +65,18 @@ def cell(model, sizes, column, replicates):
     return f"{'NaN' if np.isnan(found[:, 0]).all() else format(ours, '.1f')} ({in_r:.0f})"
 
 
+def coverage(n_clusters, replicates):
+    """How often the 95% limits of a Cox curve, and R's, cover the mean estimate; in percent."""
+    random, found = np.random.default_rng(0), []
+    for _ in range(replicates):
+        data = draw(random, [30] * n_clusters, "within", frailty=0.7)
+        fit = sf.coxph("Surv(time, event) ~ z", data, cluster="cluster")
+        curves = (each.survfit({"z": [0]}, conf_type="log-log") for each in (fit, fit.plain_sandwich()))
+        found.append([curve.table([0.5], extend=True)[["survival", "lower", "upper"]].iloc[0] for curve in curves])
+    estimate, lower, upper = np.array(found).T
+    return 100 * ((lower < estimate.mean()) & (estimate.mean() < upper)).mean(axis=1)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("replicates", type=int, nargs="?", default=1000)
@@ -75,6 +87,8 @@ def main():
         for model, name in progress(rows, "Designs", len(rows))
     ]
     print(pd.DataFrame(cells, pd.MultiIndex.from_tuples(rows), list(COLUMNS)).to_string())
+    for n_clusters in (4, 30):
+        print(f"Coverage of S(0.5) with {n_clusters} clusters, and R's:", coverage(n_clusters, replicates))
 
 
 if __name__ == "__main__":
