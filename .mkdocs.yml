@@ -26,7 +26,7 @@ plugins:
               - "!^_"
               - "!^(check_whole|covariates|from_rows|from_state|layout|level_counts|location|log_risk|not_nested_in)$"
               - "!^(null_loglik|refit|row_scales|score_variance|segments|state|steps|strata_means|timeline)$"
-              - "!^(to_rows|uncentring|with_merged_ties|without_rows)$"
+              - "!^(as_plain|result_at|row_copies|to_rows|uncentring|with_merged_ties|without_rows)$"
             heading_level: 3
             members_order: source
             separate_signature: true
@@ -87,6 +87,7 @@ nav:
   - Studies:
       - studies/recovery.md
       - studies/score-intervals.md
+      - studies/few-clusters.md
       - studies/mtlr-tests.md
       - studies/mtlr-accuracy.md
       - studies/nmtlr-truth.md

@@ -14,7 +14,7 @@ from ..numerics.blocks import check_memory, shared_threads
 from ..numerics.covariance import finite_part, sandwich, score_variance
 from ..numerics.newton import MAX_ITER, TOL, Evaluation, Optimum
 from ..results.nested import outside_span
-from ..results.variance import RobustModel, check_counts
+from ..results.variance import RobustModel
 from ..surv import Surv
 from . import solver
 from .distributions import DISTRIBUTIONS
@@ -61,14 +61,13 @@ class AFT(RobustModel):
     ) -> None:
         check_choice("dist", dist, DISTRIBUTIONS)
         check_choice("robust", robust, (None, True, False))
-        frame = self._read(endog, exog, **data)
+        frame = self._declared(self._read(endog, exog, **data), robust)
         self.dist, self.distribution = dist, DISTRIBUTIONS[dist]
         self.scale = self._fixed_scale(scale)
         sampling = frame.sampling
         # No row continues another here, so the rows of one subject are correlated whether or not they are events.
         dependent = sampling.needs_robust(np.ones(sampling.size, dtype=bool))
         self._choose_variance(dependent if robust is None else robust)
-        check_counts(sampling, robust)
         n_scales = 0 if self.scale else max(frame.design.n_strata, 1)
         columns = _working_columns(frame, n_scales)
         self.has_intercept = has_intercept(frame.design)

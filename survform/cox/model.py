@@ -16,7 +16,7 @@ from ..numerics.linear import add_to_rows
 from ..numerics.newton import MAX_ITER, TOL, Evaluation, newton
 from ..numerics.risk_sets import RiskSets
 from ..results.nested import outside_span
-from ..results.variance import RobustModel, check_counts
+from ..results.variance import RobustModel
 from ..surv import Surv
 from . import checks, residuals, small
 from .estimation import estimate
@@ -64,13 +64,12 @@ class CoxPH(RobustModel):
         **data: Any,
     ) -> None:
         checks.check_options(ties, robust)
-        frame = self._read(endog, exog, **data)
+        # A Fine-Gray model is robust without being asked, which says nothing of its weights.
+        frame = self._declared(self._read(endog, exog, **data), robust and self.name == "coxph")
         transforms = transforms_by_term(frame.design, tt)
         self.ties = ties
         self._choose_variance(checks.variance_rule(frame, robust)[0])
         checks.check_weights(frame)
-        if self.name == "coxph":
-            check_counts(frame.sampling, robust)
         if robust is None:
             checks.check_recurrences(frame)
         if ties == "exact":

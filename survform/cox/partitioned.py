@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import DataWarning, UnsupportedError, warn
-from ..formula import ModelFrame, Sampling
+from ..formula import ModelFrame
+from ..formula.sampling import declared_weight_type
 from ..formula.subjects import FEW_CLUSTERS
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.grouped import group_sums, order
@@ -21,7 +22,6 @@ from ..numerics.newton import Evaluation
 from ..numerics.sweep import TimeSums
 from ..partitioned import Dataset, concordance_of
 from ..partitioned.times import TimeAxis
-from ..results.variance import check_counts
 from . import checks, residuals
 from .baseline import Baseline
 from .estimation import estimate, tests_at_start
@@ -40,6 +40,9 @@ class PartitionedCox:
         checks.check_options(ties, robust)
         if ties == "exact":
             raise UnsupportedError('ties="exact" is not available on a Dask frame. Use ties="efron".')
+        options["weight_type"] = declared_weight_type(
+            options.get("weight_type", "auto"), options.get("weights"), robust
+        )
         self.data = Dataset.read(formula, data, "coxph", {"right", "counting", "strata", "offset"}, **options)
         design, frames = self.data.design, self.data.frames
         self.ties, self.exog_names = ties, list(design.column_names)
@@ -62,9 +65,6 @@ class PartitionedCox:
                 f"A robust variance of {units} rows needs the jackknife. Fit to data.compute()."
             )
         self.frequencies = self.data.sample.weight_type == "frequency"
-        if robust and self.frequencies:
-            largest = np.array(frames.collect(lambda frame: frame.sampling.row_weights.max()))
-            check_counts(Sampling(len(largest), largest, options.get("weight_type", "auto")), robust)
         self.center = self.totals.means(weighted=not self.data.level_counts.start_stop)
         self.parts = self.data.keep(frames.map(partial(_prepare, axis, self.center)))
 

@@ -146,7 +146,7 @@ class _MeanCurve:
         self.first, self.end, self.stratum = first[self.steps], end[self.steps], segments.codes[self.steps]
 
         values: Floats = np.column_stack([np.ones(len(weights)), rows.exog - fit.model.center])
-        log_risk = np.clip(fit.log_risk(rows) - baseline.anchor[strata], -700, 700)
+        log_risk: Floats = np.clip(fit.log_risk(rows) - baseline.anchor[strata], -700, 700)
         strata, log_risk, values = _condensed(strata, log_risk, scale_rows(values, weights / weights.sum()))
         risk, cumhaz = np.exp(log_risk), baseline.cumulative[self.steps]
         values = np.column_stack([values[:, 0], scale_rows(values, risk)])

@@ -136,6 +136,11 @@ def effective_unit(total: float, squares: float) -> float:
     return squares / total if total else 1.0
 
 
+def declared_weight_type(weight_type: str, weights: object, robust: bool | None) -> str:
+    """``weight_type``, where ``robust=True`` says, as in R, that weights of no stated type are sampling weights."""
+    return "sampling" if robust and weights is not None and weight_type == "auto" else weight_type
+
+
 def _renumbered(codes: Ints | None, labels: Levels | None, rows: Ints) -> tuple[Ints | None, Levels | None]:
     if codes is None:
         return None, None

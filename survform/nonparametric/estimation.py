@@ -9,6 +9,7 @@ from ..errors import DataError, DataWarning, UnsupportedError, check_choice, war
 from ..formula import ARRAY, GroupFrame, group_frame
 from ..formula.evaluate import Scope
 from ..formula.rows import read_argument
+from ..formula.sampling import declared_weight_type
 from ..formula.subjects import unnamed_recurrences
 from ..formula.table import Table
 from ..numerics.arguments import number
@@ -93,7 +94,7 @@ def survfit(
         model="survfit",
         supports=("right", "counting", "multistate", "cluster"),
         weights=weights,
-        weight_type=weight_type,
+        weight_type=declared_weight_type(weight_type, weights, robust),
         subset=subset,
         id=id,
         cluster=cluster,

@@ -285,19 +285,9 @@ class CoefficientResults(Coefficients, RegressionResults):
 
     def plot_effect(self, variable: str, data: Any, *, ax: Any = None, **options: Any) -> Any:
         """Draw `effect`, which takes the same arguments, with its band; for splines above all."""
-        from ..plots.canvas import add_legend
-        from .figures import effect_curve
+        from .effects import draw_effect
 
-        curves = self.effect(variable, data, **options)
-        if not (held := list(map(str, curves.index.names[:-1]))):
-            return effect_curve(curves, self._ratio, ax)
-        lines = {}
-        for values, curve in curves.groupby(held, sort=False):
-            ax = effect_curve(curve.droplevel(held), self._ratio, ax)
-            # The last line drawn is the guide at no effect.
-            lines[", ".join(map("{}={}".format, held, values))] = ax.lines[-2]
-        add_legend(ax, list(lines.values()), list(lines))
-        return ax
+        return draw_effect(self.effect(variable, data, **options), self._ratio, ax)
 
     def _variance_facts(self) -> list[tuple[str, str]]:
         """The summary's line on a robust variance."""
@@ -326,4 +316,7 @@ class CoefficientResults(Coefficients, RegressionResults):
                 columns[ratio], interval = np.exp(self.params), np.exp(interval)
         columns |= {f"lower {level}": interval[0], f"upper {level}": interval[1]}
         columns |= {"z": self.tvalues} if self._t_df is None else {"t": self.tvalues, "df": self.t_df}
-        return Table.from_frame(pd.DataFrame(columns | {"p": self.pvalues}), formats={"df": lambda df: "NA" if np.isnan(df) else f"{df:.1f}"})
+        return Table.from_frame(
+            pd.DataFrame(columns | {"p": self.pvalues}),
+            formats={"df": lambda df: "NA" if np.isnan(df) else f"{df:.1f}"},
+        )

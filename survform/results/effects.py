@@ -94,6 +94,22 @@ def _change(fit: "CoefficientResults", variable: str, rows: pd.DataFrame, alpha:
     return np.column_stack([estimate, estimate - margin, estimate + margin])
 
 
+def draw_effect(curves: pd.DataFrame, ratio: str | None, ax: Any) -> Any:
+    """The result of `effect_along`, with a legend if it holds several curves."""
+    from ..plots.canvas import add_legend
+    from .figures import effect_curve
+
+    if not (held := list(map(str, curves.index.names[:-1]))):
+        return effect_curve(curves, ratio, ax)
+    lines = {}
+    for values, curve in curves.groupby(held, sort=False):
+        ax = effect_curve(curve.droplevel(held), ratio, ax)
+        # The last line drawn is the guide at no effect.
+        lines[", ".join(map("{}={}".format, held, values))] = ax.lines[-2]
+    add_legend(ax, list(lines.values()), list(lines))
+    return ax
+
+
 def _typical(column: pd.Series, size: int) -> Any:
     """Copies of a value that the column holds: its median if it is numeric, and otherwise its commonest."""
     known = column.dropna()

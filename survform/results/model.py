@@ -56,7 +56,7 @@ class Model:
             Case weights; the subject that each row belongs to; groups of correlated rows.
         weight_type : {"auto", "frequency", "sampling"}
             Whether a weight counts identical rows, or says how much of a population one row stands for.
-            By default whole numbers are frequencies, and any others are sampling weights.
+            By default whole numbers are frequencies, unless ``robust=True``, and any others are sampling weights.
         subset : optional
             The rows to use: a condition in R's syntax, or a mask.
         missing : {"drop", "raise"}

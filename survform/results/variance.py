@@ -7,8 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..errors import DataWarning, listed, warn
-from ..formula import Sampling
+from ..errors import listed, warn
+from ..formula import ModelFrame
+from ..formula.sampling import declared_weight_type
 from ..formula.subjects import FEW_CLUSTERS
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.covariance import check_clusters
@@ -20,27 +21,21 @@ from .model import Model
 _LEFT_OUT = 1e-100
 
 
-def check_counts(sampling: Sampling, robust: bool | None) -> None:
-    """Warn of ``robust=True`` with whole-number weights, which in R is how one says that they are no counts."""
-    if (
-        robust
-        and sampling.weight_type == "auto"
-        and sampling.copies is not None
-        and sampling.copies.max() > 1
-    ):
-        warn(
-            "The weights are whole numbers, so the robust variance takes them for counts of identical rows. If "
-            'they are sampling weights, as R would assume, pass weight_type="sampling"; if not, "frequency".',
-            DataWarning,
-        )
-
-
 class RobustModel(Model):
     """A model whose variance may be ``robust``, over the units of its frame's `Sampling`."""
 
     robust: bool
     #: Whether a robust variance is R's, with none of the corrections; see `CoefficientResults.plain_sandwich`.
     plain = False
+
+    def _declared(self, frame: ModelFrame, robust: bool | None) -> ModelFrame:
+        """The frame, with its weights read as the user's ``robust`` implies; the model's own follows."""
+        sampling = frame.sampling
+        reading = declared_weight_type(sampling.weight_type, sampling.weights, robust)
+        if reading == sampling.weight_type:
+            return frame
+        self.frame = replace(self.frame, sampling=replace(sampling, weight_type=reading))
+        return replace(frame, sampling=self.frame.sampling)
 
     def _choose_variance(self, robust: bool) -> None:
         self.robust = robust

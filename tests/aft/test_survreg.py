@@ -193,7 +193,7 @@ def test_nested_fits(lung):
 
 def test_a_saved_or_pickled_fit_is_the_same(lung, tmp_path):
     fit = sf.survreg(FORMULA + " + strata(sex) + cluster(inst)", lung, dist="loglogistic")
-    fit.save(tmp_path / "fit")
+    fit.save(tmp_path / "fit", exact=True)
     for copy in (sf.load(tmp_path / "fit"), pickle.loads(pickle.dumps(fit))):
         assert str(copy) == str(fit)
         pd.testing.assert_series_equal(copy.predict_rmst(lung, 400), fit.predict_rmst(lung, 400))

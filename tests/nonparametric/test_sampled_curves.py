@@ -62,7 +62,7 @@ def test_frequency_weights_give_the_robust_errors_of_repeated_subjects(response,
 
 def test_weight_type_decides_what_whole_weights_add_to_a_robust_variance(sixteen):
     plain = sf.survfit("Surv(time, status) ~ 1", sixteen, robust=True)
-    for reading, factor in [("sampling", 1), ("auto", 3)]:
+    for reading, factor in [("sampling", 1), ("auto", 1), ("frequency", 3)]:
         fit = sf.survfit(
             "Surv(time, status) ~ 1", sixteen, weights=[9] * 16, robust=True, weight_type=reading
         )

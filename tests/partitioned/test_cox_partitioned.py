@@ -74,8 +74,8 @@ def test_a_partition_may_lack_the_censored_label(frame, labels, censored):
 
 
 def test_a_robust_variance_has_the_guards_of_the_fit_in_memory(frame, parquet):
-    with pytest.warns(sf.DataWarning, match="whole numbers"):
-        sf.coxph("Surv(stop, status) ~ z", parquet, weights="s + 1", robust=True)
+    declared = sf.coxph("Surv(stop, status) ~ z", parquet, weights="s + 1", robust=True)
+    assert declared.sample.weight_type == "sampling"
     with pytest.raises(sf.UnsupportedError, match="9 rows needs the jackknife"):
         sf.coxph("Surv(stop, status) ~ x", dd.from_pandas(frame[-9:], npartitions=2), weights="w")
 

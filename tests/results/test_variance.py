@@ -73,7 +73,7 @@ def test_every_output_uses_the_jackknife_and_students_t(model, tmp_path):
     assert "jackknife over 6 clusters, with Student's t" in str(fit.summary())
     assert "jackknife" not in str(fit.plain_sandwich().summary())
     assert str(fit.t_test("x = 0, z = 1")).count("\n") > 4
-    fit.save(tmp_path / "fit")
+    fit.save(tmp_path / "fit", exact=True)
     assert_allclose(sf.load(tmp_path / "fit").pvalues, fit.pvalues)
 
 
@@ -114,11 +114,13 @@ def test_from_ten_clusters_on_the_variance_is_the_sandwich(model):
 def test_a_robust_variance_counts_frequency_weights_as_copies(function, options, rows):
     data, formula = trial()[:rows], "Surv(time, event) ~ z"
     repeated = function(formula, data.loc[data.index.repeat(data["count"])], robust=True, **options)
-    with pytest.warns(sf.DataWarning, match='weight_type="sampling"'):
-        counted = function(formula, data, weights="count", robust=True, **options)
+    counted = function(formula, data, weights="count", weight_type="frequency", robust=True, **options)
     assert_allclose(counted.conf_int(), repeated.conf_int(), rtol=1e-6)
     sampled = function(formula, data, weights="count", weight_type="sampling", **options)
     assert_allclose(counted.plain_sandwich().bse, sampled.plain_sandwich().bse)
+    declared = function(formula, data, weights="count", robust=True, **options)
+    assert_allclose(declared.bse, sampled.bse)
+    assert "read as sampling weights" in str(declared)
 
 
 @pytest.mark.parametrize("model", ["coxph", "survreg"])

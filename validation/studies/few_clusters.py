@@ -72,7 +72,9 @@ def coverage(n_clusters, replicates):
         data = draw(random, [30] * n_clusters, "within", frailty=0.7)
         fit = sf.coxph("Surv(time, event) ~ z", data, cluster="cluster")
         curves = (each.survfit({"z": [0]}, conf_type="log-log") for each in (fit, fit.plain_sandwich()))
-        found.append([curve.table([0.5], extend=True)[["survival", "lower", "upper"]].iloc[0] for curve in curves])
+        found.append(
+            [curve.table([0.5], extend=True)[["survival", "lower", "upper"]].iloc[0] for curve in curves]
+        )
     estimate, lower, upper = np.array(found).T
     return 100 * ((lower < estimate.mean()) & (estimate.mean() < upper)).mean(axis=1)
 
