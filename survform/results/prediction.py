@@ -2,19 +2,19 @@
 
 import inspect
 from collections.abc import Callable
-from functools import wraps
-from typing import Any, Literal, Self, TypeVar, cast
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from ..curves import Curves
 from ..errors import DataError, listed, warn
-from ..formula import Covariates, Design, as_frame, is_dask_frame
+from ..formula import Covariates, Design, as_frame
 from ..numerics.arrays import Floats
 from ..numerics.blocks import check_memory, map_blocks, row_blocks
 from ..numerics.ties import tie_to
 from .arguments import read_given, read_numbers
+from .by_partition import by_partition
 from .sharing import WITHHELD
 from .summary import Summarised
 
@@ -22,35 +22,6 @@ from .summary import Summarised
 #: the values (n, k), and the time that each value needs the curve to reach.
 Reading = Callable[[Curves, Floats | None], tuple[Floats, Floats | float]]
 Extend = bool | Literal["hazard"]
-Method = TypeVar("Method", bound=Callable[..., Any])
-
-
-def by_partition(method: Method) -> Method:
-    """Let a prediction take a Dask frame: it then runs on each partition, lazily, and returns a Dask one."""
-
-    @wraps(method)
-    def predict(self: "Predictor", newdata: Any = None, *args: Any, **options: Any) -> Any:
-        if not is_dask_frame(newdata):
-            return method(self, newdata, *args, **options)
-        from dask import delayed
-        from dask.dataframe.utils import make_meta
-
-        fit = self._portable()
-        # An empty frame shows the result's columns, and brings bad arguments to light at once.
-        meta = method(fit, make_meta(newdata), *args, **options)
-        # Dask reads only the columns that are selected. An option such as given= may name one more.
-        named = [each for each in (*args, *options.values()) if isinstance(each, str)]
-        read = {*self.design.variables, *self.design.coding.plan.names, *named}
-        newdata = newdata[[name for name in newdata.columns if str(name) in read]]
-        call = delayed([fit, method.__name__, args, options], traverse=False)
-        return newdata.map_partitions(_predict_partition, call, meta=meta)
-
-    return cast(Method, predict)
-
-
-def _predict_partition(partition: pd.DataFrame, call: list[Any]) -> Any:
-    fit, name, args, options = call
-    return getattr(fit, name)(partition, *args, **options)
 
 
 class Predictor(Summarised):
