@@ -141,6 +141,8 @@ def simultaneous_pairs(pairs: Pairs, risk: Floats, frequencies: bool) -> tuple[f
     If the weights are ``frequencies``, the copies of one row make pairs too.
     """
     rows = np.flatnonzero(pairs.exact)
+    if not len(rows):
+        return 0.0, 0.0
     weights = np.ones(len(rows)) if pairs.weights is None else pairs.weights[rows]
     emphasis = 1.0 if pairs.emphasis is None else pairs.emphasis[rows]
 

@@ -183,3 +183,11 @@ def test_calibration_asks_whether_rows_continue_others(sixteen, test):
         test(y, survival, 2, id=range(16), **({"groups": 1} if test is metrics.calibration else {})).statistic
         > 0
     )
+
+
+def test_a_fit_with_no_exact_time_has_no_simultaneous_pairs_and_can_be_saved(sixteen, tmp_path):
+    fit = sf.survreg('Surv(time, time + 4, type="interval2") ~ x', sixteen)
+    fit.save(tmp_path / "fit")
+    loaded = sf.load(tmp_path / "fit")
+    assert (loaded.concordance.tied_time, loaded.concordance.tied_both) == (0, 0)
+    assert f"{fit.concordance.estimate:.3f}" in str(fit)
