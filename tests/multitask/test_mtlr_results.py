@@ -146,7 +146,7 @@ def test_summary():
 def test_saved_and_pickled_fits_print_and_predict_the_same(tmp_path):
     d = draw()
     fit = sf.mtlr(RIGHT, d, C1="cv")
-    fit.save(tmp_path / "fit")
+    fit.save(tmp_path / "fit", exact=True)
     for copy in (pickle.loads(pickle.dumps(fit)), sf.load(tmp_path / "fit")):
         assert str(copy) == str(fit)
         assert_array_equal(copy.predict_survival(d, [0.5, 1]), fit.predict_survival(d, [0.5, 1]))
