@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..formula import ModelFrame
 from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.covariance import finite_part
 from ..numerics.grouped import group_sums, ranks, without_cancellation
@@ -32,6 +33,17 @@ def held_sums(first: Ints, end: Ints, values: Floats, size: int) -> Floats:
     return without_cancellation(add_up, values)
 
 
+def _units(frame: ModelFrame) -> Ints:
+    """Each row's independent unit. In a stratum that lies within one cluster, the subjects are the units."""
+    sampling = frame.sampling
+    subjects = np.arange(sampling.size) if sampling.id is None else sampling.id
+    if sampling.cluster is None or frame.strata is None:
+        return subjects if sampling.cluster is None else sampling.cluster
+    cells = ranks(frame.strata.astype(np.int64) * sampling.n_units + sampling.cluster)[0]
+    lone = np.bincount(cells // sampling.n_units) == 1
+    return ranks(np.where(lone[frame.strata], sampling.n_units + subjects, sampling.cluster))[1]
+
+
 class Influence:
     """The units' influence on the hazard at the T event times."""
 
@@ -39,7 +51,7 @@ class Influence:
         model, (risk, _, _, terms, _) = fit.model, fit.state
         self.likelihood = likelihood = model.likelihood
         self.sets, self.risk = likelihood.sets, risk
-        self.units = model.from_rows(np.arange(len(risk)) if model.cluster is None else model.cluster)
+        self.units = model.from_rows(_units(model.frame))
         copies = model.from_rows(model.row_copies)
         self.weights = likelihood.weighted(np.ones(len(risk)) if copies is None else copies**-0.5)
         # The hazard's derivative by a row's weight: for its event, and for each unit of its risk, less Efron's relief.

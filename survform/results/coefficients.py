@@ -39,7 +39,9 @@ class Coefficients(Summarised):
 
     def _least_df(self, columns: Any) -> float | None:
         """The degrees of freedom of anything made from these parameters: the least of theirs."""
-        return None if self._t_df is None else float(self._t_df[columns].min(initial=np.inf))
+        if self._t_df is None:
+            return None
+        return float(self._t_df[columns].min(initial=self.record.n_clusters - 1))
 
     def _square(self, covariance: Floats) -> pd.DataFrame:
         known, names = np.outer(self._estimated, self._estimated), pd.Index(self._names)

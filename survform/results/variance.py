@@ -81,8 +81,10 @@ class RobustModel(Model):
         ``basis`` turns the likelihood's parameters into the record's.
         """
         n, size = self.n_clusters, self.frame.sampling.size
-        if n is None or self.plain or not 1 < n < FEW_CLUSTERS or not len(record.params):
+        if n is None or self.plain or not 1 < n < FEW_CLUSTERS:
             return record
+        if not len(record.params):
+            return replace(record, t_df=np.zeros(0))
         units = np.arange(size) if self.cluster is None else self.cluster
         copies = self._whole_copies()
         omitted = np.arange(len(copies)).repeat(copies)

@@ -80,6 +80,19 @@ def test_the_scale_of_sampling_weights_and_copies_within_a_cluster_change_no_ban
     assert_allclose(errors(pd.concat([data, data]), cluster="unit"), errors(data, cluster="unit"))
 
 
+def test_a_stratum_within_one_cluster_takes_its_subjects_as_independent():
+    data = rows(240)
+    found = sf.coxph("Surv(stop, event) ~ strata(unit)", data, cluster="unit", ties="breslow").survfit()
+    truth = sf.survfit("Surv(stop, event) ~ unit", data, robust=True)
+    assert_allclose(found.cumhaz_se, truth.cumhaz_se, atol=1e-7)
+
+
+def test_few_clusters_widen_the_band_of_a_model_without_covariates():
+    fit = sf.coxph("Surv(stop, event) ~ 1", rows().assign(unit=lambda d: d.unit % 4), cluster="unit")
+    at = fit.survfit(conf_type="plain").table([4]).iloc[0]
+    assert (at.upper - at.survival) / at.std_err == pytest.approx(3.182446)
+
+
 def test_cutting_follow_up_censors_nobody():
     lung = sf.datasets.load("lung").assign(id=lambda d: d.index, start=0.0)
     late = lung[lung.time > 200]
