@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import DataError, UnsupportedError, listed
+from ..errors import DataError, listed
 from ..formula import GroupFrame
 from ..formula.subjects import FEW_CLUSTERS
 from ..numerics.arrays import Bools, Floats, Ints
@@ -74,46 +74,28 @@ def _describe(sample: Sample, frame: GroupFrame, origin: float) -> list[tuple[st
 
 def survival_curves_of(sample: Sample, origin: float | None, shared: dict[str, Any]) -> SurvivalCurves:
     """The curves of one kind of event, which may recur."""
-    frame = shared["frame"]
+    frame, options, event = shared["frame"], shared["options"], shared["frame"].response.event
     if origin is None:
         origin = 0.0 if sample.start is None else min(float(sample.start.min()), 0.0)
-    estimator, fields = _product_limit(sample, frame.response.event, origin, shared)
-    if sample.subjects is None or (first := sample.until_first_event()).all():
-        return _survival_curves(estimator, fields)
-    if estimator.ctype == 2:
-        raise UnsupportedError(
-            "With ctype=2, cumhaz would not be the mean number of recurrent events. Leave it out."
-        )
-    first_estimator, first_fields = _product_limit(
-        sample.take(first), np.zeros_like(frame.response.event), origin, shared
-    )
-    rows = ("Rows:", f"{np.count_nonzero(first):,}, up to each subject's first event")
-    first_fields["facts"] = [fields["facts"][0], rows, first_fields["facts"][-1]]
-    first_events = _survival_curves(first_estimator, first_fields)
-    return RecurrentCurves(title="Recurrent events", first_events=first_events, **fields)
-
-
-def _product_limit(
-    sample: Sample, event: Bools, origin: float, shared: dict[str, Any]
-) -> tuple[ProductLimit, dict[str, Any]]:
-    """The estimator and the result's fields. ``event`` marks the frame's rows that could be repeated events."""
-    frame, options = shared["frame"], shared["options"]
     robust = frame.sampling.needs_robust(event) if options["robust"] is None else options["robust"]
     estimator, df = ProductLimit(sample, options["stype"], options["ctype"], robust), None
     if robust:
         df = _degrees_of_freedom(sample, frame.sampling.cluster is not None or frame.sampling.repeats(event))
-    table = estimator.table
-    fields = {"n_risk": table.n_risk[sample.reported], "n_event": table.n_event[sample.reported]}
-    return estimator, {"estimator": estimator} | fields | _layout(sample, table, frame, origin, df) | shared
-
-
-def _survival_curves(estimator: ProductLimit, fields: dict[str, Any]) -> SurvivalCurves:
-    estimates = {name: values[estimator.sample.reported] for name, values in estimator.estimates().items()}
-    return SurvivalCurves(
-        title="Kaplan-Meier curves" if estimator.stype == 1 else "Survival curves from the cumulative hazard",
+    table, layout = estimator.table, _layout(sample, estimator.table, frame, origin, df)
+    estimates = {name: values[sample.reported] for name, values in estimator.estimates().items()}
+    kind = SurvivalCurves
+    title = "Kaplan-Meier curves" if estimator.stype == 1 else "Survival curves from the cumulative hazard"
+    if sample.followed_after_event():
+        kind, title = RecurrentCurves, "Recurrent events"
+    return kind(
+        title=title,
+        estimator=estimator,
+        n_risk=table.n_risk[sample.reported],
+        n_event=table.n_event[sample.reported],
         survival=estimates["survival"],
-        std_err=small_sample_error(estimates["std_err"], fields["df"], fields["bounds"]),
-        **fields,
+        std_err=small_sample_error(estimates["std_err"], layout["df"], layout["bounds"]),
+        **layout,
+        **shared,
     )
 
 

@@ -118,7 +118,7 @@ def survfit(
         if sign := unnamed_recurrences(frame):
             warn(
                 f"{sign} If they are, the curve is no survival probability: pass id=, the subject of each row, "
-                "for the mean number of events and the time to the first.",
+                "for the mean number of events, or keep only the rows up to each subject's first event.",
                 DataWarning,
             )
         return survival_curves_of(from_time(sample, frame, start_time), start_time, shared)

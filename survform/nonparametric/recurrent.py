@@ -1,61 +1,24 @@
 """The result of ``survfit`` where subjects are followed after an event."""
 
-from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..numerics.arrays import Floats, locked
+from ..errors import UnsupportedError
+from ..numerics.arrays import Floats
 from ..numerics.kaplan_meier import ratio
 from ..numerics.tails import normal_quantile
 from .estimated import by_curve
 from .results import SurvivalCurves
 
 
-def _of_first_events(name: str) -> Any:
-    return cached_property(lambda curves: curves._first(name))
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class RecurrentCurves(SurvivalCurves):
-    """Curves of recurrent events, in which ``cumhaz`` is the mean number of events per subject.
+    """Curves of recurrent events, in which ``cumhaz`` is the mean number of events per subject (if ``ctype=1``).
 
-    The counts are of all events. The product limit over those would be no probability, so ``survival``, its
-    limits, quantiles and restricted means are those of the time to each subject's first event.
-
-    Attributes
-    ----------
-    first_events : SurvivalCurves
-        The curves of the rows up to each subject's first event, with their own numbers at risk.
+    As in R, ``survival`` and its quantiles and restricted means come from all the events, so it is not the chance
+    of no event yet. For that, fit the rows up to each subject's first event.
     """
-
-    first_events: SurvivalCurves
-    survival: Floats = field(init=False, default=_of_first_events("survival"))
-    std_err: Floats = field(init=False, default=_of_first_events("std_err"))
-
-    def _first(self, name: str) -> Floats:
-        """An array of ``first_events`` at these curves' times; NaN once nobody without an event is followed."""
-        first, curves = self.first_events, self.segments.codes
-        values = first._read(*first._columns()[name], first._last_step(self.time, curves), curves)
-        values[(self.time > first.end[curves]) & ~first._settled()[curves]] = np.nan
-        return locked(values)
-
-    @cached_property
-    def _band(self) -> tuple[Floats, Floats]:
-        return self._first("lower"), self._first("upper")
-
-    def survival_at(self, times: Any, *, extend: bool = False) -> pd.DataFrame:
-        """The probability of no event by each time; see `StepCurves.survival_at`."""
-        return self.first_events.survival_at(times, extend=extend)
-
-    def _quantiles(self, probs: Floats) -> list[Floats]:
-        return self.first_events._quantiles(probs)
-
-    def rmst(self, horizon: float, *, extend: bool = False) -> pd.DataFrame:
-        """The restricted mean time to the first event; see `StepCurves.rmst`."""
-        return self.first_events.rmst(horizon, extend=extend)
 
     def _mean_events(self) -> dict[str, tuple[Floats, Floats | float]]:
         """The mean number of events with its limits, which are on the log scale unless ``conf_type`` is plain."""
@@ -69,26 +32,26 @@ class RecurrentCurves(SurvivalCurves):
         return {"estimate": (mean, 0.0), "lower": (lower, 0.0), "upper": (upper, 0.0)}
 
     def plot(self, ax: Any = None, *, incidence: bool = False, **options: Any) -> Any:
-        """Draw the probability of no event yet or, with ``incidence=True``, the mean number of events.
+        """Draw the curve over all events or, with ``incidence=True``, the mean number of events.
 
         The options are those of `StepCurves.plot`.
         """
         from ..results.curve_figures import step_curves
 
-        if incidence:
-            return step_curves(
-                self, ax, columns=self._mean_events(), ylabel="Mean number of events", **options
-            )
-        return step_curves(self.first_events, ax, ylabel="Probability of no event yet", **options)
+        if not incidence:
+            return step_curves(self, ax, ylabel="Product limit over all events", **options)
+        if self.options["ctype"] == 2:
+            raise UnsupportedError("With ctype=2, cumhaz is not the mean number of events. Fit without it.")
+        return step_curves(self, ax, columns=self._mean_events(), ylabel="Mean number of events", **options)
 
     def _printed(self, frame: pd.DataFrame) -> pd.DataFrame:
-        return super()._printed(
-            frame.rename(columns={"cumhaz": "mean events", "cumhaz_se": "mean events se"})
-        )
+        names = {"cumhaz": "mean events", "cumhaz_se": "mean events se"}
+        return super()._printed(frame.rename(columns=names) if self.options["ctype"] == 1 else frame)
 
     def _notes(self) -> list[str]:
         return [
             *super()._notes(),
-            "Survival and its median are those of the time to the first event.",
-            "The counts are of all events, and cumhaz is their mean number per subject.",
+            "As in R, survival is a product over all events, repeats included. It is not the chance of no event yet.",
+            "For that, and the median time to the first event, fit the rows up to each subject's first event.",
+            *["cumhaz is the mean number of events per subject."] * (self.options["ctype"] == 1),
         ]

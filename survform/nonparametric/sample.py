@@ -126,13 +126,14 @@ class Sample:
         rows = slice(None) if self.clusters is None else self._units[1]
         return np.bincount(self.group[rows], None if self.copies is None else self.copies[rows]).astype(float)
 
-    def until_first_event(self) -> Bools:
-        """The rows up to each subject's first event on their curve."""
-        assert self.subjects is not None
+    def followed_after_event(self) -> bool:
+        """Whether some subject has a row that ends after their first event on the same curve."""
+        if self.subjects is None:
+            return False
         cells, cell = ranks(self.subjects.astype(np.int64) * (int(self.group.max()) + 1) + self.group)
         first = np.full(len(cells), np.inf)
         np.minimum.at(first, cell[self.event], self.time[self.event])
-        return np.asarray(self.time <= first[cell])
+        return bool((self.time > first[cell]).any())
 
     def distinct(self, events: EventGrid, kinds: Ints | Bools) -> tuple[Ints | slice, Floats, EventGrid]:
         """Rows that stand for all in a variance: their positions, their weights and their grid.

@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 from ..errors import UnsupportedError
-from ..nonparametric.recurrent import RecurrentCurves
 from ..nonparametric.results import StateCurves, SurvivalCurves
 from ..nonparametric.testing import LogRankTest
 from .counterpart import RELATIVE, ROW_ARGUMENTS, Cause, Counterpart, refuse
@@ -37,14 +36,6 @@ def survfit(fit: SurvivalCurves | StateCurves, data: Any) -> Counterpart:
     }
     names |= {"pstate": "pstate"} if isinstance(fit, StateCurves) else {"survival": "surv"}
     names |= {} if fit.conf_type == "none" else {"lower": "lower", "upper": "upper"}
-    if isinstance(fit, RecurrentCurves):
-        names = {name: names[name] for name in ("time", "n_risk", "n_event", "cumhaz")} | {
-            "cumhaz_se": "std.chaz"
-        }
-        call.notes.append(
-            "R's survival is a product over all events, and survform's is that of the first events, so it was "
-            "not compared. To check it, fit the rows up to each subject's first event."
-        )
     members = ", ".join(f"{ours} = unname(fit${theirs})" for ours, theirs in names.items())
     reader = f"""if (isTRUE(fit$logse) && !is.null(fit$surv)) fit$std.err <- fit$std.err * fit$surv
       list(rows = fit$n, events = sum(fit$n.event), {members})"""

@@ -10,7 +10,7 @@ from pandas.testing import assert_frame_equal
 from scipy import stats
 
 import survform as sf
-from validation.cases.survfit import histories, until_first_event
+from validation.cases.survfit import histories
 
 CGD = "Surv(tstart, tstop, status) ~ treat"
 
@@ -75,20 +75,22 @@ def test_rows_of_no_weight_do_not_prolong_follow_up(sixteen):
         assert np.isnan(fit.survival_at([40]).to_numpy()).all()
 
 
-def test_survival_of_recurrent_events_is_that_of_the_first():
+def test_survival_of_recurrent_events_is_the_product_over_all_and_says_so():
     cgd = sf.datasets.load("cgd")
-    fit, first = sf.survfit(CGD, cgd, id="id"), sf.survfit(CGD, cgd[cgd.enum == 1])
-    for read in (lambda c: c.quantile(), lambda c: c.rmst(300), lambda c: c.survival_at([50, 300])):
-        assert_frame_equal(read(fit), read(first))
-    columns = ["survival", "std_err", "lower", "upper"]
-    assert_frame_equal(fit.table([50, 300])[columns], first.table([50, 300])[columns])
-    assert np.isnan(fit.table([400]).survival[0])
-    assert "time to the first event" in str(pickle.loads(pickle.dumps(fit)))
+    fit, placebo = sf.survfit(CGD, cgd, id="id"), cgd[cgd.treat == "placebo"]
+    times, events = np.unique(
+        placebo.tstop[(placebo.status == 1) & (placebo.tstop <= 300)], return_counts=True
+    )
+    at_risk = [((placebo.tstart < time) & (time <= placebo.tstop)).sum() for time in times]
+    assert_allclose(fit.table([300]).survival[0], np.prod(1 - events / at_risk))
+    assert "not the chance of no event yet" in str(pickle.loads(pickle.dumps(fit)))
     assert "mean events" in fit.summary([300]).as_text()
     with pytest.warns(sf.DataWarning, match=r"recurrent events.*pass id="):
         sf.survfit(CGD, cgd)
+    corrected = sf.survfit(CGD, cgd, id="id", ctype=2)
+    assert "mean" not in corrected.summary([300]).as_text()
     with pytest.raises(sf.UnsupportedError, match="ctype=2"):
-        sf.survfit(CGD, cgd, id="id", ctype=2)
+        corrected.plot(incidence=True)
 
 
 def test_the_cumulative_hazard_is_the_mean_count_under_full_follow_up():
@@ -98,8 +100,8 @@ def test_the_cumulative_hazard_is_the_mean_count_under_full_follow_up():
     event = stop <= counts[subject]
     data = {"start": stop - 1, "stop": stop.where(event, 9), "event": event, "id": subject}
     last = sf.survfit("Surv(start, stop, event) ~ 1", data, id="id").table([9]).iloc[0]
-    expected = [counts.mean(), counts.std() / np.sqrt(len(counts)), (counts == 0).mean()]
-    assert_allclose(last[["cumhaz", "cumhaz_se", "survival"]].astype(float), expected)
+    expected = [counts.mean(), counts.std() / np.sqrt(len(counts))]
+    assert_allclose(last[["cumhaz", "cumhaz_se"]].astype(float), expected)
 
 
 def test_a_curve_for_each_event_number_is_no_recurrent_curve():
@@ -141,7 +143,7 @@ def test_labels_have_no_padding_and_tables_have_the_grouping_variables(sixteen):
 
 @pytest.mark.parametrize("transform", ["km", "rank"])
 def test_zph_of_weighted_or_split_rows_is_that_of_the_plain_ones(transform):
-    data = until_first_event(histories(5, 80)).groupby("id").last().reset_index().assign(start=0.0)
+    data = histories(5, 80).groupby("id").first().reset_index().assign(start=0.0)
     formula = "Surv(start, stop, event) ~ site + g"
 
     def test(rows, **options):

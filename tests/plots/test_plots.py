@@ -306,9 +306,9 @@ def test_recurrent_events_are_drawn_as_a_mean_number(ax):
     assert ax.get_ylim()[1] > mean.max() > 1
     assert numbers_at_risk(ax)[300] == 31
     ax.clear()
-    assert fit.plot(ax).get_ylabel() == "Probability of no event yet"
+    assert fit.plot(ax).get_ylabel() == "Product limit over all events"
     np.testing.assert_array_equal(
-        ax.lines[0].get_ydata()[1:], fit.first_events.to_frame().query("treat == 'placebo'").survival
+        ax.lines[0].get_ydata()[1:], fit.to_frame().query("treat == 'placebo'").survival
     )
 
 

@@ -49,10 +49,6 @@ def histories(seed, subjects=16, tied=True, most_rows=3):
     )
 
 
-def until_first_event(d):
-    return d[d.stop <= d.stop.where(d.event == 1, np.inf).groupby(d.id).transform("min")]
-
-
 def survfit(formula, d, **options):
     """The cases reuse rows that follow an event as if they were late entries."""
     with warnings.catch_warnings():
@@ -61,7 +57,7 @@ def survfit(formula, d, **options):
 
 
 #: R's fit, with the textbook's G / (G - 1) and Student's t where a curve has few clusters.
-FEW = """few <- function(fit) {
+FEW = """few <- function(fit, repeats = anyDuplicated(unit[rows[[1]][, "status"] > 0])) {
     call <- fit$call[c(1, match(c("formula", "data", "weights", "id", "cluster"), names(fit$call), 0))]
     call[[1]] <- quote(model.frame); rows <- eval(call, parent.frame())
     sampled <- !is.null(rows[["(cluster)"]]) || any(rows[["(weights)"]] %% 1 > 0) && is.null(fit$call$robust)
@@ -70,7 +66,8 @@ FEW = """few <- function(fit) {
     unit <- c(rows[intersect(c("(cluster)", "(id)"), names(rows))], list(seq_len(nrow(rows))))[[1]]
     curve <- if (length(terms)) strata(rows[terms]) else rep(1, nrow(rows))
     G <- rep(tapply(unit, curve, function(x) length(unique(x))), c(fit$strata, length(fit$time))[seq_along(fit$n)])
-    G[G > 1 & (G >= 10 | is.null(rows[["(cluster)"]]))] <- Inf
+    clustered <- !is.null(rows[["(cluster)"]]) || is.null(fit$pstate) && repeats
+    G[G > 1 & (G >= 10 | !clustered)] <- Inf
     if (all(G == Inf)) return(fit)
     G <- unname(ifelse(G == 1, NA, G))
     for (name in c("std.err", "std.chaz")) fit[[name]] <- fit[[name]] * sqrt(1 + 1 / (G - 1))
@@ -94,8 +91,8 @@ def r_call(function, formula, options):
     return f"{function}({formula}, d{listing})"
 
 
-def r_survfit(formula, options, more=""):
-    return f"few({r_call('survfit', formula, options)[:-1]}{more}))"
+def r_survfit(formula, options, more="", repeats=""):
+    return f"few({r_call('survfit', formula, options)[:-1]}{more}){repeats})"
 
 
 def inside(estimate, limit):
@@ -169,34 +166,12 @@ def each_group_case(name, d, response, group, **options):
     origin = ", start.time = origin" * ("istate" in options)
     r = f"""{FEW}
         if ({int(bool(origin))}) {{ origin <- min(d$stop[d$event == 1]); d <- d[d$stop >= origin, ] }}
-        fits <- lapply(split(d, d${group}), function(d) {r_survfit(f"{response} ~ 1", options, origin)})
+        repeats <- {int("id" in options)} && anyDuplicated(d$id[with(d, {response})[, "status"] > 0])
+        fits <- lapply(split(d, d${group}), function(d) {r_survfit(f"{response} ~ 1", options, origin, ", repeats")})
         fits <- lapply(fits, function(fit) {{ if (fit$logse) fit$std.err <- fit$std.err * fit$surv; fit }})
         joined <- function(name) unname(drop(do.call(rbind, lapply(fits, function(fit) cbind(fit[[name]])))))
         lapply(list(time = "time", n_risk = "n.risk", n_event = "n.event", n_censor = "n.censor",
                     std_err = "std.err", estimate = "{"pstate" if states else "surv"}"), joined)"""
-    return Case(name, {"d": d}, r, python)
-
-
-def recurrent_case(name, d, group, **options):
-    """The mean number of events is R's cumulative hazard, and survival is R's for the first events alone."""
-    formula = "Surv(start, stop, event) ~ "
-
-    def python(d):
-        fit = sf.survfit(formula + group, d, id="id", **options)
-        found = {key: getattr(fit, key) for key in ("time", "n_risk", "n_event", "cumhaz", "cumhaz_se")}
-        first = fit.table([50, 200] if d.stop.max() > 200 else [2, 3])[["survival", "std_err", "lower"]]
-        return found | {"first": first.to_numpy(), "median": fit.median()["median"].to_numpy()}
-
-    call = r_call("survfit", formula + "1", {"id": "id", **options})
-    r = f"""each <- function(d) lapply(split(d, d${group}), function(d) {call})
-        fits <- each(d); joined <- function(name) unlist(lapply(fits, `[[`, name), use.names = FALSE)
-        firsts <- each(d[d$stop <= ave(ifelse(d$event == 1, d$stop, Inf), d$id, FUN = min), ])
-        times <- if (max(d$stop) > 200) c(50, 200) else c(2, 3)
-        at_times <- function(fit) with(summary(fit, times), unname(cbind(surv, std.err, lower)))
-        names <- c(time = "time", n_risk = "n.risk", n_event = "n.event", cumhaz = "cumhaz", cumhaz_se = "std.chaz")
-        c(lapply(names, joined),
-          list(first = do.call(rbind, lapply(firsts, at_times)),
-               median = unname(sapply(firsts, quantile, 0.5, conf.int = FALSE))))"""
     return Case(name, {"d": d}, r, python)
 
 
@@ -288,7 +263,7 @@ def generated(seed=0):
     mixes = [*product(RESPONSES, variants), ("right", {"robust": True}), *product(["counting"], by_id)]
     for number, (tied, (kind, options)) in enumerate(product([True, False], mixes)):
         d, side = histories(seed + number, 12, tied), "1" if "id" in options else next(sides)
-        formula, d = f"{RESPONSES[kind]} ~ {side}", until_first_event(d) if "id" in options else d
+        formula = f"{RESPONSES[kind]} ~ {side}"
         yield curves_case(f"{formula}, tied {tied}, {options}", d, formula, conf_type=next(scales), **options)
     for number, (tied, weights) in enumerate(product([True, False], [{}, {"weights": "w"}])):
         d, name = histories(seed + 100 + number, 12, tied), f"tied {tied}, {weights}"
@@ -304,22 +279,14 @@ def generated(seed=0):
             f"istate groups {name}", d, general, "g", id="id", istate="was", cluster="site", **weights
         )
         yield each_group_case(
-            f"id groups {name}",
-            until_first_event(d),
-            RESPONSES["counting"],
-            "g",
-            id="id",
-            robust=True,
-            **weights,
+            f"id groups {name}", d, RESPONSES["counting"], "g", id="id", robust=True, **weights
         )
         d = histories(seed + 200 + number, 40, tied)
         for terms, rho in (("site", 0), ("g + strata(site)", 1), ("g + k + strata(was)", -0.5)):
             yield rank_case(f"test {terms} {name}", d, f"Surv(stop, event) ~ {terms}", rho=rho)
         yield score_case(f"start-stop test {name}", d[:30], "factor(k) + strata(g)" if side == "g" else "g")
         formula = "Surv(start, stop, event) ~ 1"
-        yield recurrent_case(f"recurrent {name}", d, "g", **weights)
-        d = until_first_event(d)
-        yield robust_mean_case(f"robust mean {name}", d, formula, 5.0, id="id", robust=True, **weights)
+        yield robust_mean_case(f"robust mean {name}", d, formula, 5.0, id="id", **weights)
 
 
 lung, mgus, cgd = (sf.datasets.load(name) for name in ("lung", "mgus2", "cgd"))
@@ -342,7 +309,7 @@ CASES = [
     curves_case("lung by sex and ECOG", lung, "Surv(time, status) ~ sex + ph.ecog", **YEARS),
     curves_case("lung by institution", lung, "Surv(time, status) ~ sex", cluster="inst", **YEARS),
     curves_case("cgd", cgd, "Surv(tstart, tstop, status) ~ treat", cluster="id", conf_int=0.9, **YEARS),
-    recurrent_case("cgd by id", cgd.assign(start=cgd.tstart, stop=cgd.tstop, event=cgd.status), "treat"),
+    each_group_case("cgd by id", cgd, "Surv(tstart, tstop, status)", "treat", id="id"),
     states_case("mgus2", mgus, "Surv(etime, cause) ~ sex", **YEARS),
     rank_case("lung test", lung, "Surv(time, status) ~ pat.karno + strata(inst)"),
     rank_case("lung Peto test", lung, "Surv(time, status) ~ sex + ph.ecog", rho=1),
