@@ -1,26 +1,23 @@
 """What a network has learned, by formula term: permutation importance and partial dependence."""
 
 import re
-from contextlib import suppress
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from ..columns import Column
-from ..errors import DataError, DataWarning, FormulaError, TooLargeError, listed, warn
-from ..formula import ARRAY, Sampling, as_frame
-from ..formula.rows import read_argument
-from ..metrics.inputs import case_weights
+from ..errors import DataError, TooLargeError, listed, warn
+from ..formula import Sampling, as_frame
 from ..metrics.ranking import pairs_of, score_pairs
 from ..metrics.uncertainty import standard_error
 from ..multitask.coding import code_response
 from ..multitask.likelihood import log_likelihood
 from ..multitask.spells import join_spells
 from ..numerics.arguments import count, random_stream
-from ..numerics.arrays import Floats, Ints
+from ..numerics.arrays import Bools, Floats, Ints
 from ..numerics.blocks import map_blocks, progress, row_blocks
+from ..results.population import Population
 from ..results.scored_rows import read_test
 from ..surv import Surv
 from .rows import training_rows
@@ -144,9 +141,11 @@ def partial_dependence(
         A row per value, or per combination of values, and a column per time.
     """
     frame = as_frame(data)
-    names, shares = _variables(fit, term, frame), _population(fit, frame, weights, id)
+    names = _variables(fit, term, frame)
+    kept, sampling = _Spells(fit.design, fit.sample, frame).members(np.ones(len(frame), bool), weights, id)
+    counted = sampling.row_weights > 0
+    frame, shares = frame.iloc[kept[counted]], sampling.row_weights[counted]
     grids = _grids(frame, names, values, shares)
-    frame, shares = frame.iloc[np.flatnonzero(shares)], shares[shares > 0]
     if (size := np.prod([len(grid) for grid in grids.values()], dtype=float)) > MAX_GRID_POINTS:
         raise TooLargeError(
             f"{term!r} has {size:,.0f} combinations of values, and the limit is {MAX_GRID_POINTS:,}. "
@@ -162,47 +161,15 @@ def partial_dependence(
     return pd.DataFrame(means, index if len(grids) > 1 else index.get_level_values(0))
 
 
-def _population(fit: "NeuralMTLRResults", frame: pd.DataFrame, weights: Any, id: Any) -> Floats:
-    """Each row's weight; 0 if it is missing, or if the row is not the one with which its subject enters."""
-    column = _argument(fit, frame, "weights", weights)
-    values = None if column is None else np.where(column.missing(), 0, column.numbers())
-    shares = Sampling(len(frame), case_weights(values, len(frame))).row_weights
-    subjects = _argument(fit, frame, "id", id)
-    codes = None if subjects is None else pd.factorize(subjects.values, use_na_sentinel=False)[0]
-    try:
-        start, stop = fit.design.follow_up(frame)
-    except DataError:
-        if codes is not None and codes.max(initial=-1) + 1 < len(frame):
-            raise DataError(
-                "Some subjects have several rows, and the data lack the times that say which is first. "
-                "Keep the columns of Surv(), or pass id=False."
-            ) from None
-        return shares
-    if start is None or id is False:
-        return shares
-    timed = np.flatnonzero(start < stop)
-    sampling = Sampling(len(frame), shares, id=codes).take(timed)
-    response = Surv(start[timed], stop[timed], np.zeros(len(timed)))
-    kept, spells = join_spells(fit.design.transform(frame).exog[timed].T, response, sampling)
-    entering = ~(start < stop)
-    entering[timed[kept]] = sampling.take(kept).entry_rows(spells)
-    return shares * entering
+class _Spells(Population):
+    """A population in which, as in the fit, a row that only continues another needs no ``id`` to be joined to it."""
 
-
-def _argument(fit: "NeuralMTLRResults", frame: pd.DataFrame, name: str, given: Any) -> Column | None:
-    """The column that is ``given``, or else the one that the fit named."""
-    scope, fitted = fit.design.scope(frame), fit.sample.arguments.get(name)
-    if given is not None or fitted is None:
-        return None if given is None or given is False else read_argument(given, name, scope)
-    if fitted != ARRAY:
-        with suppress(FormulaError):
-            return read_argument(fitted, name, scope)
-    warn(
-        f"The fit had {name}=, which these rows lack, so the mean ignores that. Pass {name}= for them, or "
-        f"{name}=False.",
-        DataWarning,
-    )
-    return None
+    def _entry_rows_without_id(self, start: Floats, stop: Floats) -> Bools:
+        entering, timed = ~(start < stop), np.flatnonzero(start < stop)
+        response = Surv(start[timed], stop[timed], np.zeros(len(timed)))
+        kept, _ = join_spells(self.design.transform(self.data).exog[timed].T, response, Sampling(len(timed)))
+        entering[timed[kept]] = True
+        return entering
 
 
 def _variables(fit: "NeuralMTLRResults", term: str, frame: pd.DataFrame) -> list[str]:
@@ -240,7 +207,7 @@ def _grids(frame: pd.DataFrame, names: list[str], values: Any, shares: Floats) -
 
 
 def _default_grid(column: pd.Series, shares: Floats) -> pd.Series:
-    known = column.reset_index(drop=True)[shares > 0].dropna().sort_values()
+    known = column.reset_index(drop=True).dropna().sort_values()
     if not pd.api.types.is_numeric_dtype(known) or known.nunique() <= _GRID:
         return known.drop_duplicates()
     # Observed values keep a coded factor on its levels.
