@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from ..errors import ConvergenceWarning, listed, warn
+from ..errors import ConvergenceWarning, DataWarning, listed, warn
 from ..numerics.arrays import Floats
 from ..numerics.blocks import map_blocks, row_blocks
 from .evidence import penalty_by_evidence
@@ -18,6 +18,9 @@ from .linear import LinearFit, Solver
 from .options import Options
 from .problem import Plan, Problem
 from .restarts import best_fit
+
+#: The ratio of standard deviations past which no one penalty suits two columns.
+_UNLIKE = 10
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,8 @@ def estimate(
     solver, fit = best_fit(problem, solver, C1 / rows_per_subject, smooth)
     runaway = [] if C1 else list(compress(names, solver.runaway(smooth)))
     _report(fit, C1, runaway)
+    if not options.normalize and len(candidates) != 1:
+        _check_scales(problem.gram.diagonal(), names, C1)
     return MTLRRecord(
         intervals=plan.intervals,
         weights=fit.weights,
@@ -118,4 +123,16 @@ def _report(fit: LinearFit, C1: float, runaway: list[str]) -> None:
             f"MTLR did not converge in {fit.iterations} iterations with C1={C1:g}. Raise C1 or use fewer "
             "time points, and look for extreme values in the covariates.",
             ConvergenceWarning,
+        )
+
+
+def _check_scales(variances: Floats, names: Sequence[str], C1: float) -> None:
+    """Warn if a penalty chosen for the widest column is, on a much narrower one's own scale, above 1."""
+    narrow = (variances > 0) & (variances < min(C1, variances.max(initial=0) / _UNLIKE**2))
+    if narrow.any():
+        warn(
+            f"With normalize=False all columns share one penalty, but {names[int(variances.argmax())]!r} varies over "
+            f"{_UNLIKE} times as much as {listed(list(compress(names, narrow)))}, whose effects it shrinks "
+            "heavily. Rescale the columns, or leave normalize out.",
+            DataWarning,
         )
