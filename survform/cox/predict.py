@@ -11,6 +11,7 @@ from ..numerics.arrays import Floats
 from ..numerics.covariance import finite_part
 from ..numerics.grouped import ranks, without_cancellation
 from ..numerics.linear import row_variances
+from ..results.sharing import FEWEST
 from ..results.terms import labelled_prediction, term_effects
 from .record import Reference
 from .residuals import expected_events
@@ -53,6 +54,11 @@ def _linear(
     within = rows.strata is not None and (reference or ("sample" if by_term else "strata")) == "strata"
     origin = fit.reference.means * (reference != "zero")
     if not by_term:
+        if within and rows.strata is not None and (moved := np.isin(rows.strata, fit._withheld_strata)).any():
+            warn(
+                f"The saved model holds no mean for a stratum of under {FEWEST} subjects, so {moved.sum():,} row(s) "
+                'are measured from the whole sample\'s. Pass reference="sample", or save the fit with exact=True.'
+            )
         strata = fit.reference.strata
         values = fit.log_risk(rows) - (
             strata[rows.strata] if within and strata is not None else origin @ beta

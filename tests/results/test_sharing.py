@@ -139,6 +139,9 @@ def test_strata_of_a_few_subjects_leave_no_curve_time_or_mean(reloaded, tmp_path
         with pytest.raises(sf.UnsupportedError, match="exact=True"):
             safe.predict(rows, type="expected")
         assert_array_equal(safe.predict_risk(rows), fit.predict_risk(rows))
+        with pytest.warns(sf.SurvformWarning, match=r'5 row.*reference="sample"'):
+            assert_allclose(safe.predict(rows)[5:], fit.predict(rows)[5:], atol=0.005)
+        assert_array_equal(safe.predict(rows, reference="sample"), fit.predict(rows, reference="sample"))
 
 
 def stated_change(fit):

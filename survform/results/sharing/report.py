@@ -13,7 +13,7 @@ from ...numerics.segments import Segments
 FEWEST = 5
 WITHHELD = (
     f"The saved model holds no curve for a stratum of under {FEWEST} subjects, as that would give them away. "
-    "Merge such strata, or save the fit with exact=True."
+    "Leave its rows out, merge such strata, or save the fit with exact=True."
 )
 
 
@@ -34,7 +34,7 @@ class Blur:
     withheld: tuple[int, ...] = ()
 
     def __str__(self) -> str:
-        text = "safe to share; predictions are unchanged"
+        text = "safe to share" + "; predictions are unchanged" * (not self.withheld)
         if self.std_errs:
             text = (
                 f"safe to share; the largest change in survival is {self.survival:g}, "
