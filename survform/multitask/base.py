@@ -9,6 +9,7 @@ from ..curves import Curves
 from ..errors import DataError, check_choice
 from ..formula import Covariates
 from ..numerics.arrays import Floats
+from ..numerics.segments import Segments
 from ..results.extension import ContinuedCurves
 from ..results.prediction import Extend, Reading, by_partition
 from ..results.regression import RegressionResults
@@ -53,6 +54,12 @@ class IntervalResults(RegressionResults):
             else SplineCurves(self.time_points, curves.tails[:, 1:-1], curves.end)
         )
 
+    def _central_steps(self) -> tuple[Floats, Segments, Floats]:
+        time, centre = np.unique(self._step_times), getattr(self.record, "scaling", self.record).centre
+        row = Covariates(centre[None], None, None, np.ones(1, dtype=bool), pd.RangeIndex(1))
+        cumhaz = self._curves(row).cumhaz(time[None])[0].clip(max=700)
+        return time, Segments(np.array([0, len(time)])), -np.expm1(-np.diff(cumhaz, prepend=0.0))
+
     def _predict(
         self,
         newdata: Any,
@@ -93,10 +100,7 @@ class IntervalResults(RegressionResults):
         def mean(curves: Curves, since: Floats | None) -> tuple[Floats, Floats]:
             start, end, whole = np.zeros((1, 1)) if since is None else since, np.array([[curves.end]]), curves
             if isinstance(curves, IntervalCurves):
-                stretch = None if extend else self._last_stretch
-                whole = (
-                    stretch.continued(curves, None) if stretch else ContinuedCurves(curves, np.zeros((1, 1)))
-                )
+                whole = ContinuedCurves(curves, np.zeros((1, 1))) if extend else self._continued(curves, None)
             # Only a row that is given as alive at time 0 is spared the events at that time.
             begin = np.array([-np.inf]) if since is None else since[:, 0]
             area = whole.area(begin, np.inf)[:, None]

@@ -82,8 +82,8 @@ class MTLRResults(IntervalResults):
         if self._errors.values is None:
             raise UnsupportedError(
                 "This result holds no standard errors: a Dask fit has none, and a file has none if the fit is "
-                "large, or if an interval has under 5 events and exact=True was not given. Fit the model to a frame in memory, "
-                "and read bse there."
+                "large, or if an interval has under 5 events and exact=True was not given. "
+                "Fit the model to a frame in memory, and read bse there."
             )
         return self._labelled(self._errors.values)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..curves import Curves
 from ..numerics.arrays import Floats, Ints
+from ..numerics.kaplan_meier import ratio
 from ..numerics.segments import Segments
 
 #: The fewest events that a stretch is drawn back to hold.
@@ -47,6 +48,23 @@ class LastStretch:
         latest_event = segments.accumulate(np.where(n_event > 0, time, -np.inf), np.maximum)
         start = segments.shifted(latest_event, -np.inf)[opening(closing)]
         return cls(np.where(np.isinf(start), np.minimum(origin, time[first]), start), time[closing])
+
+    @classmethod
+    def of_steps(cls, time: Floats, segments: Segments, hazard: Floats, nevents: int) -> "LastStretch":
+        """The stretches of a saved model that has only its steps, each of which is its events over those at risk.
+
+        Rows are taken to leave evenly over a stratum's times, both to share out the events that are tied and to
+        count those at risk between events.
+        """
+        place, failing, hazard = np.arange(len(time)), hazard > 0, hazard.clip(max=1e3)
+        ahead = segments.bounds[1:][segments.codes] - place
+        shares = np.minimum(hazard, 1) * np.exp(hazard - segments.accumulate(hazard)) * ahead
+        tied = max(nevents - failing.sum(), 0) / max(shares.sum(), 1e-300)
+        n_event = failing + tied * shares
+        latest = np.maximum.accumulate(
+            np.where(failing | (ahead == segments.sizes[segments.codes]), place, 0)
+        )
+        return cls.of(time, segments, ratio(n_event, hazard * ahead)[latest] * ahead, n_event)
 
     def continued(self, curves: Curves, strata: Ints | None) -> "ContinuedCurves":
         """The curves of a block of rows, each going on at its own mean hazard over its stratum's stretch."""

@@ -10,7 +10,7 @@ import pandas as pd
 from ..curves import Curves
 from ..errors import DataError, listed, warn
 from ..formula import Covariates, Design, as_frame
-from ..numerics.arrays import Floats
+from ..numerics.arrays import Floats, Ints
 from ..numerics.blocks import check_memory, map_blocks, row_blocks
 from ..numerics.ties import tie_to
 from .arguments import read_given, read_numbers
@@ -58,7 +58,7 @@ class Predictor(Summarised):
         """The strata whose curves a saved file left out."""
         return ()
 
-    def _continued(self, curves: Curves, covariates: Covariates) -> Curves:
+    def _continued(self, curves: Curves, strata: Ints | None) -> Curves:
         """The curves of a block, carried past their end at the hazard of the last stretch of follow-up."""
         raise NotImplementedError
 
@@ -221,7 +221,7 @@ class Predictor(Summarised):
                 since = tie_to(since, self._step_times)
                 curves = self._for_given(curves, since)
             if extend == "hazard" and np.isfinite(curves.end).all():
-                curves = self._continued(curves, covariates)
+                curves = self._continued(curves, covariates.strata)
             values, needed = read(curves, since)
             unknown = np.greater(needed if since is None else np.maximum(needed, since), curves.end)
             if extend or not unknown.any():

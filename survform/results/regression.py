@@ -13,8 +13,9 @@ from ..errors import UnsupportedError
 from ..formula import Covariates, Design, ModelFrame
 from ..metrics.ranking import Concordance, pairs_of, score_pairs
 from ..numerics.arguments import flag
-from ..numerics.arrays import Floats
+from ..numerics.arrays import Floats, Ints
 from ..numerics.kaplan_meier import RiskTable, risk_table
+from ..numerics.segments import Segments
 from .extension import LastStretch
 from .model import Model
 from .prediction import Predictor
@@ -102,6 +103,9 @@ class RegressionResults(Predictor):
         """A result from its ``design`` and the attributes in ``saved``, as after loading or a Dask fit."""
         result = object.__new__(cls)
         vars(result).update(parts)
+        if result._last_stretch is None:
+            # Format 1 holds none, so it is worked out from the steps when it is needed.
+            del result._last_stretch
         return result
 
     def _portable(self) -> Self:
@@ -123,8 +127,10 @@ class RegressionResults(Predictor):
 
     @cached_property
     def _last_stretch(self) -> LastStretch | None:
-        if self._model is None or not len(self._step_times):
+        if not len(self._step_times):
             return None
+        if self._model is None:
+            return LastStretch.of_steps(*self._central_steps(), self.nevents)
         frame, y, table = self.model.frame, self.model.frame.response, self._risk_table
         origin = np.zeros(len(table.segments))
         if y.start is not None:
@@ -132,17 +138,18 @@ class RegressionResults(Predictor):
             np.minimum.at(origin, np.zeros(len(y), int) if frame.strata is None else frame.strata, y.start)
         return LastStretch.of(table.time, table.segments, table.n_risk, table.n_event, origin)
 
+    def _central_steps(self) -> tuple[Floats, Segments, Floats]:
+        """The times of the steps, stratum by stratum, and the hazard at each of a central row."""
+        steps = vars(self)["steps"]
+        return steps.time, steps.segments, steps.hazard
+
     @property
     def _withheld_strata(self) -> tuple[int, ...]:
         return self._blur.withheld if self._blur else ()
 
-    def _continued(self, curves: Curves, covariates: Covariates) -> Curves:
-        if self._last_stretch is None:
-            raise UnsupportedError(
-                'extend="hazard" needs the numbers at risk late in follow-up, which this result does not hold, '
-                "as no model saved in format 1 does. Fit the model again, to a frame in memory."
-            )
-        return self._last_stretch.continued(curves, covariates.strata)
+    def _continued(self, curves: Curves, strata: Ints | None) -> Curves:
+        assert self._last_stretch is not None
+        return self._last_stretch.continued(curves, strata)
 
     def _training_risk(self) -> Floats:
         """``_risk`` of the rows that were fitted, in the order of ``model.frame``."""

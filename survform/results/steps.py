@@ -150,7 +150,7 @@ class Steps(Summarised):
         DataFrame
             ``n_event`` and ``n_censor`` are totals since the row before.
         """
-        extend = flag("extend", extend)
+        extend = _held_level(extend)
         if times is None:
             last: Ints = np.flatnonzero(self.n_event.reshape(len(self.time), -1).any(axis=1))
             curves, when, n_risk = self.segments.codes[last], self.time[last], self.n_risk[last]
@@ -228,7 +228,7 @@ class Steps(Summarised):
 
     def _unknown(self, times: Floats, extend: bool) -> Bools:
         """Curves by times: where a curve is not known. Warns once."""
-        extend = flag("extend", extend)
+        extend = _held_level(extend)
         unknown = (self._tied(times) > self.end[:, None]) & ~self._settled()[:, None] & (not extend)
         if (short := unknown.any(axis=1)).any():
             warn(
@@ -254,6 +254,15 @@ class Steps(Summarised):
         mean[unknown] = std_err[unknown] = np.nan
         reach = normal_quantile(1 - self.conf_int) * std_err
         return {"rmst": mean, "std_err": std_err, "lower": mean - reach, "upper": mean + reach}
+
+
+def _held_level(extend: Any) -> bool:
+    if isinstance(extend, str) and extend == "hazard":
+        raise DataError(
+            'extend="hazard" is for a regression\'s predict_ methods; these curves take True or False. To carry '
+            'Kaplan-Meier curves on, fit coxph with only strata() terms and call predict_survival(extend="hazard").'
+        )
+    return flag("extend", extend)
 
 
 def _time_text(time: float) -> str:

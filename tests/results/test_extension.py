@@ -1,11 +1,14 @@
 """Predictions past follow-up, at the hazard of its last stretch."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 import survform as sf
+from validation.saved_models import FITS, data
 
 NEW = pd.DataFrame({"x": [0.0, 1.0]})
 
@@ -88,3 +91,50 @@ def test_a_stratum_without_events_stays_level(sixteen):
     assert fit.predict_rmst(rows, 500, extend="hazard")[1] == pytest.approx(500)
     with pytest.raises(sf.DataError, match=r"extend='linear'.*hazard"):
         fit.predict_median(rows, extend="linear")
+
+
+def released(name):
+    return sf.load(Path(__file__).parents[1] / "saved" / "format-1" / f"{name}.survform")
+
+
+@pytest.mark.parametrize("name", ["coxph", "crr", "nmtlr"])
+def test_a_released_file_goes_on_past_follow_up(name):
+    old, rows = released(name), data()[::20]
+    cumhaz = old.predict_cumhaz(rows, [100, 1000, 1100], extend="hazard")
+    assert cumhaz[100].equals(old.predict_cumhaz(rows, [100])[100])
+    assert (cumhaz[1100] > cumhaz[1000]).all()
+    if name == "coxph":
+        late = [
+            np.diff(fit.predict_cumhaz(rows, [1000, 1100], extend="hazard"))
+            for fit in (old, FITS[name](data()))
+        ]
+        assert_allclose(*late, rtol=0.3)
+
+
+@pytest.mark.parametrize("name", ["mtlr", "nmtlr"])
+def test_a_released_file_has_a_mean_where_its_curves_have_fallen(name):
+    old, rows = released(name), data()[::20]
+    assert_allclose(old.predict_mean(rows), old.predict_rmst(rows, 999), rtol=0.01, equal_nan=False)
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+@pytest.mark.parametrize("monthly", [False, True])
+@pytest.mark.parametrize("family", [sf.coxph, sf.mtlr])
+def test_the_steps_alone_tell_the_late_hazard(family, monthly, weights, tmp_path):
+    rows = falling_hazard(10_000, 1, monthly).assign(w=lambda d: 1 + d.index % 3)
+    fit = family("Surv(time, event) ~ x", rows, weights=weights)
+    vars(fit)["_last_stretch"] = None
+    fit.save(tmp_path / "model", exact=True)
+    assert_allclose(late_hazard(sf.load(tmp_path / "model")), [0.02, 0.04], rtol=0.2)
+
+
+def test_kaplan_meier_curves_say_what_can_go_on(sixteen):
+    rows = sixteen[:-1]
+    curves = sf.survfit("Surv(time, status) ~ g", rows)
+    for read in (curves.survival_at, curves.rmst, curves.table):
+        with pytest.raises(sf.DataError, match="coxph with only strata"):
+            read(50, extend="hazard")
+    advised = sf.coxph("Surv(time, status) ~ strata(g)", rows).predict_survival(
+        rows, [50, 60], extend="hazard"
+    )
+    assert (advised[60] < advised[50]).all()
