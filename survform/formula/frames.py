@@ -17,7 +17,7 @@ from .grouping import Grouping, group_rows
 from .learned import Block, Coding
 from .levels import Levels, as_factor
 from .plan import Plan, plan_formula
-from .response import check_kind, no_events_message, read_response, review_status, review_time
+from .response import check_kind, read_outcome, read_response, review_time
 from .rows import Options, Rows, choose_rows, describe_gaps, read_subset
 from .spellings import check_spellings
 from .table import Table
@@ -80,7 +80,7 @@ def model_frame(
     response = left_side(plan, scope, options, wanted)
     frame = build_frame(formula, engine, plan, scope, options, response, wanted, intercept)
     if not np.count_nonzero(frame.response.status):
-        raise DataError(no_events_message(plan.response, scope, response.event_label))
+        raise DataError(read_outcome(plan.response, scope, response).no_events())
     return frame
 
 
@@ -128,10 +128,8 @@ def left_side(
     options: Options,
     wanted: Bools | None,
     event_code: int | None = None,
-    *,
-    whole: bool = True,
 ) -> Surv:
-    """The response at all rows, of a kind that the model fits. One partition is not the ``whole`` data."""
+    """The response at all rows, of a kind that the model fits."""
     if plan.response is None:
         raise FormulaError(f"{options.model} needs a response, as in Surv(time, status) ~ age.")
     signed, multistate = "negative" in options.supports, "multistate" in options.supports
@@ -140,8 +138,6 @@ def left_side(
     )
     check_kind(response, options.model, options.supports)
     review_time(plan.response, scope, response, plan.covariates)
-    if whole:
-        review_status(plan.response, scope, response, wanted)
     return response
 
 

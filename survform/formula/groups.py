@@ -21,7 +21,7 @@ from .frames import (
 from .grouping import Grouping, label_styles
 from .learned import Coding
 from .plan import Plan
-from .response import no_events_message, review_time
+from .response import read_outcome, review_time
 from .rows import Options, choose_rows, read_subset
 from .tree import Node
 
@@ -97,7 +97,7 @@ def group_frame(
     )
     check_some_rows(rows, scope.table, wanted)
     if not response.status.any() and '"' in response.event_label:
-        warn(no_events_message(plan.response, scope, response.event_label), DataWarning)
+        warn(read_outcome(plan.response, scope, response).no_events(), DataWarning)
     groups, grouping = learn_groups(columns, label_styles(names, short=False), rows)
     codes, stratification = learn_groups(strata, styles, rows)
     coding = Coding(plan, time_unit, scope.memory, scope.functions, (), stratification, response.event_code)

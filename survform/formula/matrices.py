@@ -12,10 +12,9 @@ from ..errors import DataError, listed
 from ..surv import Surv
 from .assembly import ModelFrame
 from .evaluate import Scope
-from .follow_up import check_open_ends
 from .frames import build_frame
 from .plan import plan_formula
-from .response import check_kind, no_events_message
+from .response import check_kind, read_outcome
 from .rows import Options
 from .table import Table
 
@@ -119,7 +118,6 @@ def matrix_frame(
     if not isinstance(y, Surv):
         raise DataError(f"The response must be a Surv, such as Surv(time, event), not a {type(y).__name__}.")
     check_kind(y, model, supports)
-    check_open_ends(y, "time", None)
     table, labelled = _open_matrix(np.empty((len(y), 0)) if exog is None else exog, False)
     if table.size != len(y):
         raise DataError(f"The response has {len(y)} rows, but the matrix has {table.size}.")
@@ -153,11 +151,13 @@ def matrix_frame(
         Options(model, supports, weights, None, id, cluster, missing, weight_type),
         Scope(table, None, "days"),
     )
+    if np.count_nonzero(y.missing):
+        read_outcome(None, scope, y).review()
     frame = build_frame(
         formula, "matrix", plan, scope, options, y, None, intercept, (block, columns, constant)
     )
     if not frame.response.status.any():
-        raise DataError(no_events_message(None, scope, y.event_label))
+        raise DataError(read_outcome(None, scope, y).no_events())
     return frame
 
 

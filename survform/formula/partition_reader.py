@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..columns import Column
+from ..numerics.arrays import Bools
+from ..surv import Surv
 from .calls import Memory
 from .evaluate import Scope
 from .frames import left_side, strata_columns
@@ -33,9 +35,13 @@ class Reader:
         memory = Memory({}, dict(known.levels), dict(known.inputs), dict(known.constants), whole=False)
         return Scope(Table(partition), self.context, self.time_unit, memory)
 
-    def rows(self, scope: Scope) -> tuple[Rows, list[Column], list[Column], list[tuple[str, bool]]]:
+    def response(self, scope: Scope) -> tuple[Surv, Bools | None]:
         wanted = read_subset(self.options.subset, scope)
-        response = left_side(self.plan, scope, self.options, wanted, self.event_code, whole=False)
+        return left_side(self.plan, scope, self.options, wanted, self.event_code), wanted
+
+    def rows(
+        self, scope: Scope, response: Surv, wanted: Bools | None
+    ) -> tuple[Rows, list[Column], list[Column], list[tuple[str, bool]]]:
         columns = read_covariates(self.plan.variables, scope)
         strata, styles = strata_columns(self.plan, scope)
         rows = choose_rows(

@@ -12,12 +12,14 @@ from ..errors import DataError, SurvformWarning, gathered_warnings, warn
 from ..numerics.arrays import Ints
 from .calls import Memory
 from .coding import Variable
+from .follow_up import Outcome
 from .grouping import Grouping, combine, group_rows
 from .levels import as_factor, find_levels, level_counts, text_levels, union
 from .partition_levels import same_levels
 from .partition_reader import Reader
 from .plan import Plan
-from .rows import count_gaps, read_subset
+from .response import read_outcome
+from .rows import count_gaps
 from .sampling import Sampling
 from .screening import check_text_covariate
 from .spellings import check_spellings
@@ -28,6 +30,7 @@ class Survey(NamedTuple):
     """What one partition tells of the whole."""
 
     totals: tuple[int, int, int]
+    outcome: Outcome
     gaps: Counter[str]
     frequencies: bool
     variables: list[Variable]
@@ -43,11 +46,12 @@ def survey_partition(reader: Reader, partition: Any) -> Survey:
     """Count the rows and the values of one partition."""
     scope = reader.scope(partition)
     with gathered_warnings() as warnings:
-        rows, columns, strata, styles = reader.rows(scope)
-        wanted = read_subset(reader.options.subset, scope)
+        response, wanted = reader.response(scope)
+        rows, columns, strata, styles = reader.rows(scope, response, wanted)
     assert rows.response is not None
     return Survey(
         totals=(rows.size, int(np.count_nonzero(rows.response.status)), rows.n_dropped),
+        outcome=read_outcome(reader.plan.response, scope, response, wanted),
         gaps=Counter(count_gaps(rows.gaps, wanted)),
         frequencies=Sampling(rows.size, rows.weights, reader.options.weight_type).frequencies,
         variables=[

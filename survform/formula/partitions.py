@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from .assembly import ModelFrame, assemble
 from .calls import Memory
 from .design import Design
 from .evaluate import CONSTANTS
+from .follow_up import Outcome
 from .learned import Coding
 from .parser import parse_expression
 from .partition_levels import learn_levels
@@ -38,6 +39,7 @@ class Partitioned:
     nobs: int
     nevents: int
     n_dropped: int
+    event_label: str
     reader: Reader
 
     @gathered_warnings()  # The survey has given them.
@@ -49,7 +51,7 @@ class Partitioned:
         partitions: apply `merge_round_off` to the distinct times of all of them.
         """
         coding, scope = self.design.coding, self.reader.scope(partition)
-        rows, columns, strata, _ = self.reader.rows(scope)
+        rows, columns, strata, _ = self.reader.rows(scope, *self.reader.response(scope))
         used = np.zeros(scope.table.size, dtype=bool)
         used[rows.pick] = True
         coded = [apply_variable(*pair, used) for pair in zip(coding.variables, columns, strict=True)]
@@ -117,10 +119,12 @@ def learn_partitions(
     surveys = map_partitions(partial(survey_partition, reader))
     nobs, nevents, n_dropped = np.sum([survey.totals for survey in surveys], axis=0).tolist()
     give_warnings(surveys)
+    outcome = reduce(Outcome.plus, [survey.outcome for survey in surveys])
+    event_label = outcome.review()
     warn_of_dropped(nobs, n_dropped, sum((survey.gaps for survey in surveys), Counter()))
     surveys = [survey for survey in surveys if survey.totals[0]]
     if not nevents:
-        raise DataError(f"There are no events in the {nobs:,} complete rows. Check what marks an event.")
+        raise DataError(outcome.no_events())
     memory = replace(reader.memory, constants=surveys[0].memory.constants, inputs=merge_inputs(surveys))
     coding = Coding(
         plan=plan,
@@ -139,4 +143,6 @@ def learn_partitions(
     if weights is not None:
         counting = all(survey.frequencies for survey in surveys)
         options = options._replace(weight_type="frequency" if counting else "sampling")
-    return Partitioned(design, nobs, nevents, n_dropped, replace(reader, memory=memory, options=options))
+    return Partitioned(
+        design, nobs, nevents, n_dropped, event_label, replace(reader, memory=memory, options=options)
+    )

@@ -12,9 +12,8 @@ from ..numerics.arrays import Bools
 from ..surv import CAUSES_ADVICE, TYPES, Surv, response_form
 from .calls import Memory, Site, call
 from .evaluate import Scope
-from .follow_up import check_open_ends
-from .levels import drop_unused, labels
-from .tree import Node, call_node, name_node, quote
+from .follow_up import Outcome
+from .tree import Node, call_node, name_node
 
 _KINDS = {
     "right": "right-censored data",
@@ -100,7 +99,7 @@ def read_response(
             raise DataError(f"{node.text} has {len(ready)} rows, but the data has {scope.table.size}.")
         if ready.index is not None and scope.table.is_pandas:
             check_row_order(ready.index, scope.table.index, node.text)
-        check_open_ends(ready, "time", wanted)
+        read_outcome(node, scope, ready, wanted).review()
         return ready
     arguments, kind = surv_arguments(node, scope)
     times = {name: scope.vector(arguments[name]) for name in ("time", "time2") if name in arguments}
@@ -114,12 +113,37 @@ def read_response(
     response = Surv(
         **times, event=status, type=kind, censored=censored, time_unit=scope.time_unit, signed=signed
     )
-    if response.untimed is not None:
-        stop = arguments.get("time2", arguments["time"])
-        read = (scope.evaluate(name_node(name)) for name in stop.names())
-        dates = (column for column in read if column.kind == "date" and len(column) == len(response))
-        check_open_ends(response, stop.text, wanted, next(dates, None))
+    if scope.memory.whole and (np.count_nonzero(response.missing) or '"' in response.event_label):
+        response.event_label = read_outcome(node, scope, response, wanted).review()
     return response
+
+
+def read_outcome(node: Node | None, scope: Scope, y: Surv, wanted: Bools | None = None) -> Outcome:
+    """Count the ``wanted`` rows for the guards, with the columns behind the times and the status."""
+    parts = surv_arguments(node, scope)[0] if node is not None and node.calls("Surv") else {}
+    rows, untimed = np.True_ if wanted is None else wanted, np.nan if y.untimed is None else y.untimed
+    times = [parts[name] for name in ("time2", "time") if name in parts and y.upper is None]
+    read = (scope.evaluate(name_node(name)) for time in times for name in time.names())
+    dates = {each.name: each.missing() for each in read if each.kind == "date" and len(each) == len(y)}
+    end, open_ended = next(iter(dates), times[0].text if times else "time"), untimed == 0
+    if (
+        dated := end in dates
+    ):  # An open subscription may have no status. A row with no start is just incomplete.
+        open_ended = (
+            dates.pop(end) & ~np.any(list(dates.values()), axis=0) & y.missing & ~y.blank & (untimed != 1)
+        )
+    censored, status, values = rows & ~y.missing & (y.status == 0), "", {}
+    if event := parts.get("event"):
+        columns = [each for each in map(scope.table.find, event.names()) if each is not None]
+        column = columns[0] if len(columns) == 1 else scope.vector(event)
+        values = dict.fromkeys(column.distinct(), False) | dict.fromkeys(
+            column.take(censored).distinct(), True
+        )
+        status = column.name
+    counts = [
+        np.count_nonzero(rows & each) for each in (y.status > 0, censored, untimed == 1, open_ended, y.blank)
+    ]
+    return Outcome(y[:0], end, status, values, np.array([*counts, dated or y.unit is not None]))
 
 
 def _blanked(column: Column, wanted: Bools) -> Column:
@@ -144,7 +168,8 @@ def check_kind(response: Surv, model: str, supports: Collection[str]) -> None:
     if response.states is not None and "multistate" not in supports:
         raise UnsupportedError(
             f"{model} takes one kind of event, but the status is multi-state, with {listed(response.states)} "
-            f"beside {response.censored_level!r}. {CAUSES_ADVICE}"
+            f"beside {response.censored_level!r}. If one label is the event, name the rest with censored=. "
+            + CAUSES_ADVICE
         )
     if response.kind not in supports:
         taken = " and ".join(words for kind, words in _KINDS.items() if kind in supports)
@@ -165,44 +190,3 @@ def review_time(node: Node | None, scope: Scope, response: Surv, covariates: Col
             if not start_stop:
                 raise FormulaError(message)
             warn(message, DataWarning)
-
-
-def no_events_message(node: Node | None, scope: Scope, label: str) -> str:
-    """Say that nothing happened, with the values that the status has."""
-    found = _values_of(_status_columns(node, scope))
-    return f"There are no events ({label}) in the rows used.{found} Check what marks an event."
-
-
-def review_status(node: Node | None, scope: Scope, response: Surv, wanted: Bools | None) -> None:
-    """Catch a status that leaves nobody censored by mistake, and let its label show what is censored."""
-    label, rows = response.event_label, np.True_ if wanted is None else wanted
-    quoted = '"' in label and response.states is None
-    if response.upper is not None or not (quoted or np.count_nonzero(response.missing)):
-        return
-    columns, censored = _status_columns(node, scope), rows & ~response.missing & ~response.event
-    for column in columns:
-        words = labels(column.levels) if quoted and column.is_coded else []
-        mistyped = len(words) > 1 and not any(quote(word) in label for word in words)
-        if censored.any() and len(words) > 2 and len(columns) == 1:
-            others = labels(drop_unused(column.take(censored)).levels)
-            response.event_label += f" (censored: {listed(others, 5)})" * (len(others) > 1)
-        elif response.event.any() and not censored.any():
-            found = f"Every row used is an event ({label}).{_values_of([column])}"
-            if (blank := np.count_nonzero(column.missing() & response.missing & rows)) > 1:
-                found += (
-                    f" {column.name!r} is missing in {blank:,} rows; %in% or censored = NA would keep them."
-                )
-                if response.censored_level is not None:
-                    raise DataError(found)
-            if blank > 1 or mistyped:
-                warn(found, DataWarning)
-
-
-def _status_columns(node: Node | None, scope: Scope) -> list[Column]:
-    status = surv_arguments(node, scope)[0].get("event") if node is not None and node.calls("Surv") else None
-    found = map(scope.table.find, status.names() if status else ())
-    return [column for column in found if column is not None]
-
-
-def _values_of(columns: list[Column]) -> str:
-    return "".join(f" {column.name!r} has the values {listed(column.distinct())}." for column in columns)

@@ -14,6 +14,7 @@ _CLASS = re.compile(
     r"\d+|[<>≤≥=]+ ?[\d.]+|[\d.]+ ?(\+\d*|[A-Za-z]|(-|–|to) ?[\d.]+)|[A-Z]\d+|[IVX]+[A-Ca-c]?"
 )
 _CODE = re.compile(r"0\d[\d.]*|[A-Z]\d\d[\d.]*")
+_WITH_UNIT = re.compile(r"[<>≤≥ ]*\d.*")
 _FEW_LEVELS = 20
 
 
@@ -32,10 +33,8 @@ def check_text_covariate(name: str, words: list[str], counts: Ints) -> None:
         refused |= many and not _matching(_CODE, words) and not all(word.strip().isdigit() for word in words)
     elif refused or (many and rows < 5 * len(words)):
         found = f"looks like an identifier ({listed(words, 3)}). If so, leave it out, or use it in cluster()."
-    elif many and not classes and sum(word.lstrip("<>≤≥ ")[:1].isdigit() for word in words) > len(words) / 2:
-        found = (
-            f"holds text that begins with numbers: {listed(words, 3)}. For a measurement, remove the rest."
-        )
+    elif many and not classes and len(_matching(_WITH_UNIT, words)) > len(words) / 2:
+        found = f"holds numbers with text: {listed(words, 3)}. For a measurement, remove the text."
     else:
         return check_spellings(name, words)
     message = f"{name!r} has {len(words):,} different labels in {rows:,} rows"
@@ -46,21 +45,13 @@ def check_text_covariate(name: str, words: list[str], counts: Ints) -> None:
 
 def check_row_numbers(column: Column) -> None:
     """Warn of whole numbers that count the rows or the subjects, in a column that a dot swept in."""
-    head = column.values[: _FEW_LEVELS + 1].tolist()
-    if (
-        column.meant
-        or any(each % 1 > 0 for each in head)
-        or (len(set(head)) < len(head) and head != sorted(head))
-    ):
+    values = column.numbers()[~column.missing()]
+    span = 0 if column.meant or not len(values) else np.ptp(values)
+    if not max(_FEW_LEVELS, len(values) / 10) < span < 2 * len(values):
         return
-    if len(values := column.numbers()[~column.missing()]) <= _FEW_LEVELS:
-        return
-    # Either the rows are listed subject by subject, or each has a number of its own with few left out.
-    counting = (
-        values[0] in (0, 1) and np.isin(np.diff(values), (0, 1)).all() and 10 * values[-1] > len(values)
-    )
-    own = len(values) - 1 <= np.ptp(values) < 2 * len(values) and not (values % 1).any()
-    if np.ptp(values) > _FEW_LEVELS and (counting or (own and pd.Index(values).is_unique)):
+    # Either the rows are listed subject by subject, or each has a number of its own.
+    counting = values[0] in (0, 1) and np.isin(np.diff(values), (0, 1)).all()
+    if counting or (len(values) > _FEW_LEVELS and not (values % 1).any() and pd.Index(values).is_unique):
         found = f"{column.name!r}, which looks like an identifier: {listed(column.distinct(), 3)}"
         warn(f"The dot takes in {found}. Remove it with a minus, or name it before the dot.", DataWarning)
 

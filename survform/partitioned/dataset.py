@@ -55,7 +55,7 @@ class Dataset:
             }
             for name in ("rows", "events")
         )
-        sample = replace(samples[0], total_weight=weight, **totals)
+        sample = replace(samples[0], total_weight=weight, event_label=whole.event_label, **totals)
         return cls(whole.design, used, sample, replace(levels[0], rows=rows, events=events).rounded())
 
     def keep(self, parts: Parts) -> Parts:

@@ -115,7 +115,7 @@ def check_status(status: Column) -> None:
     """Refuse an event column in which `censored` could be an event."""
     check_cdisc(status.name)
     if status.kind == "factor":
-        censored_first(status, timed=False)
+        censored_first(status)
 
 
 def _take(values: Any, record: Ints, fill: Any) -> pd.Series:

@@ -8,7 +8,7 @@ import numpy as np
 from ..columns import Column
 from ..errors import DataError, FormulaError
 from ..formula import ARRAY, Sampling
-from ..formula.rows import read_argument
+from ..formula.rows import read_argument, warn_of_dropped
 from ..metrics.inputs import EVERY_KIND, case_weights, label_codes, response
 from ..numerics.folds import linked
 from ..surv import Surv
@@ -47,6 +47,12 @@ def read_test(
     )
     if not complete.any():
         raise DataError(f"None of the {len(complete)} rows to score has its response and all its covariates.")
+    if dropped := int(np.count_nonzero(~complete)):
+        table = fits[0].design.scope(test).table
+        read = [table.find(name) for fit in fits for name in fit.design.coding.memory.inputs]
+        read += [each for found in extras.values() for each in found]
+        gaps = {each.name: int(each.missing().sum()) for each in read if each is not None}
+        warn_of_dropped(len(complete) - dropped, dropped, gaps)
     rows = slice(None) if complete.all() else np.flatnonzero(complete)
     y = response(responses[0][rows], "An evaluation", EVERY_KIND)
     covariates = [part[rows] for part in covariates]
@@ -76,7 +82,7 @@ def read_test(
     if sampling.units is not None:
         holdout.notes.append(f"The intervals allow for {sampling.n_units:,} subjects or clusters.")
     holdout.warnings += warnings
-    return holdout, predictions, len(complete) - len(y)
+    return holdout, predictions, dropped
 
 
 def _argument(name: str, given: Any, fits: Sequence[Any], test: Any, warnings: list[str]) -> list[Column]:

@@ -11,9 +11,9 @@ from ..errors import DataError, DataWarning, listed, warn
 from ..numerics.arrays import Bools, Floats, locked
 from ..numerics.ties import merge_round_off
 from .arguments import check_time_kinds, check_times, read_arguments, response_form, shared_index
-from .status import censored_first, check_cdisc, event_code
+from .status import NO_EVENT, censored_first, check_blanks, check_cdisc, event_code
 
-_ARRAYS = ("start", "time", "upper", "status", "event", "state", "missing", "untimed")
+_ARRAYS = ("start", "time", "upper", "status", "event", "state", "missing", "blank", "untimed")
 
 
 class Surv:
@@ -52,7 +52,8 @@ class Surv:
         For interval data, the right end where ``status`` is 3, and ``time`` elsewhere.
     status : ndarray of int8
         0 right-censored, 1 event, 2 left-censored at ``time``, 3 in (``time``, ``upper``].
-    event, missing : ndarray of bool
+    event, missing, blank : ndarray of bool
+        A ``blank`` row has a time but no status.
     untimed : ndarray or None
         The status of each right-censored or start-stop row that has no time, and NaN in other rows.
     index : pandas.Index or None
@@ -61,6 +62,8 @@ class Surv:
         The states that a row can enter, if there are several or the type is "mstate".
     censored_level : str or None
         The label that meant no event, if the status was given as labels.
+    by_order : bool
+        Whether only its place as the first level says so.
     state : ndarray or None
         0 for censored, and k for ``states[k - 1]``.
     unit : str or None
@@ -107,6 +110,7 @@ class Surv:
         self.states: tuple[str, ...] | None = None
         self.state: NDArray[np.intp] | None = None
         self.censored_level: str | None = None
+        self.by_order = False
         self.event_code: int | None = None
         self.unit = time_unit if first.kind in ("date", "duration") else None
         check_time_kinds(first, second, form)
@@ -129,12 +133,18 @@ class Surv:
             check_times(self.time, first.name, signed=signed)
             check_times(self.upper, second.name, signed=signed)
         self.missing: Bools = np.isnan(self.time)
+        self.blank: Bools = np.zeros(len(first), dtype=bool)
         self.untimed: Floats | None = None
         if self.kind in ("right", "counting") and np.count_nonzero(self.missing):
             self.untimed = np.where(self.missing, status, np.nan)
-        if status.dtype.kind == "f":
-            self.missing |= np.isnan(status)
+        if status.dtype.kind == "f" and (unknown := np.isnan(status)).any():
+            self.blank = unknown & ~self.missing & ~first.missing()
+            self.missing |= unknown
         self._seal(status)
+        # A formula, which passes columns, judges this itself, over all the partitions.
+        if outcome is not None and not isinstance(time, Column) and self.blank.any():
+            counts = (self.blank, ~self.missing & (self.status == 0), self.status > 0)
+            check_blanks(self, outcome.name, *(int(rows.sum()) for rows in counts))
 
     def _read_status(self, outcome: Column | None, censored: Any, as_states: bool) -> NDArray[Any]:
         """1 for an event, 0 for a censoring and NaN for unknown."""
@@ -152,10 +162,11 @@ class Surv:
         return outcome.values if self.event_code == 1 else outcome.values - 1
 
     def _read_labels(self, outcome: Column, censored: Any, as_states: bool) -> Floats:
-        factor = censored_first(outcome, censored, timed=~np.isnan(self.time), states=as_states)
+        factor = censored_first(outcome, censored)
         self.censored_level, *causes = factor.levels.tolist()
         self.event_label = f"{outcome.name} is not {self.censored_level!r}"
-        if as_states or len(causes) > 1:
+        self.by_order = censored is None and not NO_EVENT.fullmatch(self.censored_level)
+        if as_states or self.by_order or len(causes) > 1:
             self.states, self.state = tuple(causes), np.maximum(factor.values, 0)
         elif causes:
             self.event_label = f"{outcome.name} == {causes[0]!r}"

@@ -2,13 +2,16 @@
 
 import re
 import unicodedata
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from ..columns import Column, read_column
-from ..errors import DataError, listed
+from ..errors import DataError, DataWarning, listed, warn
+
+if TYPE_CHECKING:
+    from .response import Surv
 
 #: What to do with a status that has several causes, for the errors of whatever takes only one.
 CAUSES_ADVICE = (
@@ -17,8 +20,8 @@ CAUSES_ADVICE = (
     "but 1 - survival then overstates the risk."
 )
 
-_NO_EVENT = re.compile(
-    r"(?i)0([ :].*)?|false|cens(or(ed|ing)?)?|-|no|none|no event|event-free|alive|living|active"
+NO_EVENT = re.compile(
+    r"(?i) *(0([ :].*)?|false|cens(or(ed|ing)?)?|-|no|none|no event|event-free|alive|living|active) *"
 )
 _CDISC_FLAG = re.compile(r"(?i)([\w.]+[($])*cnsr\)*")
 
@@ -38,34 +41,21 @@ def event_code(status: Column) -> int:
         code, others = (2, twos) if twos else (1, np.count_nonzero(values == 0))
         if ones + others == len(values) or ones + others + status.missing().sum() == len(values):
             return code
-    raise _unclear(status, status.distinct(), "and is not coded 0/1, 1/2 or true/false")
+    raise _unclear(status, status.distinct(), "and not the numbers 0/1 or 1/2, or true/false")
 
 
-def censored_first(
-    status: Column, censored: Any = None, *, new: bool = False, timed: Any = True, states: bool = True
-) -> Column:
+def censored_first(status: Column, censored: Any = None, *, new: bool = False) -> Column:
     """The status as a factor whose first level stands for all that means no event.
 
-    Parameters
-    ----------
-    censored : label or list of labels, optional
-        What means no event; a missing value is a label too. By default the first level, if that is plain.
-    new : bool
-        Whether these may be labels that the status lacks.
-    timed : mask
-        The rows that have a time, and so should have a status.
-    states : bool
-        Whether two levels are read as states, whose order R gives a meaning, and not as an event and none.
+    ``censored`` gives those labels, of which a missing value may be one; if ``new``, the status may lack them.
+    By default it is the first level, if that is the only plain one, or if somebody put it first.
     """
     codes, levels = _labelled(status)
     if censored is None:
         check_cdisc(status.name)
-        plain = [level for level in levels if _NO_EVENT.fullmatch(level.strip())]
-        # A status is often left blank where nothing happened, and then its first level is a cause.
-        if ((codes < 0) & timed).any() and not (plain and (codes == 0).any()):
-            raise _unclear(status, levels, "and is missing in some rows (censored = NA would keep them)")
-        named = plain[:1] == levels[:1] and (len(plain) == 1 or "cens" in "".join(plain[:1]).lower())
-        if not (named if plain else (states or len(levels) > 2) and _put_in_order(status)):
+        plain = list(filter(NO_EVENT.fullmatch, levels))
+        evident = len(plain) == 1 or "cens" in "".join(plain[:1]).lower()
+        if plain[:1] not in ([], levels[:1]) or not (evident or _put_in_order(status)):
             raise _unclear(status, levels, "and their order does not show which is censored")
         chosen, blank = levels[:1], False
     else:
@@ -81,6 +71,19 @@ def censored_first(
     recoded = np.array([*(place.get(level, 0) for level in levels), 0 if blank else -1], dtype=np.intp)
     names = np.array([chosen[0] if chosen else "NA", *causes], dtype=object)
     return Column("factor", recoded.take(codes), status.name, names, ordered=True)
+
+
+def check_blanks(y: "Surv", name: str, blank: int, censored: int, events: int) -> None:
+    """Labels are often left blank where nothing happened. Then nobody is censored, or a cause seems to be."""
+    if y.censored_level is not None and blank and events and (y.by_order or not censored):
+        message = (
+            f"The status {name!r} is missing in {blank:,} rows, and has the label {y.censored_level!r}, which is "
+            f"read as censored, in {censored:,}. If a blank means no event, write censored = NA. Otherwise name "
+            "the label with censored=, or leave out those rows."
+        )
+        if not censored or 10 * blank > censored + events:
+            raise DataError(message)
+        warn(message, DataWarning)
 
 
 def _labelled(column: Column) -> tuple[Any, list[str]]:

@@ -44,7 +44,6 @@ def test_the_alphabet_never_decides_what_is_censored(d, model, status):
         categorical(["Décès", "Dialyse", "Vivant"], ["Décès", "Dialyse", "Vivant"]),
         categorical(["Dead", "Alive", "Lost"], ["Dead", "Alive", "Lost"], ordered=True),
         categorical(["Alive", "Censored", "Dead"]),
-        categorical(["Relapse", "Free", "Free"], ["Relapse", "Free"]),
         categorical([-1, 0, 1]),
     ],
 )
@@ -61,6 +60,7 @@ def test_an_order_that_may_be_an_accident_is_asked_about(status):
         (["Censored", "Death", "Graft loss"], False),
         (["censor", "alive", "ill"], False),
         (["Well", "Death", "Graft loss"], False),
+        (["none", "active", "dead"], False),
         (["At risk", "Death", "Graft loss"], True),
     ],
 )
@@ -118,7 +118,9 @@ def test_new_data_is_read_with_the_labels_of_the_fit(d, status, tmp_path):
     assert fit.evaluate(d)["concordance"] == plain.evaluate(d)["concordance"]
     for part in (d[d.status == 1], d[d.status == 0], d.astype({"vital": "category"})):
         assert_array_equal(fit.design.response(part).event, part.status)
-    assert fit.design.response(d.assign(vital=d.vital.where(d.status == 1))).missing.sum() == 5
+    assert fit.design.response(d.assign(vital=d.vital.where(d.index > 2))).missing.sum() == 3
+    with pytest.raises(sf.DataError, match="missing in 5 rows"):
+        fit.evaluate(d.assign(vital=d.vital.where(d.status == 1)))
     with pytest.raises(sf.DataError, match="LOST"):
         fit.design.response(d.replace("DECEASED", "LOST"))
 
@@ -129,11 +131,32 @@ def test_new_data_is_read_with_the_labels_of_the_fit(d, status, tmp_path):
 )
 def test_a_status_that_is_missing_where_nothing_happened_is_refused(d, model, levels):
     d["cause"] = categorical(d.cause.where(d.code > 0), levels)
-    with pytest.raises(sf.DataError, match=r"missing in some rows.*censored = NA"):
+    with pytest.raises(sf.DataError, match=r"missing in 5 rows.*censored = NA|order does not show"):
         model("Surv(time, cause) ~ g", d)
     d["vital"] = categorical(d.vital.where(d.code > 0), ["DECEASED", "LIVING"])
     with pytest.raises(sf.DataError, match=r"missing in 5 rows.*censored = NA"):
         model('Surv(time, vital, censored = "LIVING") ~ g', d)
+
+
+def test_surv_itself_refuses_blanks_beside_a_censored_label_that_no_row_has(d):
+    vital = categorical(d.vital.where(d.code > 0), ["DECEASED", "LIVING"])
+    with pytest.raises(sf.DataError, match=r"missing in 5 rows.*censored = NA"):
+        sf.Surv(d.time, vital, censored="LIVING")
+    assert_array_equal(sf.Surv(d.time, vital, censored=["LIVING", None]).event, d.status)
+    with pytest.warns(sf.DataWarning) as caught:
+        sf.CoxPH(sf.Surv(d.time, d.status.where(d.status == 1)), d[["x"]])
+    assert "Every row used is an event" in str(caught[0].message)
+
+
+def test_a_chosen_order_is_r_s_with_two_levels_or_a_status_that_is_unknown(d):
+    d["state"] = categorical(d.cause.replace("none", "Well"), ["Well", "Death", "Graft loss"])
+    with pytest.warns(sf.DataWarning, match="missing in 1 rows"):
+        fit = sf.survfit("Surv(time, state) ~ 1", d.assign(state=d.state.where(d.index > 0)))
+    assert_array_equal(fit.pstate, sf.survfit("Surv(time, factor(code)) ~ 1", d[1:]).pstate)
+    y = sf.Surv(d.time, pd.Categorical.from_codes(d.status, ["Well", "Ill"]))
+    assert (y.states, y.event.sum()) == (("Ill",), 11)
+    with pytest.raises(sf.UnsupportedError, match="censored="):
+        sf.CoxPH(y, d[["x"]])
 
 
 @pytest.mark.parametrize(("status", "values"), [("vital", "'DECEASED', 'LIVING'"), ("code", "0, 1, 2")])
@@ -245,3 +268,9 @@ def test_losing_over_a_quarter_of_the_rows_warns_and_names_the_columns(d, model)
         model(formula, d)
     assert len(caught) == 1
     model(formula, d, subset="!is.na(g)")
+
+
+def test_losing_over_a_quarter_of_the_rows_to_score_warns_too(d):
+    fit = sf.coxph("Surv(time, status) ~ x + g", d)
+    with pytest.warns(sf.DataWarning, match=r"5 of the 16 rows.*'x' \(5\)\."):
+        assert fit.evaluate(d.assign(x=d.x.where(d.index > 4))).nobs == 11

@@ -271,9 +271,17 @@ def test_times_that_are_missing_at_random_are_just_dropped(frame_of, accounts):
 
 
 @pytest.mark.filterwarnings("ignore:.*rows are incomplete")
+def test_empty_rows_and_a_few_times_lost_by_chance_are_no_open_accounts(frame_of, accounts):
+    assert frame_of(f"{FROM_DATES[0]} ~ 1", accounts.reindex(range(328))).n_dropped == 100
+    data = with_open(accounts, 3)
+    data.loc[data.index[data["left"]][:3], "time"] = np.nan
+    assert frame_of("age", data).n_dropped == 6
+
+
+@pytest.mark.filterwarnings("ignore:.*rows are incomplete")
 def test_a_status_that_leaves_nobody_censored_by_mistake_warns(frame_of, accounts):
     data = accounts.assign(reason=pd.Series("churned", accounts.index).where(accounts["left"]))
-    with pytest.warns(sf.SurvformWarning, match="'reason' is missing in 63 rows.*%in%"):
+    with pytest.warns(sf.SurvformWarning, match="'reason'.* is missing in 63 rows.*%in%"):
         frame_of('Surv(time, reason == "churned") ~ 1', data)
     assert_array_equal(frame_of('Surv(time, reason %in% "churned") ~ 1', data).response.event, data["left"])
     with pytest.warns(sf.SurvformWarning, match="Every row used is an event.*'placebo'"):
