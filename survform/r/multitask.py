@@ -76,7 +76,14 @@ def _mtlr_quantities(fit: MTLRResults, call: RCall, data: Any) -> Counterpart:
         return found | ({"weights": fit.params.fillna(0)} if occupied else {})
 
     limits = dict.fromkeys(("weights", "survival"), (0.0, 1e-4)) | {"time points": RELATIVE}
-    return Counterpart(call, reader, ours, limits, _mtlr_causes(fit))
+    causes = _mtlr_causes(fit)
+    if not occupied and (y.status > 1).any():
+        text = (
+            "With left- or interval-censored rows, an interval without exact events can have no probability at "
+            "the optimum. R then stops short of it. Compare with fewer intervals."
+        )
+        causes.append(Cause(text, ("survival",)))
+    return Counterpart(call, reader, ours, limits, causes)
 
 
 def _mtlr_causes(fit: MTLRResults) -> list[Cause]:

@@ -102,6 +102,14 @@ def test_mtlr_agrees_or_says_how_to_install_it(formula, options):
             sf.crosscheck(fit, LUNG)
 
 
+def test_mtlr_on_current_status_data_says_that_r_stops_short():
+    if "MTLR" not in bridge.versions(["MTLR"]):
+        pytest.skip("R's MTLR is not installed")
+    seen = LUNG.assign(left=LUNG.time.where(LUNG.status == 1), right=LUNG.time.where(LUNG.status == 2))
+    check = sf.crosscheck(sf.mtlr('Surv(left, right, type = "interval2") ~ age + sex', seen), seen)
+    assert "stops short" in str(check) and "No known difference" not in str(check)
+
+
 @pytest.mark.parametrize("function", ["coxph", "survreg", "survfit", "survdiff"])
 def test_one_changed_value_fails_it(function):
     fit, changed = getattr(sf, function)(BY_SEX, LUNG), LUNG.copy()
