@@ -14,6 +14,7 @@ from .errors import DataError as DataError
 from .errors import DataWarning as DataWarning
 from .errors import FormulaError as FormulaError
 from .errors import MissingDependencyError as MissingDependencyError
+from .errors import OptionError as OptionError
 from .errors import SurvformError as SurvformError
 from .errors import SurvformWarning as SurvformWarning
 from .errors import TooLargeError as TooLargeError

@@ -25,6 +25,10 @@ class UnsupportedError(DataError):
     """A model cannot honour a term, an option or a combination of them."""
 
 
+class OptionError(DataError, TypeError):
+    """A function has no option of the name that was given."""
+
+
 class TooLargeError(DataError):
     """A request is past a stated limit of size."""
 
@@ -82,12 +86,27 @@ def listed(values: Iterable[object], most: int = 8) -> str:
     return ", ".join(shown + ["..."] * (len(head) > most))
 
 
+def did_you_mean(word: object, choices: Iterable[object]) -> str:
+    """A sentence that offers the nearest choice, with a space before it; nothing if none is near.
+
+    >>> did_you_mean("tie", ["ties", "id"])
+    " Did you mean 'ties'?"
+    """
+    from difflib import get_close_matches
+
+    plain = {str(choice).lower(): choice for choice in choices}
+    return "".join(
+        f" Did you mean {plain[near]!r}?" for near in get_close_matches(str(word).lower(), plain, 1)
+    )
+
+
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     """Refuse an option's value unless it is one of ``choices``."""
     for choice in choices:
         if isinstance(value, type(choice)) and value == choice:
             return
-    raise DataError(f"{name}={value!r} is not known. Choose from {listed(choices, most=len(choices))}.")
+    hint = did_you_mean(value, choices)
+    raise DataError(f"{name}={value!r} is not known.{hint} Choose from {listed(choices, most=len(choices))}.")
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ from ..formula import ModelFrame, is_dask_frame
 from ..formula.sampling import effective_unit, event_sums
 from ..numerics.blocks import check_memory, shared_threads
 from ..results.model import Model
+from ..signatures import Context, Data, Engine, Missing, RowValues, TimeUnit, WeightType, public, row_options
 from ..surv import Surv
 from .estimation import estimate
 from .options import read_options
@@ -50,13 +51,13 @@ class MTLR(Model):
         endog: Surv | ModelFrame,
         exog: Any = None,
         *,
-        C1: float | str | Sequence[float] | None = None,
+        C1: float | Literal["auto", "cv"] | Sequence[float] | None = None,
         time_points: ArrayLike | None = None,
         nintervals: int | None = None,
         normalize: bool = True,
         smooth: float = 0.0,
         partial_credit: bool | None = None,
-        preset: str | None = None,
+        preset: Literal["r"] | None = None,
         **data: Any,
     ) -> None:
         self.options = read_options(C1, time_points, nintervals, normalize, smooth, partial_credit, preset)
@@ -108,18 +109,27 @@ class MTLR(Model):
         return MTLRResults(self, record, plan)
 
 
+@public
 def mtlr(
     formula: str,
-    data: Any,
+    data: Data,
     *,
-    C1: float | str | Sequence[float] | None = None,
+    C1: float | Literal["auto", "cv"] | Sequence[float] | None = None,
     time_points: ArrayLike | None = None,
     nintervals: int | None = None,
     normalize: bool = True,
     smooth: float = 0.0,
     partial_credit: bool | None = None,
-    preset: str | None = None,
-    **options: Any,
+    preset: Literal["r"] | None = None,
+    weights: RowValues = None,
+    weight_type: WeightType = "auto",
+    subset: RowValues = None,
+    id: RowValues = None,
+    cluster: RowValues = None,
+    missing: Missing = "drop",
+    engine: Engine = "r",
+    context: Context = None,
+    time_unit: TimeUnit = "days",
 ) -> MTLRResults:
     """Fit a multi-task logistic regression (Yu et al. 2011): the model of R's ``MTLR::mtlr``.
 
@@ -151,9 +161,8 @@ def mtlr(
     preset : {None, "r"}
         ``"r"`` gives R's choices wherever none is named: ``C1=1``, ``partial_credit=False``, and time points at
         quantiles of all the times, with ⌈√n⌉ intervals up to 100. They shrink effects however large the sample is.
-    **options
-        ``weights``, ``weight_type``, ``subset``, ``id``, ``cluster``, ``missing``, ``engine``, ``context`` and
-        ``time_unit``; see `MTLR.from_formula`.
+    weights, weight_type, subset, id, cluster, missing, engine, context, time_unit
+        As in every model.
 
     Examples
     --------
@@ -166,6 +175,7 @@ def mtlr(
     >>> fit.params.iloc[0].round(4).tolist()
     [-0.0117, 0.0438, -0.0235, -0.0066]
     """
+    options = row_options(locals())
     chosen: dict[str, Any] = {
         "C1": C1,
         "time_points": time_points,
