@@ -118,7 +118,7 @@ class Column:
 
     def distinct(self) -> list[Any]:
         """The values that occur, for a message."""
-        present = np.unique(self.on_clocks().exact()[~self.missing()])
+        present = np.sort(pd.unique(self.on_clocks().exact()[~self.missing()]))
         if self.is_coded:
             return self.levels[present].tolist()
         if self.kind == "number":

@@ -136,10 +136,13 @@ def read_outcome(node: Node | None, scope: Scope, y: Surv, wanted: Bools | None 
     if event := parts.get("event"):
         columns = [each for each in map(scope.table.find, event.names()) if each is not None]
         column = columns[0] if len(columns) == 1 else scope.vector(event)
-        values = dict.fromkeys(column.distinct(), False) | dict.fromkeys(
-            column.take(censored).distinct(), True
-        )
         status = column.name
+        if '"' in y.event_label or not (censored.any() and y.event.any()):
+            values = {
+                each: bool(k)
+                for k, part in enumerate((column, column.take(censored)))
+                for each in part.distinct()
+            }
     counts = [
         np.count_nonzero(rows & each) for each in (y.status > 0, censored, untimed == 1, open_ended, y.blank)
     ]

@@ -21,10 +21,9 @@ _GENOTYPE = re.compile(r"(?i)([a-z])/?\1")
 def check_spellings(name: str, words: list[str]) -> None:
     """Warn once if distinct labels differ only in case, spaces or marks, or if one stands for a missing value."""
     plain = _plain(words)
-    if plain != words and len(set(plain)) < len(words):
-        first: dict[str, str] = {}
-        pairs = ((first.setdefault(key, word), word) for key, word in zip(plain, words, strict=True))
-        warn(_describe(name, *next(pair for pair in pairs if pair[0] != pair[1])), DataWarning)
+    if plain != words and len(last := dict(zip(plain, words, strict=True))) < len(words):
+        pairs = ((word, last[key]) for key, word in zip(plain, words, strict=True) if last[key] != word)
+        warn(_describe(name, *next(pairs)), DataWarning)
     elif found := listed(_NO_VALUE.findall("\0".join(["", *words, ""]))):
         advice = f"If it means a missing value, read the file with na_values=. {vouching(name)}"
         warn(f"{name!r} has the label {found}, which counts as a class like any other. {advice}", DataWarning)
@@ -62,7 +61,8 @@ def _plain(words: list[str]) -> list[str]:
     joined = "\0".join([*words, ""])
     if joined.count("\0") > len(words):
         return _plain([word.replace("\0", "") for word in words])
-    joined = _MARKUP.sub("", unicodedata.normalize("NFKC", joined)).translate(_MARKS)
+    if not joined.encode(errors="replace").translate(None, b"\0_-").isalnum():
+        joined = _MARKUP.sub("", unicodedata.normalize("NFKC", joined)).translate(_MARKS)
     return (joined if joined.isupper() or _case_matters(words) else joined.casefold()).split("\0")[:-1]
 
 

@@ -54,8 +54,16 @@ def censored_first(status: Column, censored: Any = None, *, new: bool = False) -
     if censored is None:
         check_cdisc(status.name)
         plain = list(filter(NO_EVENT.fullmatch, levels))
-        evident = len(plain) == 1 or "cens" in "".join(plain[:1]).lower()
-        if plain[:1] not in ([], levels[:1]) or not (evident or _put_in_order(status)):
+        later, ordered = plain[:1] not in ([], levels[:1]), _put_in_order(status)
+        # Among several states "alive" may be one that is entered, but "censored" or "none" cannot.
+        if (
+            later
+            and ordered
+            and len(levels) > 2
+            and set(map(str.lower, plain)) <= {"alive", "living", "active"}
+        ):
+            warn(str(_unclear(status, levels, "of which the first is read as censored")), DataWarning)
+        elif later or not (ordered or len(plain) == 1 or "cens" in "".join(plain[:1]).lower()):
             raise _unclear(status, levels, "and their order does not show which is censored")
         chosen, blank = levels[:1], False
     else:

@@ -42,7 +42,7 @@ def test_the_alphabet_never_decides_what_is_censored(d, model, status):
         categorical(["Death", "Well", "Graft loss"]),
         categorical(["death", "Well", "Graft loss"], ["death", "Graft loss", "Well"]),
         categorical(["Décès", "Dialyse", "Vivant"], ["Décès", "Dialyse", "Vivant"]),
-        categorical(["Dead", "Alive", "Lost"], ["Dead", "Alive", "Lost"], ordered=True),
+        categorical(["Dead", "None", "Lost"], ["Dead", "None", "Lost"], ordered=True),
         categorical(["Alive", "Censored", "Dead"]),
         categorical([-1, 0, 1]),
     ],
@@ -153,6 +153,9 @@ def test_a_chosen_order_is_r_s_with_two_levels_or_a_status_that_is_unknown(d):
     with pytest.warns(sf.DataWarning, match="missing in 1 rows"):
         fit = sf.survfit("Surv(time, state) ~ 1", d.assign(state=d.state.where(d.index > 0)))
     assert_array_equal(fit.pstate, sf.survfit("Surv(time, factor(code)) ~ 1", d[1:]).pstate)
+    with pytest.warns(sf.DataWarning, match="first is read as censored"):
+        y = sf.Surv(d.time, pd.Categorical.from_codes(d.code, ["remission", "active", "dead"]))
+    assert_array_equal(y.state, d.code)
     y = sf.Surv(d.time, pd.Categorical.from_codes(d.status, ["Well", "Ill"]))
     assert (y.states, y.event.sum()) == (("Ill",), 11)
     with pytest.raises(sf.UnsupportedError, match="censored="):
