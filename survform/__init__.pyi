@@ -31,7 +31,7 @@ from .r import crosscheck as crosscheck
 from .r import to_r as to_r
 from .reshape import survsplit as survsplit
 from .reshape import tmerge as tmerge
-from .results.nested import anova as anova
+from .results.inference.anova import anova as anova
 from .surv import Surv as Surv
 
 __version__: str

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from .numerics.arrays import Floats
+from .numerics.arrays.types import Floats
 
 
 class Curves(Protocol):

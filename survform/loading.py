@@ -8,7 +8,7 @@ from typing import Any
 
 from .errors import DataError, SurvformError
 from .formula import Design
-from .results import saving
+from .results.saving import archive
 
 # Imported only when a file asks for them; a file can name no other class.
 _KINDS = {
@@ -37,12 +37,15 @@ def load(
     """
     with Path(path).expanduser().open("rb") as file:
         try:
-            kind, contents = saving.read(file)
+            kind, contents = archive.read(file)
             result_type = pkgutil.resolve_name(_KINDS[kind])
             design = Design.from_state(contents["design"], context=context, trusted=trusted)
-            parts = {name: saving.restore(hint, contents[name]) for name, hint in result_type.saved.items()}
-            result = result_type.without_rows(design=design, **parts)
-            result.check_whole()
+            parts = {
+                name: archive.restore(hint, contents[name.lstrip("_")])
+                for name, hint in result_type._saved.items()
+            }
+            result = result_type._without_rows(_design=design, **parts)
+            result._check_whole()
         except SurvformError:
             raise
         except Exception as error:

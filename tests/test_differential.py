@@ -26,7 +26,7 @@ def test_mtlr_agrees_with_the_recording_unless_its_penalty_is_wrong(seed):
     assert trial.judge(answers).kind == "agree"
     fit = trial.fit()
     wrong = type(fit.model).from_formula(
-        fit.design.formula, trial.data["d"], C1=fit.C1 * 2, time_points=fit.time_points
+        fit._design.formula, trial.data["d"], C1=fit.C1 * 2, time_points=fit.time_points
     )
     assert "survival" in dataclasses.replace(trial, fit=wrong.fit).judge(answers)[1]
 
@@ -57,7 +57,7 @@ def test_a_ray_rises_only_if_no_margin_opposes_it():
 @pytest.mark.parametrize(("family", "seed"), [(cox, 556), (survreg, 295)])
 def test_a_degenerate_fit_has_no_negative_robust_variance(family, seed):
     with pytest.warns(sf.ConvergenceWarning):
-        record = family.trial(seed).fit().record
+        record = family.trial(seed).fit()._record
     assert record.robust
     assert (record.covariance.diagonal() >= 0).all()
 
@@ -69,7 +69,7 @@ def test_an_infinite_estimate_is_named_if_it_overflows_or_starts_far_out(family,
     with pytest.warns(sf.ConvergenceWarning, match=f"coefficient of '{name}'.*infinite"):
         fit = family.trial(seed).fit()
     assert not fit.converged
-    assert fit.record.runaway[fit.params.index.get_loc(name)]
+    assert fit._record.runaway[fit.params.index.get_loc(name)]
 
 
 def test_zph_has_no_degree_of_freedom_where_one_risk_set_holds_all_the_information():

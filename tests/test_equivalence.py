@@ -78,7 +78,7 @@ FUNCTIONS = {
     "mtlr": lambda data: data.fit(sf.mtlr),
     "mtlr-fixed": lambda data: data.fit(sf.mtlr, C1=0.1, time_points=TIMES).summary(),
     "nmtlr": network,
-    "nmtlr-penalty": lambda data: network(data).record.options.l2,
+    "nmtlr-penalty": lambda data: network(data)._record.options.l2,
     "survfit": lambda data: data.fit(sf.survfit, "g"),
     "survfit-robust": lambda data: counted(data).fit(sf.survfit, "g", robust=True).table(),
     "survfit-states": lambda data: data.fit(sf.survfit, "1", "cause"),

@@ -13,8 +13,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 import survform as sf
-from survform.results.publication import PublicationTable
-from survform.results.summary import Summary
+from survform.results.report.publication import PublicationTable
+from survform.results.report.summary import Summary
 
 
 @dataclass(frozen=True, eq=False)

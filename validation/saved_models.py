@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import survform as sf
-from survform.results.saving import FORMAT
+from survform.results.saving.archive import FORMAT
 
 _TERMS = "ns(age, 2) + scale(karno) + celltype * factor(prior)"
 _FORMULA = f"Surv(time, status) ~ {_TERMS}"
@@ -39,7 +39,7 @@ def answers(fit):
         found |= {"params": fit.params, "bse": fit.bse, "terms": fit.wald_test_terms()}
     if hasattr(fit, "table"):
         found["table"] = fit.table().to_frame()[["n", "events", "estimate"]].astype(float)
-    if not fit.design.time_terms:
+    if not fit._design.time_terms:
         found |= {"survival": fit.predict_survival(rows, [10, 100]), "risk": fit.predict_risk(rows)}
         found |= {"median": fit.predict_median(rows), "rmst": fit.predict_rmst(rows, 200)}
     return {name: np.asarray(values, dtype=float).tolist() for name, values in found.items()}

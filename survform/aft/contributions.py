@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..numerics.arrays import Floats, Ints
-from .laws import Curve, Law
+from ..numerics.arrays.types import Floats, Ints
+from .laws import Derivatives, Law
 
 # Below this standardised width, density × width is closer to an interval's probability than the
 # difference of its two tails is; both are then right to about 1e-11.
@@ -15,7 +15,7 @@ _NARROW = 1e-5
 
 
 @dataclass(frozen=True)
-class Outcomes:
+class ScaledResponse:
     """Responses on the scale of the linear predictor, with the positions of each kind of row.
 
     ``value`` is the one finite bound, or an interval's lower end; ``width`` has an entry per interval.
@@ -54,7 +54,7 @@ class Contributions(NamedTuple):
     by_both: Floats
 
 
-def contributions(law: Law, outcomes: Outcomes, location: Floats, log_scale: Floats) -> Contributions:
+def contributions(law: Law, outcomes: ScaledResponse, location: Floats, log_scale: Floats) -> Contributions:
     """The rows' terms at linear predictors ``location`` and ``log_scale`` (one, or one for each row)."""
     precision = np.exp(-log_scale)
     z = (outcomes.value - location) * precision
@@ -75,7 +75,7 @@ def contributions(law: Law, outcomes: Outcomes, location: Floats, log_scale: Flo
     return terms
 
 
-def point_terms(law: Law, outcomes: Outcomes, z: Floats) -> Curve:
+def point_terms(law: Law, outcomes: ScaledResponse, z: Floats) -> Derivatives:
     """Each row's log density or log tail as a function of z = (y − η) / σ; zero for an interval."""
     value, slope, curvature = np.zeros((3, len(z)))
     for rows, function in (
@@ -85,10 +85,10 @@ def point_terms(law: Law, outcomes: Outcomes, z: Floats) -> Curve:
     ):
         if len(rows):
             value[rows], slope[rows], curvature[rows] = function(z[rows])
-    return Curve(value, slope, curvature)
+    return Derivatives(value, slope, curvature)
 
 
-def _at_point(z: Floats, curve: Curve) -> Contributions:
+def _at_point(z: Floats, curve: Derivatives) -> Contributions:
     """The chain rule for a function of z = (y − η) / σ, with η measured in units of σ."""
     both = z * curve.curvature + curve.slope
     by_location = -curve.slope
@@ -110,7 +110,7 @@ def _in_interval(law: Law, start: Floats, width: Floats) -> Floats:
     return terms
 
 
-def _tail_difference(log_tail: Callable[[Floats], Curve], near: Floats, far: Floats) -> Contributions:
+def _tail_difference(log_tail: Callable[[Floats], Derivatives], near: Floats, far: Floats) -> Contributions:
     """The terms of log(tail(near) − tail(far)) = log tail(near) + log(1 − e^gap), with gap < 0."""
     inner = _at_point(near, log_tail(near))
     outer = _at_point(far, log_tail(far))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numerics.arrays import Floats
+from ..numerics.arrays.types import Floats
 from . import means
 from .laws import ExtremeValue, Law, Logistic, Normal
 

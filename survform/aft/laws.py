@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numerics.arrays import Floats
+from ..numerics.arrays.types import Floats
 
 # exp(300) can still be squared, and no fit or curve can tell it from infinity.
 _LARGEST_EXPONENT = 300.0
 _LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
 
 
-class Curve(NamedTuple):
+class Derivatives(NamedTuple):
     """A function's values with its first and second derivatives."""
 
     value: Floats
@@ -30,17 +30,17 @@ class Law(ABC):
     deviation: float
 
     @abstractmethod
-    def log_density(self, z: Floats) -> Curve:
+    def log_density(self, z: Floats) -> Derivatives:
         """log f(z)."""
 
     @abstractmethod
-    def log_survival(self, z: Floats) -> Curve:
+    def log_survival(self, z: Floats) -> Derivatives:
         """log P(ε > z)."""
 
-    def log_cdf(self, z: Floats) -> Curve:
+    def log_cdf(self, z: Floats) -> Derivatives:
         """log P(ε ≤ z); this default holds for a symmetric law."""
         mirrored = self.log_survival(-z)
-        return Curve(mirrored.value, -mirrored.slope, mirrored.curvature)
+        return Derivatives(mirrored.value, -mirrored.slope, mirrored.curvature)
 
     @abstractmethod
     def cumhaz(self, z: Floats) -> Floats:
@@ -64,22 +64,22 @@ class ExtremeValue(Law):
 
     deviation = np.pi / np.sqrt(6)
 
-    def log_density(self, z: Floats) -> Curve:
+    def log_density(self, z: Floats) -> Derivatives:
         minus = self.log_survival(z).value
-        return Curve(z + minus, 1 + minus, minus)
+        return Derivatives(z + minus, 1 + minus, minus)
 
-    def log_survival(self, z: Floats) -> Curve:
+    def log_survival(self, z: Floats) -> Derivatives:
         minus = -np.exp(np.minimum(z, _LARGEST_EXPONENT))
-        return Curve(minus, minus, minus)
+        return Derivatives(minus, minus, minus)
 
-    def log_cdf(self, z: Floats) -> Curve:
+    def log_cdf(self, z: Floats) -> Derivatives:
         bounded = np.clip(z, -_LARGEST_EXPONENT, _LARGEST_EXPONENT)
         hazard = np.exp(bounded)
         cdf = -np.expm1(-hazard)
         slope = hazard * np.exp(-hazard) / cdf
         # 1 − hazard − slope cancels for a small hazard, where its series is exact to round-off.
         bend = np.where(hazard < 1e-4, -hazard / 2 - hazard**2 / 12, 1 - hazard - slope)
-        return Curve(np.log(cdf) + np.minimum(z - bounded, 0), slope, slope * bend)
+        return Derivatives(np.log(cdf) + np.minimum(z - bounded, 0), slope, slope * bend)
 
     def cumhaz(self, z: Floats) -> Floats:
         with np.errstate(over="ignore"):
@@ -102,15 +102,17 @@ class Logistic(Law):
 
     deviation = np.pi / np.sqrt(3)
 
-    def log_density(self, z: Floats) -> Curve:
+    def log_density(self, z: Floats) -> Derivatives:
         value, slope, curvature = self.log_survival(z)
-        return Curve(z + 2 * value, 1 + 2 * slope, 2 * curvature)
+        return Derivatives(z + 2 * value, 1 + 2 * slope, 2 * curvature)
 
-    def log_survival(self, z: Floats) -> Curve:
+    def log_survival(self, z: Floats) -> Derivatives:
         odds = np.exp(-np.abs(z))
         larger = 1 / (1 + odds)
         smaller = odds * larger
-        return Curve(-np.maximum(z, 0) - np.log1p(odds), -np.where(z > 0, larger, smaller), -smaller * larger)
+        return Derivatives(
+            -np.maximum(z, 0) - np.log1p(odds), -np.where(z > 0, larger, smaller), -smaller * larger
+        )
 
     def cumhaz(self, z: Floats) -> Floats:
         return np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z)))
@@ -125,10 +127,10 @@ class Normal(Law):
 
     deviation = 1.0
 
-    def log_density(self, z: Floats) -> Curve:
-        return Curve(-0.5 * z * z - _LOG_ROOT_TWO_PI, -z, np.full_like(z, -1.0))
+    def log_density(self, z: Floats) -> Derivatives:
+        return Derivatives(-0.5 * z * z - _LOG_ROOT_TWO_PI, -z, np.full_like(z, -1.0))
 
-    def log_survival(self, z: Floats) -> Curve:
+    def log_survival(self, z: Floats) -> Derivatives:
         from scipy.special import erfcx
 
         # One scaled error function gives the smaller tail and Mills' ratio, on either side of zero.
@@ -141,7 +143,7 @@ class Normal(Law):
         value = np.where(upper, exponent + np.log(scaled_tail), np.log1p(-scaled_tail * bell))
         # hazard − z cancels far out, where the curvature is −1 + 1/z² to round-off.
         curvature = np.where(z > 1e3, 1 / np.maximum(z, 1) ** 2 - 1, hazard * (z - hazard))
-        return Curve(value, -hazard, curvature)
+        return Derivatives(value, -hazard, curvature)
 
     def cumhaz(self, z: Floats) -> Floats:
         from scipy.special import log_ndtr

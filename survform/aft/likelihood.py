@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ..numerics.arrays import Floats, Ints
-from ..numerics.blocks import map_blocks, row_blocks, sum_blocks
-from ..numerics.covariance import invert
-from ..numerics.grouped import group_sums
-from ..numerics.newton import Evaluation
-from .contributions import Contributions, Outcomes, contributions, point_terms
+from ..numerics.arrays.blocks import map_blocks, row_blocks, sum_blocks
+from ..numerics.arrays.grouped import group_sums
+from ..numerics.arrays.types import Floats, Ints
+from ..numerics.inference.covariance import invert
+from ..numerics.optimize.newton import Quadratic
+from .contributions import Contributions, ScaledResponse, contributions, point_terms
 from .laws import Law
 
 
 @dataclass(frozen=True)
-class Likelihood:
+class LocationScaleLikelihood:
     """Rows of a location-scale model.
 
     ``columns`` is the design matrix transposed, (p, n). ``lower`` and ``upper`` bound each response on the
@@ -34,12 +34,12 @@ class Likelihood:
     fixed_scale: float
 
     @cached_property
-    def _blocks(self) -> list[tuple[slice, Outcomes]]:
+    def _blocks(self) -> list[tuple[slice, ScaledResponse]]:
         # A row's terms need about as much room as eight columns.
         blocks = row_blocks(len(self.lower), max(len(self.columns), 8))
-        return [(rows, Outcomes.from_bounds(self.lower[rows], self.upper[rows])) for rows in blocks]
+        return [(rows, ScaledResponse.from_bounds(self.lower[rows], self.upper[rows])) for rows in blocks]
 
-    def sample(self, rows: Ints) -> "Likelihood":
+    def sample(self, rows: Ints) -> "LocationScaleLikelihood":
         """The likelihood of some of the rows."""
         vectors = {name: getattr(self, name) for name in ("lower", "upper", "weights", "strata")}
         taken = {name: vector[rows] for name, vector in vectors.items() if vector is not None}
@@ -52,7 +52,7 @@ class Likelihood:
             return np.log([self.fixed_scale])
         return free if self.strata is None else free[self.strata[rows]]
 
-    def _terms(self, params: Floats, rows: slice, outcomes: Outcomes) -> Contributions:
+    def _terms(self, params: Floats, rows: slice, outcomes: ScaledResponse) -> Contributions:
         location = params[: len(self.columns)] @ self.columns[:, rows]
         return contributions(self.law, outcomes, location, self.log_scales(params, rows))
 
@@ -72,7 +72,7 @@ class Likelihood:
             result[width + self.strata, np.arange(n_rows)] = by_scale
         return result.T
 
-    def evaluate(self, params: Floats) -> Evaluation:
+    def evaluate(self, params: Floats) -> Quadratic:
         """The log-likelihood, its gradient, and a positive information that is the observed one at the optimum.
 
         In (β/σ, 1/σ) the log-likelihood of one stratum is concave (Olsen 1978). Carried over to (β, log σ),
@@ -82,14 +82,14 @@ class Likelihood:
             loglik, gradient, information = sum_blocks(
                 lambda block: self._point_sums(params, *block), self._blocks
             )
-            return Evaluation(
+            return Quadratic(
                 float(loglik), gradient[: len(params)], information[: len(params), : len(params)]
             )
         loglik, products, by_scale, mixed = sum_blocks(lambda block: self._sums(params, *block), self._blocks)
         scores, cross = mixed
         scale_score, scale_twice = by_scale
         if not self.n_scales:
-            return Evaluation(float(loglik), scores[0], products)
+            return Quadratic(float(loglik), scores[0], products)
         own = np.diag(-scale_twice - scale_score)
         # Several strata share β, so their scores do not vanish singly. They come back in once it is safe.
         if self.n_scales == 1 or not _is_positive(products, cross, own):
@@ -98,9 +98,11 @@ class Likelihood:
         width = len(products)
         information[:width, :width], information[width:, width:] = products, own
         information[width:, :width], information[:width, width:] = -cross, -cross.T
-        return Evaluation(float(loglik), np.concatenate([scores.sum(axis=0), scale_score]), information)
+        return Quadratic(float(loglik), np.concatenate([scores.sum(axis=0), scale_score]), information)
 
-    def _point_sums(self, params: Floats, rows: slice, outcomes: Outcomes) -> tuple[Any, Floats, Floats]:
+    def _point_sums(
+        self, params: Floats, rows: slice, outcomes: ScaledResponse
+    ) -> tuple[Any, Floats, Floats]:
         """With one scale and no interval, z acts as one more column, and one product gives all the information."""
         columns = self.columns[:, rows]
         log_scale = params[-1] if self.n_scales else math.log(self.fixed_scale)
@@ -120,7 +122,9 @@ class Likelihood:
         information[-1, -1] += n_exact
         return value.sum() - n_exact * log_scale, gradient, information
 
-    def _sums(self, params: Floats, rows: slice, outcomes: Outcomes) -> tuple[Any, Floats, Floats, Floats]:
+    def _sums(
+        self, params: Floats, rows: slice, outcomes: ScaledResponse
+    ) -> tuple[Any, Floats, Floats, Floats]:
         terms, columns = self._terms(params, rows, outcomes), self.columns[:, rows]
         if self.weights is not None:
             terms = Contributions(*(term * self.weights[rows] for term in terms))

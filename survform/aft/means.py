@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from ..numerics.arrays import Floats
+from ..numerics.arrays.types import Floats
 
 #: Takes the time t, its standardised value z, the location and the scale.
 RestrictedMean = Callable[[Floats, Floats, Floats, Floats], Floats]

@@ -6,19 +6,19 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..checks import positive
 from ..errors import DataError, UnsupportedError, check_choice, listed
 from ..formula import Covariates, ModelFrame
-from ..numerics.arguments import positive
-from ..numerics.arrays import Floats
-from ..numerics.blocks import check_memory, shared_threads
-from ..numerics.covariance import finite_part, sandwich, score_variance
-from ..numerics.newton import MAX_ITER, TOL, Evaluation, Optimum
-from ..results.nested import outside_span
-from ..results.variance import RobustModel
+from ..numerics.arrays.blocks import check_memory, shared_threads
+from ..numerics.arrays.types import Floats
+from ..numerics.inference.covariance import finite_part, sandwich, score_variance
+from ..numerics.optimize.newton import MAX_ITER, TOL, Optimum, Quadratic
+from ..results.inference.anova import outside_span
+from ..results.inference.variance import RobustModel
 from ..surv import Surv
 from . import solver
 from .distributions import DISTRIBUTIONS
-from .likelihood import Likelihood
+from .likelihood import LocationScaleLikelihood
 from .results import AFTRecord, AFTResults, has_intercept, parameter_names
 
 
@@ -81,7 +81,7 @@ class AFT(RobustModel):
         self.weight_unit = 1.0 if frame.sampling.weights is None else float(frame.sampling.weights.mean())
         weights = None if frame.sampling.weights is None else frame.sampling.weights / self.weight_unit
         shift = self.origin if frame.offset is None else self.origin + frame.offset
-        self.likelihood = Likelihood(
+        self.likelihood = LocationScaleLikelihood(
             self.distribution.law,
             columns,
             lower - shift,
@@ -161,14 +161,14 @@ class AFT(RobustModel):
         with shared_threads(likelihood.columns.size):
             optimum = solver.maximise(likelihood, self.has_intercept, max_iter, tol)
             optimum.report(self.exog_names)
-            return self.result_at(optimum)
+            return self._result_at(optimum)
 
-    def result_at(self, optimum: Optimum) -> AFTResults:
+    def _result_at(self, optimum: Optimum) -> AFTResults:
         """The result for an optimum of this model's likelihood."""
-        likelihood, bread = self.likelihood, self.uncentring @ finite_part(optimum.covariance)
+        likelihood, bread = self.likelihood, self._uncentring @ finite_part(optimum.covariance)
         robust = sandwich(bread, self._score_variance(optimum.params)) if self.robust else None
-        naive = self._covariance(bread @ self.uncentring.T / self.weight_unit, optimum)
-        params = self.uncentring @ optimum.params
+        naive = self._covariance(bread @ self._uncentring.T / self.weight_unit, optimum)
+        params = self._uncentring @ optimum.params
         params[0] += self.origin
         response = self.frame.response
         last = response.time if response.upper is None else response.upper
@@ -189,16 +189,16 @@ class AFT(RobustModel):
             time_range=(min(0.0, float(response.time.min())), float(last.max())),
         )
         reweighted = partial(self._reweighted, optimum.params)
-        return AFTResults(self, self._jackknifed(record, reweighted, self.uncentring), optimum)
+        return AFTResults(self, self._jackknifed(record, reweighted, self._uncentring), optimum)
 
-    def _reweighted(self, params: Floats, factor: Floats) -> Evaluation:
+    def _reweighted(self, params: Floats, factor: Floats) -> Quadratic:
         weights = self.likelihood.weights
         return replace(self.likelihood, weights=factor * (1.0 if weights is None else weights)).evaluate(
             params
         )
 
     @property
-    def uncentring(self) -> Floats:
+    def _uncentring(self) -> Floats:
         """The matrix that turns the likelihood's parameters into those of the columns as given."""
         matrix = np.eye(len(self.center) + self.likelihood.n_scales)
         matrix[0, : len(self.center)] -= self.center
@@ -214,11 +214,11 @@ class AFT(RobustModel):
         likelihood = self.likelihood
         terms = likelihood.row_terms(params)
         weights = 1.0 if likelihood.weights is None else likelihood.weights
-        weights = weights if self.row_copies is None else weights / np.sqrt(self.row_copies)
+        weights = weights if self._row_copies is None else weights / np.sqrt(self._row_copies)
         scores = likelihood.by_parameter(terms.by_location * weights, terms.by_scale * weights)
         return score_variance(scores.__getitem__, scores.shape, self.cluster)
 
-    def null_loglik(self) -> float:
+    def _null_loglik(self) -> float:
         """The greatest log-likelihood with only an intercept, the offset and the scales."""
         return self._loglik(solver.maximise(solver.intercept_only(self.likelihood), intercept=True))
 
@@ -228,7 +228,7 @@ class AFT(RobustModel):
         optimum = solver.maximise(likelihood, self.has_intercept)
         return self._loglik(optimum), int((~optimum.aliased).sum())
 
-    def not_nested_in(self, other: Self) -> str | None:
+    def _not_nested_in(self, other: Self) -> str | None:
         """Why this model is no special case of ``other``, which has the same rows; None if it is one."""
         if len({(type(model.distribution.law), model.distribution.logged) for model in (self, other)}) > 1:
             return f"their distributions are {self.dist!r} and {other.dist!r}"

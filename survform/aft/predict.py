@@ -6,11 +6,11 @@ import numpy as np
 
 from ..errors import DataError, check_choice, listed
 from ..formula import Covariates
-from ..numerics.arrays import Floats
-from ..numerics.covariance import finite_part
-from ..numerics.linear import row_variances
-from ..results.arguments import read_numbers
-from ..results.terms import labelled_prediction, term_effects
+from ..numerics.arrays.linear import row_variances
+from ..numerics.arrays.types import Floats
+from ..numerics.inference.covariance import finite_part
+from ..results.prediction.arguments import read_numbers
+from ..results.prediction.terms import labelled_prediction, term_effects
 
 if TYPE_CHECKING:
     from .results import AFTResults
@@ -19,25 +19,27 @@ if TYPE_CHECKING:
 def predict(fit: "AFTResults", newdata: Any, type: str, se_fit: bool, p: Any) -> Any:
     """See `AFTResults.predict`."""
     check_choice("type", type, ("response", "lp", "link", "linear", "terms", "quantile", "uquantile"))
-    rows = fit.model.covariates() if newdata is None else fit.design.transform(newdata)
-    covariance, width = finite_part(fit.record.covariance), rows.exog.shape[1]
+    rows = fit.model.covariates() if newdata is None else fit._design.transform(newdata)
+    covariance, width = finite_part(fit._record.covariance), rows.exog.shape[1]
     if type == "terms":
-        values, error = term_effects(fit.design, rows.exog - fit.record.means, fit.coefficients, covariance)
-        return labelled_prediction(rows, values, error if se_fit else None, list(fit.design.terms))
+        values, error = term_effects(
+            fit._design, rows.exog - fit._record.means, fit._coefficients, covariance
+        )
+        return labelled_prediction(rows, values, error if se_fit else None, list(fit._design.terms))
     labels: Any = type
-    values = fit.location(rows)
+    values = fit._location(rows)
     variance = row_variances(rows.exog, covariance[:width, :width]) if se_fit else np.zeros(len(values))
     if type.endswith("quantile"):
         labels, shares = read_numbers(p, "p")
         if not ((shares > 0) & (shares < 1)).all():
             raise DataError(f"p must lie between 0 and 1, but is {listed(labels)}. For the median give 0.5.")
-        spread = fit.row_scales(rows)[:, None] * fit.distribution.law.inverse_cumhaz(-np.log1p(-shares))
+        spread = fit._row_scales(rows)[:, None] * fit._distribution.law.inverse_cumhaz(-np.log1p(-shares))
         values, variance = values[:, None] + spread, variance[:, None] + _scale_part(rows, spread, covariance)
         if not np.ndim(p):
             values, variance, labels = values[:, 0], variance[:, 0], type
     error = np.sqrt(variance)
-    if type in ("response", "quantile") and fit.distribution.logged:
-        values = fit.distribution.restore(values)
+    if type in ("response", "quantile") and fit._distribution.logged:
+        values = fit._distribution.restore(values)
         error = error * values
     return labelled_prediction(rows, values, error if se_fit else None, labels)
 

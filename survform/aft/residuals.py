@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..numerics.arrays import Floats
-from ..numerics.covariance import finite_part
-from ..numerics.linear import row_variances
-from ..numerics.newton import Optimum
-from .contributions import Outcomes, contributions
+from ..numerics.arrays.linear import row_variances
+from ..numerics.arrays.types import Floats
+from ..numerics.inference.covariance import finite_part
+from ..numerics.optimize.newton import Optimum
+from .contributions import ScaledResponse, contributions
 
 if TYPE_CHECKING:
     from .model import AFT
@@ -44,17 +44,17 @@ def of_kind(model: "AFT", optimum: Optimum, kind: str) -> Floats:
     inverse = finite_part(optimum.covariance) / model.weight_unit
     if kind.startswith("ld"):
         return row_variances(pull, inverse)
-    change = inverse @ model.uncentring.T
+    change = inverse @ model._uncentring.T
     if kind == "dfbetas":
         with np.errstate(invalid="ignore"):
-            change = change / np.sqrt((model.uncentring @ change).diagonal())
+            change = change / np.sqrt((model._uncentring @ change).diagonal())
     return pull @ change
 
 
 def _best_location(model: "AFT", log_scale: Floats) -> Floats:
     """The xβ that makes an exact time or an interval likeliest, and a censored row's one bound."""
     likelihood = model.likelihood
-    outcomes = Outcomes.from_bounds(likelihood.lower, likelihood.upper)
+    outcomes = ScaledResponse.from_bounds(likelihood.lower, likelihood.upper)
     best = np.where(np.isfinite(likelihood.upper), outcomes.value, likelihood.lower)
     scale = np.exp(log_scale[outcomes.interval])
     best[outcomes.interval] -= scale * likelihood.law.best_start(outcomes.width / scale)
@@ -65,7 +65,7 @@ def _saturated(model: "AFT", log_scale: Floats) -> Floats:
     """The most that each row could add to the log-likelihood; for one that is censored on a side, zero."""
     likelihood = model.likelihood
     rows = np.flatnonzero(np.isfinite(likelihood.lower) & np.isfinite(likelihood.upper))
-    outcomes = Outcomes.from_bounds(likelihood.lower[rows], likelihood.upper[rows])
+    outcomes = ScaledResponse.from_bounds(likelihood.lower[rows], likelihood.upper[rows])
     best = _best_location(model, log_scale)[rows]
     saturated = np.zeros(len(log_scale))
     saturated[rows] = contributions(likelihood.law, outcomes, best, log_scale[rows]).loglik

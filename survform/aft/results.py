@@ -10,12 +10,12 @@ import pandas as pd
 
 from ..errors import UnsupportedError, check_choice
 from ..formula import Covariates, Design
-from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.linear import linear_predictor
-from ..numerics.newton import Optimum
-from ..results.coefficients import CoefficientResults
-from ..results.hypotheses import ChiSquared
-from ..results.summary import Summary, Table, number
+from ..numerics.arrays.linear import linear_predictor
+from ..numerics.arrays.types import Bools, Floats, Ints
+from ..numerics.optimize.newton import Optimum
+from ..results.inference.coefficients import CoefficientResults
+from ..results.inference.hypotheses import ChiSquared
+from ..results.report.summary import Summary, Table, number
 from . import predict, residuals
 from .distributions import DISTRIBUTIONS, Distribution, ParametricCurves
 
@@ -62,10 +62,10 @@ def parameter_names(design: Design, n_scales: int) -> list[str]:
 class AFTResults(CoefficientResults):
     """A fitted accelerated failure time model; see :func:`survform.survreg`."""
 
-    kind = "survreg"
-    saved = CoefficientResults.saved | {"record": AFTRecord, "llnull": float}
+    _kind = "survreg"
+    _saved = CoefficientResults._saved | {"_record": AFTRecord, "llnull": float}
 
-    record: AFTRecord
+    _record: AFTRecord
     _optimum: Optimum
 
     def __init__(self, model: "AFT", record: AFTRecord, optimum: Optimum) -> None:
@@ -73,56 +73,58 @@ class AFTResults(CoefficientResults):
         vars(self)["_optimum"] = optimum
 
     def plain_sandwich(self) -> Self:
-        return self.model.as_plain().result_at(self._optimum)
+        return self.model._as_plain()._result_at(self._optimum)
 
     @property
-    def distribution(self) -> Distribution:
+    def _distribution(self) -> Distribution:
         """The error law and the time scale that ``dist`` names."""
-        return DISTRIBUTIONS[self.record.dist]
+        return DISTRIBUTIONS[self._record.dist]
 
     @cached_property
     def llnull(self) -> float:
         """The log-likelihood with only an intercept, the offset and the scales."""
-        return self.model.null_loglik()
+        return self.model._null_loglik()
 
     @property
     def _width(self) -> int:
-        return len(self.design.column_names)
+        return len(self._design.column_names)
 
     @property
     def _names(self) -> Sequence[str]:
-        return parameter_names(self.design, len(self.record.params) - self._width)
+        return parameter_names(self._design, len(self._record.params) - self._width)
 
     @property
     def _ratio(self) -> str | None:
-        return "time ratio" if self.distribution.logged else None
+        return "time ratio" if self._distribution.logged else None
 
     @property
     def _scales(self) -> Floats:
-        fixed = self.record.fixed_scale
-        return np.exp(self.record.params[self._width :]) if fixed is None else np.array([fixed])
+        fixed = self._record.fixed_scale
+        return np.exp(self._record.params[self._width :]) if fixed is None else np.array([fixed])
 
     @property
     def scale(self) -> Any:
         """σ: a number, or with ``strata()`` a Series. A Weibull's shape is 1 / σ."""
-        if not self.design.n_strata:
+        if not self._design.n_strata:
             return float(self._scales[0])
-        return pd.Series(self._scales, pd.Index(self.design.strata_names), name="scale")
+        return pd.Series(self._scales, pd.Index(self._design.strata_names), name="scale")
 
     @property
     def time_ratios(self) -> pd.Series:
         """exp(β): the factor by which a unit of each covariate stretches every quantile of the time."""
-        if not self.distribution.logged:
+        if not self._distribution.logged:
             raise UnsupportedError(
-                f"dist={self.record.dist!r} models the time itself, so its params are differences in time, "
+                f"dist={self._record.dist!r} models the time itself, so its params are differences in time, "
                 'not ratios. For time ratios use dist="lognormal" or "loglogistic".'
             )
         with np.errstate(over="ignore"):
-            return np.exp(self.params.iloc[int(has_intercept(self.design)) : self._width]).rename(self._ratio)
+            return np.exp(self.params.iloc[int(has_intercept(self._design)) : self._width]).rename(
+                self._ratio
+            )
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """The coefficients with intervals at level 1 − ``alpha``, and the fit's statistics."""
-        record, facts, notes = self.record, self._facts(), self._notes()
+        record, facts, notes = self._record, self._facts(), self._notes()
         if record.status_counts[2:].any():
             right, exact, left, interval = (f"{count:,}" for count in record.status_counts)
             facts.append(
@@ -137,7 +139,7 @@ class AFTResults(CoefficientResults):
         elif len(self._scales) == 1:
             statistics.insert(0, ("Scale:", number(self._scales[0])))
         slopes = range(1, self._width)
-        if has_intercept(self.design) and (df := int(self._estimated[slopes].sum())):
+        if has_intercept(self._design) and (df := int(self._estimated[slopes].sum())):
             ratio = ChiSquared(2 * (self.llf - self.llnull), df, valid=not record.robust)
             statistics.append(("Likelihood ratio test:", str(ratio)))
             statistics.append(("Wald test:", str(self._wald(slopes))))
@@ -147,16 +149,16 @@ class AFTResults(CoefficientResults):
         else:
             statistics.append(("AIC:", f"{self.aic:.2f}"))
         family = (
-            "accelerated failure time model" if self.distribution.logged else "regression of censored times"
+            "accelerated failure time model" if self._distribution.logged else "regression of censored times"
         )
-        return Summary(f"{self.distribution.title} {family}", facts, self._tables(alpha), statistics, notes)
+        return Summary(f"{self._distribution.title} {family}", facts, self._tables(alpha), statistics, notes)
 
     def _tables(self, alpha: float) -> list[Table]:
         """The covariates' effects; then the intercept and the log scales, whose exponentials are no ratios."""
         effects, others = self._coefficient_table(alpha, self._ratio), self._coefficient_table(alpha, None)
         if self._ratio is None:
             return [others]
-        first = int(has_intercept(self.design))
+        first = int(has_intercept(self._design))
         return [
             replace(effects, rows=effects.rows[first : self._width]),
             replace(others, rows=[*others.rows[:first], *others.rows[self._width :]]),
@@ -203,29 +205,29 @@ class AFTResults(CoefficientResults):
         """
         return predict.predict(self, newdata, type, se_fit, p)
 
-    def location(self, covariates: Covariates) -> Floats:
+    def _location(self, covariates: Covariates) -> Floats:
         """xβ + offset."""
-        values = linear_predictor(covariates.exog, self.coefficients[: self._width])
+        values = linear_predictor(covariates.exog, self._coefficients[: self._width])
         return values if covariates.offset is None else values + covariates.offset
 
-    def row_scales(self, covariates: Covariates) -> Floats:
+    def _row_scales(self, covariates: Covariates) -> Floats:
         """Each row's σ."""
         strata = np.zeros(len(covariates.exog), dtype=int) if covariates.strata is None else covariates.strata
         return self._scales[strata]
 
     def _information(self) -> Floats:
-        centring = np.linalg.inv(self.model.uncentring)
+        centring = np.linalg.inv(self.model._uncentring)
         return centring.T @ self._optimum.last.information @ centring * self.model.weight_unit
 
     def _risk(self, covariates: Covariates) -> Floats:
-        return -self.location(covariates)
+        return -self._location(covariates)
 
     def _training_risk(self) -> Floats:
         return self._risk(self.model.covariates())
 
     def _curves(self, covariates: Covariates) -> ParametricCurves:
-        location, scale = self.location(covariates), self.row_scales(covariates)
-        return ParametricCurves(self.distribution, location[:, None], scale[:, None])
+        location, scale = self._location(covariates), self._row_scales(covariates)
+        return ParametricCurves(self._distribution, location[:, None], scale[:, None])
 
     def _drawn_times(self, end: float) -> tuple[Floats, bool]:
-        return np.linspace(*self.record.time_range, 501), False
+        return np.linspace(*self._record.time_range, 501), False

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..numerics.arrays import Floats
-from ..numerics.covariance import invert
-from ..numerics.newton import MAX_ITER, TOL, Optimum, newton
-from .likelihood import Likelihood
+from ..numerics.arrays.types import Floats
+from ..numerics.inference.covariance import invert
+from ..numerics.optimize.newton import MAX_ITER, TOL, Optimum, newton
+from .likelihood import LocationScaleLikelihood
 
 #: A pilot fit uses one row in this many, if that leaves it enough events for each parameter.
 _THINNING = 16
@@ -17,7 +17,9 @@ _FEWEST_PILOT_ROWS = 1000
 _ROUGH_STEPS, _ROUGH_TOL = 20, 0.5
 
 
-def maximise(likelihood: Likelihood, intercept: bool, max_iter: int = MAX_ITER, tol: float = TOL) -> Optimum:
+def maximise(
+    likelihood: LocationScaleLikelihood, intercept: bool, max_iter: int = MAX_ITER, tol: float = TOL
+) -> Optimum:
     """Newton's method. On many rows the long early steps are taken on a sample of them.
 
     ``intercept`` says that the first column is all ones.
@@ -42,12 +44,12 @@ def maximise(likelihood: Likelihood, intercept: bool, max_iter: int = MAX_ITER, 
     return newton(likelihood.evaluate, _start(likelihood, intercept), max_iter, tol)
 
 
-def intercept_only(likelihood: Likelihood) -> Likelihood:
+def intercept_only(likelihood: LocationScaleLikelihood) -> LocationScaleLikelihood:
     """The model with one location for all rows, and the same scales."""
     return replace(likelihood, columns=np.ones((1, len(likelihood.lower))))
 
 
-def _start(likelihood: Likelihood, intercept: bool) -> Floats:
+def _start(likelihood: LocationScaleLikelihood, intercept: bool) -> Floats:
     """Roughly the intercept-only fit, if the model contains it and it is finite; otherwise least squares."""
     if not likelihood.n_scales:
         return _narrowing(likelihood)
@@ -62,7 +64,7 @@ def _start(likelihood: Likelihood, intercept: bool) -> Floats:
     return np.append(coefficients, np.full(likelihood.n_scales, np.log(scale)))
 
 
-def _pilot(likelihood: Likelihood, intercept: bool) -> Floats | None:
+def _pilot(likelihood: LocationScaleLikelihood, intercept: bool) -> Floats | None:
     """The estimate from a sample of the rows, if they are many and it is finite."""
     size = len(likelihood.lower) // _THINNING
     if size < _FEWEST_PILOT_ROWS:
@@ -77,7 +79,7 @@ def _pilot(likelihood: Likelihood, intercept: bool) -> Floats | None:
     return optimum.params if optimum.settled and np.isfinite(optimum.covariance).all() else None
 
 
-def _narrowing(likelihood: Likelihood) -> Floats:
+def _narrowing(likelihood: LocationScaleLikelihood) -> Floats:
     """Follow the estimate from a scale that suits the data down to the fixed one.
 
     Far from the optimum a scale that is too small lets one row swamp the information, and every column
@@ -91,7 +93,7 @@ def _narrowing(likelihood: Likelihood) -> Floats:
     return coefficients
 
 
-def _least_squares(likelihood: Likelihood) -> tuple[Floats, float]:
+def _least_squares(likelihood: LocationScaleLikelihood) -> tuple[Floats, float]:
     """Coefficients and a scale, from regressing each row's last finite bound as though it were exact."""
     columns, law = likelihood.columns, likelihood.law
     bounded = np.isfinite(likelihood.upper)

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..checks import as_array, count
 from ..formula import as_frame
-from ..metrics.ranking import NO_PAIRS
+from ..metrics.harrell_uno import NO_PAIRS
 from ..metrics.scorecard import integrated_scores
 from ..metrics.uncertainty import Score
-from ..numerics.arguments import as_array, count
-from ..numerics.arrays import Ints
-from ..numerics.blocks import progress
-from ..numerics.grouped import group_sums
-from ..numerics.kaplan_meier import ratio
-from ..numerics.tails import check_alpha
-from ..results.forecasts import Predictions
-from ..results.holdout import Holdout, crossed
+from ..numerics.arrays.blocks import progress
+from ..numerics.arrays.grouped import group_sums
+from ..numerics.arrays.types import Ints
+from ..numerics.inference.tails import check_alpha
+from ..numerics.risk.kaplan_meier import ratio
+from ..results.scoring.holdout import Holdout, crossed
+from ..results.scoring.predictions import Predictions
 from .repeating import repeat_rows
 from .splitting import Fitter, OutOfRange, Study, read_recipes, shared_rows
 from .tables import annotated, tabulate

@@ -7,18 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..checks import as_array, random_stream
+from ..data.table import DataTable
 from ..errors import DataError, SurvformError, listed
 from ..formula import ModelFrame, Sampling, fix_levels, model_frame
-from ..formula.table import Table
 from ..metrics.inputs import EVERY_KIND, response
-from ..numerics.arguments import as_array, random_stream
-from ..numerics.arrays import Bools, Ints
+from ..numerics.arrays.grouped import ranks
+from ..numerics.arrays.types import Bools, Ints
 from ..numerics.folds import assign_folds, confined, linked, spread
-from ..numerics.grouped import ranks
-from ..results.forecasts import Piece, Predictions
-from ..results.holdout import Holdout
 from ..results.regression import RegressionResults
-from ..results.scored_rows import check_same_response
+from ..results.scoring.holdout import Holdout
+from ..results.scoring.predictions import Piece, Predictions
+from ..results.scoring.scored_rows import check_same_response
 from .tables import check_fit
 
 Fitter = Callable[..., RegressionResults]
@@ -135,7 +135,7 @@ class Study:
         return found
 
     def _given(self, labels: Any, repeats: int) -> Ints:
-        table, groups = Table(self.data), self.holdout.sampling.units
+        table, groups = DataTable(self.data), self.holdout.sampling.units
         column = table.column(labels) if isinstance(labels, str) else table.argument(labels, "folds")
         if column.missing()[self.rows].any():
             raise DataError(f"The folds {column.name!r} have missing labels. Give every row a fold.")
@@ -153,7 +153,7 @@ class Study:
             train, test = np.append(self.rows[fold != number], self.spare), np.flatnonzero(fold == number)
             try:
                 fit = self.recipes[name].fit(self.data, np.sort(train))
-                covariates = fit.design.transform(self.data.take(self.rows[test]))
+                covariates = fit._design.transform(self.data.take(self.rows[test]))
             except SurvformError as error:
                 error.add_note(f"This arose in fold {number} of cross-validating {name!r}.")
                 raise

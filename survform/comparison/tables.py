@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, listed, warn
-from ..metrics.uncertainty import COLUMNS, Intervals, Score
-from ..numerics.tails import check_alpha
-from ..results.holdout import Holdout
+from ..metrics.uncertainty import COLUMNS, Score, ScoreIntervals
+from ..numerics.inference.tails import check_alpha
 from ..results.regression import RegressionResults
-from ..results.scored_rows import read_test
+from ..results.scoring.holdout import Holdout
+from ..results.scoring.scored_rows import read_test
 
 
 def compare(
@@ -79,7 +79,7 @@ def check_fit(fit: object, subject: str) -> None:
 def tabulate(
     names: Sequence[str],
     scores: Sequence[Iterable[tuple[str, Score]]],
-    intervals: Intervals,
+    intervals: ScoreIntervals,
 ) -> pd.DataFrame:
     """Each model's scores, then each later model's differences from the first."""
     labels = [*names, *(f"{name} - {names[0]}" for name in names[1:])]

@@ -2,8 +2,8 @@
 
 from ..errors import DataError, DataWarning, UnsupportedError, check_choice, listed, warn
 from ..formula import ModelFrame
-from ..formula.subjects import unnamed_recurrences
-from ..numerics.arrays import Ints
+from ..formula.frame.subjects import unnamed_recurrences
+from ..numerics.arrays.types import Ints
 
 
 def check_options(ties: str, robust: bool | None) -> None:

@@ -6,9 +6,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..errors import DataError, listed
-from ..numerics.arrays import Floats
-from ..numerics.covariance import finite_part, invert, quadratic_test, sandwich
-from ..numerics.newton import MAX_ITER, Evaluation, newton
+from ..numerics.arrays.types import Floats
+from ..numerics.inference.covariance import finite_part, invert, quadratic_test, sandwich
+from ..numerics.optimize.newton import MAX_ITER, Quadratic, newton
 from .record import AtStart, CoxRecord
 
 
@@ -30,7 +30,7 @@ class Objective(Protocol):
     def guess(self) -> Floats | None:
         """A cheap first estimate, if there is one."""
 
-    def evaluate(self, beta: Floats) -> Evaluation:
+    def evaluate(self, beta: Floats) -> Quadratic:
         """The log-likelihood, gradient and information."""
 
     def score_variance(self, beta: Floats) -> Floats:

@@ -9,17 +9,17 @@ import pandas as pd
 
 from ..errors import DataError, UnsupportedError, check_choice, listed
 from ..formula import ModelFrame
-from ..metrics.ranking import Concordance, score_pairs
-from ..numerics.concordance import Pairs
-from ..numerics.linear import linear_predictor
-from ..numerics.newton import MAX_ITER, TOL
-from ..results.prediction import Extend, Reading
-from ..results.step_curves import StepCurves
+from ..metrics.harrell_uno import Concordance, score_pairs
+from ..numerics.arrays.linear import linear_predictor
+from ..numerics.concordance.pairs import Pairs
+from ..numerics.optimize.newton import MAX_ITER, TOL
+from ..results.curves.survival import StepCurves
+from ..results.prediction.predictor import Extend, Reading
 from ..surv import Surv
-from .bands import ModelCurves
+from .curves.bands import ModelCurves
+from .likelihood.subdistribution import SubdistributionSets
 from .model import CoxPH
 from .results import CoxResults
-from .subdistribution import SubdistributionSets
 
 
 @dataclass(frozen=True)
@@ -47,12 +47,12 @@ class FineGrayResults(CoxResults):
     the cumulative incidence, which is not the chance of being free of all events.
     """
 
-    kind = "crr"
-    saved = CoxResults.saved | {"causes": Causes}
+    _kind = "crr"
+    _saved = CoxResults._saved | {"_causes": Causes}
     _title, _ratio = "Fine-Gray model of the subdistribution hazard", "subdistribution hazard ratio"
 
     @cached_property
-    def causes(self) -> Causes:
+    def _causes(self) -> Causes:
         """The modelled cause and its competitors."""
         return self.model.causes
 
@@ -65,7 +65,7 @@ class FineGrayResults(CoxResults):
 
     def plot_incidence(self, newdata: Any, times: Any = None, *, ax: Any = None) -> Any:
         """Draw the cumulative incidence of each complete row, named by its index, and return the axes."""
-        from ..results.curve_figures import individual_curves
+        from ..results.report.curve_figures import individual_curves
 
         return individual_curves(self, newdata, times, True, ax)
 
@@ -90,7 +90,7 @@ class FineGrayResults(CoxResults):
 
     def _complement(self, curves: StepCurves) -> "IncidenceComplements":
         parts = {field.name: getattr(curves, field.name) for field in fields(curves)}
-        parts["title"] = f"One minus the cumulative incidence of {self.causes.name}, from a Fine-Gray model"
+        parts["title"] = f"One minus the cumulative incidence of {self._causes.name}, from a Fine-Gray model"
         return IncidenceComplements(**parts)
 
     def evaluate(self, test: Any, times: Any = None, **options: Any) -> Any:
@@ -118,14 +118,14 @@ class FineGrayResults(CoxResults):
             weights *= likelihood.weights[rows]
         strata = (np.arange(len(rows)) >= n) + 2 * sets.stratum()[rows]
         pairs = Pairs(stop, sets.event[rows], start=start, weights=weights, strata=strata)
-        risk = linear_predictor(likelihood.exog, self.coefficients)
+        risk = linear_predictor(likelihood.exog, self._coefficients)
         if likelihood.offset is not None:
             risk += likelihood.offset
-        return score_pairs(pairs, risk[rows], model.frame.sampling, model.from_rows(np.arange(n))[rows])
+        return score_pairs(pairs, risk[rows], model.frame.sampling, model._from_rows(np.arange(n))[rows])
 
     def _facts(self) -> list[tuple[str, str]]:
         facts = super()._facts()
-        others = ", ".join(f"{count:,} (cause {name})" for name, count in self.causes.competing.items())
+        others = ", ".join(f"{count:,} (cause {name})" for name, count in self._causes.competing.items())
         return [*facts[:3], ("Competing:", others or "none"), *facts[3:]]
 
     def _predict(

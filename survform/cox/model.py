@@ -9,21 +9,23 @@ import numpy as np
 
 from ..errors import listed
 from ..formula import ModelFrame, is_dask_frame
-from ..numerics.arrays import Floats, Ints
-from ..numerics.blocks import check_memory, map_blocks, row_blocks, shared_threads, sum_blocks
-from ..numerics.grouped import group_sums, order
-from ..numerics.linear import add_to_rows
-from ..numerics.newton import MAX_ITER, TOL, Evaluation, newton
-from ..numerics.risk_sets import RiskSets
-from ..results.nested import outside_span
-from ..results.variance import RobustModel
+from ..numerics.arrays.blocks import check_memory, map_blocks, row_blocks, shared_threads, sum_blocks
+from ..numerics.arrays.grouped import group_sums, order
+from ..numerics.arrays.linear import add_to_rows
+from ..numerics.arrays.types import Floats, Ints
+from ..numerics.optimize.newton import MAX_ITER, TOL, Quadratic, newton
+from ..numerics.risk.risk_sets import RiskSets
+from ..results.inference.anova import outside_span
+from ..results.inference.variance import RobustModel
 from ..surv import Surv
-from . import checks, residuals, small
+from . import checks
+from .diagnostics import residuals
 from .estimation import estimate
-from .exact import ExactLikelihood
-from .likelihood import PartialLikelihood
+from .likelihood import small
+from .likelihood.exact import ExactLikelihood
+from .likelihood.partial import PartialLikelihood
+from .likelihood.time_transform import Transform, expand, transforms_by_term
 from .results import CoxResults
-from .time_transform import Transform, expand, transforms_by_term
 
 
 class CoxPH(RobustModel):
@@ -85,7 +87,7 @@ class CoxPH(RobustModel):
         if transforms:
             sets, matrix, self.source, design = expand(sets, matrix, frame.design, transforms)
             self.frame = replace(self.frame, design=design)
-        weights, offset = self.from_rows(frame.sampling.weights), self.from_rows(frame.offset)
+        weights, offset = self._from_rows(frame.sampling.weights), self._from_rows(frame.offset)
         #: What was subtracted from each column, to keep the sums of squares small: its mean, which R weights
         #: except on start-stop rows.
         self.center = _centre(matrix, weights if frame.response.start is None else None)
@@ -93,11 +95,11 @@ class CoxPH(RobustModel):
         self.unit = self.likelihood.unit
         self._kernel = self._kernel_for(self.likelihood)
 
-    def from_rows(self, values: Any) -> Any:
+    def _from_rows(self, values: Any) -> Any:
         """Values of the frame's rows, or None, for the likelihood's rows."""
         return values if values is None or self.source is None else values.take(self.source, axis=0)
 
-    def to_rows(self, values: Floats) -> Floats:
+    def _to_rows(self, values: Floats) -> Floats:
         """Values of the likelihood's rows, summed for each of the frame's rows."""
         return values if self.source is None else group_sums(self.source, values, len(self.frame.response))
 
@@ -112,10 +114,10 @@ class CoxPH(RobustModel):
             reweighted = partial(self._reweighted, np.nan_to_num(record.params))
             return self.results(self, self._jackknifed(record, reweighted))
 
-    def _reweighted(self, beta: Floats, factor: Floats) -> Evaluation:
-        return self.likelihood.reweighted(self.from_rows(factor)).evaluate(beta)
+    def _reweighted(self, beta: Floats, factor: Floats) -> Quadratic:
+        return self.likelihood.reweighted(self._from_rows(factor)).evaluate(beta)
 
-    def evaluate(self, beta: Floats) -> Evaluation:
+    def evaluate(self, beta: Floats) -> Quadratic:
         """The log-likelihood, gradient and information at ``beta``."""
         return self._kernel.evaluate(beta)
 
@@ -139,7 +141,7 @@ class CoxPH(RobustModel):
         optimum = newton(evaluate, np.zeros(len(columns)) if start is None else start, unit=self.unit)
         return optimum.last.loglik, int((~optimum.aliased).sum())
 
-    def not_nested_in(self, other: Self) -> str | None:
+    def _not_nested_in(self, other: Self) -> str | None:
         """Why this model is no special case of ``other``, which has the same rows; None if it is one."""
         mine, theirs = self.likelihood, other.likelihood
         if self.ties != other.ties:
@@ -150,7 +152,7 @@ class CoxPH(RobustModel):
             return "only the first has a tt() term"
 
         def aligned(values: Floats) -> Floats:
-            return values if self.frame.design.time_terms else other.from_rows(self.to_rows(values))
+            return values if self.frame.design.time_terms else other._from_rows(self._to_rows(values))
 
         shift = np.zeros(len(theirs.exog)) + (0 if mine.offset is None else aligned(mine.offset))
         shift -= 0 if theirs.offset is None else theirs.offset
@@ -163,8 +165,8 @@ class CoxPH(RobustModel):
         likelihood = self.likelihood
         by_row = self.cluster is None and self.frame.design.time_terms
         scores = residuals.score(likelihood, likelihood.state(beta))
-        cluster = self.source if by_row else self.from_rows(self.cluster)
-        return residuals.score_variance(likelihood, scores, cluster, self.from_rows(self.row_copies))
+        cluster = self.source if by_row else self._from_rows(self.cluster)
+        return residuals.score_variance(likelihood, scores, cluster, self._from_rows(self._row_copies))
 
 
 def coxph(

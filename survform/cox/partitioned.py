@@ -13,22 +13,23 @@ import numpy as np
 
 from ..errors import DataWarning, UnsupportedError, warn
 from ..formula import ModelFrame
-from ..formula.sampling import declared_weight_type
-from ..formula.subjects import FEW_CLUSTERS
-from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.grouped import group_sums, order
-from ..numerics.kaplan_meier import time_grid
-from ..numerics.newton import Evaluation
-from ..numerics.sweep import TimeSums
+from ..formula.frame.sampling import declared_weight_type
+from ..formula.frame.subjects import FEW_CLUSTERS
+from ..numerics.arrays.grouped import group_sums, order
+from ..numerics.arrays.types import Bools, Floats, Ints
+from ..numerics.optimize.newton import Quadratic
+from ..numerics.risk.kaplan_meier import time_grid
+from ..numerics.risk.sweep import TimeSums
 from ..partitioned import Dataset, concordance_of
 from ..partitioned.times import TimeAxis
-from . import checks, residuals
-from .baseline import Baseline
+from . import checks
+from .curves.baseline import Baseline
+from .diagnostics import residuals
 from .estimation import estimate, tests_at_start
-from .likelihood import PartialLikelihood, safe_shift
+from .likelihood.partial import PartialLikelihood, safe_shift
+from .likelihood.ties import Ties, TimeTerms
 from .record import Reference
 from .results import CoxResults
-from .ties import Ties, TimeTerms
 
 
 class PartitionedCox:
@@ -81,16 +82,16 @@ class PartitionedCox:
         hazard[grid.leaving(axis.events[ends]) > 0] = sums.terms.hazard
         anchor = np.full(len(grid.segments), self.center @ np.append(beta, 1))
         anchor += 0 if sums.shift is None else sums.shift
-        return CoxResults.without_rows(
-            design=data.design,
-            record=record,
-            sample=data.sample,
-            level_counts=data.level_counts,
+        return CoxResults._without_rows(
+            _design=data.design,
+            _record=record,
+            _sample=data.sample,
+            _level_counts=data.level_counts,
             concordance=concordance_of(self.parts.map(partial(_scored, beta)), data.sample),
-            steps=Baseline(grid.time, grid.segments.bounds, hazard, anchor),
-            reference=self.totals.reference(self.center, beta, bool(data.design.n_strata)),
+            _steps=Baseline(grid.time, grid.segments.bounds, hazard, anchor),
+            _reference=self.totals.reference(self.center, beta, bool(data.design.n_strata)),
             _last_stretch=axis.last_stretch,
-            at_start=tests_at_start(self, record),
+            _at_start=tests_at_start(self, record),
         )
 
     def _gather(self, beta: Floats, shift: Floats | None = None) -> "_Sums":
@@ -104,20 +105,20 @@ class PartitionedCox:
         terms = self.events.terms(total, failing[0] if efron else None)
         return _Sums(float(reward) - terms.log_total, terms, sums, failing[1] if efron else None, shift)
 
-    def evaluate(self, beta: Floats) -> Evaluation:
+    def evaluate(self, beta: Floats) -> Quadratic:
         """The log-likelihood, gradient and information at ``beta``."""
         return self._evaluate(beta) if beta.any() else self._at_zero
 
     @cached_property
-    def _at_zero(self) -> Evaluation:
+    def _at_zero(self) -> Quadratic:
         """Newton's method starts here, and the global tests come back to it."""
         return self._evaluate(np.zeros(len(self.exog_names)))
 
-    def _evaluate(self, beta: Floats) -> Evaluation:
+    def _evaluate(self, beta: Floats) -> Quadratic:
         loglik, terms, sums, failed, shift = self._gather(beta)
         gradient, products = self.parts.sum(partial(_row_sums, beta, shift, terms.hazard, terms.relief))
         information = products - terms.mean_products(slice(None), sums, failed)
-        return Evaluation(loglik, gradient, information, products.diagonal())
+        return Quadratic(loglik, gradient, information, products.diagonal())
 
     def score_variance(self, beta: Floats) -> Floats:
         """The middle of the sandwich, with every row its own cluster."""

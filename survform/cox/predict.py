@@ -7,14 +7,14 @@ import numpy as np
 
 from ..errors import check_choice, warn
 from ..formula import Covariates
-from ..numerics.arrays import Floats
-from ..numerics.covariance import finite_part
-from ..numerics.grouped import ranks, without_cancellation
-from ..numerics.linear import row_variances
-from ..results.sharing import FEWEST
-from ..results.terms import labelled_prediction, term_effects
+from ..numerics.arrays.grouped import ranks, without_cancellation
+from ..numerics.arrays.linear import row_variances
+from ..numerics.arrays.types import Floats
+from ..numerics.inference.covariance import finite_part
+from ..results.prediction.terms import labelled_prediction, term_effects
+from ..results.saving.blur_report import FEWEST
+from .diagnostics.residuals import expected_events
 from .record import Reference
-from .residuals import expected_events
 
 if TYPE_CHECKING:
     from .results import CoxResults
@@ -24,7 +24,7 @@ def predict(fit: "CoxResults", newdata: Any, type: str, se_fit: bool, reference:
     """See `CoxResults.predict`."""
     check_choice("type", type, ("lp", "risk", "terms", "expected", "survival"))
     check_choice("reference", reference, (None, "strata", "sample", "zero"))
-    rows = _training_rows(fit) if newdata is None else fit.design.transform(newdata)
+    rows = _training_rows(fit) if newdata is None else fit._design.transform(newdata)
     with np.errstate(over="ignore", invalid="ignore"):
         if type in ("expected", "survival"):
             values, error = _expected(fit, rows, newdata, se_fit)
@@ -34,13 +34,13 @@ def predict(fit: "CoxResults", newdata: Any, type: str, se_fit: bool, reference:
             values = np.exp(values if type == "risk" else -values)
             error = error * values
 
-    labels = list(fit.design.terms) if type == "terms" else type
+    labels = list(fit._design.terms) if type == "terms" else type
     return labelled_prediction(rows, values, error if se_fit else None, labels)
 
 
 def _training_rows(fit: "CoxResults") -> Covariates:
     model, frame = fit.model, fit.model.frame
-    exog = model.to_rows(model.likelihood.exog) + model.center
+    exog = model._to_rows(model.likelihood.exog) + model.center
     complete = np.ones(len(exog), dtype=bool)
     return Covariates(
         exog=exog, offset=frame.offset, strata=frame.strata, complete=complete, index=frame.index
@@ -50,36 +50,36 @@ def _training_rows(fit: "CoxResults") -> Covariates:
 def _linear(
     fit: "CoxResults", rows: Covariates, by_term: bool, se_fit: bool, reference: str | None
 ) -> tuple[Floats, Any]:
-    beta, covariance = fit.coefficients, finite_part(fit.record.covariance)
+    beta, covariance = fit._coefficients, finite_part(fit._record.covariance)
     within = rows.strata is not None and (reference or ("sample" if by_term else "strata")) == "strata"
-    origin = fit.reference.means * (reference != "zero")
+    origin = fit._reference.means * (reference != "zero")
     if not by_term:
         if within and rows.strata is not None and (moved := np.isin(rows.strata, fit._withheld_strata)).any():
             warn(
                 f"The saved model holds no mean for a stratum of under {FEWEST} subjects, so {moved.sum():,} row(s) "
                 'are measured from the whole sample\'s. Pass reference="sample", or save the fit with exact=True.'
             )
-        strata = fit.reference.strata
-        values = fit.log_risk(rows) - (
+        strata = fit._reference.strata
+        values = fit._log_risk(rows) - (
             strata[rows.strata] if within and strata is not None else origin @ beta
         )
         if not se_fit:
             return values, 0.0
-    exog = rows.exog - (fit.strata_means[rows.strata] if within else origin)
+    exog = rows.exog - (fit._strata_means[rows.strata] if within else origin)
     if not by_term:
         return values, np.sqrt(row_variances(exog, covariance))
-    return term_effects(fit.design, exog, beta, covariance)
+    return term_effects(fit._design, exog, beta, covariance)
 
 
 def _expected(fit: "CoxResults", rows: Covariates, newdata: Any, se_fit: bool) -> tuple[Floats, Any]:
     """The cumulative hazard over each row's own follow-up."""
-    assert fit.steps is not None
+    assert fit._steps is not None
     if newdata is None:
         start, stop = fit.model.frame.response.start, fit.model.frame.response.time
     else:
-        start, stop = fit.design.follow_up(newdata)
+        start, stop = fit._design.follow_up(newdata)
     strata = None if rows.strata is None else np.maximum(rows.strata, 0)
-    curves = fit.steps.curves(fit.log_risk(rows), strata)
+    curves = fit._steps.curves(fit._log_risk(rows), strata)
     ends = [curves.passed(time[:, None]) for time in (stop, start) if time is not None]
     risk = np.where(np.isnan(stop if start is None else stop + start), np.nan, curves.risk[:, 0])
     if (late := stop[:, None] > curves.end).any():
@@ -93,16 +93,16 @@ def _expected(fit: "CoxResults", rows: Covariates, newdata: Any, se_fit: bool) -
         return at_stop - at_start[0] if at_start else at_stop
 
     over_follow_up = difference if start is None else partial(without_cancellation, difference)
-    hazard = over_follow_up(fit.steps.hazard)
+    hazard = over_follow_up(fit._steps.hazard)
     # A fitted row that failed among ties was at risk for only part of that time's hazard.
     values = (
-        fit.model.to_rows(expected_events(fit.model.likelihood, fit.state))
+        fit.model._to_rows(expected_events(fit.model.likelihood, fit._state))
         if newdata is None
         else risk * hazard
     )
     if not se_fit:
         return values, 0.0
-    timeline = fit.timeline
+    timeline = fit._timeline
     slope = (rows.exog - fit.model.center) * hazard[:, None] - over_follow_up(timeline.drift)
     if start is None or timeline.influence is None:
         variance = np.maximum(over_follow_up(timeline.variance), 0)
@@ -123,7 +123,7 @@ def find_reference(fit: "CoxResults") -> Reference:
     means = model.center.copy()
     means[[j for j in plain if np.isin(likelihood.exog[:, j], signs[:, j]).all()]] = 0
     offset, strata = likelihood.offset, None
-    if fit.design.n_strata and not fit.design.time_terms:
-        strata = fit.strata_means @ fit.coefficients + (0.0 if offset is None else offset.mean())
+    if fit._design.n_strata and not fit._design.time_terms:
+        strata = fit._strata_means @ fit._coefficients + (0.0 if offset is None else offset.mean())
     mean_offset = 0.0 if offset is None else np.average(offset, weights=likelihood.weights)
     return Reference(means, strata, mean_offset)

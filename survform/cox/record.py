@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..numerics.arrays import Bools, Floats
+from ..numerics.arrays.types import Bools, Floats
 
 
 @dataclass(frozen=True)

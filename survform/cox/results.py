@@ -9,24 +9,26 @@ import pandas as pd
 
 from ..errors import UnsupportedError, check_choice, listed
 from ..formula import Covariates
-from ..metrics.ranking import Concordance, score_pairs
-from ..numerics.arrays import Floats
-from ..numerics.concordance import Pairs
-from ..numerics.grouped import group_sums
-from ..numerics.linear import linear_predictor
-from ..results.coefficients import CoefficientResults
-from ..results.hypotheses import ChiSquared, chi_squared_table
-from ..results.labels import group_labels
-from ..results.prediction import by_partition
-from ..results.step_curves import StepCurves
-from ..results.summary import Summary
-from . import bands, predict, residuals
-from .baseline import Baseline, ProportionalCurves
+from ..metrics.harrell_uno import Concordance, score_pairs
+from ..numerics.arrays.grouped import group_sums
+from ..numerics.arrays.linear import linear_predictor
+from ..numerics.arrays.types import Floats
+from ..numerics.concordance.pairs import Pairs
+from ..results.curves.survival import StepCurves
+from ..results.inference.coefficients import CoefficientResults
+from ..results.inference.hypotheses import ChiSquared, chi_squared_table
+from ..results.prediction.predictor import by_partition
+from ..results.report.labels import group_labels
+from ..results.report.summary import Summary
+from . import predict
+from .curves import bands
+from .curves.baseline import Baseline, ProportionalCurves
+from .curves.timeline import BaselineTimes
+from .diagnostics import residuals
+from .diagnostics.zph import ProportionalHazardsTest, Transform, zph
 from .estimation import covariance_of, tests_at_start
-from .likelihood import State
+from .likelihood.partial import State
 from .record import AtStart, CoxRecord, Reference
-from .timeline import Timeline
-from .zph import ProportionalHazardsTest, Transform, zph
 
 _RESIDUALS = ("martingale", "deviance", "score", "schoenfeld", "scaledsch", "dfbeta", "dfbetas")
 
@@ -34,16 +36,16 @@ _RESIDUALS = ("martingale", "deviance", "score", "schoenfeld", "scaledsch", "dfb
 class CoxResults(CoefficientResults):
     """A fitted Cox model; see :func:`survform.coxph`."""
 
-    kind = "coxph"
-    saved = CoefficientResults.saved | {
-        "record": CoxRecord,
-        "steps": Baseline | None,
-        "reference": Reference,
-        "at_start": AtStart,
+    _kind = "coxph"
+    _saved = CoefficientResults._saved | {
+        "_record": CoxRecord,
+        "_steps": Baseline | None,
+        "_reference": Reference,
+        "_at_start": AtStart,
     }
     _title, _ratio = "Cox proportional hazards model", "hazard ratio"
 
-    record: CoxRecord
+    _record: CoxRecord
 
     @property
     def hazard_ratios(self) -> pd.Series:
@@ -60,7 +62,7 @@ class CoxResults(CoefficientResults):
         return chi_squared_table(self._global_tests())
 
     def _global_tests(self) -> dict[str, ChiSquared]:
-        record, start = self.record, self.at_start
+        record, start = self._record, self._at_start
         df, valid = self.df_model, not record.robust
         tests = {
             "Likelihood ratio": ChiSquared(2 * (record.llf - start.loglik), df, valid=valid),
@@ -72,44 +74,44 @@ class CoxResults(CoefficientResults):
         return tests
 
     def plain_sandwich(self) -> Self:
-        model, record = self.model.as_plain(), self.record
-        covariance = covariance_of(model, self.coefficients, record.model_covariance)
+        model, record = self.model._as_plain(), self._record
+        covariance = covariance_of(model, self._coefficients, record.model_covariance)
         return type(self)(
             model, replace(record, covariance=covariance, n_clusters=model.n_clusters, t_df=None)
         )
 
     @cached_property
-    def at_start(self) -> AtStart:
+    def _at_start(self) -> AtStart:
         """The model at the start, which the global tests compare the fit with."""
-        return tests_at_start(self.model, self.record)
+        return tests_at_start(self.model, self._record)
 
     @property
     def llnull(self) -> float:
         """The log-likelihood without covariates."""
-        return self.at_start.llnull
+        return self._at_start.llnull
 
     @cached_property
     def concordance(self) -> Concordance:
         """Harrell's C on the training rows, within strata, with ``estimate`` and ``se``."""
         model, frame = self.model, self.model.frame
         likelihood, sets = model.likelihood, model.likelihood.sets
-        risk = likelihood.ranking(self.coefficients)
+        risk = likelihood.ranking(self._coefficients)
         # The event times' numbers order the rows as the times do, and are already ranks.
         pairs = Pairs(
             sets.exit,
             sets.event,
             sets.entry,
             weights=likelihood.weights,
-            strata=model.from_rows(frame.strata),
+            strata=model._from_rows(frame.strata),
         )
-        if self.design.time_terms:
+        if self._design.time_terms:
             # A row's risk then changes, so each risk set is compared within itself.
             pairs = replace(pairs, strata=sets.exit - 1)
         return score_pairs(pairs, risk, frame.sampling, model.source)
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """The coefficients with intervals at level 1 − ``alpha``, and the fit's statistics."""
-        record, notes = self.record, self._notes()
+        record, notes = self._record, self._notes()
         facts = [*self._facts(), ("Ties:", record.ties.capitalize()), *self._variance_facts()]
         statistics = [
             self._concordance_line(),
@@ -136,7 +138,7 @@ class CoxResults(CoefficientResults):
         """
         kind = "scaledsch" if kind == "scaled_schoenfeld" else kind
         check_choice("kind", kind, _RESIDUALS)
-        if self.record.ties == "exact" and kind not in _RESIDUALS[:2]:
+        if self._record.ties == "exact" and kind not in _RESIDUALS[:2]:
             raise UnsupportedError(f'ties="exact" has no {kind} residuals. Fit with ties="efron" for them.')
         rows, values = residuals.of_kind(
             self, kind, kind.startswith("dfbeta") if weighted is None else weighted
@@ -165,13 +167,13 @@ class CoxResults(CoefficientResults):
         The columns are ``time``, ``cumhaz``, ``survival`` and, if there are any, ``strata``. As in R the
         curve is that of ``reference.means``; ``centered=False`` gives the curve at x = 0.
         """
-        steps, reference = self._baseline("baseline"), self.reference
-        level = reference.offset + (reference.means @ self.coefficients if centered else 0.0)
+        steps, reference = self._baseline("baseline"), self._reference
+        level = reference.offset + (reference.means @ self._coefficients if centered else 0.0)
         with np.errstate(over="ignore", divide="ignore"):
             cumhaz = np.exp(np.log(steps.cumulative) + (level - steps.anchor).take(steps.segments.codes))
         frame = pd.DataFrame({"time": steps.time, "cumhaz": cumhaz, "survival": np.exp(-cumhaz)})
-        if self.design.n_strata:
-            names = list(group_labels(self.design.coding.strata))
+        if self._design.n_strata:
+            names = list(group_labels(self._design.coding.strata))
             frame["strata"] = pd.Categorical.from_codes(steps.segments.codes, names)
         return frame
 
@@ -244,75 +246,75 @@ class CoxResults(CoefficientResults):
         conf_type, conf_int
             The scale and level of the bands, as in ``sf.survfit``.
         """
-        from .standardize import standardize
+        from .curves.standardize import standardize
 
         baseline, scale = self._baseline("standardize"), {"conf_type": conf_type, "conf_int": conf_int}
         return standardize(self, baseline, data, by, times, (weights, id), **scale)
 
     @cached_property
-    def state(self) -> State:
+    def _state(self) -> State:
         """The training rows' risks and each event time's terms, at the estimate."""
-        return self.model.likelihood.state(self.coefficients)
+        return self.model.likelihood.state(self._coefficients)
 
     @cached_property
-    def timeline(self) -> Timeline:
+    def _timeline(self) -> BaselineTimes:
         """The training rows' stop times, with their counts and the baseline's variance."""
-        return Timeline(self)
+        return BaselineTimes(self)
 
     @cached_property
-    def steps(self) -> Baseline | None:
+    def _steps(self) -> Baseline | None:
         """The baseline hazard as arrays; None with ``tt()`` terms."""
-        if self.design.time_terms:
+        if self._design.time_terms:
             return None
-        timeline, state = self.timeline, self.state
+        timeline, state = self._timeline, self._state
         grid = timeline.grid
-        anchor = np.broadcast_to(state.shift + self.model.center @ self.coefficients, len(grid.segments))
+        anchor = np.broadcast_to(state.shift + self.model.center @ self._coefficients, len(grid.segments))
         return Baseline(grid.time, grid.segments.bounds, timeline.spread(state.terms.hazard), anchor)
 
     @cached_property
-    def reference(self) -> Reference:
+    def _reference(self) -> Reference:
         """The means that predictions are measured from."""
         return predict.find_reference(self)
 
     @cached_property
-    def strata_means(self) -> Floats:
+    def _strata_means(self) -> Floats:
         """The weighted mean of x in each stratum; without strata, in all the rows."""
         exog, weights = self.model.likelihood.exog, self.model.likelihood.weights
-        strata = self.model.from_rows(self.model.frame.strata)
+        strata = self.model._from_rows(self.model.frame.strata)
         strata = np.zeros(len(exog), dtype=np.intp) if strata is None else strata
         sums = group_sums(strata, exog if weights is None else exog * weights[:, None])
         return sums / np.bincount(strata, weights)[:, None] + self.model.center
 
     @property
     def _bic_size(self) -> float:
-        return (self.level_counts.totals or [self.nevents])[-1]
+        return (self._level_counts.totals or [self.nevents])[-1]
 
     def _refuse_tt(self, feature: str) -> None:
-        if self.design.time_terms:
+        if self._design.time_terms:
             raise self._tt_error(feature)
 
     def _tt_error(self, feature: str) -> UnsupportedError:
         return UnsupportedError(
-            f"{feature} is not available with {listed(self.design.time_terms)}, whose value changes over "
+            f"{feature} is not available with {listed(self._design.time_terms)}, whose value changes over "
             "time. Cut follow-up with sf.survsplit and use an ordinary term instead."
         )
 
     def _baseline(self, feature: str) -> Baseline:
-        if self.steps is None:
+        if self._steps is None:
             raise self._tt_error(feature)
-        return self.steps
+        return self._steps
 
-    def log_risk(self, covariates: Covariates) -> Floats:
+    def _log_risk(self, covariates: Covariates) -> Floats:
         """xβ + offset, with no centring."""
-        values = linear_predictor(covariates.exog, self.coefficients)
+        values = linear_predictor(covariates.exog, self._coefficients)
         return values if covariates.offset is None else values + covariates.offset
 
     def _risk(self, covariates: Covariates) -> Floats:
         self._refuse_tt("A prediction")
-        return self.log_risk(covariates) - self.reference.means @ self.coefficients
+        return self._log_risk(covariates) - self._reference.means @ self._coefficients
 
     def _curves(self, covariates: Covariates) -> ProportionalCurves:
-        return self._baseline("A predicted curve").curves(self.log_risk(covariates), covariates.strata)
+        return self._baseline("A predicted curve").curves(self._log_risk(covariates), covariates.strata)
 
     def _drawn_times(self, end: float) -> tuple[Floats, bool]:
         times = np.unique(np.append(self._baseline("A predicted curve").time, 0.0))
@@ -325,6 +327,6 @@ class CoxResults(CoefficientResults):
 
     def _portable(self) -> Self:
         copy = super()._portable()
-        if self._model is not None and self.design.n_strata and not self.design.time_terms:
-            vars(copy)["strata_means"] = self.strata_means
+        if self._model is not None and self._design.n_strata and not self._design.time_terms:
+            vars(copy)["_strata_means"] = self._strata_means
         return copy

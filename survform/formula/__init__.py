@@ -1,14 +1,14 @@
 """From a formula and data to checked rows, and a design that replays on new data."""
 
-from .assembly import ModelFrame
-from .design import Covariates, Design
-from .fixing import fix_levels
-from .frames import covariate_frame, model_frame
-from .groups import GroupFrame, group_frame
-from .matrices import matrix_frame
-from .rows import ARRAY
-from .sampling import Sampling
-from .table import as_frame, is_dask_frame
+from ..data.table import as_frame, is_dask_frame
+from .design.design import Covariates, Design
+from .engines.matrix import matrix_frame
+from .frame.fixed_levels import fix_levels
+from .frame.from_formula import covariate_frame, model_frame
+from .frame.group_frame import GroupFrame, group_frame
+from .frame.model_frame import ModelFrame
+from .frame.rows import ARRAY
+from .frame.sampling import Sampling
 
 __all__ = [
     "ARRAY",

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..columns import Column
+from ..data import Column
 from ..errors import DataError, DataWarning, FormulaError, listed, warn
-from ..numerics.arrays import Bools, Ints
-from ..numerics.precision import LONG, is_narrow, rounded_like
-from .tree import number_text
+from ..numerics.arrays.precision import LONG, is_narrow, rounded_like
+from ..numerics.arrays.types import Bools, Ints
+from .syntax.tree import number_text
 
 Levels = NDArray[Any]
 

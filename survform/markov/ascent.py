@@ -8,8 +8,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ..errors import DataError
-from ..numerics.arrays import Floats
-from ..numerics.blocks import progress
+from ..numerics.arrays.blocks import progress
+from ..numerics.arrays.types import Floats
 
 #: The longest step in any parameter. Fast rates make a plateau, from which a long step would not return.
 LONGEST_STEP = 1.5
@@ -21,7 +21,7 @@ FLAT = 1e-4
 FLOOR = 1e-8
 
 
-class Likelihood(Protocol):
+class ScaledLikelihood(Protocol):
     """A log-likelihood of parameters that are all of about unit scale."""
 
     def evaluate(self, params: Floats) -> tuple[float, Floats]:
@@ -34,7 +34,7 @@ class Likelihood(Protocol):
         """A weighted term for each row; those of one subject add up to its log-likelihood."""
 
 
-class Point(NamedTuple):
+class AscentPoint(NamedTuple):
     """Parameters, with the log-likelihood and its gradient there."""
 
     params: Floats
@@ -53,7 +53,7 @@ class Summit:
     settled: bool
 
 
-def maximise(likelihood: Likelihood, start: Floats, curvature: Floats, max_iter: int) -> Summit:
+def maximise(likelihood: ScaledLikelihood, start: Floats, curvature: Floats, max_iter: int) -> Summit:
     """Climb from ``start``, where the Hessian's diagonal is roughly −``curvature``."""
     params, covariance = start, np.diag(1 / curvature)
     for _ in range(4):
@@ -69,7 +69,7 @@ def maximise(likelihood: Likelihood, start: Floats, curvature: Floats, max_iter:
     return Summit(params, loglik, covariance, vectors[:, np.abs(values) < level], bool(settled))
 
 
-def highest(likelihood: Likelihood, starts: list[Floats]) -> Floats:
+def highest(likelihood: ScaledLikelihood, starts: list[Floats]) -> Floats:
     """The most likely of ``starts``."""
     values = np.array([(loglik, gradient.sum()) for loglik, gradient in map(likelihood.evaluate, starts)])
     usable = np.isfinite(values).all(axis=1)
@@ -81,9 +81,11 @@ def highest(likelihood: Likelihood, starts: list[Floats]) -> Floats:
     return starts[np.where(usable, values[:, 0], -np.inf).argmax()]
 
 
-def climb(likelihood: Likelihood, params: Floats, inverse: Floats, tol: float = TOL) -> Iterator[Point]:
+def climb(
+    likelihood: ScaledLikelihood, params: Floats, inverse: Floats, tol: float = TOL
+) -> Iterator[AscentPoint]:
     """The start, and then the point after each BFGS step until no more is gained."""
-    point = Point(params, *likelihood.evaluate(params))
+    point = AscentPoint(params, *likelihood.evaluate(params))
     while True:
         yield point
         step = inverse @ point.gradient
@@ -100,13 +102,13 @@ def climb(likelihood: Likelihood, params: Floats, inverse: Floats, tol: float = 
         point = moved
 
 
-def _advance(likelihood: Likelihood, point: Point, step: Floats) -> Point | None:
+def _advance(likelihood: ScaledLikelihood, point: AscentPoint, step: Floats) -> AscentPoint | None:
     """Take the step, shortened until it gains a share of what it promised, up to round-off."""
     step = step * min(1, LONGEST_STEP / np.abs(step).max())
     for _ in range(20):
         value, slope = likelihood.evaluate(point.params + step)
         gain = value - point.loglik + 1e-13 * (1 + abs(point.loglik))
         if np.isfinite(value + slope.sum()) and gain >= 1e-4 * (step @ point.gradient):
-            return Point(point.params + step, value, slope)
+            return AscentPoint(point.params + step, value, slope)
         step = step / 3
     return None

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..data.table import DataTable
 from ..errors import DataError
 from ..formula import Design
-from ..formula.calls import Memory
-from ..formula.evaluate import Scope
-from ..formula.rows import Options
-from ..formula.table import Table
-from ..numerics.arrays import Bools, Floats, Ints
+from ..formula.frame.rows import FrameOptions
+from ..formula.rlang.calls import Memory
+from ..formula.rlang.evaluate import Scope
+from ..numerics.arrays.types import Bools, Floats, Ints
 from .hidden import HiddenLikelihood, Measurements
 from .history import measurements
-from .rows import Rows, read_rows
+from .rows import ObservationRows, read_rows
 from .structure import Emissions, Structure
 
 
@@ -31,7 +31,7 @@ class Decoder:
     time_unit: str
     structure: Structure
     emissions: Emissions
-    fitted: tuple[Rows, Measurements, pd.Index]
+    fitted: tuple[ObservationRows, Measurements, pd.Index]
 
     @classmethod
     def of(
@@ -41,7 +41,7 @@ class Decoder:
         subject: Any,
         structure: Structure,
         emissions: Emissions,
-        rows: Rows,
+        rows: ObservationRows,
         data: Measurements,
     ) -> "Decoder":
         """Keep what is needed of a fit, and nothing of the user's own frame."""
@@ -65,9 +65,11 @@ class Decoder:
         frame.insert(0, "state", pd.Categorical.from_codes(codes, pd.Index(states), ordered=True))
         return frame
 
-    def _read(self, design: Design, newdata: Any, subject: Any) -> tuple[Rows, Measurements, pd.Index]:
-        scope = Scope(Table(newdata), self.functions, self.time_unit, self.memory)
-        options = Options("msm", (), id=self.subject if subject is None else subject)
+    def _read(
+        self, design: Design, newdata: Any, subject: Any
+    ) -> tuple[ObservationRows, Measurements, pd.Index]:
+        scope = Scope(DataTable(newdata), self.functions, self.time_unit, self.memory)
+        options = FrameOptions("msm", (), id=self.subject if subject is None else subject)
         rows = read_rows(self.formula, scope, options, self.structure, self.emissions)[0]
         if not len(rows.position):
             raise DataError("The new data have no complete row to decode. Check them for missing values.")

@@ -6,12 +6,12 @@ import numpy as np
 
 from ..errors import ConvergenceWarning, DataError, listed, warn
 from ..formula import Sampling
-from ..numerics.arrays import Bools, Floats
-from ..numerics.covariance import invert, sandwich
-from ..numerics.linear import weighted_gram
-from .ascent import FLOOR, Likelihood, Summit, highest, maximise
+from ..numerics.arrays.linear import weighted_gram
+from ..numerics.arrays.types import Bools, Floats
+from ..numerics.inference.covariance import invert, sandwich
+from .ascent import FLOOR, ScaledLikelihood, Summit, highest, maximise
 from .hidden import Measurements, split
-from .likelihood import STEP, ExactLikelihood, Intervals, PanelLikelihood
+from .likelihood import STEP, ExactTimesLikelihood, PanelLikelihood, Transitions
 from .search import Search
 from .structure import Emissions, Structure
 
@@ -54,12 +54,12 @@ class _Basis:
 
 
 def fit_observed(
-    structure: Structure, data: Intervals, sampling: Sampling, suggested: Floats, exact: bool, max_iter: int
+    structure: Structure, data: Transitions, sampling: Sampling, suggested: Floats, exact: bool, max_iter: int
 ) -> MarkovRecord:
     """Fit observed states, from the better of the crude rates and the ``suggested`` ones."""
     basis, weight = _Basis.of(data.exog, data.weights), data.weights.mean()
     data = replace(data, exog=data.exog @ basis.matrix, weights=data.weights / weight)
-    likelihood = (ExactLikelihood if exact else PanelLikelihood)(structure, data)
+    likelihood = (ExactTimesLikelihood if exact else PanelLikelihood)(structure, data)
     crude, jumps = data.crude(structure)
     # Slower rates are tried for the sake of a long stay, whose probability may underflow.
     effects = np.zeros(len(crude) * (data.exog.shape[1] - 1))
@@ -150,7 +150,7 @@ def _prevails(means: Floats, given: Floats, lead: float, emissions: Emissions) -
     return taken
 
 
-def _with_variance(summit: Summit, likelihood: Likelihood, sampling: Sampling, weight: float) -> Summit:
+def _with_variance(summit: Summit, likelihood: ScaledLikelihood, sampling: Sampling, weight: float) -> Summit:
     """The covariance for weights that were divided by ``weight``; for sampling weights, a sandwich by subject."""
     if sampling.frequencies:
         return replace(summit, covariance=summit.covariance / weight)

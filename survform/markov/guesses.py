@@ -4,8 +4,8 @@ from itertools import combinations, permutations
 
 import numpy as np
 
-from ..numerics.arrays import Floats, Ints
-from ..numerics.grouped import padded_cumsum
+from ..numerics.arrays.grouped import padded_cumsum
+from ..numerics.arrays.types import Floats, Ints
 
 
 def orders(count: int) -> list[Ints]:

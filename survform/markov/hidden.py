@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.blocks import BLOCK_SIZE, check_memory, map_blocks, sum_blocks
+from ..numerics.arrays.blocks import BLOCK_SIZE, check_memory, map_blocks, sum_blocks
+from ..numerics.arrays.types import Bools, Floats, Ints
 from ..numerics.exponential import series_length
 from .kernels import Kernels, Tiles, tile
 from .likelihood import STEP, log_rates

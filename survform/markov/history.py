@@ -6,26 +6,28 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import DataError, listed
-from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.grouped import group_sums, ranks
-from ..numerics.ties import merge_round_off
+from ..numerics.arrays.grouped import group_sums, ranks
+from ..numerics.arrays.types import Bools, Floats, Ints
+from ..numerics.risk.ties import merge_round_off
 from .hidden import Measurements
-from .likelihood import Intervals
-from .rows import Rows
+from .likelihood import Transitions
+from .rows import ObservationRows
 from .structure import Emissions, Structure
 
 #: From positions in the data to whether each has its covariates, and 1 with the covariates of those that do.
 Coder = Callable[[Ints], tuple[Bools, Floats]]
 
 
-def stays_of(rows: Rows, structure: Structure) -> Rows:
+def stays_of(rows: ObservationRows, structure: Structure) -> ObservationRows:
     """A row per stay, from rows that record every transition."""
     _check_ties(rows, structure)
     inner = np.flatnonzero(~rows.last)
     return replace(rows[inner], span=np.diff(rows.time)[inner], target=rows.state[inner + 1])
 
 
-def exact_intervals(rows: Rows, structure: Structure, code: Coder) -> tuple[Rows, Intervals]:
+def exact_intervals(
+    rows: ObservationRows, structure: Structure, code: Coder
+) -> tuple[ObservationRows, Transitions]:
     """The stays that have their covariates."""
     assert rows.span is not None and rows.target is not None
     if (backward := rows.span < 0).any():
@@ -51,10 +53,10 @@ def exact_intervals(rows: Rows, structure: Structure, code: Coder) -> tuple[Rows
     _check_moves(rows, rows.state, rows.target, direct, structure)
     complete, exog = code(rows.position)
     kept = rows[complete]
-    return kept, Intervals(exog, rows.span[complete], kept.state, rows.target[complete], kept.weights)
+    return kept, Transitions(exog, rows.span[complete], kept.state, rows.target[complete], kept.weights)
 
 
-def joined_stays(rows: Rows, stays: Intervals) -> tuple[Rows, Intervals]:
+def joined_stays(rows: ObservationRows, stays: Transitions) -> tuple[ObservationRows, Transitions]:
     """One row for a stay that was only cut into pieces, so that it counts once in the covariates' means."""
     begins = rows.first
     begins[1:] |= (
@@ -67,10 +69,10 @@ def joined_stays(rows: Rows, stays: Intervals) -> tuple[Rows, Intervals]:
         return rows, stays
     spans, target = np.add.reduceat(stays.spans, np.flatnonzero(begins)), stays.target[np.roll(begins, -1)]
     rows = replace(rows[begins], span=spans, target=target)
-    return rows, Intervals(stays.exog[begins], spans, rows.state, target, rows.weights)
+    return rows, Transitions(stays.exog[begins], spans, rows.state, target, rows.weights)
 
 
-def first_states(rows: Rows, structure: Structure, named: bool) -> Floats:
+def first_states(rows: ObservationRows, structure: Structure, named: bool) -> Floats:
     """The weight of the subjects that begin in each state.
 
     Where subjects are not ``named``, a stay that begins when and where another ends is taken to continue it.
@@ -85,18 +87,20 @@ def first_states(rows: Rows, structure: Structure, named: bool) -> Floats:
     return group_sums(places % structure.size, begun, structure.size)
 
 
-def panel_intervals(rows: Rows, structure: Structure, code: Coder) -> tuple[Rows, Intervals]:
+def panel_intervals(
+    rows: ObservationRows, structure: Structure, code: Coder
+) -> tuple[ObservationRows, Transitions]:
     """The rows that are kept, and their consecutive pairs."""
     rows, exog = _with_covariates(rows, structure, code)
     inner = np.flatnonzero(~rows.last)
     origin, target = rows.state[inner], rows.state[inner + 1]
     _check_moves(rows[inner], origin, target, structure.leads, structure)
-    return rows, Intervals(exog, np.diff(rows.time)[inner], origin, target, rows.weights[inner])
+    return rows, Transitions(exog, np.diff(rows.time)[inner], origin, target, rows.weights[inner])
 
 
 def measurements(
-    rows: Rows, structure: Structure, emissions: Emissions, code: Coder
-) -> tuple[Rows, Measurements]:
+    rows: ObservationRows, structure: Structure, emissions: Emissions, code: Coder
+) -> tuple[ObservationRows, Measurements]:
     """The rows that are kept, each with the interval that leads to it."""
     rows, inner = _with_covariates(rows, structure, code)
     assert rows.y is not None
@@ -108,7 +112,9 @@ def measurements(
     return rows, Measurements(exog, spans, rows.y, rows.state, first, rows.weights)
 
 
-def _with_covariates(rows: Rows, structure: Structure, code: Coder) -> tuple[Rows, Floats]:
+def _with_covariates(
+    rows: ObservationRows, structure: Structure, code: Coder
+) -> tuple[ObservationRows, Floats]:
     """Drop the visits that lack covariates; a subject's last needs none, as no interval starts there."""
     kept = rows.last
     inner = np.flatnonzero(~kept)
@@ -123,7 +129,7 @@ def _with_covariates(rows: Rows, structure: Structure, code: Coder) -> tuple[Row
     return rows, exog
 
 
-def _check_ties(rows: Rows, structure: Structure) -> None:
+def _check_ties(rows: ObservationRows, structure: Structure) -> None:
     before, after = rows.state[:-1], rows.state[1:]
     dies = (after >= 0) & structure.fatal[after] & ((before < 0) | (structure.transition[before, after] >= 0))
     if (tied := ~rows.first[1:] & (np.diff(rows.time) == 0) & (before != after) & ~dies).any():
@@ -132,7 +138,9 @@ def _check_ties(rows: Rows, structure: Structure) -> None:
         )
 
 
-def _check_moves(rows: Rows, origin: Ints, target: Ints, possible: Bools, structure: Structure) -> None:
+def _check_moves(
+    rows: ObservationRows, origin: Ints, target: Ints, possible: Bools, structure: Structure
+) -> None:
     if (wrong := ~possible[origin, target]).any():
         row = wrong.argmax()
         start, end = (listed([structure.states[state[row]]]) for state in (origin, target))
@@ -142,7 +150,7 @@ def _check_moves(rows: Rows, origin: Ints, target: Ints, possible: Bools, struct
         )
 
 
-def _check_markers(rows: Rows, structure: Structure, emissions: Emissions) -> None:
+def _check_markers(rows: ObservationRows, structure: Structure, emissions: Emissions) -> None:
     """A marked state must be able to follow the first state's law, and to lead to the next row."""
     gaussian, leads = emissions.gaussian, structure.leads
     starts = np.isnan(emissions.markers) if emissions.initial is None else emissions.initial > 0

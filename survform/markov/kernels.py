@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.chains import generators
+from ..chains import generators
+from ..numerics.arrays.grouped import ranks
+from ..numerics.arrays.types import Bools, Floats, Ints
 from ..numerics.exponential import Exponentials
-from ..numerics.grouped import ranks
 from .structure import Structure
 
 #: The most intervals in one tile.

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.blocks import row_blocks, sum_blocks
+from ..numerics.arrays.blocks import row_blocks, sum_blocks
+from ..numerics.arrays.grouped import group_sums
+from ..numerics.arrays.types import Bools, Floats, Ints
 from ..numerics.exponential import series_length
-from ..numerics.grouped import group_sums
 from .kernels import Kernels, Tiles, tile
 from .structure import Structure
 
@@ -19,7 +19,7 @@ STEP = 1e-4
 
 
 @dataclass(frozen=True)
-class Intervals:
+class Transitions:
     """Pairs of consecutive observations. ``exog`` holds 1 and the covariates at the first of the two."""
 
     exog: Floats
@@ -42,7 +42,7 @@ class Intervals:
 class PanelLikelihood:
     """Σ log P(t)[r, s] over pairs of visits, with the density of entry where s is an exact death."""
 
-    def __init__(self, structure: Structure, intervals: Intervals) -> None:
+    def __init__(self, structure: Structure, intervals: Transitions) -> None:
         k, self._structure = structure.size, structure
         tiles, place = tile(intervals.exog, intervals.spans, structure.fatal[intervals.target])
         # Only the cells that occur are kept, in order, so that each block of tiles owns a run of them.
@@ -93,10 +93,10 @@ class PanelLikelihood:
         return float(counts @ np.log(chances)), kernels.slopes(weights)
 
 
-class ExactLikelihood:
+class ExactTimesLikelihood:
     """Σ log q over the transitions, less every rate times the time at risk of it."""
 
-    def __init__(self, structure: Structure, intervals: Intervals) -> None:
+    def __init__(self, structure: Structure, intervals: Transitions) -> None:
         exog, weights = intervals.exog, intervals.weights
         made = structure.transition[intervals.origin, intervals.target]
         moved: Bools = made >= 0

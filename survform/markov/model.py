@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ..checks import count
+from ..data.table import DataTable
 from ..errors import (
     ConvergenceWarning,
     DataError,
@@ -15,16 +17,14 @@ from ..errors import (
     warn,
 )
 from ..formula import Design, Sampling, covariate_frame
-from ..formula.evaluate import Scope
-from ..formula.rows import Options
-from ..formula.table import Table
-from ..numerics.arguments import count
-from ..numerics.arrays import Bools, Floats, Ints
+from ..formula.frame.rows import FrameOptions
+from ..formula.rlang.evaluate import Scope
+from ..numerics.arrays.types import Bools, Floats, Ints
 from .decoding import Decoder
 from .estimation import fit_hidden, fit_observed
 from .history import exact_intervals, first_states, joined_stays, measurements, panel_intervals, stays_of
-from .results import MarkovResults, Sample
-from .rows import Rows, read_rows
+from .results import MarkovResults, MarkovSample
+from .rows import ObservationRows, read_rows
 from .structure import read_emissions, read_structure
 
 MAX_PARAMETERS = 2000
@@ -103,8 +103,8 @@ def msm(
         raise DataError(f'covariates={covariates!r} is not a formula. Write it as "~ age + sex".')
     structure, suggested = read_structure(qmatrix, deathexact)
     hidden = read_emissions(emissions, initial, structure)
-    scope = Scope(Table(data), context, time_unit)
-    options = Options("msm", (), weights, subset, subject, None, missing)
+    scope = Scope(DataTable(data), context, time_unit)
+    options = FrameOptions("msm", (), weights, subset, subject, None, missing)
     rows, dropped, unit = read_rows(formula, scope, options, structure, hidden)
     read = Sampling(len(rows.time), None if weights is None else rows.weights, weight_type)
     reading = "frequency" if read.frequencies else "sampling"
@@ -140,7 +140,7 @@ def msm(
         counts = first = None
         decoder = Decoder.of(formula, scope, subject, structure, hidden, rows, measured)
     subjects = None if subject is None else int(rows.first.sum())
-    sample = Sample(
+    sample = MarkovSample(
         formula,
         exact,
         unit,
@@ -165,7 +165,7 @@ class _Coder:
     def __init__(
         self,
         formula: str,
-        table: Table,
+        table: DataTable,
         n_transitions: int,
         missing: str,
         engine: str,
@@ -198,7 +198,7 @@ class _Coder:
         return place >= 0, np.insert(frame.exog.dense()[place[place >= 0]], 0, 1.0, axis=1)
 
 
-def _checked_sampling(rows: Rows, weight_type: str) -> Sampling:
+def _checked_sampling(rows: ObservationRows, weight_type: str) -> Sampling:
     sampling = rows.sampling(weight_type)
     if not sampling.frequencies and sampling.n_units < MIN_SUBJECTS:
         raise DataError(
@@ -214,7 +214,7 @@ def _check_time(spans: Floats) -> None:
 
 
 def _report(result: MarkovResults) -> None:
-    if (unbounded := result.record.runaway).any():
+    if (unbounded := result._record.runaway).any():
         names = result.params.index[unbounded]
         remedy = "Remove that transition from qmatrix, or that covariate"
         if names.str.startswith("log(odds)").all():

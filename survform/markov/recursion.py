@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from ..numerics.arrays import Floats, Ints
+from ..numerics.arrays.types import Floats, Ints
 
 #: Stands for log 0, and keeps differences from being NaN.
 NEVER = -1e30

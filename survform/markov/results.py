@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..chains import generators
+from ..checks import number as read_number
 from ..errors import DataError, UnsupportedError, check_choice, listed
 from ..formula import Design
-from ..numerics.arguments import number as read_number
-from ..numerics.arrays import Floats
-from ..numerics.blocks import check_memory, row_blocks
-from ..numerics.chains import generators
+from ..numerics.arrays.blocks import check_memory, row_blocks
+from ..numerics.arrays.linear import row_variances
+from ..numerics.arrays.types import Floats
 from ..numerics.exponential import Exponentials, series_length
-from ..numerics.linear import row_variances
-from ..numerics.tails import normal_quantile
-from ..results.arguments import read_numbers
-from ..results.bands import band
-from ..results.coefficients import Coefficients
-from ..results.hypotheses import chi_squared_table
-from ..results.summary import Summary
+from ..numerics.inference.tails import normal_quantile
+from ..results.curves.bands import band
+from ..results.inference.coefficients import Coefficients
+from ..results.inference.hypotheses import chi_squared_table
+from ..results.prediction.arguments import read_numbers
+from ..results.report.summary import Summary
 from .decoding import Decoder
 from .estimation import MarkovRecord
 from .hidden import split
@@ -33,7 +33,7 @@ _LOG_RANGE = 150
 
 
 @dataclass(frozen=True)
-class Sample:
+class MarkovSample:
     """What was fitted. ``counts`` (of moves) and ``first`` (of first states) are None for hidden states."""
 
     formula: str
@@ -57,10 +57,10 @@ class MarkovResults(Coefficients):
     and ``upper``, at level 1 − ``alpha``.
     """
 
-    record: MarkovRecord
-    structure: Structure
-    design: Design
-    sample: Sample
+    _record: MarkovRecord
+    _structure: Structure
+    _design: Design
+    _sample: MarkovSample
     _decoder: Decoder | None
 
     def __init__(
@@ -68,29 +68,31 @@ class MarkovResults(Coefficients):
         record: MarkovRecord,
         structure: Structure,
         design: Design,
-        sample: Sample,
+        sample: MarkovSample,
         decoder: Decoder | None,
     ) -> None:
-        vars(self).update(record=record, structure=structure, design=design, sample=sample, _decoder=decoder)
+        vars(self).update(
+            _record=record, _structure=structure, _design=design, _sample=sample, _decoder=decoder
+        )
 
     @property
     def nobs(self) -> int:
         """The number of rows used."""
-        return self.sample.nobs
+        return self._sample.nobs
 
     @property
     def llf(self) -> float:
         """The log-likelihood at the estimate; R prints −2 times it."""
-        return self.record.llf
+        return self._record.llf
 
     @property
     def converged(self) -> bool:
         """Whether the fit reached a finite, isolated optimum."""
-        return self.record.converged
+        return self._record.converged
 
     def cov_params(self) -> pd.DataFrame:
         """The covariance of ``params``: the inverse information or, under sampling weights, a sandwich."""
-        return self._square(self.record.covariance)
+        return self._square(self._record.covariance)
 
     def qmatrix(self, newdata: Any = None) -> pd.DataFrame:
         """Q, with a row for the state left and a column for the state entered: R's ``qmatrix.msm``."""
@@ -103,7 +105,7 @@ class MarkovResults(Coefficients):
     def rates(self, newdata: Any = None, alpha: float = 0.05) -> pd.DataFrame:
         """The entries of Q that are not zero, diagonal included, with intervals on the log scale."""
         log_rates, covariance = self._log_rates(newdata)
-        matrix, structure = self._generator(newdata), self.structure
+        matrix, structure = self._generator(newdata), self._structure
         # The gradient of every entry in the log rates: each rate's own part of the generator.
         parts = generators(np.diag(np.exp(log_rates)), structure.origins, structure.targets, structure.size)
         cells = (structure.transition >= 0) | np.diag(~structure.absorbing)
@@ -114,13 +116,13 @@ class MarkovResults(Coefficients):
         """The entries of P(t) that can be reached from a state that can be left, with logit intervals."""
         normal_quantile(alpha)
         t = read_number("t", t)
-        (log_rates, covariance), k = self._log_rates(newdata), self.structure.size
-        cells = np.flatnonzero(self.structure.leads & ~self.structure.absorbing[:, None])
+        (log_rates, covariance), k = self._log_rates(newdata), self._structure.size
+        cells = np.flatnonzero(self._structure.leads & ~self._structure.absorbing[:, None])
         values, errors = self.pmatrix(t, newdata).to_numpy().ravel()[cells], np.empty(len(cells))
         for rows in row_blocks(len(cells), series_length(k) * k * k):
             weights = (cells[rows, None] == np.arange(k * k)).reshape(-1, 1, k, k).astype(float)
             ones = np.ones((len(weights), 1))
-            kernels = Kernels(self.structure, Tiles(ones, t * ones, ones == 0), ones * log_rates)
+            kernels = Kernels(self._structure, Tiles(ones, t * ones, ones == 0), ones * log_rates)
             errors[rows] = np.sqrt(row_variances(kernels.slopes(weights), covariance))
         # At 0 and 1 the error is round-off, and the logit has no value.
         errors[(values <= 0) | (values >= 1)] = 0
@@ -128,7 +130,7 @@ class MarkovResults(Coefficients):
 
     def sojourn(self, newdata: Any = None, alpha: float = 0.05) -> pd.DataFrame:
         """The mean length −1/qᵣᵣ of one stay in each state that can be left: R's ``sojourn.msm``."""
-        states = self._states[~self.structure.absorbing]
+        states = self._states[~self._structure.absorbing]
         exits = self.rates(newdata, alpha).loc[list(zip(states, states, strict=True))]
         means, errors = -1 / exits["estimate"].to_numpy(), exits["se"].to_numpy()
         return _log_table(means, errors * means**2, alpha, states.rename("state"))
@@ -141,7 +143,7 @@ class MarkovResults(Coefficients):
         labels, spans = read_numbers(times, "times")
         if start is not None:
             check_choice(
-                "start", start.item() if isinstance(start, np.generic) else start, self.structure.states
+                "start", start.item() if isinstance(start, np.generic) else start, self._structure.states
             )
         law = self.initial.to_numpy() if start is None else self._states == start
         return pd.DataFrame(law @ self._chances(spans[0], newdata), labels.rename("time"), self._states)
@@ -149,18 +151,20 @@ class MarkovResults(Coefficients):
     @property
     def initial(self) -> pd.Series:
         """The law of the state at a subject's first row: as observed, or for hidden states as modelled."""
-        first = self.sample.first
+        first = self._sample.first
         law = (
-            split(self.coefficients, self._hidden.emissions).initial if first is None else first / first.sum()
+            split(self._coefficients, self._hidden.emissions).initial
+            if first is None
+            else first / first.sum()
         )
         return pd.Series(law, self._states.rename("state"), name="initial", copy=True)
 
     @property
     def counts(self) -> pd.DataFrame:
         """How often each state was followed by each other: R's ``statetable.msm``."""
-        if self.sample.counts is None:
+        if self._sample.counts is None:
             raise UnsupportedError("Hidden states have no observed moves to count. See decode().")
-        return self._by_states(self.sample.counts)
+        return self._by_states(self._sample.counts)
 
     @property
     def hazard_ratios(self) -> pd.DataFrame:
@@ -169,8 +173,8 @@ class MarkovResults(Coefficients):
 
     def wald_test_terms(self) -> pd.DataFrame:
         """For each term of the covariates, the Wald test that it acts on no transition."""
-        positions = np.arange(len(self._names))[self._effects].reshape(-1, len(self.structure.origins))
-        terms = self.design.terms.items()
+        positions = np.arange(len(self._names))[self._effects].reshape(-1, len(self._structure.origins))
+        terms = self._design.terms.items()
         return chi_squared_table(
             {term: self._wald(positions[list(own)].ravel().tolist()) for term, own in terms}
         )
@@ -179,7 +183,7 @@ class MarkovResults(Coefficients):
         """The mean and standard deviation of the measurement in each Gaussian state."""
         states = self._states[self._hidden.emissions.gaussian]
         own = slice(self._effects.stop, self._effects.stop + 2 * len(states))
-        values, errors = self.record.params[own].copy(), self.bse.to_numpy()[own].copy()
+        values, errors = self._record.params[own].copy(), self.bse.to_numpy()[own].copy()
         lower, upper = self.conf_int(alpha).to_numpy()[own].T.copy()
         with np.errstate(over="ignore"):
             for column in (values, lower, upper):
@@ -195,7 +199,7 @@ class MarkovResults(Coefficients):
         each subject's most probable path; ``P(1)``, … are the states' probabilities given all the subject's
         rows. ``subject`` is needed only if it is not the column that the fit named.
         """
-        return self._hidden.decode(self.coefficients, self.design, data, subject)
+        return self._hidden.decode(self._coefficients, self._design, data, subject)
 
     def plot(self, ax: Any = None, *, times: Any = None, newdata: Any = None, start: Any = None) -> Any:
         """Draw `occupancy`, stacked, and return the axes; by default over the sum of the mean sojourn times."""
@@ -205,17 +209,17 @@ class MarkovResults(Coefficients):
             leaving = -np.diag(self.qmatrix(newdata))
             times = np.linspace(0, (1 / leaving[leaving > 0]).sum(), 201)
         shares = self.occupancy(times, newdata, start).sort_index().add_prefix("State ")
-        return state_occupancy(shares, steps=False, xlabel=canvas.time_label(self.sample.unit), ax=ax)
+        return state_occupancy(shares, steps=False, xlabel=canvas.time_label(self._sample.unit), ax=ax)
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """The rates, hazard ratios, sojourn times and emissions, as a report would show them."""
         return summarise(self, alpha, self._ratios(alpha).drop(columns="se"), self._notes())
 
     def _ratios(self, alpha: float) -> pd.DataFrame:
-        names = [list(self.design.column_names), self.structure.names]
+        names = [list(self._design.column_names), self._structure.names]
         index, own = pd.MultiIndex.from_product(names, names=["covariate", "transition"]), self._effects
         with np.errstate(over="ignore"):
-            ratios = np.exp(self.record.params[own])
+            ratios = np.exp(self._record.params[own])
             table = _log_table(ratios, ratios * self.bse.to_numpy()[own], alpha, index)
         return table.assign(p=self.pvalues.to_numpy()[own])
 
@@ -227,8 +231,8 @@ class MarkovResults(Coefficients):
 
     @cached_property
     def _names(self) -> list[str]:
-        prefixes = ["", *(f"{column}:" for column in self.design.column_names)]
-        names = [prefix + name for prefix in prefixes for name in self.structure.names]
+        prefixes = ["", *(f"{column}:" for column in self._design.column_names)]
+        names = [prefix + name for prefix in prefixes for name in self._structure.names]
         if self._decoder is not None:
             states = self._states[self._decoder.emissions.gaussian]
             names += [f"{kind}[{state}]" for kind in ("mean", "log(sd)") for state in states]
@@ -240,11 +244,11 @@ class MarkovResults(Coefficients):
     @property
     def _effects(self) -> slice:
         """Where the log hazard ratios lie in ``params``."""
-        return slice(len(self.structure.origins), len(self.structure.origins) * len(self.record.centre))
+        return slice(len(self._structure.origins), len(self._structure.origins) * len(self._record.centre))
 
     @property
     def _states(self) -> pd.Index:
-        return pd.Index(self.structure.states)
+        return pd.Index(self._structure.states)
 
     @property
     def _pairs(self) -> pd.MultiIndex:
@@ -255,30 +259,30 @@ class MarkovResults(Coefficients):
 
     def _log_rates(self, newdata: Any) -> tuple[Floats, Floats]:
         """The log rates at one row of covariates, and their covariance."""
-        row = self.record.centre
+        row = self._record.centre
         if newdata is not None:
-            coded = self.design.transform(newdata)
+            coded = self._design.transform(newdata)
             if len(coded.exog) != 1 or not coded.complete.all():
                 raise DataError(
                     f"newdata has {len(coded.exog)} row(s), of which {coded.complete.sum()} complete. "
-                    f"Give one row, with a value for each of {listed(self.design.variables)}."
+                    f"Give one row, with a value for each of {listed(self._design.variables)}."
                 )
             row = np.append(1.0, coded.exog)
-        own, weights = slice(self._effects.stop), np.kron(row, np.eye(len(self.structure.origins)))
-        log_rates = weights @ self.coefficients[own]
+        own, weights = slice(self._effects.stop), np.kron(row, np.eye(len(self._structure.origins)))
+        log_rates = weights @ self._coefficients[own]
         if newdata is not None and log_rates.max() > _LOG_RANGE:
             raise DataError("The rates at newdata are past what a float can hold. Check its units.")
-        covariance = weights @ self.record.covariance[own, own] @ weights.T
+        covariance = weights @ self._record.covariance[own, own] @ weights.T
         return log_rates.clip(-_LOG_RANGE, _LOG_RANGE), covariance
 
     def _generator(self, newdata: Any) -> Floats:
-        rates, structure = np.exp(self._log_rates(newdata)[0]), self.structure
+        rates, structure = np.exp(self._log_rates(newdata)[0]), self._structure
         return generators(rates, structure.origins, structure.targets, structure.size)
 
     def _chances(self, spans: Floats, newdata: Any) -> Floats:
         if (spans < 0).any():
             raise DataError(f"The time {spans.min():g} is negative. Give times from 0 up.")
-        size = 8.0 * len(spans) * (60 + 10 * self.structure.size**2)
+        size = 8.0 * len(spans) * (60 + 10 * self._structure.size**2)
         check_memory(size, f"Probabilities at {len(spans):,} times", "Ask for fewer.")
         return np.minimum(Exponentials(self._generator(newdata)[None], spans[None]).values[0], 1)
 

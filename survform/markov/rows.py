@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from ..columns import Column
+from ..data import Column
 from ..errors import DataError, FormulaError, listed
 from ..formula import Sampling
-from ..formula.evaluate import Scope
+from ..formula.frame.response import surv_arguments
+from ..formula.frame.rows import FrameOptions, choose_rows, number_units, read_subset
 from ..formula.levels import labels, match, text_levels
-from ..formula.parser import parse_formula
-from ..formula.plan import plan_formula
-from ..formula.response import surv_arguments
-from ..formula.rows import Options, choose_rows, number_units, read_subset
-from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.ties import merge_round_off
+from ..formula.rlang.evaluate import Scope
+from ..formula.syntax.parser import parse_formula
+from ..formula.syntax.plan import plan_formula
+from ..numerics.arrays.types import Bools, Floats, Ints
+from ..numerics.risk.ties import merge_round_off
 from ..surv.status import censored_first
 from .structure import Emissions, Structure
 
@@ -23,7 +23,7 @@ _FORMS = 'Write "state ~ time" for visits, or "Surv(start, stop, to_state) ~ fro
 
 
 @dataclass(frozen=True)
-class Rows:
+class ObservationRows:
     """Rows of the user's data, of which ``position`` gives the place there.
 
     ``state`` counts from 0, and is −1 where it is hidden behind ``y``. A row that describes a whole stay also
@@ -40,7 +40,7 @@ class Rows:
     span: Floats | None = None
     target: Ints | None = None
 
-    def __getitem__(self, chosen: Ints | Bools) -> "Rows":
+    def __getitem__(self, chosen: Ints | Bools) -> "ObservationRows":
         columns: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(self)}
         return replace(self, **{name: part[chosen] for name, part in columns.items() if part is not None})
 
@@ -66,8 +66,8 @@ class Rows:
 
 
 def read_rows(
-    formula: str, scope: Scope, options: Options, structure: Structure, emissions: Emissions | None
-) -> tuple[Rows, int, str | None]:
+    formula: str, scope: Scope, options: FrameOptions, structure: Structure, emissions: Emissions | None
+) -> tuple[ObservationRows, int, str | None]:
     """The complete rows with some weight, the number of incomplete ones, and the unit of any dates."""
     columns = _columns(formula, scope)
     if options.id is None and "target" not in columns:
@@ -83,7 +83,7 @@ def read_rows(
         subject, names = np.arange(used.size), position
     values = _read_values(columns, scope.time_unit, structure, emissions)
     weights = np.ones(used.size) if used.weights is None else used.weights
-    rows = Rows(position, subject, names[subject], weights=weights, **values)
+    rows = ObservationRows(position, subject, names[subject], weights=weights, **values)
     # A death on the day of a visit follows it, in whatever order the rows came.
     keys = ((rows.state >= 0) & structure.fatal[rows.state] if rows.span is None else rows.span, rows.time)
     step = np.diff(subject)
@@ -150,7 +150,7 @@ def _states(column: Column, structure: Structure, extra: list[str]) -> Ints:
     return codes.astype(np.intp)
 
 
-def _check_weights(rows: Rows) -> None:
+def _check_weights(rows: ObservationRows) -> None:
     if rows.span is None and (changed := ~rows.first[1:] & (np.diff(rows.weights) != 0)).any():
         raise DataError(
             f"The weight changes for {rows.place(changed.argmax() + 1)}. Give each subject one weight."

@@ -9,12 +9,12 @@ from itertools import islice
 
 import numpy as np
 
-from ..numerics.arrays import Floats, Ints
-from ..numerics.blocks import progress
+from ..numerics.arrays.blocks import progress
+from ..numerics.arrays.types import Floats, Ints
 from .ascent import climb, highest
 from .guesses import clustered, orders, rearrangements
 from .hidden import HiddenLikelihood, Measurements, split
-from .likelihood import Intervals
+from .likelihood import Transitions
 from .structure import Emissions, Structure
 
 #: Longer data are searched on this many of their rows, times the square of the number of states.
@@ -69,7 +69,7 @@ class Search:
         (means, sds), data, later = law.T, self._data, np.flatnonzero(~self._data.first)
         misfit = 0.5 * ((data.y - means[:, None]) / sds[:, None]) ** 2 + np.log(sds)[:, None]
         state: Ints = np.where(data.known < 0, self._emissions.gaussian[misfit.argmin(axis=0)], data.known)
-        pairs = Intervals(
+        pairs = Transitions(
             data.exog[later], data.spans[later], state[later - 1], state[later], data.weights[later]
         )
         crude, jumps = pairs.crude(self._structure)

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..chains import reachable, square_matrix, starting_probabilities, transitions_of
+from ..checks import numbers, positive, positives
 from ..errors import DataError, TooLargeError, check_choice, listed
-from ..numerics.arguments import numbers, positive, positives
-from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.chains import reachable, square_matrix, starting_probabilities, transitions_of
+from ..numerics.arrays.types import Bools, Floats, Ints
 
 MAX_STATES = 50
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import listed
-from ..results.summary import Summary, Table, number
+from ..results.report.summary import Summary, Table, number
 
 if TYPE_CHECKING:
     from .results import MarkovResults
@@ -14,16 +14,16 @@ if TYPE_CHECKING:
 
 def summarise(fit: "MarkovResults", alpha: float, ratios: pd.DataFrame, notes: list[str]) -> Summary:
     """The facts, the tables and the fit statistics."""
-    structure, hidden = fit.structure, fit.sample.counts is None
-    where = ", at the covariates' means" * bool(fit.design.column_names)
+    structure, hidden = fit._structure, fit._sample.counts is None
+    where = ", at the covariates' means" * bool(fit._design.column_names)
     rates = (
         fit.rates(alpha=alpha).query("estimate > 0").set_axis(pd.Index(structure.names, name="transition"))
     )
-    if fit.sample.counts is not None:
-        counts = fit.sample.counts[structure.origins, structure.targets]
-        rates.insert(0, "moves" if fit.sample.exact else "visit pairs", [f"{n:,.10g}" for n in counts])
+    if fit._sample.counts is not None:
+        counts = fit._sample.counts[structure.origins, structure.targets]
+        rates.insert(0, "moves" if fit._sample.exact else "visit pairs", [f"{n:,.10g}" for n in counts])
     tables = {f"Rates{where}": rates}
-    if fit.design.column_names:
+    if fit._design.column_names:
         tables["Hazard ratios"] = ratios
     tables[f"Mean sojourn times{where}"] = fit.sojourn(alpha=alpha)
     if hidden:
@@ -42,10 +42,10 @@ def summarise(fit: "MarkovResults", alpha: float, ratios: pd.DataFrame, notes: l
 
 
 def _facts(fit: "MarkovResults") -> list[tuple[str, str]]:
-    sample, states = fit.sample, np.array(fit.structure.states, dtype=object)
+    sample, states = fit._sample, np.array(fit._structure.states, dtype=object)
     facts = [("Formula:", sample.formula)]
-    if fit.design.column_names:
-        facts.append(("Covariates:", fit.design.formula))
+    if fit._design.column_names:
+        facts.append(("Covariates:", fit._design.formula))
     dropped = f"{sample.n_dropped:,} dropped as incomplete" if sample.n_dropped else "none dropped"
     facts.append(("Rows:", f"{sample.nobs:,} used, {dropped}"))
     if sample.nsubjects is not None:
@@ -53,8 +53,8 @@ def _facts(fit: "MarkovResults") -> list[tuple[str, str]]:
     if sample.weight_type is not None:
         robust = ", with robust standard errors" * (sample.weight_type == "sampling")
         facts.append(("Weights:", f"read as {sample.weight_type} weights{robust}"))
-    deaths = f", and the exact time of entering {listed(states[fit.structure.fatal])}" * bool(
-        fit.structure.fatal.any()
+    deaths = f", and the exact time of entering {listed(states[fit._structure.fatal])}" * bool(
+        fit._structure.fatal.any()
     )
     facts.append(("Observed:", "every transition" if sample.exact else f"at visits{deaths}"))
     if sample.unit is not None:

@@ -1,10 +1,10 @@
 """Scores for survival predictions. They take a response and predictions, so they score any model."""
 
-from .agreement import Calibration, calibration
+from .antolini import antolini_concordance
 from .brier import brier_gain, brier_score, integrated_brier_score
-from .crossing import antolini_concordance
-from .distribution import d_calibration
-from .ranking import Concordance, concordance
+from .calibration_distribution import d_calibration
+from .calibration_groups import Calibration, calibration
+from .harrell_uno import Concordance, concordance
 from .roc import auc
 from .scorecard import score_table
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, warn
-from ..numerics.arrays import Floats, Ints
-from ..numerics.blocks import row_blocks, sum_blocks
+from ..numerics.arrays.blocks import row_blocks, sum_blocks
+from ..numerics.arrays.types import Floats, Ints
 from ..surv import Surv
 from .inputs import case_weights, curves, response
 from .outcomes import Outcomes, Terms

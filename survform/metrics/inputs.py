@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..columns import check_row_order
+from ..checks import as_array, read_times
+from ..data import check_row_order
 from ..errors import DataError, UnsupportedError, listed
 from ..formula import Sampling
-from ..numerics.arguments import as_array, read_times
-from ..numerics.arrays import Floats, Ints
-from ..numerics.grouped import ranks
-from ..numerics.ties import tie_to
+from ..numerics.arrays.grouped import ranks
+from ..numerics.arrays.types import Floats, Ints
+from ..numerics.risk.ties import tie_to
 from ..surv import CAUSES_ADVICE, Surv
 
 EVERY_KIND = ("right", "counting", "left", "interval")
@@ -41,7 +41,7 @@ def response(y: Surv, metric: str, kinds: Collection[str], **by_row: Any) -> Sur
     ]
     for name, index in labels[1:]:
         check_row_order(index, labels[0][1], name, labels[0][0])
-    merged = y if y.missing.any() else y.with_merged_ties()
+    merged = y if y.missing.any() else y._with_merged_ties()
     if merged.missing.any():
         raise _incomplete("y", merged.missing)
     return merged

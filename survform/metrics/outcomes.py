@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from ..errors import listed
-from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.grouped import group_sums, padded_cumsum
-from ..numerics.kaplan_meier import ratio, tabulate, time_grid
+from ..numerics.arrays.grouped import group_sums, padded_cumsum
+from ..numerics.arrays.types import Bools, Floats, Ints
+from ..numerics.risk.kaplan_meier import ratio, tabulate, time_grid
 from ..surv import Surv
 from .inputs import observed_times
 

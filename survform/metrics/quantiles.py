@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..numerics.arrays import Floats
+from ..numerics.arrays.types import Floats
 
 
 def quantiles(values: Floats, counts: Floats, shares: Any, *, interpolate: bool = True) -> Floats:

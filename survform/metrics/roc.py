@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..checks import read_times
 from ..errors import DataError, warn
-from ..numerics.arguments import read_times
-from ..numerics.arrays import Floats
-from ..numerics.blocks import map_blocks
-from ..numerics.sorting import sort_floats
+from ..numerics.arrays.blocks import map_blocks
+from ..numerics.arrays.sorting import sort_floats
+from ..numerics.arrays.types import Floats
 from ..surv import Surv
 from .brier import by_time
 from .inputs import case_weights, curves, is_table, numbers, response

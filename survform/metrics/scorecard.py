@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 
 from ..errors import warn
-from ..numerics.arrays import Floats, Ints
-from ..numerics.blocks import map_blocks, row_blocks
-from ..numerics.concordance import time_weights
+from ..numerics.arrays.blocks import map_blocks, row_blocks
+from ..numerics.arrays.types import Floats, Ints
+from ..numerics.concordance.pairs import time_weights
 from ..surv import Surv
 from .brier import BrierSums, brier_at, trapezoid_weights
+from .harrell_uno import pairs_of, score_pairs
 from .inputs import curves, observed_times, read_rows
 from .outcomes import Outcomes
-from .ranking import pairs_of, score_pairs
 from .roc import auc_at
-from .uncertainty import Intervals, Score
+from .uncertainty import Score, ScoreIntervals
 
 # The columns of survival that are held at once, for the scores that need all rows at one time.
 _COLUMNS = 8
@@ -131,7 +131,7 @@ def score_table(
         lambda rows, at: (rows, matrix[rows].take(order[np.searchsorted(times, at, sorter=order)], axis=1)),
     )
     scores = chain(integrated_scores(forecast.brier(outcomes)).items(), scores_by_time(outcomes, forecast))
-    table = Intervals(sampling, y.event, alpha).table(scores)
+    table = ScoreIntervals(sampling, y.event, alpha).table(scores)
     for reason in outcomes.reasons("AUC and the gain"):
         warn(reason)
     return table

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..formula import Sampling
-from ..numerics.arrays import Bools, Floats
-from ..numerics.tails import normal_pvalue, normal_quantile
+from ..numerics.arrays.types import Bools, Floats
+from ..numerics.inference.tails import normal_pvalue, normal_quantile
 
 COLUMNS = ("estimate", "se", "lower", "upper")
 
@@ -82,7 +82,7 @@ def multiplier(alpha: float, df: float) -> float:
     return float(-stdtrit(df, alpha / 2) * math.sqrt(1 + 1 / df))
 
 
-class Intervals:
+class ScoreIntervals:
     """Turns scores into the rows of a table.
 
     Over G clusters, or G subjects with several events, a score is treated as a mean of G values, by Student's t.

@@ -8,18 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..formula import ModelFrame, is_dask_frame
-from ..formula.sampling import effective_unit, event_sums
-from ..numerics.blocks import check_memory, shared_threads
-from ..results.model import Model
+from ..formula.frame.sampling import effective_unit, event_sums
+from ..model import Model
+from ..numerics.arrays.blocks import check_memory, shared_threads
 from ..signatures import Context, Data, Engine, Missing, RowValues, TimeUnit, WeightType, public, row_options
 from ..surv import Surv
-from .estimation import estimate
+from .discrete.spells import join_spells
+from .fitting.cross_validation import choose_folds, validation_losses
+from .fitting.estimation import estimate
+from .fitting.problem import MTLRRows, make_plan
+from .inference.sandwich import Clusters, Units
 from .options import read_options
-from .problem import Rows, make_plan
 from .results import MTLRResults
-from .sandwich import Clusters, Units
-from .selection import choose_folds, validation_losses
-from .spells import join_spells
 
 
 class MTLR(Model):
@@ -78,7 +78,7 @@ class MTLR(Model):
         weights = sampling.row_weights
         self._weight_unit = 1.0 if sampling.frequencies else effective_unit(*event_sums(weights, response))
         #: The rows that have a weight, joined where one only continues another.
-        self.rows = Rows(
+        self.rows = MTLRRows(
             self.columns if whole else self.columns[:, used], response, weights / self._weight_unit
         )
         self.rows_per_subject = float(weights.sum() / weights[sampling.entry_rows(response)].sum())

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from ..errors import DataError, check_choice
-from ..numerics.arrays import Floats
-from .intervals import checked_nintervals, checked_time_points
+from ..numerics.arrays.types import Floats
+from .discrete.intervals import checked_nintervals, checked_time_points
 
 
 @dataclass(frozen=True)
-class Options:
+class MTLROptions:
     """As `mtlr` takes them. ``C1`` is "auto", "cv", or one or more values, largest first."""
 
     C1: str | tuple[float, ...]
@@ -42,7 +42,7 @@ class Options:
 
 def read_options(
     C1: Any, time_points: Any, nintervals: Any, normalize: Any, smooth: Any, partial_credit: Any, preset: Any
-) -> Options:
+) -> MTLROptions:
     """Check the options, and fill in those that are left to the preset."""
     check_choice("preset", preset, (None, "r"))
     C1 = {None: "auto", "r": 1.0}[preset] if C1 is None else C1
@@ -54,7 +54,7 @@ def read_options(
         raise DataError("time_points and nintervals were both given. Give one of them.")
     if not _is_penalty(smooth):
         raise DataError(f"smooth={smooth!r} cannot be used. Give a finite number from 0.")
-    return Options(
+    return MTLROptions(
         _penalties(C1),
         None if time_points is None else checked_time_points(time_points),
         None if nintervals is None else checked_nintervals(nintervals),

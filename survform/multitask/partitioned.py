@@ -8,30 +8,30 @@ import numpy as np
 
 from ..errors import UnsupportedError
 from ..formula import ModelFrame
-from ..formula.sampling import effective_unit, event_sums
-from ..numerics.arrays import Floats
-from ..numerics.blocks import sum_blocks
-from ..numerics.risk_sets import RiskSets
+from ..formula.frame.sampling import effective_unit, event_sums
+from ..numerics.arrays.blocks import sum_blocks
+from ..numerics.arrays.types import Floats
+from ..numerics.risk.risk_sets import RiskSets
 from ..partitioned import Dataset, Parts, concordance_of
 from ..partitioned.times import TimeAxis
 from ..surv import Surv
-from .estimation import MTLRRecord, estimate
-from .inference import term_tests
-from .kernel import Block
-from .null_model import SpanCounts
-from .options import Options
-from .problem import Plan, Problem, Rows, make_plan
+from .discrete.null_model import SpanCounts
+from .discrete.spells import join_spells
+from .fitting.estimation import MTLRRecord, estimate
+from .fitting.kernel import RowBlock
+from .fitting.problem import FitPlan, MTLRProblem, MTLRRows, make_plan
+from .inference.sandwich import Units
+from .inference.term_tests import term_tests
+from .options import MTLROptions
 from .results import MTLRResults, StandardErrors
-from .sandwich import Units
-from .spells import join_spells
 
 #: About how many numbers the tallies and the concordance hold for each distinct time.
 _PER_TIME = 16
 
-_Cut = tuple[list[Block], SpanCounts, SpanCounts]
+_Cut = tuple[list[RowBlock], SpanCounts, SpanCounts]
 
 
-def fit_partitions(formula: str, data: Any, options: Options, **reading: Any) -> MTLRResults:
+def fit_partitions(formula: str, data: Any, options: MTLROptions, **reading: Any) -> MTLRResults:
     """Fit, and take from the partitions all that the result will need."""
     if options.cross_validated:
         raise UnsupportedError(
@@ -43,19 +43,19 @@ def fit_partitions(formula: str, data: Any, options: Options, **reading: Any) ->
     frequencies = sample.weight_type != "sampling"
     unit = 1.0 if frequencies else effective_unit(*frames.map(partial(_rows, axis, 1.0)).sum(_event_sums))
     rows = frames.map(partial(_rows, axis, unit))
-    counts, moments = rows.sum(Rows.describe)
+    counts, moments = rows.sum(MTLRRows.describe)
     plan = make_plan(counts, moments, options)
     problem = _problem(dataset, rows, plan)
     record = estimate(plan, problem, options, design.column_names, unit)
 
-    def problem_of(other: Plan) -> Problem:
+    def problem_of(other: FitPlan) -> MTLRProblem:
         return problem if np.array_equal(other.scale, plan.scale) else _problem(dataset, rows, other)
 
     events = counts.events.sum()
-    return MTLRResults.without_rows(
-        design=design,
-        record=record,
-        sample=sample,
+    return MTLRResults._without_rows(
+        _design=design,
+        _record=record,
+        _sample=sample,
         _last_stretch=axis.last_stretch,
         _errors=StandardErrors(None),
         _tests=term_tests(plan, problem_of, Units(frequencies), design.terms, events),
@@ -63,11 +63,11 @@ def fit_partitions(formula: str, data: Any, options: Options, **reading: Any) ->
     )
 
 
-def _event_sums(rows: Rows) -> tuple[float, float]:
+def _event_sums(rows: MTLRRows) -> tuple[float, float]:
     return event_sums(rows.weights, rows.response)
 
 
-def _rows(axis: TimeAxis, unit: float, frame: ModelFrame) -> Rows:
+def _rows(axis: TimeAxis, unit: float, frame: ModelFrame) -> MTLRRows:
     """A partition's rows, with times that differ by round-off merged as over the whole data."""
     y = frame.response
     if y.start is not None:
@@ -80,10 +80,10 @@ def _rows(axis: TimeAxis, unit: float, frame: ModelFrame) -> Rows:
         )
     columns = frame.exog.dense().T
     used, response = join_spells(columns, response, frame.sampling)
-    return Rows(columns.take(used, axis=1), response, frame.sampling.row_weights[used] / unit)
+    return MTLRRows(columns.take(used, axis=1), response, frame.sampling.row_weights[used] / unit)
 
 
-def _problem(dataset: Dataset, rows: Parts, plan: Plan) -> Problem:
+def _problem(dataset: Dataset, rows: Parts, plan: FitPlan) -> MTLRProblem:
     cuts = dataset.keep(rows.map(plan.cut))
     return plan.problem(lambda kernel: cuts.sum(partial(_sum_kernel, kernel)), *cuts.sum(_tallies))
 
@@ -92,7 +92,7 @@ def _tallies(cut: _Cut) -> Sequence[SpanCounts]:
     return cut[1:]
 
 
-def _sum_kernel(kernel: Callable[[Block], Sequence[Any]], cut: _Cut) -> list[Any]:
+def _sum_kernel(kernel: Callable[[RowBlock], Sequence[Any]], cut: _Cut) -> list[Any]:
     # The client's error state does not reach the workers, and a trial step may overflow.
     with np.errstate(all="ignore"):
         return sum_blocks(kernel, cut[0])

@@ -9,18 +9,24 @@ import pandas as pd
 
 from ..errors import UnsupportedError
 from ..formula import Covariates
-from ..numerics.arrays import Floats
-from ..numerics.ties import tie_to
-from ..results.arguments import read_numbers
-from ..results.hypotheses import ChiSquared, chi_squared_table
+from ..numerics.arrays.types import Floats
+from ..numerics.risk.ties import tie_to
+from ..results.inference.hypotheses import ChiSquared, chi_squared_table
+from ..results.prediction.arguments import read_numbers
 from ..results.regression import RegressionResults
-from ..results.summary import Summary, Table, number, p_value
-from .base import IntervalResults
-from .estimation import MTLRRecord
-from .inference import EVENTS_PER_COEFFICIENT, MAX_COLUMNS, TermTests, term_tests, weight_covariance
-from .kernel import with_ones
-from .likelihood import conditional, log_weights
-from .problem import Plan
+from ..results.report.summary import Summary, Table, number, p_value
+from .discrete.likelihood import conditional, log_weights
+from .discrete.results import IntervalResults
+from .fitting.estimation import MTLRRecord
+from .fitting.kernel import with_ones
+from .fitting.problem import FitPlan
+from .inference.term_tests import (
+    EVENTS_PER_COEFFICIENT,
+    MAX_COLUMNS,
+    TermTests,
+    term_tests,
+    weight_covariance,
+)
 
 #: Up to this many multiplications, about a second's worth, a fit is saved with its standard errors.
 _QUICK = 3e9
@@ -36,24 +42,28 @@ class StandardErrors:
 class MTLRResults(IntervalResults):
     """A fitted multi-task logistic regression; see `survform.mtlr`."""
 
-    kind = "mtlr"
-    saved = RegressionResults.saved | {"record": MTLRRecord, "_tests": TermTests, "_errors": StandardErrors}
-    record: MTLRRecord
-    _plan: Plan
+    _kind = "mtlr"
+    _saved = RegressionResults._saved | {
+        "_record": MTLRRecord,
+        "_tests": TermTests,
+        "_errors": StandardErrors,
+    }
+    _record: MTLRRecord
+    _plan: FitPlan
 
-    def __init__(self, model: Any, record: MTLRRecord, plan: Plan) -> None:
+    def __init__(self, model: Any, record: MTLRRecord, plan: FitPlan) -> None:
         super().__init__(model, record)
         vars(self).update(_plan=plan)
 
     @property
     def C1(self) -> float:
         """The ridge penalty that was used, whether it was given or chosen."""
-        return self.record.C1
+        return self._record.C1
 
     @property
     def cv_loss(self) -> pd.Series | None:
         """The mean held-out negative log-likelihood of each candidate, or None without cross-validation."""
-        record = self.record
+        record = self._record
         if len(record.candidates) < 2:
             return None
         return pd.Series(
@@ -66,9 +76,9 @@ class MTLRResults(IntervalResults):
 
         With ``normalize=True`` the weights are those of the standardised columns.
         """
-        weights = self.record.weights.copy()
-        if not self.record.normalize:
-            weights[:, 0] -= weights[:, 1:] @ self.record.centre
+        weights = self._record.weights.copy()
+        if not self._record.normalize:
+            weights[:, 0] -= weights[:, 1:] @ self._record.centre
         return self._labelled(weights)
 
     @property
@@ -101,14 +111,14 @@ class MTLRResults(IntervalResults):
         shapes over time, so it does not depend on ``C1``, ``smooth`` or ``normalize``.
         """
         tests = map(ChiSquared, self._tests.statistics.tolist(), self._tests.df.tolist())
-        return chi_squared_table(dict(zip(self.design.terms, tests, strict=True)))
+        return chi_squared_table(dict(zip(self._design.terms, tests, strict=True)))
 
     def effects(self, times: Any = None) -> pd.DataFrame:
         """The log odds ratio of the event by each time, per unit of each column, at the mean covariates.
 
         That is the derivative of logit P(T ≤ t | x). The default times are the quartiles of the event times.
         """
-        record = self.record
+        record = self._record
         labels, at = read_numbers(record.quartiles if times is None else times, "times")
         at, coefficients = tie_to(at, self._step_times), log_weights(record.weights)
         probabilities, slopes = conditional(coefficients[:, :1])[1], coefficients[:, 1:].T
@@ -117,17 +127,17 @@ class MTLRResults(IntervalResults):
             early, late = (slopes @ (part / part.sum(0)) for part in probabilities * [spent, 1 - spent])
         known = np.isfinite(record.scale)[:, None] & (at <= record.intervals.end)
         effects = np.where(known, (early - late) / record.scale[:, None], np.nan)
-        return pd.DataFrame(effects, pd.Index(self.design.column_names), labels)
+        return pd.DataFrame(effects, pd.Index(self._design.column_names), labels)
 
     def plot(self, ax: Any = None, *, columns: Any = None) -> Any:
         """Draw the weights of ``columns`` or terms (by default, all) at each time point, and return the axes."""
-        from ..results.figures import mtlr_weights
+        from ..results.report.effect_figures import mtlr_weights
 
         return mtlr_weights(self, columns, ax)
 
     def summary(self) -> Summary:
         """The rows, the grid and the penalty; each term's effect early, midway and late, and its test."""
-        record, points = self.record, self.time_points
+        record, points = self._record, self.time_points
         count = len(record.candidates)
         chosen = {0: ", taken from the data", 1: ""}.get(count, f", chosen from {count} by cross-validation")
         rule = "by the share after the censoring" if record.partial_credit else "in full, as in R"
@@ -152,7 +162,7 @@ class MTLRResults(IntervalResults):
             for name, row in zip(ratios.index, ratios.to_numpy(), strict=True)
         ]
         for columns, (chisq, df, p) in zip(
-            self.design.terms.values(), self.wald_test_terms().to_numpy(), strict=True
+            self._design.terms.values(), self.wald_test_terms().to_numpy(), strict=True
         ):
             if columns:
                 cells[columns[0]][-3:] = number(chisq), f"{df:g}", p_value(p)
@@ -161,10 +171,10 @@ class MTLRResults(IntervalResults):
 
     def _notes(self) -> list[str]:
         notes = []
-        if len(self.record.scale):
+        if len(self._record.scale):
             notes.append("Odds ratios are at the mean covariates, and the penalty shrinks them toward 1.")
             notes.append("Each term's test, that it has no effect at any time, is unpenalised.")
-        if len(self.record.scale) and not self._tests.df.any():
+        if len(self._record.scale) and not self._tests.df.any():
             notes[-1] = (
                 f"No tests: they need {EVENTS_PER_COEFFICIENT // 2} events per column, at most {MAX_COLUMNS} "
                 "columns, and time points within follow-up."
@@ -176,23 +186,23 @@ class MTLRResults(IntervalResults):
         return notes
 
     def _labelled(self, values: Floats) -> pd.DataFrame:
-        values = np.where(np.append(True, np.isfinite(self.record.scale)), values, np.nan)
+        values = np.where(np.append(True, np.isfinite(self._record.scale)), values, np.nan)
         return pd.DataFrame(
-            values, pd.Index(self.time_points, name="time"), ["Bias", *self.design.column_names]
+            values, pd.Index(self.time_points, name="time"), ["Bias", *self._design.column_names]
         )
 
     def _standard_errors(self) -> Floats:
-        return np.sqrt(self._covariance.diagonal()).reshape(-1, len(self.record.weights)).T
+        return np.sqrt(self._covariance.diagonal()).reshape(-1, len(self._record.weights)).T
 
     @cached_property
     def _errors(self) -> StandardErrors:
-        size = self.record.weights.size
+        size = self._record.weights.size
         quick = size**2 * (self.nobs + 3 * size) <= _QUICK
         return StandardErrors(self._standard_errors() if quick else None)
 
     @cached_property
     def _covariance(self) -> Floats:
-        model, record = self.model, self.record
+        model, record = self.model, self._record
         penalties = record.C1 / model.rows_per_subject, record.smooth / model.rows_per_subject
         covariance = weight_covariance(self._plan, model.rows, model.units, record.weights, *penalties)
         if not record.normalize:
@@ -208,14 +218,14 @@ class MTLRResults(IntervalResults):
         model = self.model
         rows, units = model.rows, model.units
         events = rows.weights[rows.response.status > 0].sum()
-        return term_tests(self._plan, lambda plan: plan.in_memory(rows), units, self.design.terms, events)
+        return term_tests(self._plan, lambda plan: plan.in_memory(rows), units, self._design.terms, events)
 
     def _probabilities(self, covariates: Covariates) -> Floats:
-        x = with_ones(covariates.exog.T, self.record.centre, self.record.scale)
-        return conditional(log_weights(self.record.weights) @ x)[1].T
+        x = with_ones(covariates.exog.T, self._record.centre, self._record.scale)
+        return conditional(log_weights(self._record.weights) @ x)[1].T
 
     def _risk(self, covariates: Covariates) -> Floats:
-        return self.record.risks(covariates.exog.T)
+        return self._record.risks(covariates.exog.T)
 
     def _training_risk(self) -> Floats:
-        return self.record.risks(self.model.columns)
+        return self._record.risks(self.model.columns)

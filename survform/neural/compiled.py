@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import UnsupportedError, needs_extra
-from ..numerics.arrays import Floats, Ints
+from ..numerics.arrays.types import Floats, Ints
 from .network import Architecture, forward
 
 #: Batches in one compiled call, and so between two chances for Ctrl-C.

@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ..checks import count, random_stream
 from ..errors import DataError, TooLargeError, listed, warn
 from ..formula import Sampling, as_frame
-from ..metrics.ranking import pairs_of, score_pairs
+from ..metrics.harrell_uno import pairs_of, score_pairs
 from ..metrics.uncertainty import standard_error
-from ..multitask.coding import code_response
-from ..multitask.likelihood import log_likelihood
-from ..multitask.spells import join_spells
-from ..numerics.arguments import count, random_stream
-from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.blocks import map_blocks, progress, row_blocks
+from ..multitask.discrete.coding import code_response
+from ..multitask.discrete.likelihood import log_likelihood
+from ..multitask.discrete.spells import join_spells
+from ..numerics.arrays.blocks import map_blocks, progress, row_blocks
+from ..numerics.arrays.types import Bools, Floats, Ints
 from ..results.population import Population
-from ..results.scored_rows import read_test
+from ..results.scoring.scored_rows import read_test
 from ..surv import Surv
 from .rows import training_rows
 from .scoring import risk_score
@@ -66,7 +66,7 @@ def permutation_importance(
         ``concordance`` the fall in Harrell's C; ``loss_se`` and ``concordance_se`` describe the sampling of
         the rows, for this one fit.
     """
-    repeats, random, record = count("repeats", repeats), random_stream(seed), fit.record
+    repeats, random, record = count("repeats", repeats), random_stream(seed), fit._record
     holdout, (predictions,), _ = read_test([fit], data, None, None, weights, None, cluster, weight_type)
     for message in holdout.warnings:
         # These say that one of the fit's arguments was not carried over; the others concern Brier scores.
@@ -98,7 +98,7 @@ def permutation_importance(
         )
 
     intact, table = scores([], np.arange(len(exog))), {}
-    for term, columns in progress(fit.design.terms.items(), "Shuffling", len(fit.design.terms)):
+    for term, columns in progress(fit._design.terms.items(), "Shuffling", len(fit._design.terms)):
         changes = (
             sum(scores(list(columns), random.permutation(pool)) for _ in range(repeats)) / repeats - intact
         )
@@ -142,7 +142,7 @@ def partial_dependence(
     """
     frame = as_frame(data)
     names = _variables(fit, term, frame)
-    kept, sampling = _Spells(fit.design, fit.sample, frame).members(np.ones(len(frame), bool), weights, id)
+    kept, sampling = _Spells(fit._design, fit._sample, frame).members(np.ones(len(frame), bool), weights, id)
     counted = sampling.row_weights > 0
     frame, shares = frame.iloc[kept[counted]], sampling.row_weights[counted]
     grids = _grids(frame, names, values, shares)
@@ -174,7 +174,7 @@ class _Spells(Population):
 
 def _variables(fit: "NeuralMTLRResults", term: str, frame: pd.DataFrame) -> list[str]:
     """The columns of ``frame`` that a term is made of."""
-    labels = list(fit.design.terms)
+    labels = list(fit._design.terms)
     if term in labels and (found := _names(term, frame)):
         return found
     if isinstance(term, str) and any(term in _names(label, frame) for label in labels):

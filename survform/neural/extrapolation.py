@@ -6,7 +6,7 @@ only slowly, and so understate a high risk.
 
 import numpy as np
 
-from ..numerics.arrays import Floats
+from ..numerics.arrays.types import Floats
 from .network import Network
 from .scaling import Scaling
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ..multitask.coding import Coding
-from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.blocks import row_blocks
+from ..multitask.discrete.coding import ResponseCoding
+from ..numerics.arrays.blocks import row_blocks
+from ..numerics.arrays.types import Bools, Floats, Ints
 from .network import Architecture
 
 
 @dataclass(frozen=True)
-class Problem:
+class TrainingRows:
     """The rows to learn from.
 
     Attributes
@@ -28,7 +28,7 @@ class Problem:
     """
 
     inputs: Floats
-    coding: Coding
+    coding: ResponseCoding
     weights: Floats
     rows_per_subject: float
     held: Bools
@@ -43,7 +43,7 @@ def padded(architecture: Architecture) -> Architecture:
     return replace(architecture, inputs=inputs, outputs=outputs, intervals=intervals)
 
 
-def make_table(problem: Problem, wide: Architecture) -> dict[str, Any]:
+def make_table(problem: TrainingRows, wide: Architecture) -> dict[str, Any]:
     """The problem's arrays, with rows of weight zero up to a power of two. There is at least one such row."""
     n_rows, size = len(problem.weights), len(problem.probabilities)
     length = 1 << max(n_rows, 2**18 // (wide.inputs + wide.intervals)).bit_length()

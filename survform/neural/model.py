@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 
 from ..errors import ConvergenceWarning, DataError, warn
 from ..formula import ModelFrame
-from ..multitask.coding import code_response
-from ..multitask.counts import count_response
-from ..multitask.intervals import (
+from ..model import Model
+from ..multitask.discrete.coding import code_response
+from ..multitask.discrete.counts import count_response
+from ..multitask.discrete.intervals import (
     NINTERVALS,
     checked_nintervals,
     checked_time_points,
@@ -19,15 +20,14 @@ from ..multitask.intervals import (
     kaplan_meier_probabilities,
     make_intervals,
 )
-from ..multitask.null_model import count_spans, fit_null_model
-from ..numerics.arrays import Bools, Floats
-from ..numerics.blocks import check_memory, map_blocks, row_blocks
-from ..results.model import Model
+from ..multitask.discrete.null_model import count_spans, fit_null_model
+from ..numerics.arrays.blocks import check_memory, map_blocks, row_blocks
+from ..numerics.arrays.types import Bools, Floats
 from ..surv import Surv
 from .extrapolation import linear_trend
-from .layout import Problem
+from .layout import TrainingRows
 from .network import Architecture
-from .options import Options, read_options
+from .options import NeuralOptions, read_options
 from .results import NeuralMTLRResults, NeuralRecord
 from .rows import training_rows
 from .scaling import Scaling, robust_scaling, standard_scaling
@@ -85,7 +85,7 @@ class NeuralMTLR(Model):
     ) -> None:
         layers: Any = hidden
         self.options = read_options(
-            Options(
+            NeuralOptions(
                 layers, activation, dropout, l2, ensemble, epochs, validation_fraction, partial_credit, seed
             )
         )
@@ -125,7 +125,7 @@ class NeuralMTLR(Model):
         members = options.ensemble or default_members(len(y) / rows.per_subject)
         held = self._validation_rows(members, random)
         inputs, relative = _inputs(scaling, columns), weights / weights.mean()
-        problem = Problem(inputs, coding, relative, rows.per_subject, held, null.probabilities, basis)
+        problem = TrainingRows(inputs, coding, relative, rows.per_subject, held, null.probabilities, basis)
         # A normal prior on each weight, tighter for many columns.
         l2 = max(5, len(columns) / 2) / rows.subjects if options.l2 is None else options.l2
         network, history = train(

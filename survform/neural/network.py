@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..numerics.arrays import Floats
+from ..numerics.arrays.types import Floats
 
 
 def _sigmoid(x: Floats) -> Floats:

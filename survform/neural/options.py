@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ..checks import count, flag, number
 from ..errors import DataError, TooLargeError, check_choice
-from ..numerics.arguments import count, flag, number
 from .network import ACTIVATIONS
 
 #: Compiling takes time in proportion to the depth.
@@ -15,7 +15,7 @@ MAX_MEMBERS = 100
 
 
 @dataclass(frozen=True)
-class Options:
+class NeuralOptions:
     """As `nmtlr` takes them, apart from the time grid."""
 
     hidden: tuple[int, ...]
@@ -29,7 +29,7 @@ class Options:
     seed: int
 
 
-def read_options(given: Any) -> Options:
+def read_options(given: Any) -> NeuralOptions:
     """The same options as plain Python values, or an error that names the one that cannot be used."""
     check_choice("activation", given.activation, ACTIVATIONS)
     members = None if given.ensemble is None else count("ensemble", given.ensemble)
@@ -37,7 +37,7 @@ def read_options(given: Any) -> Options:
         raise TooLargeError(f"ensemble={members} is past the limit of {MAX_MEMBERS} networks. Use fewer.")
     if given.l2 is not None and not 0 <= number("l2", given.l2) <= 1e12:
         raise DataError(f"l2={given.l2!r} cannot be used. Give a number from 0 to 1e12, or None.")
-    return Options(
+    return NeuralOptions(
         hidden=_layers(given.hidden),
         activation=str(given.activation),
         dropout=_share("dropout", given.dropout),

@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 
 from ..formula import Covariates
-from ..multitask.base import IntervalResults
-from ..multitask.intervals import Intervals
-from ..multitask.likelihood import conditional
-from ..numerics.arrays import Floats
-from ..numerics.blocks import map_blocks, row_blocks
-from ..results.summary import Summary, Table, number
+from ..multitask.discrete.intervals import Intervals
+from ..multitask.discrete.likelihood import conditional
+from ..multitask.discrete.results import IntervalResults
+from ..numerics.arrays.blocks import map_blocks, row_blocks
+from ..numerics.arrays.types import Floats
+from ..results.report.summary import Summary, Table, number
 from .explanation import partial_dependence, permutation_importance
 from .extrapolation import extrapolate
 from .network import Network
-from .options import Options
+from .options import NeuralOptions
 from .scaling import Scaling
 from .scoring import Validation, risk_score
 from .training import History
@@ -29,7 +29,7 @@ class NeuralRecord:
     intervals: Intervals
     scaling: Scaling
     network: Network
-    options: Options
+    options: NeuralOptions
     history: History
     validation: Validation | None
     llf: float
@@ -55,9 +55,9 @@ class NeuralMTLRResults(IntervalResults):
     ``predict_risk`` is the chance of failure before a time point, averaged over the time points.
     """
 
-    kind = "nmtlr"
-    saved: ClassVar[dict[str, Any]] = IntervalResults.saved | {"record": NeuralRecord}
-    record: NeuralRecord
+    _kind = "nmtlr"
+    _saved: ClassVar[dict[str, Any]] = IntervalResults._saved | {"_record": NeuralRecord}
+    _record: NeuralRecord
 
     @property
     def history(self) -> pd.DataFrame:
@@ -65,19 +65,19 @@ class NeuralMTLRResults(IntervalResults):
 
         Epoch 0 is the linear start. Without validation rows that column is NaN.
         """
-        history = self.record.history
+        history = self._record.history
         losses = {"training": history.training, "validation": history.validation}
         return pd.DataFrame(losses, pd.RangeIndex(len(history.training), name="epoch"))
 
     @property
     def best_epoch(self) -> int:
         """The epoch whose weights were kept."""
-        return self.record.history.kept_epoch
+        return self._record.history.kept_epoch
 
     @property
     def validation(self) -> Validation | None:
         """``nobs``, ``loss``, ``null_loss`` and ``concordance`` of the held-out rows, if there were any."""
-        return self.record.validation
+        return self._record.validation
 
     permutation_importance = permutation_importance
     partial_dependence = partial_dependence
@@ -90,7 +90,7 @@ class NeuralMTLRResults(IntervalResults):
 
     def summary(self) -> Summary:
         """The data, the network, the outcome of training and the validation scores."""
-        record, options = self.record, self.record.options
+        record, options = self._record, self._record.options
         credit = "partial" if options.partial_credit else "whole"
         facts = [
             *self._facts(),
@@ -121,7 +121,7 @@ class NeuralMTLRResults(IntervalResults):
         return Summary("Neural multi-task logistic regression", facts, tables, statistics, notes)
 
     def _layers(self) -> str:
-        sizes = self.record.network.architecture
+        sizes = self._record.network.architecture
         inputs = f"{sizes.inputs:,} input" + "s" * (sizes.inputs != 1)
         if not sizes.hidden:
             return f"{inputs}, no hidden layers"
@@ -129,7 +129,7 @@ class NeuralMTLRResults(IntervalResults):
         return f"{inputs}, {sizes.activation} layers of {units} units, and a linear path"
 
     def _outcome(self) -> str:
-        epochs = len(self.record.history.training) - 1
+        epochs = len(self._record.history.training) - 1
         if self.validation is None:
             ending = "the loss had settled" if self.converged else "the loss was still changing"
             return f"ran to epoch {epochs:,} without validation rows, and {ending}"
@@ -138,15 +138,15 @@ class NeuralMTLRResults(IntervalResults):
 
     @property
     def _curve_width(self) -> int:
-        return self.record.network.width
+        return self._record.network.width
 
     def _probabilities(self, covariates: Covariates) -> Floats:
-        return conditional(self.record.logits(covariates.exog))[1].T
+        return conditional(self._record.logits(covariates.exog))[1].T
 
     def _risk(self, covariates: Covariates) -> Floats:
-        return risk_score(self.record.logits(covariates.exog))
+        return risk_score(self._record.logits(covariates.exog))
 
     def _training_risk(self) -> Floats:
         exog = self.model.columns.T
         blocks = row_blocks(len(exog), self._curve_width)
-        return np.concatenate(map_blocks(lambda rows: risk_score(self.record.logits(exog[rows])), blocks))
+        return np.concatenate(map_blocks(lambda rows: risk_score(self._record.logits(exog[rows])), blocks))

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ..formula import Sampling
-from ..formula.sampling import effective_unit, event_sums
-from ..multitask.spells import join_spells
-from ..numerics.arrays import Floats, Ints
+from ..formula.frame.sampling import effective_unit, event_sums
+from ..multitask.discrete.spells import join_spells
+from ..numerics.arrays.types import Floats, Ints
 from ..surv import Surv
 
 #: A table of counts is written out as about this many rows at most, which then share the weight.

@@ -5,9 +5,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from ..multitask.moments import column_moments
-from ..numerics.arrays import Floats
-from ..numerics.grouped import padded_cumsum
+from ..multitask.discrete.moments import column_moments
+from ..numerics.arrays.grouped import padded_cumsum
+from ..numerics.arrays.types import Floats
 
 _LEVELS = np.concatenate([[0, 0.005, 0.01, 0.025], np.linspace(0.05, 0.95, 19), [0.975, 0.99, 0.995, 1]])
 #: Standard deviations from the mean at which a value stops counting for more.

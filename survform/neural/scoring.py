@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..metrics.ranking import pairs_of, score_pairs
-from ..multitask.likelihood import conditional, log_likelihood
-from ..numerics.arrays import Floats
-from ..numerics.blocks import map_blocks, row_blocks
+from ..metrics.harrell_uno import pairs_of, score_pairs
+from ..multitask.discrete.likelihood import conditional, log_likelihood
+from ..numerics.arrays.blocks import map_blocks, row_blocks
+from ..numerics.arrays.types import Floats
 from ..surv import Surv
-from .layout import Problem
+from .layout import TrainingRows
 from .network import Network
 
 
@@ -41,7 +41,7 @@ def risk_score(logits: Floats) -> Floats:
     return np.round(np.linspace(1, 0, len(logits)) @ conditional(logits)[1], 11)
 
 
-def score_rows(network: Network, problem: Problem, y: Surv) -> tuple[float, Validation | None]:
+def score_rows(network: Network, problem: TrainingRows, y: Surv) -> tuple[float, Validation | None]:
     """The ensemble's weighted mean log-likelihood on all rows, and the validation scores if there are any."""
     null = np.log(problem.probabilities)[:, None]
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..multitask.likelihood import log_weights
-from ..multitask.null_model import NullModel
-from ..numerics.arrays import Floats
+from ..multitask.discrete.likelihood import log_weights
+from ..multitask.discrete.null_model import NullModel
+from ..numerics.arrays.types import Floats
 
 #: Outputs of a network with hidden layers: a shift of risk, and five cosines.
 OUTPUTS = 6

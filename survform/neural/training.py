@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.blocks import progress
+from ..numerics.arrays.blocks import progress
+from ..numerics.arrays.types import Bools, Floats, Ints
 from ..numerics.folds import hold_out
-from .layout import Problem, in_batches, line_up, make_table, pack, padded, unpack
+from .layout import TrainingRows, in_batches, line_up, make_table, pack, padded, unpack
 from .network import Architecture, Network
-from .options import Options
+from .options import NeuralOptions
 
 #: Adam's learning rates for the interval biases, the linear path and the layers.
 _BIAS_RATE, _LINEAR_RATE, _LAYER_RATE = 0.003, 0.03, 0.01
@@ -50,7 +50,11 @@ def validation_rows(
 
 
 def train(
-    problem: Problem, architecture: Architecture, options: Options, l2: float, random: np.random.Generator
+    problem: TrainingRows,
+    architecture: Architecture,
+    options: NeuralOptions,
+    l2: float,
+    random: np.random.Generator,
 ) -> tuple[Network, History]:
     """Train all members at once, and keep the averaged parameters of the epoch that validates best.
 
@@ -94,7 +98,7 @@ class _Run:
 
     def __init__(
         self,
-        problem: Problem,
+        problem: TrainingRows,
         architecture: Architecture,
         dropout: float,
         l2: float,

@@ -5,14 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.blocks import check_memory
-from ..numerics.grouped import group_sums
-from ..numerics.kaplan_meier import RiskTable, TimeGrid, ratio, tabulate
+from ..numerics.arrays.blocks import check_memory
+from ..numerics.arrays.grouped import group_sums
+from ..numerics.arrays.types import Bools, Floats, Ints
+from ..numerics.risk.kaplan_meier import RiskTable, TimeGrid, ratio, tabulate
 from .event_grid import EventGrid
 from .jackknife import Changes, product_variance, sum_variance
 from .products import recurrence
-from .sample import Sample
+from .sample import CurveRows
 
 
 class AalenJohansen:
@@ -38,7 +38,9 @@ class AalenJohansen:
         The same, with a column for each transition.
     """
 
-    def __init__(self, sample: Sample, n_states: int, founders: Bools, whole: Sample | None = None) -> None:
+    def __init__(
+        self, sample: CurveRows, n_states: int, founders: Bools, whole: CurveRows | None = None
+    ) -> None:
         assert sample.source is not None and sample.target is not None
         self.sample, self.n_states, self.founders = sample, n_states, founders
         self.source, self.target, self.whole = sample.source, sample.target, whole or sample
@@ -56,7 +58,7 @@ class AalenJohansen:
         self._check_size(pieces * self.n_states**2 + len(sample.time) * self.n_states * 12)
         return events
 
-    def _kinds(self, sample: Sample) -> Ints:
+    def _kinds(self, sample: CurveRows) -> Ints:
         """One code for each row's pair of states."""
         assert sample.source is not None and sample.target is not None
         return sample.target * self.n_states + sample.source

@@ -6,21 +6,21 @@ import numpy as np
 
 from ..errors import DataError, listed
 from ..formula import GroupFrame
-from ..formula.subjects import FEW_CLUSTERS
-from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.kaplan_meier import RiskTable, TimeGrid
-from ..results.labels import group_labels
+from ..formula.frame.subjects import FEW_CLUSTERS
+from ..numerics.arrays.types import Bools, Floats, Ints
+from ..numerics.risk.kaplan_meier import RiskTable, TimeGrid
 from ..results.regression import Sample as Rows
+from ..results.report.labels import group_labels
 from .aalen_johansen import AalenJohansen
 from .competing import CompetingRisks
 from .estimated import small_sample_error
 from .product_limit import ProductLimit
 from .recurrent import RecurrentCurves
 from .results import StateCurves, SurvivalCurves
-from .sample import Sample
+from .sample import CurveRows
 
 
-def from_time(sample: Sample, frame: GroupFrame, start_time: float | None) -> Sample:
+def from_time(sample: CurveRows, frame: GroupFrame, start_time: float | None) -> CurveRows:
     """The rows that last until ``start_time`` and have some weight."""
     if start_time is not None:
         sample = sample.take(sample.tied_time >= start_time)
@@ -31,21 +31,21 @@ def from_time(sample: Sample, frame: GroupFrame, start_time: float | None) -> Sa
     return sample
 
 
-def _check_groups(sample: Sample, frame: GroupFrame, rows: Bools | slice, fault: str) -> None:
+def _check_groups(sample: CurveRows, frame: GroupFrame, rows: Bools | slice, fault: str) -> None:
     empty = np.flatnonzero(np.bincount(sample.group[rows], minlength=frame.groups.max() + 1) == 0)
     if len(empty):
         names = listed(group_labels(frame.grouping)[empty])
         raise DataError(f"The curve {names} has {fault}. Choose other rows with subset=, or a start_time.")
 
 
-def _degrees_of_freedom(sample: Sample, clustered: bool) -> Floats:
+def _degrees_of_freedom(sample: CurveRows, clustered: bool) -> Floats:
     """Of each curve's robust errors: 0 for one unit, one less than a few clusters, and otherwise infinite."""
     units = sample.n_units
     return np.where(units < (FEW_CLUSTERS if clustered else 2), units - 1, np.inf)
 
 
 def _layout(
-    sample: Sample, table: RiskTable | TimeGrid, frame: GroupFrame, origin: float, df: Floats | None
+    sample: CurveRows, table: RiskTable | TimeGrid, frame: GroupFrame, origin: float, df: Floats | None
 ) -> dict[str, Any]:
     """The fields that say which rows of the arrays belong to which curve. ``df`` is None unless robust."""
     bounds, count, reported = table.segments.bounds, len(table.segments), sample.reported
@@ -62,7 +62,7 @@ def _layout(
     }
 
 
-def _describe(sample: Sample, frame: GroupFrame, origin: float) -> list[tuple[str, str]]:
+def _describe(sample: CurveRows, frame: GroupFrame, origin: float) -> list[tuple[str, str]]:
     """The lines that open a summary."""
     facts, early = Rows.of(frame).facts(frame.design), len(frame.response) - len(sample.time)
     if frame.sampling.weights is not None:
@@ -72,7 +72,7 @@ def _describe(sample: Sample, frame: GroupFrame, origin: float) -> list[tuple[st
     return facts
 
 
-def survival_curves_of(sample: Sample, origin: float | None, shared: dict[str, Any]) -> SurvivalCurves:
+def survival_curves_of(sample: CurveRows, origin: float | None, shared: dict[str, Any]) -> SurvivalCurves:
     """The curves of one kind of event, which may recur."""
     frame, options, event = shared["frame"], shared["options"], shared["frame"].response.event
     if origin is None:
@@ -100,8 +100,8 @@ def survival_curves_of(sample: Sample, origin: float | None, shared: dict[str, A
 
 
 def _founding(
-    sample: Sample, frame: GroupFrame, previous: Ints | None, origin: float | None
-) -> tuple[Sample, Bools, float]:
+    sample: CurveRows, frame: GroupFrame, previous: Ints | None, origin: float | None
+) -> tuple[CurveRows, Bools, float]:
     """The rows from the origin on, those among them whose states give p(0), and the origin.
 
     If subjects enter in several states, p(0) is the mix among those at risk at the first event, as in R.
@@ -124,7 +124,7 @@ def _founding(
 
 
 def state_curves_of(
-    whole: Sample,
+    whole: CurveRows,
     states: tuple[str, ...],
     previous: Ints | None,
     start_time: float | None,

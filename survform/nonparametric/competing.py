@@ -4,19 +4,19 @@ from functools import cached_property
 
 import numpy as np
 
-from ..numerics.arrays import Floats
-from ..numerics.kaplan_meier import RiskTable, count_table
-from ..numerics.tally import Tally, tally
+from ..numerics.arrays.types import Floats
+from ..numerics.risk.kaplan_meier import RiskTable, count_table
+from ..numerics.risk.tally import Tally, tally
 from .aalen_johansen import AalenJohansen
 from .event_grid import EventSteps
-from .sample import Sample
+from .sample import CurveRows
 
 
 class CompetingRisks(AalenJohansen):
     """All start in state 0, and each event ends follow-up. The jackknife is then the delta method."""
 
     @staticmethod
-    def suits(sample: Sample) -> bool:
+    def suits(sample: CurveRows) -> bool:
         """Whether the sample is of this kind."""
         assert sample.source is not None and sample.target is not None
         plain = sample.start is None and sample.weights is None and sample.clusters is None

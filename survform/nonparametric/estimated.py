@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ..formula import GroupFrame
-from ..formula.subjects import FEW_CLUSTERS, head_counts
-from ..numerics.arrays import Floats, Ints, locked
-from ..numerics.tails import normal_quantile
-from ..results.labels import group_labels, with_groups
-from ..results.steps import Steps
+from ..formula.frame.subjects import FEW_CLUSTERS, head_counts
+from ..numerics.arrays.types import Floats, Ints, locked
+from ..numerics.inference.tails import normal_quantile
+from ..results.curves.base import Steps
+from ..results.report.labels import group_labels, with_groups
 from .aalen_johansen import AalenJohansen
 from .product_limit import ProductLimit
 

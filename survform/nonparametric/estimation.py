@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from ..checks import number
+from ..data.table import DataTable
 from ..errors import DataError, DataWarning, UnsupportedError, check_choice, warn
 from ..formula import ARRAY, GroupFrame, group_frame
-from ..formula.evaluate import Scope
-from ..formula.rows import read_argument
-from ..formula.sampling import declared_weight_type
-from ..formula.subjects import unnamed_recurrences
-from ..formula.table import Table
-from ..numerics.arguments import number
-from ..numerics.ties import tie_to
-from ..results.bands import check_band
+from ..formula.frame.rows import read_argument
+from ..formula.frame.sampling import declared_weight_type
+from ..formula.frame.subjects import unnamed_recurrences
+from ..formula.rlang.evaluate import Scope
+from ..numerics.risk.ties import tie_to
+from ..results.curves.bands import check_band
 from .assembly import from_time, state_curves_of, survival_curves_of
 from .histories import previous_rows, read_sample, with_states
 from .results import StateCurves, SurvivalCurves
@@ -126,7 +126,7 @@ def survfit(
         if refused:
             raise UnsupportedError(f"Multi-state curves cannot honour {name}={options[name]}. Leave it out.")
     if istate is not None:
-        istate = read_argument(istate, "istate", Scope(Table(data), context, time_unit)).take(frame.rows)
+        istate = read_argument(istate, "istate", Scope(DataTable(data), context, time_unit)).take(frame.rows)
     sample, states = with_states(sample, frame, previous, istate)
     return state_curves_of(sample, states, previous, start_time, shared)
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.kaplan_meier import TimeGrid
-from ..numerics.segments import Segments
+from ..numerics.arrays.segments import Segments
+from ..numerics.arrays.types import Bools, Floats, Ints
+from ..numerics.risk.kaplan_meier import TimeGrid
 
 
 @dataclass(frozen=True)

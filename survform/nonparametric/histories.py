@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..columns import Column
+from ..data import Column
 from ..errors import DataError, listed
 from ..formula import GroupFrame
 from ..formula.levels import as_factor, drop_unused, labels
-from ..numerics.arrays import Bools, Ints
-from ..numerics.intervals import by_subject_and_time
-from .sample import Sample
+from ..numerics.arrays.intervals import by_subject_and_time
+from ..numerics.arrays.types import Bools, Ints
+from .sample import CurveRows
 
 ENTRY_STATE = "(s0)"
 
@@ -26,14 +26,14 @@ def previous_rows(frame: GroupFrame) -> Ints | None:
     return previous
 
 
-def read_sample(frame: GroupFrame, previous: Ints | None) -> Sample:
+def read_sample(frame: GroupFrame, previous: Ints | None) -> CurveRows:
     """The rows as arrays, with every kind of event as one."""
     response, sampling, continues = frame.response, frame.sampling, None
     if previous is not None and response.start is not None:
         joined = (response.time[previous] == response.start) & (frame.groups[previous] == frame.groups)
         continues = np.zeros(len(previous), dtype=bool)
         continues[previous[joined & (previous >= 0) & (sampling.row_weights > 0)]] = True
-    return Sample(
+    return CurveRows(
         response.time,
         response.event,
         response.start,
@@ -47,8 +47,8 @@ def read_sample(frame: GroupFrame, previous: Ints | None) -> Sample:
 
 
 def with_states(
-    sample: Sample, frame: GroupFrame, previous: Ints | None, istate: Column | None
-) -> tuple[Sample, tuple[str, ...]]:
+    sample: CurveRows, frame: GroupFrame, previous: Ints | None, istate: Column | None
+) -> tuple[CurveRows, tuple[str, ...]]:
     """The sample with each row's states, and their names: those that no event leads to come first."""
     entered, outcome = frame.response.states, frame.response.state
     assert entered is not None and outcome is not None

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..numerics.arrays import Floats, Ints
-from ..numerics.grouped import group_sums, ranks
-from ..numerics.segments import Segments
+from ..numerics.arrays.grouped import group_sums, ranks
+from ..numerics.arrays.segments import Segments
+from ..numerics.arrays.types import Floats, Ints
 from .event_grid import EventGrid
 from .products import range_products, recurrence
 

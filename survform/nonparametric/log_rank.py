@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..errors import DataError
-from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.blocks import check_memory, row_blocks
-from ..numerics.grouped import order
-from ..numerics.kaplan_meier import RiskTable, TimeGrid, count_table, ratio, tabulate, time_grid
-from ..numerics.tally import tally
-from ..numerics.ties import merge_round_off
+from ..numerics.arrays.blocks import check_memory, row_blocks
+from ..numerics.arrays.grouped import order
+from ..numerics.arrays.types import Bools, Floats, Ints
+from ..numerics.risk.kaplan_meier import RiskTable, TimeGrid, count_table, ratio, tabulate, time_grid
+from ..numerics.risk.tally import tally
+from ..numerics.risk.ties import merge_round_off
 from .event_grid import EventGrid
 
 

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ..numerics.arrays import Floats
-from ..numerics.grouped import group_sums
-from ..numerics.kaplan_meier import RiskTable, ratio, risk_table, tabulate
+from ..numerics.arrays.grouped import group_sums
+from ..numerics.arrays.types import Floats
+from ..numerics.risk.kaplan_meier import RiskTable, ratio, risk_table, tabulate
 from .event_grid import EventGrid
 from .jackknife import Changes, sum_variance
-from .sample import Sample
+from .sample import CurveRows
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class ProductLimit:
     Fleming-Harrington's, in which tied events leave the risk set one at a time.
     """
 
-    sample: Sample
+    sample: CurveRows
     stype: int
     ctype: int
     robust: bool

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ..errors import UnsupportedError
-from ..numerics.arrays import Floats
-from ..numerics.kaplan_meier import ratio
-from ..numerics.tails import normal_quantile
+from ..numerics.arrays.types import Floats
+from ..numerics.inference.tails import normal_quantile
+from ..numerics.risk.kaplan_meier import ratio
 from .estimated import by_curve
 from .results import SurvivalCurves
 
@@ -36,7 +36,7 @@ class RecurrentCurves(SurvivalCurves):
 
         The options are those of `StepCurves.plot`.
         """
-        from ..results.curve_figures import step_curves
+        from ..results.report.curve_figures import step_curves
 
         if not incidence:
             return step_curves(self, ax, ylabel="Product limit over all events", **options)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..numerics.arguments import number
-from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.grouped import group_sums
-from ..results.labels import with_groups
-from ..results.step_curves import StepCurves
+from ..checks import number
+from ..numerics.arrays.grouped import group_sums
+from ..numerics.arrays.types import Bools, Floats, Ints
+from ..results.curves.survival import StepCurves
+from ..results.report.labels import with_groups
 from .aalen_johansen import AalenJohansen
 from .estimated import Estimated, at_first_use, by_curve
 from .product_limit import ProductLimit
@@ -131,7 +131,7 @@ class StateCurves(Estimated):
         For competing risks these are the cumulative incidences. The rest is as in `StepCurves.plot`, and
         ``labels`` also renames states.
         """
-        from ..results.curve_figures import state_curves
+        from ..results.report.curve_figures import state_curves
 
         return state_curves(self, ax, states, bands, at_risk, times, labels)
 
@@ -140,7 +140,7 @@ class StateCurves(Estimated):
 
         ``labels`` renames states, as in ``{"(s0)": "Well"}``.
         """
-        from ..results.curve_figures import stacked_states
+        from ..results.report.curve_figures import stacked_states
 
         return stacked_states(self, curve, labels, ax)
 

@@ -5,15 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.grouped import group_sums, ranks
-from ..numerics.kaplan_meier import TimeGrid, time_grid
-from ..numerics.ties import merge_round_off
+from ..numerics.arrays.grouped import group_sums, ranks
+from ..numerics.arrays.types import Bools, Floats, Ints
+from ..numerics.risk.kaplan_meier import TimeGrid, time_grid
+from ..numerics.risk.ties import merge_round_off
 from .event_grid import EventGrid
 
 
 @dataclass(frozen=True)
-class Sample:
+class CurveRows:
     """Rows at risk on (start, time].
 
     Attributes
@@ -44,10 +44,10 @@ class Sample:
     copies: Floats | None = None
     subjects: Ints | None = None
 
-    def take(self, rows: Bools | Ints) -> "Sample":
+    def take(self, rows: Bools | Ints) -> "CurveRows":
         """Some of the rows."""
         columns = {field.name: getattr(self, field.name) for field in fields(self)}
-        return Sample(**{name: column[rows] for name, column in columns.items() if column is not None})
+        return CurveRows(**{name: column[rows] for name, column in columns.items() if column is not None})
 
     @property
     def tied_time(self) -> Floats:

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..checks import number
 from ..errors import DataError, listed
 from ..formula import GroupFrame, group_frame
-from ..formula.subjects import describe_units, few_units_factor, head_counts, unnamed_recurrences
-from ..numerics.arguments import number
-from ..numerics.kaplan_meier import ratio
-from ..results.hypotheses import ChiSquared
-from ..results.labels import group_labels, with_groups
+from ..formula.frame.subjects import describe_units, few_units_factor, head_counts, unnamed_recurrences
+from ..numerics.risk.kaplan_meier import ratio
+from ..results.curves.base import count
+from ..results.inference.hypotheses import ChiSquared
 from ..results.regression import Sample
-from ..results.steps import count
-from ..results.summary import Summarised, Summary, Table
+from ..results.report.labels import group_labels, with_groups
+from ..results.report.summary import Summarised, Summary, Table
 from .log_rank import RankSums, rank_sums
 
 

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from .arrays import Floats
+from .arrays.types import Floats
 
 #: The greatest Λt that is summed directly; longer times are halved, and the result is squared.
 REACH = 2.0

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..errors import DataError
-from .arrays import Bools, Ints
+from .arrays.types import Bools, Ints
 
 
 def assign_folds(

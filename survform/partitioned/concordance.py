@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..metrics.ranking import Concordance
-from ..numerics.arrays import Floats
-from ..numerics.concordance import Pairs, count_pairs, row_pairs
-from ..numerics.risk_sets import RiskSets
+from ..metrics.harrell_uno import Concordance
+from ..numerics.arrays.types import Floats
+from ..numerics.concordance.pairs import Pairs, count_pairs, row_pairs
+from ..numerics.risk.risk_sets import RiskSets
 from ..results.regression import Sample
 from .parts import Parts
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from ..errors import UnsupportedError, needs_extra
 from ..formula import Design, ModelFrame
-from ..formula.partitions import columns_read, learn_partitions
-from ..numerics.blocks import free_memory
-from ..results.levels import LevelCounts
+from ..numerics.arrays.blocks import free_memory
 from ..results.regression import Sample
+from ..results.report.level_counts import LevelCounts
+from .design import columns_read, learn_partitions
 from .parts import Parts
 from .source import Source
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
-from ..numerics.blocks import single_blas_thread, single_thread
+from ..numerics.arrays.blocks import single_blas_thread, single_thread
 
 #: Partial results that one task merges.
 _FAN_IN = 4

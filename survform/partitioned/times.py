@@ -9,12 +9,12 @@ import pandas as pd
 
 from ..errors import DataError, TooLargeError, listed
 from ..formula import ModelFrame
-from ..formula.subjects import recurrences_among
-from ..numerics.arrays import Floats, Ints
-from ..numerics.risk_sets import RiskSets
-from ..numerics.segments import Segments
-from ..numerics.ties import merge_round_off
-from ..results.extension import LastStretch
+from ..formula.frame.subjects import recurrences_among
+from ..numerics.arrays.segments import Segments
+from ..numerics.arrays.types import Floats, Ints
+from ..numerics.risk.risk_sets import RiskSets
+from ..numerics.risk.ties import merge_round_off
+from ..results.prediction.extension import LastStretch
 from .parts import Parts
 
 #: The most distinct times, counted by stratum, times the numbers that a partition reports for each.

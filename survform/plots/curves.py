@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, TooLargeError
-from ..numerics.arrays import Floats
+from ..numerics.arrays.types import Floats
 from .canvas import INK, MOST_ENTRIES, add_legend, axes_for, label_axes, limits_in_use
 from .margins import lines_at_risk, within_footprint
 

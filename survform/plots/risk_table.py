@@ -9,7 +9,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.text import Annotation
 
-from ..numerics.arrays import Floats
+from ..numerics.arrays.types import Floats
 from .margins import GAP, extents, lines_at_risk, widest, within_footprint, write
 
 

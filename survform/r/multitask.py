@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ..multitask.intervals import MOST_OF_R
+from ..multitask.discrete.intervals import MOST_OF_R
 from ..multitask.results import MTLRResults
 from .counterpart import RELATIVE, Cause, Counterpart, refuse
 from .translation import RCall
 
 
 def mtlr(fit: MTLRResults, data: Any) -> Counterpart:
-    record, frame, options = fit.record, fit.model.frame, fit.model.options
+    record, frame, options = fit._record, fit.model.frame, fit.model.options
     call, y = RCall("mtlr", frame, data, "MTLR"), frame.response
     lacking = {
         "start-stop rows": y.start is not None,

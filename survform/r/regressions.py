@@ -15,11 +15,11 @@ _FITTED = ("coef", "se", "tests", "concordance", "concordance se", "martingale r
 
 
 def coxph(fit: CoxResults, data: Any) -> Counterpart:
-    record, call = fit.record, RCall("coxph", fit.model.frame, data)
+    record, call = fit._record, RCall("coxph", fit.model.frame, data)
     fit = _with_plain_sandwich(fit, call)
-    if fit.design.time_terms:
+    if fit._design.time_terms:
         raise UnsupportedError(
-            f"{listed(fit.design.time_terms)} calls a Python function, which R does not have. "
+            f"{listed(fit._design.time_terms)} calls a Python function, which R does not have. "
             "Cut follow-up with sf.survsplit and use an ordinary term."
         )
     call.send_arguments(ROW_ARGUMENTS)
@@ -86,9 +86,9 @@ def survreg(fit: AFTResults, data: Any) -> Counterpart:
 
 def _with_plain_sandwich(fit: Fit, call: RCall) -> Fit:
     """The fit with the only robust variance that R has, and a note if its own is another."""
-    if fit.record.t_df is not None:
-        own = f"With {fit.record.n_clusters} clusters the fit reports a jackknife variance and Student's t"
-    elif fit.record.robust and fit.model.row_copies is not None and fit.model.row_copies.max() > 1:
+    if fit._record.t_df is not None:
+        own = f"With {fit._record.n_clusters} clusters the fit reports a jackknife variance and Student's t"
+    elif fit._record.robust and fit.model._row_copies is not None and fit.model._row_copies.max() > 1:
         own = "The fit's robust variance counts a frequency weight as that many independent copies"
     else:
         return fit
@@ -105,7 +105,7 @@ def _coefficient_limits(fit: CoxResults | AFTResults) -> dict[str, tuple[float, 
 
 def _cox_causes(fit: CoxResults) -> list[Cause]:
     """The causes that apply to a Cox fit."""
-    causes, robust = _optimum_causes(fit), fit.record.robust
+    causes, robust = _optimum_causes(fit), fit._record.robust
     if fit.bse.max() > 1e4 * fit.bse.min():
         text = (
             "R's Wald test leaves out a column whose variance is tiny beside the others', so it depends on "
@@ -140,9 +140,9 @@ def _survreg_causes(fit: AFTResults) -> list[Cause]:
 
 
 def _optimum_causes(fit: CoxResults | AFTResults) -> list[Cause]:
-    if fit.record.runaway.any():
+    if fit._record.runaway.any():
         text = (
-            f"The estimate is infinite for {listed(fit.params.index[fit.record.runaway])}, so each program "
+            f"The estimate is infinite for {listed(fit.params.index[fit._record.runaway])}, so each program "
             "reports the point at which it gave up. The log-likelihood and the other estimates should agree."
         )
         return [Cause(text, _FITTED)]

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..columns import Column
+from ..data import Column
+from ..data.table import DataTable
 from ..errors import DataError, UnsupportedError, listed
 from ..formula import ARRAY, ModelFrame, as_frame
-from ..formula.parser import parse_expression
-from ..formula.response import status_factor
-from ..formula.table import Table
-from ..formula.tree import quote, quote_name
+from ..formula.frame.response import status_factor
+from ..formula.syntax.parser import parse_expression
+from ..formula.syntax.tree import quote, quote_name
 from . import bridge
 
 # The call sees its own variables, then these packages, then base R: nothing is attached or assigned.
@@ -48,7 +48,7 @@ class RCall:
         self.packages = list(dict.fromkeys(["survival", package]))
         self.options: dict[str, str] = {}
         self.notes: list[str] = []
-        self._table = Table(as_frame(data))
+        self._table = DataTable(as_frame(data))
         if self._table.size != len(frame.data_index):
             raise DataError(
                 f"The data has {self._table.size:,} rows, but the fit was given {len(frame.data_index):,}. "

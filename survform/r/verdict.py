@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..results.summary import Summarised, Summary, Table, number
+from ..results.report.summary import Summarised, Summary, Table, number
 from .quantities import Quantity, compare
 
 #: A quantity with more values than this shows only the one that differs most.

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..columns import Column, read_column
+from ..checks import flag
+from ..data import Column, read_column
+from ..data.table import DataTable
 from ..errors import DataError, DataWarning, listed, warn
 from ..formula import as_frame
-from ..formula.evaluate import Scope
-from ..formula.rows import read_argument
-from ..formula.table import Table
-from ..numerics.arguments import flag
-from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.intervals import by_subject_and_time, merge_across
+from ..formula.frame.rows import read_argument
+from ..formula.rlang.evaluate import Scope
+from ..numerics.arrays.intervals import by_subject_and_time, merge_across
+from ..numerics.arrays.types import Bools, Floats, Ints
 from .operations import Operation, read_operation
-from .records import Clock, Reader, Records, censored, check_status
-from .timeline import Timeline
+from .records import Clock, OperationReader, Records, censored, check_status
+from .timeline import FollowUp
 
 
 def tmerge(
@@ -79,7 +79,7 @@ def tmerge(
     1     4.0    9.0      1    20
     """
     na_rm = flag("na_rm", na_rm)
-    base, scope = as_frame(data1), Scope(Table(as_frame(data2)), context, "days")
+    base, scope = as_frame(data1), Scope(DataTable(as_frame(data2)), context, "days")
     operations = {name: read_operation(name, given, scope) for name, given in columns.items()}
     owner, subject = _subjects(base, scope.table, id)
     if clash := operations.keys() & {id, "tstart", "tstop"}:
@@ -93,12 +93,12 @@ def tmerge(
             "tstart and tstop belong to the first call of tmerge, but data1 has been through one."
         )
     else:
-        rows, start, stop = np.arange(len(base)), *map(Table(base).column, ("tstart", "tstop"))
+        rows, start, stop = np.arange(len(base)), *map(DataTable(base).column, ("tstart", "tstop"))
     kinds = kinds or {}
     clock = Clock(stop.kind if stop.kind in ("date", "duration") else "number", stop.zone or start.zone)
     timeline, order = _timeline(owner[rows], clock.read(start), clock.read(stop), base[id].iloc[rows])
 
-    reader, lag = Reader(scope, subject, clock), _read_delay(delay, clock)
+    reader, lag = OperationReader(scope, subject, clock), _read_delay(delay, clock)
     records = {
         name: _delayed(reader.read(name, each, na_rm, name in kinds), timeline, lag)
         for name, each in operations.items()
@@ -122,11 +122,11 @@ def tmerge(
     return result
 
 
-def _subjects(base: pd.DataFrame, table: Table, id: str) -> tuple[Ints, Ints]:
+def _subjects(base: pd.DataFrame, table: DataTable, id: str) -> tuple[Ints, Ints]:
     """The subject of each row of both tables, numbered as the first has them; -1 if it has not."""
     if not isinstance(id, str):
         raise DataError(f"id must name a column of both tables, but is a {type(id).__name__}.")
-    first, second = Table(base).column(id), table.column(id)
+    first, second = DataTable(base).column(id), table.column(id)
     if first.missing().any() or second.missing().any():
         raise DataError(f"The id {id!r} has missing values. Every row of both tables needs a subject.")
     owner, known = pd.factorize(base[id])
@@ -154,9 +154,9 @@ def _known_columns(base: pd.DataFrame, events: Collection[str] | None, first: bo
         names = list(events) if pd.api.types.is_list_like(events) else [events]
         if not all(isinstance(name, str) for name in names):
             raise DataError(f"event_columns must be a list of column names, but is {events!r}.")
-        named = {Table(base).column(str(name)).name: "event" for name in names}
+        named = {DataTable(base).column(str(name)).name: "event" for name in names}
         for name in named:
-            check_status(Table(base).column(name))
+            check_status(DataTable(base).column(name))
         earlier = {} if memo is None else memo["kinds"]
         return {name: kind for name, kind in earlier.items() if name in base and "tdc" in kind} | named
     if "tstop" not in base or (first and memo is None):
@@ -197,7 +197,7 @@ def _first_spans(
         tstop = first.time
     stop = _span(tstop, "tstop", scope)
     if tstart is None and "tstart" in base:
-        return subject, Table(base).column("tstart").take(subject), stop
+        return subject, DataTable(base).column("tstart").take(subject), stop
     if tstart is None and stop.kind == "date":
         raise DataError(f"{stop.name!r} holds dates, so follow-up needs a date to start at. Give tstart=.")
     zero = np.timedelta64(0, "s") if stop.kind == "duration" else 0
@@ -210,7 +210,7 @@ def _span(given: Any, name: str, scope: Scope) -> Column:
     return read_column([given], name).take(np.zeros(scope.table.size, dtype=np.intp))
 
 
-def _timeline(subject: Ints, start: Floats, stop: Floats, ids: pd.Series) -> tuple[Timeline, Ints]:
+def _timeline(subject: Ints, start: Floats, stop: Floats, ids: pd.Series) -> tuple[FollowUp, Ints]:
     _refuse(ids, ~np.isfinite(start) | ~np.isfinite(stop), "has a missing or infinite tstart or tstop")
     _refuse(ids, start >= stop, "has a tstop that is not after its tstart. Give an earlier tstart")
     order = by_subject_and_time(subject, start)
@@ -218,7 +218,7 @@ def _timeline(subject: Ints, start: Floats, stop: Floats, ids: pd.Series) -> tup
     overlaps = np.zeros(len(order), dtype=bool)
     overlaps[order[1:]] = (subject[1:] == subject[:-1]) & (start[1:] < stop[:-1])
     _refuse(ids, overlaps, "has intervals that overlap")
-    return Timeline(subject, start, stop), order
+    return FollowUp(subject, start, stop), order
 
 
 def _refuse(ids: pd.Series, rows: Bools, fault: str) -> None:
@@ -236,23 +236,23 @@ def _read_delay(delay: Any, clock: Clock) -> float:
     return lag
 
 
-def _delayed(records: Records, timeline: Timeline, lag: float) -> Records:
+def _delayed(records: Records, timeline: FollowUp, lag: float) -> Records:
     if not lag or records.operation.is_event:
         return records
     entry = timeline.start[timeline.subjects.bounds[records.subject]]
     return replace(records, time=records.time + lag * (records.time > entry))
 
 
-def _tied(timeline: Timeline, records: dict[str, Records]) -> tuple[Timeline, dict[str, Records]]:
+def _tied(timeline: FollowUp, records: dict[str, Records]) -> tuple[FollowUp, dict[str, Records]]:
     """Merge round-off, which would cut rows of no length or put an event just past the end of follow-up."""
     start, stop, *times = merge_across(
         timeline.start, timeline.stop, *(each.time for each in records.values())
     )
     tied = {name: replace(records[name], time=time) for name, time in zip(records, times, strict=True)}
-    return Timeline(timeline.subject, start, stop), tied
+    return FollowUp(timeline.subject, start, stop), tied
 
 
-def _counts(records: Records, timeline: Timeline, all_subjects: Ints) -> dict[str, int]:
+def _counts(records: Records, timeline: FollowUp, all_subjects: Ints) -> dict[str, int]:
     """Where the records fall: up to a subject's first start, in follow-up, in a gap in it, or after it."""
     subject, time, bounds = records.subject, records.time, timeline.subjects.bounds
     early = int((time <= timeline.start[bounds[subject]]).sum())

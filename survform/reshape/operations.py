@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError
-from ..formula.evaluate import Scope
-from ..formula.parser import parse_expression
-from ..formula.tree import Node
+from ..formula.rlang.evaluate import Scope
+from ..formula.syntax.parser import parse_expression
+from ..formula.syntax.tree import Node
 
 
 def is_number(value: Any) -> bool:

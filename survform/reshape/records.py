@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
-from ..columns import KIND_WORDS, Column, to_pandas
+from ..data import KIND_WORDS, Column, to_pandas
 from ..errors import DataError, listed
-from ..formula.evaluate import Scope
-from ..formula.parser import parse_expression
-from ..formula.response import with_chosen_order
-from ..formula.rows import read_argument
-from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.intervals import by_subject_and_time
-from ..numerics.segments import Segments
+from ..formula.frame.response import with_chosen_order
+from ..formula.frame.rows import read_argument
+from ..formula.rlang.evaluate import Scope
+from ..formula.syntax.parser import parse_expression
+from ..numerics.arrays.intervals import by_subject_and_time
+from ..numerics.arrays.segments import Segments
+from ..numerics.arrays.types import Bools, Floats, Ints
 from ..surv import censored_first, check_cdisc
 from .operations import Operation, is_number
-from .timeline import Timeline
+from .timeline import FollowUp
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Records:
     time: Floats
     values: Any
 
-    def column(self, timeline: Timeline, old: pd.Series | None) -> pd.Series:
+    def column(self, timeline: FollowUp, old: pd.Series | None) -> pd.Series:
         """The new column on a timeline that is already cut at these times; ``old`` is a column to update."""
         operation, place = self.operation, timeline.place(self.subject, self.time)
         steps = values = (
@@ -135,7 +135,7 @@ def _take(values: Any, record: Ints, fill: Any) -> pd.Series:
     return pd.Series(values.take(record, allow_fill=True, fill_value=fill))
 
 
-class Reader:
+class OperationReader:
     """Reads operations from the second table, whose rows belong to ``subject`` (-1 for an unknown id)."""
 
     def __init__(self, scope: Scope, subject: Ints, clock: Clock) -> None:

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..columns import Column
+from ..checks import number, read_times
+from ..data import Column
+from ..data.table import unknown_name
 from ..errors import DataError, FormulaError, listed
 from ..formula import as_frame
-from ..formula.frames import open_formula
+from ..formula.frame.from_formula import open_formula
+from ..formula.frame.response import check_kind, read_response, read_status, surv_arguments
+from ..formula.frame.rows import read_subset
 from ..formula.levels import as_factor
-from ..formula.plan import Plan
-from ..formula.response import check_kind, read_response, read_status, surv_arguments
-from ..formula.rows import read_subset
-from ..formula.table import unknown_name
-from ..formula.tree import Node
-from ..numerics.arguments import number, read_times
-from ..numerics.arrays import Ints
-from ..numerics.intervals import Pieces, merge_across, split
+from ..formula.syntax.plan import FormulaPlan
+from ..formula.syntax.tree import Node
+from ..numerics.arrays.intervals import Pieces, merge_across, split
+from ..numerics.arrays.types import Ints
 from ..surv import Surv, censored_first
 
 
@@ -119,7 +119,7 @@ def _own_name(node: Node | None, frame: pd.DataFrame) -> str | None:
     return str(node.value) if node is not None and node.kind == "name" and node.value in frame else None
 
 
-def _kept_columns(plan: Plan, frame: pd.DataFrame, id: str | None) -> list[Any]:
+def _kept_columns(plan: FormulaPlan, frame: pd.DataFrame, id: str | None) -> list[Any]:
     if "." in plan.right.names():
         removed = {node.value for node in plan.removed if node.kind == "name"}
         return [name for name in dict.fromkeys(frame.columns) if name not in removed]

@@ -5,14 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.grouped import ranks
-from ..numerics.intervals import Pieces, split_each
-from ..numerics.segments import Segments
+from ..numerics.arrays.grouped import ranks
+from ..numerics.arrays.intervals import Pieces, split_each
+from ..numerics.arrays.segments import Segments
+from ..numerics.arrays.types import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
-class Timeline:
+class FollowUp:
     """Intervals (start, stop] that do not overlap, in order of subject and time. Every subject has one."""
 
     subject: Ints
@@ -31,7 +31,7 @@ class Timeline:
         """Whether each record falls in (start, stop] of the interval before its ``place``."""
         return (place > self.subjects.bounds[subject]) & (time <= self.stop[place - 1])
 
-    def cut(self, subject: Ints, time: Floats, width: int) -> tuple["Timeline", Pieces]:
+    def cut(self, subject: Ints, time: Floats, width: int) -> tuple["FollowUp", Pieces]:
         """Split the intervals at the records' times."""
         place = self.place(subject, time)
         inside = self.holds(subject, time, place) & (time < self.stop[place - 1])
@@ -40,7 +40,7 @@ class Timeline:
         row, rank = np.divmod(keys[np.diff(keys, prepend=-1) > 0], max(len(distinct), 1))
         counts = np.bincount(row, minlength=len(self.start))
         pieces = split_each(self.start, self.stop, distinct[rank], counts.cumsum() - counts, counts, width)
-        return Timeline(self.subject[pieces.row], pieces.start, pieces.stop), pieces
+        return FollowUp(self.subject[pieces.row], pieces.start, pieces.stop), pieces
 
     def latest(self, subject: Ints, place: Ints) -> Ints:
         """For each interval, the last of the ordered records made by its start; -1 if there is none."""

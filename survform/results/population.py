@@ -8,9 +8,9 @@ import pandas as pd
 
 from ..errors import DataError, DataWarning, FormulaError, warn
 from ..formula import ARRAY, Sampling
-from ..formula.design import Design
-from ..formula.rows import read_argument
-from ..numerics.arrays import Bools, Floats, Ints
+from ..formula.design.design import Design
+from ..formula.frame.rows import read_argument
+from ..numerics.arrays.types import Bools, Floats, Ints
 from ..surv import Surv
 from .regression import Sample
 

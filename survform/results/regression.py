@@ -8,18 +8,19 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from ..checks import flag
 from ..curves import Curves
 from ..errors import UnsupportedError
 from ..formula import Covariates, Design, ModelFrame
-from ..metrics.ranking import Concordance, pairs_of, score_pairs
-from ..numerics.arguments import flag
-from ..numerics.arrays import Floats, Ints
-from ..numerics.kaplan_meier import RiskTable, risk_table
-from ..numerics.segments import Segments
-from .extension import LastStretch
-from .model import Model
-from .prediction import Predictor
-from .sharing import Blur, shareable
+from ..metrics.harrell_uno import Concordance, pairs_of, score_pairs
+from ..model import Model
+from ..numerics.arrays.segments import Segments
+from ..numerics.arrays.types import Floats, Ints
+from ..numerics.risk.kaplan_meier import RiskTable, risk_table
+from .prediction.extension import LastStretch
+from .prediction.predictor import Predictor
+from .saving.blur_report import Blur
+from .saving.shareable import shareable
 
 
 @dataclass(frozen=True)
@@ -81,25 +82,25 @@ class RegressionResults(Predictor):
     """
 
     #: Names the class in a saved file.
-    kind: ClassVar[str]
+    _kind: ClassVar[str]
     #: The attributes that ``save`` writes beside the design, with their types: dataclasses of arrays and
     #: plain values, or classes with ``state`` and ``from_state``. A subclass adds ``record``.
-    saved: ClassVar[dict[str, Any]] = {
-        "sample": Sample,
+    _saved: ClassVar[dict[str, Any]] = {
+        "_sample": Sample,
         "concordance": Concordance,
         "_last_stretch": LastStretch | None,
         "_blur": Blur | None,
     }
 
-    record: Any
+    _record: Any
     _model: Any = None
     _blur: Blur | None = None
 
     def __init__(self, model: Model, record: Any) -> None:
-        vars(self).update(_model=model, design=model.frame.design, record=record)
+        vars(self).update(_model=model, _design=model.frame.design, _record=record)
 
     @classmethod
-    def without_rows(cls, **parts: Any) -> Self:
+    def _without_rows(cls, **parts: Any) -> Self:
         """A result from its ``design`` and the attributes in ``saved``, as after loading or a Dask fit."""
         result = object.__new__(cls)
         vars(result).update(parts)
@@ -109,14 +110,14 @@ class RegressionResults(Predictor):
         return result
 
     def _portable(self) -> Self:
-        names = ("design", *(name for name in self.saved if name not in ("concordance", "at_start")))
-        return self.without_rows(**{name: getattr(self, name) for name in names})
+        names = ("_design", *(name for name in self._saved if name not in ("concordance", "_at_start")))
+        return self._without_rows(**{name: getattr(self, name) for name in names})
 
     @cached_property
     def _step_times(self) -> Floats:
-        if intervals := getattr(self.record, "intervals", None):
+        if intervals := getattr(self._record, "intervals", None):
             return np.append(intervals.knots, intervals.end)
-        steps = getattr(self, "steps", None)
+        steps = getattr(self, "_steps", None)
         return np.empty(0) if steps is None else steps.knots
 
     @property
@@ -140,7 +141,7 @@ class RegressionResults(Predictor):
 
     def _central_steps(self) -> tuple[Floats, Segments, Floats]:
         """The times of the steps, stratum by stratum, and the hazard at each of a central row."""
-        steps = vars(self)["steps"]
+        steps = vars(self)["_steps"]
         return steps.time, steps.segments, steps.hazard
 
     @property
@@ -166,29 +167,29 @@ class RegressionResults(Predictor):
         return self._model
 
     @cached_property
-    def sample(self) -> Sample:
+    def _sample(self) -> Sample:
         """Counts of the rows that were fitted."""
         return Sample.of(self.model.frame)
 
     @property
     def nobs(self) -> int:
         """The number of rows used."""
-        return self.sample.nobs
+        return self._sample.nobs
 
     @property
     def nevents(self) -> int:
         """The number of rows whose event was seen or bounded: all but the right-censored."""
-        return self.sample.nevents
+        return self._sample.nevents
 
     @property
     def converged(self) -> bool:
         """Whether the fit reached a finite optimum."""
-        return bool(self.record.converged)
+        return bool(self._record.converged)
 
     @property
     def llf(self) -> float:
         """The log-likelihood at the estimate."""
-        return float(self.record.llf)
+        return float(self._record.llf)
 
     @cached_property
     def concordance(self) -> Concordance:
@@ -199,7 +200,7 @@ class RegressionResults(Predictor):
 
     def evaluate(self, test: Any, times: Any = None, **options: Any) -> Any:
         """Score the predictions on ``test``, which holds the response too; see `results.evaluation.evaluate`."""
-        from .evaluation import evaluate
+        from .scoring.evaluate import evaluate
 
         return evaluate(self, test, times, **options)
 
@@ -208,7 +209,7 @@ class RegressionResults(Predictor):
 
         The curves run to the end of follow-up, or through ``times``.
         """
-        from .curve_figures import individual_curves
+        from .report.curve_figures import individual_curves
 
         return individual_curves(self, newdata, times, False, ax)
 
@@ -226,31 +227,31 @@ class RegressionResults(Predictor):
             under a tenth of a standard error, and strata and levels of under 5 subjects lose their curves and
             counts. With ``exact=True`` the file predicts bit for bit, and is as confidential as the data.
         """
-        from .saving import write
+        from .saving.archive import write
 
-        parts = {name: getattr(self, name) for name in ("design", *self.saved)}
+        parts = {name: getattr(self, name) for name in ("_design", *self._saved)}
         # A result that was loaded from a blurred file is not blurred again.
-        write(path, self.kind, parts if flag("exact", exact) or self._blur else shareable(self, parts))
+        write(path, self._kind, parts if flag("exact", exact) or self._blur else shareable(self, parts))
 
-    def check_whole(self) -> None:
+    def _check_whole(self) -> None:
         """Raise if the parts of a loaded result do not fit together, by using them all once."""
         self.summary().as_text()
         row = Covariates(
-            exog=np.zeros((1, len(self.design.column_names))),
+            exog=np.zeros((1, len(self._design.column_names))),
             offset=None,
-            strata=np.array([self.design.n_strata - 1]) if self.design.n_strata else None,
+            strata=np.array([self._design.n_strata - 1]) if self._design.n_strata else None,
             complete=np.ones(1, dtype=bool),
             index=pd.RangeIndex(1),
         )
-        if not self.design.time_terms:
+        if not self._design.time_terms:
             with np.errstate(all="ignore"):
                 self._risk(row)
-                if self.design.n_strata - 1 not in self._withheld_strata:
+                if self._design.n_strata - 1 not in self._withheld_strata:
                     self._curves(row).time_at(np.ones((1, 1)))
 
     def _facts(self) -> list[tuple[str, str]]:
         """The lines that open every summary."""
-        return self.sample.facts(self.design) + [("Saved:", str(self._blur))] * bool(self._blur)
+        return self._sample.facts(self._design) + [("Saved:", str(self._blur))] * bool(self._blur)
 
     def _concordance_line(self) -> tuple[str, str]:
         return "Concordance:", f"{self.concordance.estimate:.3f} (se {self.concordance.se:.3f})"

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..checks import number, positive
 from ..errors import DataError, check_choice
-from ..numerics.arguments import number, positive
-from ..numerics.arrays import Bools, Floats
+from ..numerics.arrays.types import Bools, Floats
 
 PILOT_SIZE = 2**15
 DEFAULT_FRACTION = 0.3

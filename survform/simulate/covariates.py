@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..checks import numbers
 from ..errors import DataError, listed
-from ..numerics.arguments import numbers
-from ..numerics.arrays import Floats
+from ..numerics.arrays.types import Floats
 from .censoring import PILOT_SIZE
 from .frames import check_rows
 
 
 @dataclass(frozen=True)
-class Covariates:
+class SimulatedCovariates:
     """Named columns, held as the rows of ``values``; ``given`` is the user's frame, if they came from one."""
 
     names: list[str]
@@ -100,12 +100,12 @@ def read_coefficient_rows(rows: Any, given: pd.DataFrame | None) -> Floats:
 
 def make_covariates(
     stream: np.random.Generator, n: int, width: int, given: pd.DataFrame | None
-) -> Covariates:
+) -> SimulatedCovariates:
     """The user's covariates, or ``width`` standard normal ones."""
     check_rows(n, width)
     if given is None:
-        return Covariates(numbered(width), stream.standard_normal((width, n)), None)
-    return Covariates(list(given.columns), numeric_values(given), given)
+        return SimulatedCovariates(numbered(width), stream.standard_normal((width, n)), None)
+    return SimulatedCovariates(list(given.columns), numeric_values(given), given)
 
 
 def numbered(width: int) -> list[str]:

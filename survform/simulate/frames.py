@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..numerics.arrays import Ints
-from ..numerics.blocks import check_memory
+from ..numerics.arrays.blocks import check_memory
+from ..numerics.arrays.types import Ints
 from .censoring import Censoring
 
 

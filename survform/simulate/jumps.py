@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..chains import ROUND_OFF, generators, reachable, square_matrix, transitions_of
 from ..errors import DataError, TooLargeError
-from ..numerics.arrays import Bools, Floats, Ints
-from ..numerics.blocks import progress
-from ..numerics.chains import ROUND_OFF, generators, reachable, square_matrix, transitions_of
+from ..numerics.arrays.blocks import progress
+from ..numerics.arrays.types import Bools, Floats, Ints
 
 #: The most jumps that one subject may make.
 MAX_JUMPS = 100_000

@@ -7,17 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ..chains import check_probabilities, square_matrix, starting_probabilities
+from ..checks import Seed, count, numbers, positives, random_stream, schedule
 from ..errors import DataError, TooLargeError, listed
-from ..numerics.arguments import Seed, count, numbers, positives, random_stream, schedule
-from ..numerics.arrays import Floats, Ints
-from ..numerics.chains import check_probabilities, square_matrix, starting_probabilities
+from ..numerics.arrays.types import Floats, Ints
 from .censoring import PILOT_SIZE, choose_censoring
-from .covariates import (
-    make_covariates,
-    read_coefficient_rows,
-    read_coefficients,
-    read_covariates,
-)
+from .covariates import make_covariates, read_coefficient_rows, read_coefficients, read_covariates
 from .frames import by_subject, check_rows, with_truth
 from .jumps import Chain
 

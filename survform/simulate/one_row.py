@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ..checks import Seed, count, numbers, positive, positives, random_stream
 from ..errors import DataError, check_choice
-from ..numerics.arguments import Seed, count, numbers, positive, positives, random_stream
-from ..numerics.arrays import Floats
+from ..numerics.arrays.types import Floats
 from .censoring import PILOT_SIZE, choose_censoring
 from .covariates import (
-    Covariates,
+    SimulatedCovariates,
     make_covariates,
     read_coefficient_rows,
     read_coefficients,
@@ -240,9 +240,9 @@ def _weibull_times(
         return np.exp((np.log(stream.standard_exponential(log_risk.shape)) - np.log(lam) - log_risk) / rho)
 
 
-def _as_frame(x: Covariates) -> pd.DataFrame:
+def _as_frame(x: SimulatedCovariates) -> pd.DataFrame:
     return pd.DataFrame(x.columns(), index=_index(x), copy=True)
 
 
-def _index(x: Covariates) -> pd.Index | None:
+def _index(x: SimulatedCovariates) -> pd.Index | None:
     return None if x.given is None else x.given.index

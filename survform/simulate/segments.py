@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ..checks import Seed, count, number, positive, random_stream, schedule
 from ..errors import DataError
-from ..numerics.arguments import Seed, count, number, positive, random_stream, schedule
-from ..numerics.arrays import Bools, Floats, Ints
+from ..numerics.arrays.types import Bools, Floats, Ints
 from .censoring import PILOT_SIZE, check_times, choose_censoring
 from .covariates import numbered, numeric_values, read_coefficients, read_covariates
 from .frames import by_subject, check_rows, with_truth

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ..checks import numbers
 from ..errors import DataError, listed
-from ..numerics.arguments import numbers
-from ..numerics.arrays import Floats
-from ..numerics.blocks import check_memory, row_blocks
+from ..numerics.arrays.blocks import check_memory, row_blocks
+from ..numerics.arrays.types import Floats
 from ..numerics.exponential import Exponentials
 from .covariates import numeric_values
 from .jumps import Chain

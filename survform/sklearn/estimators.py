@@ -14,8 +14,8 @@ from ..metrics import concordance
 from ..metrics.inputs import case_weights
 from ..multitask import MTLR
 from ..neural import NeuralMTLR
-from ..numerics.arrays import Floats
-from .functions import Batch, Curve
+from ..numerics.arrays.types import Floats
+from .functions import Batch, CurveFunction
 from .response import as_surv, with_response
 
 with needs_extra("sklearn", "survform.sklearn"):
@@ -100,7 +100,7 @@ class _Estimator(BaseEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Harrell's concordance, within strata if the formula has them."""
         frame = self._frame(X)
-        strata = self.result_.design.transform(frame).strata if self.result_.design.n_strata else None
+        strata = self.result_._design.transform(frame).strata if self.result_._design.n_strata else None
         return concordance(
             as_surv(y, self.event_code_),
             self.result_.predict_risk(frame),
@@ -118,7 +118,7 @@ class _Estimator(BaseEstimator):
         batch = Batch(getattr(self.result_, method), frame, self.unique_times_)
         if return_array:
             return batch.at(batch.times)
-        return np.fromiter((Curve(batch, row) for row in range(len(frame))), object, len(frame))
+        return np.fromiter((CurveFunction(batch, row) for row in range(len(frame))), object, len(frame))
 
     @property
     def _names(self) -> list[str]:
@@ -177,7 +177,7 @@ class CoxPHEstimator(_Estimator):
     def coef_(self) -> Floats:
         """The log hazard ratio of each column of ``X``; 0 for one that is aliased or has no term."""
         check_is_fitted(self)
-        design, params = self.result_.design, self.result_.params.fillna(0).to_numpy()
+        design, params = self.result_._design, self.result_.params.fillna(0).to_numpy()
         found: dict[str, float] = {}
         for term, places in design.terms.items():
             names = design.term_columns[term]

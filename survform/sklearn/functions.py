@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..numerics.arguments import read_times
-from ..numerics.arrays import Floats
+from ..checks import read_times
+from ..numerics.arrays.types import Floats
 
 # The most predicted values that a batch of curves keeps for its rows to share.
 _MOST_SHARED = 2**24
@@ -35,7 +35,7 @@ class Batch:
 
 
 @dataclass(frozen=True, repr=False)
-class Curve:
+class CurveFunction:
     """One row's curve as a function of time, with its values ``y`` at the training times ``x``."""
 
     batch: Batch

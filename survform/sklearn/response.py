@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..checks import as_array
 from ..errors import DataError, listed
 from ..formula import as_frame
-from ..numerics.arguments import as_array
 from ..surv import CAUSES_ADVICE, Surv
 
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..columns import Column, check_row_order, read_column
+from ..data import Column, check_row_order, read_column
 from ..errors import DataError, check_choice, listed
-from ..numerics.arrays import Floats
+from ..numerics.arrays.types import Floats
 
 TYPES = ("right", "left", "interval", "counting", "interval2", "mstate")
 

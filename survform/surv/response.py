@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..columns import Column, check_time_unit
+from ..data import Column, check_time_unit
 from ..errors import DataError, DataWarning, listed, warn
-from ..numerics.arrays import Bools, Floats, locked
-from ..numerics.ties import merge_round_off
+from ..numerics.arrays.types import Bools, Floats, locked
+from ..numerics.risk.ties import merge_round_off
 from .arguments import check_time_kinds, check_times, read_arguments, response_form, shared_index
 from .status import NO_EVENT, censored_first, check_blanks, check_cdisc, event_code
 
@@ -248,7 +248,7 @@ class Surv:
         lower = np.where(self.status == 2, -np.inf, self.time)
         return lower, np.where((self.status == 0) & ~self.missing, np.inf, upper)
 
-    def with_merged_ties(self) -> "Surv":
+    def _with_merged_ties(self) -> "Surv":
         """The response with times that differ only by round-off made equal. No row may be missing.
 
         A start-stop row that this leaves with no length becomes missing, with a warning.

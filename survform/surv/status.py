@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ..columns import Column, read_column
+from ..data import Column, read_column
 from ..errors import DataError, DataWarning, listed, warn
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from survform.aft.contributions import Outcomes, contributions
+from survform.aft.contributions import ScaledResponse, contributions
 from survform.aft.distributions import DISTRIBUTIONS, ParametricCurves
 from survform.aft.laws import ExtremeValue, Logistic, Normal
 
@@ -14,7 +14,7 @@ UPPER = np.array([0.3, np.inf, -0.5, -1.0, 1.5, 0.6, 0.4 + 1e-9, np.inf])
 
 
 def terms(law, location, log_scale, lower=LOWER, upper=UPPER):
-    outcomes = Outcomes.from_bounds(lower, upper)
+    outcomes = ScaledResponse.from_bounds(lower, upper)
     return np.array(contributions(law, outcomes, np.full(len(lower), location), np.array([log_scale])))
 
 

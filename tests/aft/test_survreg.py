@@ -11,7 +11,7 @@ from scipy import optimize, stats
 
 import survform as sf
 from survform.aft import solver
-from survform.numerics import blocks
+from survform.numerics.arrays import blocks
 
 FORMULA = "Surv(time, status) ~ age + sex"
 BOUNDED = 'Surv(lower, upper, type="interval2") ~ x + g'

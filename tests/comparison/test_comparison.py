@@ -33,7 +33,7 @@ def test_compare_pairs_the_models_on_their_common_rows(lung):
             table.loc[name].drop(columns="p"), fit.evaluate(common, horizons=300).table
         )
     first, second = (
-        metrics.concordance(fit.design.response(common), fit.predict_risk(common)) for fit in fits.values()
+        metrics.concordance(fit._design.response(common), fit.predict_risk(common)) for fit in fits.values()
     )
     row = table.loc["more - plain", "concordance"]
     assert row.estimate == pytest.approx(second.estimate - first.estimate)

@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import survform as sf
-from survform.numerics import blocks, sweep
+from survform.numerics.arrays import blocks
+from survform.numerics.risk import sweep
 
 FORMULA = "Surv(time, factor(cause)) ~ x + z"
 

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import survform as sf
-from survform.numerics import blocks, sweep
+from survform.numerics.arrays import blocks
+from survform.numerics.risk import sweep
 
 FORMULA = "Surv(start, stop, event) ~ x + g + strata(s) + cluster(id)"
 seeds = st.integers(0, 10**6)
@@ -193,7 +194,7 @@ def test_a_large_fit_that_starts_from_a_part_of_its_rows_ends_where_a_plain_one_
     quick, plain = (
         sf.coxph(FORMULA + " + rare", data, weights="w", **start) for start in ({}, {"init": [0] * 4})
     )
-    assert quick.record.iterations <= plain.record.iterations
+    assert quick._record.iterations <= plain._record.iterations
     assert_allclose(quick.params, plain.params, rtol=1e-9)
     assert_allclose(quick.cov_params(), plain.cov_params(), rtol=1e-7)
     assert_allclose(quick.tests["chisq"], plain.tests["chisq"], rtol=1e-8)

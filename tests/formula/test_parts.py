@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import survform as sf
 from survform.formula import Design, fix_levels
-from survform.formula.partitions import learn_partitions
+from survform.partitioned.design import learn_partitions
 
 
 def learn(formula, parts, **options):

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import survform as sf
 from survform.formula import Design, as_frame
-from survform.numerics.precision import as_float64, exact_sum
+from survform.numerics.arrays.precision import as_float64, exact_sum
 
 each_back_end = pytest.mark.parametrize(
     "held",

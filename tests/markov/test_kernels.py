@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import linalg, special, stats
 
 from survform.markov.hidden import HiddenLikelihood, Measurements
-from survform.markov.likelihood import ExactLikelihood, Intervals, PanelLikelihood
+from survform.markov.likelihood import ExactTimesLikelihood, PanelLikelihood, Transitions
 from survform.markov.recursion import NEVER, best_path, forward_backward
 from survform.markov.structure import read_emissions, read_structure
 from survform.numerics.exponential import Exponentials
@@ -114,8 +114,10 @@ def likelihood_of(kind, name):
         return HiddenLikelihood(structure, emissions, data), np.append(params, extra)
     way = random.integers(len(rates), size=n)
     origin = structure.origins[way]
-    data = Intervals(exog, spans, origin, np.where(np.arange(n) % 2, origin, structure.targets[way]), weights)
-    return (PanelLikelihood if kind == "panel" else ExactLikelihood)(structure, data), params
+    data = Transitions(
+        exog, spans, origin, np.where(np.arange(n) % 2, origin, structure.targets[way]), weights
+    )
+    return (PanelLikelihood if kind == "panel" else ExactTimesLikelihood)(structure, data), params
 
 
 @pytest.mark.parametrize("name", ["distinct", "repeated", "complex"])

@@ -16,7 +16,7 @@ from scipy import linalg, special, stats
 
 import survform as sf
 from survform.markov import hidden
-from survform.numerics import blocks
+from survform.numerics.arrays import blocks
 
 Q = np.array([[-0.45, 0.35, 0.1], [0.25, -0.65, 0.4], [0, 0, 0]])
 STAY = "Surv(start, stop, to_state) ~ from_state"

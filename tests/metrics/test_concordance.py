@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 import survform as sf
 from survform.metrics import Concordance, concordance
-from survform.numerics import concordance as kernel
-from survform.numerics.sorting import sort_floats
-from survform.numerics.wavelet import weight_below
+from survform.numerics.arrays.sorting import sort_floats
+from survform.numerics.concordance import pairs as kernel
+from survform.numerics.concordance.wavelet import weight_below
 
 
 @pytest.fixture(params=["all pairs", "sorted"])

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import survform as sf
 from survform import metrics
-from survform.numerics import blocks
+from survform.numerics.arrays import blocks
 
 TIMES = np.array([2.0, 4.0, 7.0, 11.0])
 

@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import survform as sf
-from survform.multitask import intervals, results
-from survform.numerics import blocks
+from survform.multitask import results
+from survform.multitask.discrete import intervals
+from survform.numerics.arrays import blocks
 from validation.mtlr_data import BOUNDS, LATE, RIGHT, draw
 from validation.studies.mtlr_tests import few_clusters
 
@@ -170,7 +171,7 @@ def test_what_is_saved_does_not_depend_on_what_was_read(tmp_path, monkeypatch, q
 
 def test_clustered_errors_never_hold_rows_by_weights(monkeypatch):
     # What the threads hold in blocks does not grow with the rows, so it is kept out of the measure.
-    monkeypatch.setattr("survform.numerics.blocks.BLOCK_SIZE", 2**15)
+    monkeypatch.setattr("survform.numerics.arrays.blocks.BLOCK_SIZE", 2**15)
     fit = sf.mtlr(RIGHT, draw(30_000), nintervals=40, cluster=np.arange(30_000) // 2)
     tracemalloc.start()
     assert fit.bse.notna().all(axis=None)

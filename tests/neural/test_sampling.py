@@ -25,9 +25,9 @@ def curves(fit, data=GBSG):
 
 def assert_same_setup(one, other):
     assert_allclose(one.time_points, other.time_points)
-    assert_allclose(one.record.scaling.knots, other.record.scaling.knots)
-    assert_allclose(one.record.scaling.heights, other.record.scaling.heights, atol=1e-6)
-    assert one.record.options.l2 == pytest.approx(other.record.options.l2)
+    assert_allclose(one._record.scaling.knots, other._record.scaling.knots)
+    assert_allclose(one._record.scaling.heights, other._record.scaling.heights, atol=1e-6)
+    assert one._record.options.l2 == pytest.approx(other._record.options.l2)
 
 
 @pytest.mark.parametrize("options", [{}, {"id": "pid"}, {"id": "pid", "weights": "w / 7"}])
@@ -48,10 +48,10 @@ def test_split_rows_give_the_fit_of_whole_ones(options):
 def test_rows_whose_covariates_change_count_as_their_subjects():
     drifting = PIECES.assign(age=PIECES.age + 1e-9 * PIECES.start)
     whole, split = sf.nmtlr(WHOLE, GBSG), sf.nmtlr(SPLIT, drifting, id="pid")
-    assert split.record.options == whole.record.options
+    assert split._record.options == whole._record.options
     assert_allclose(
-        split.record.scaling(GBSG[["age", "nodes", "pgr"]].to_numpy())[:, 1:],
-        whole.record.scaling(GBSG[["age", "nodes", "pgr"]].to_numpy())[:, 1:],
+        split._record.scaling(GBSG[["age", "nodes", "pgr"]].to_numpy())[:, 1:],
+        whole._record.scaling(GBSG[["age", "nodes", "pgr"]].to_numpy())[:, 1:],
         atol=1e-6,
     )
     assert split.validation.null_loss == pytest.approx(whole.validation.null_loss, abs=1e-3)
@@ -108,7 +108,7 @@ def test_weight_type_says_how_much_the_weights_count():
     plain, counted = sf.nmtlr(WHOLE, GBSG, epochs=5), sf.nmtlr(WHOLE, GBSG, weights=weights, epochs=5)
     sampled = sf.nmtlr(WHOLE, GBSG, weights=weights, weight_type="sampling", epochs=5)
     assert_allclose(curves(sampled), curves(plain), atol=1e-9)
-    assert counted.record.options.l2 == pytest.approx(plain.record.options.l2 / 100)
+    assert counted._record.options.l2 == pytest.approx(plain._record.options.l2 / 100)
     with pytest.warns(sf.DataWarning, match="weights=False"):
         unweighted = sampled.partial_dependence("age", GBSG, 1095, values=[50])
     assert_allclose(unweighted, plain.partial_dependence("age", GBSG, 1095, values=[50]))

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import survform as sf
 from survform.neural import training
 from survform.neural.network import ACTIVATIONS
-from survform.numerics import blocks
+from survform.numerics.arrays import blocks
 
 FORMULA = "Surv(time, event) ~ x1 + x2"
 DATA = sf.simulate.cox(400, coef=[0.8, -0.6], risk="square", seed=0)
@@ -114,7 +114,7 @@ SCRIPT = """
 import gc, os, random, signal, threading
 import numpy as np
 import survform as sf
-from survform.numerics import blocks
+from survform.numerics.arrays import blocks
 
 blocks.PATIENCE = 1e9
 def state():

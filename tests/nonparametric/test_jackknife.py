@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from survform.nonparametric.aalen_johansen import AalenJohansen
 from survform.nonparametric.product_limit import ProductLimit
 from survform.nonparametric.products import range_products
-from survform.nonparametric.sample import Sample
+from survform.nonparametric.sample import CurveRows
 
 ROWS = 24
 
@@ -20,7 +20,7 @@ def draw(seed, late, clustered):
     rng = np.random.default_rng(seed)
     start = rng.integers(0, 4, ROWS) * (rng.random(ROWS) < 0.5) * float(late)
     start[:2] = 0
-    return Sample(
+    return CurveRows(
         time=start + rng.integers(1, 7, ROWS),
         event=rng.random(ROWS) < 0.7,
         start=start if late else None,

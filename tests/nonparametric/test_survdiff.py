@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import survform as sf
-from survform.numerics import blocks
+from survform.numerics.arrays import blocks
 from validation.cases.survfit import histories
 
 

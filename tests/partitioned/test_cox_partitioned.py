@@ -58,7 +58,7 @@ def test_weights_are_read_over_all_partitions(frame, fractional, options, readin
     weights[fractional] += 0.3
     data, formula = frame.assign(w=weights), "Surv(stop, status) ~ x + group"
     fit = sf.coxph(formula, dd.from_pandas(data, npartitions=3), weights="w", **options)
-    assert fit.sample.weight_type == reading
+    assert fit._sample.weight_type == reading
     assert_same(fit, sf.coxph(formula, data, weights="w", **options), data)
 
 
@@ -75,7 +75,7 @@ def test_a_partition_may_lack_the_censored_label(frame, labels, censored):
 
 def test_a_robust_variance_has_the_guards_of_the_fit_in_memory(frame, parquet):
     declared = sf.coxph("Surv(stop, status) ~ z", parquet, weights="s + 1", robust=True)
-    assert declared.sample.weight_type == "sampling"
+    assert declared._sample.weight_type == "sampling"
     with pytest.raises(sf.UnsupportedError, match="9 rows needs the jackknife"):
         sf.coxph("Surv(stop, status) ~ x", dd.from_pandas(frame[-9:], npartitions=2), weights="w")
 

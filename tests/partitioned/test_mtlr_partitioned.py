@@ -7,14 +7,15 @@ import pytest
 from numpy.testing import assert_allclose
 
 import survform as sf
-from survform.multitask import linear, partitioned
+from survform.multitask import partitioned
+from survform.multitask.fitting import solver
 from survform.partitioned import times
 
 LATE = "Surv(start, stop, status) ~ x + group + z"
 
 
 def assert_same(found, expected, frame):
-    assert found.sample.nobs == expected.sample.nobs and found.converged
+    assert found._sample.nobs == expected._sample.nobs and found.converged
     assert_allclose(found.time_points, expected.time_points, rtol=1e-14)
     assert_allclose(found.params.iloc[:, 1:], expected.params.iloc[:, 1:], atol=1e-6)
     assert found.llf == pytest.approx(expected.llf, rel=1e-7)
@@ -44,7 +45,7 @@ def test_local_scheduler(frame, parquet, formula, options):
 def test_a_cluster_fits_and_predicts_and_survives_losing_a_worker(
     frame, parquet, client, monkeypatch, tmp_path
 ):
-    expected, minimise, calls = sf.mtlr(LATE, frame, nintervals=8), linear.minimise, []
+    expected, minimise, calls = sf.mtlr(LATE, frame, nintervals=8), solver.minimise, []
 
     def losing_a_worker(loss, *settings):
         def watched(place, exact):
@@ -56,7 +57,7 @@ def test_a_cluster_fits_and_predicts_and_survives_losing_a_worker(
 
         return minimise(watched, *settings)
 
-    monkeypatch.setattr(linear, "minimise", losing_a_worker)
+    monkeypatch.setattr(solver, "minimise", losing_a_worker)
     fit = sf.mtlr(LATE, parquet, nintervals=8)
     assert len(calls) > 3
     assert_same(fit, expected, frame)

@@ -44,7 +44,7 @@ def main():
                 began = time.perf_counter()
                 fit = model(formula(COLUMNS), dd.read_parquet(folder), **settings)
                 print(
-                    f"{model.__name__}: {time.perf_counter() - began:.0f} s, {fit.record.iterations} iterations, "
+                    f"{model.__name__}: {time.perf_counter() - began:.0f} s, {fit._record.iterations} iterations, "
                     f"converged {fit.converged}, concordance {fit.concordance.estimate:.5f}"
                 )
                 if model is sf.coxph:

@@ -24,7 +24,7 @@ def after_cox(name, ours, answer, r, r_answer, theirs, their_answer):
 
     def run(state):
         fit, d = state
-        return ours(type(fit)(fit.model, fit.record), d)
+        return ours(type(fit)(fit.model, fit._record), d)
 
     return Row(
         name,

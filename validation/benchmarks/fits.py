@@ -49,7 +49,7 @@ def cox(name, target, n, p, *, interfaces=False, slow_peers=False, **shape):
     ours = {"coxph": Python(lambda d: with_concordance(sf.coxph(text, d)), lambda fit: first(fit.params))}
     peers = {
         "R": R(f"coxph({text}, d)", "head(coef(result), 4)"),
-        "survival": Python(lambda d: rust.coxph(text, data=d), lambda fit: first(fit.coefficients)),
+        "survival": Python(lambda d: rust.coxph(text, data=d), lambda fit: first(fit._coefficients)),
     }
     if shape.get("daily", True) and not late:
         peers["lifelines"] = Python(lifelines_fit, lambda fit: first(fit[0].params_))
@@ -88,8 +88,8 @@ def like_r(name, n, p, function, text, answers, *, target=2, r_options="", optio
 
 COEFFICIENTS = (
     "coef(result)",
-    lambda fit: fit.coefficients,
-    lambda fit: fit.params.iloc[: len(fit.design.column_names)],
+    lambda fit: fit._coefficients,
+    lambda fit: fit.params.iloc[: len(fit._design.column_names)],
 )
 
 
@@ -262,7 +262,7 @@ ROWS = [
         {
             "mtlr": Python(
                 lambda d: sf.mtlr(formula(10), d, C1="cv", preset="r"),
-                lambda fit: np.log10(fit.record.C1) + 10,
+                lambda fit: np.log10(fit._record.C1) + 10,
             )
         },
         {"R": R(f"MTLR::mtlr_cv({formula(10)}, d, verbose = FALSE)", "log10(result$best_C1) + 10")},

@@ -58,7 +58,7 @@ def fit_case(name, data, formula, r_options="", **options):
         return {
             "coef": fit.params,
             "se": fit.bse,
-            "loglik": [fit.llnull if "init" not in options else fit.at_start.loglik, fit.llf],
+            "loglik": [fit.llnull if "init" not in options else fit._at_start.loglik, fit.llf],
             "tests": fit.tests["chisq"].to_numpy(),
             "counts": [fit.nobs, fit.nevents],
             "criteria": criteria,

@@ -51,7 +51,7 @@ def quantities(fit, hidden):
             found[f"{name}s"] = laws.loc[name, "estimate"].to_numpy()
             found[f"{name}_bounds"] = laws.loc[name, ["lower", "upper"]].to_numpy()
         found["path"] = decoded["state"].to_numpy()
-        if not fit.structure.fatal.any():
+        if not fit._structure.fatal.any():
             found["posterior"] = decoded.iloc[:, 1:].to_numpy()
     return found
 

@@ -70,7 +70,7 @@ def concordance_case(n, tied, late, full):
 
 def briers(d, times, *, formula, weights):
     fit = sf.coxph(formula, d, weights=weights)
-    y, survival = fit.design.response(d), fit.predict_survival(d, times, extend=True)
+    y, survival = fit._design.response(d), fit.predict_survival(d, times, extend=True)
     weights = None if weights is None else d[weights]
     return {
         "brier": sf.metrics.brier_score(y, survival, weights=weights),

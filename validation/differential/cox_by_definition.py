@@ -32,10 +32,10 @@ class Definition:
         ):
             at_risk = self.at_risk(stratum, time)
             dying = at_risk & (self.stop == time) & (self.event == 1)
-            if sides.fit.record.ties == "exact":
+            if sides.fit._record.ties == "exact":
                 self._add_exact(at_risk, dying)
                 continue
-            for gone in np.arange(dying.sum()) / dying.sum() * (sides.fit.record.ties == "efron"):
+            for gone in np.arange(dying.sum()) / dying.sum() * (sides.fit._record.ties == "efron"):
                 self.terms.append((stratum, time, *self._add(at_risk * (1 - gone * dying), dying)))
 
     def at_risk(self, stratum: float, time: float) -> np.ndarray:
@@ -64,7 +64,7 @@ class Definition:
         """Whether some direction lifts every event to the top of its risk set, so that there is no maximum."""
         events = np.flatnonzero(self.event)
         rivals = np.array([self.at_risk(self.strata[row], self.stop[row]) for row in events])
-        if self.sides.fit.record.ties == "exact":
+        if self.sides.fit._record.ties == "exact":
             rivals &= (self.stop > self.stop[events, None]) | (self.event == 0)
         event, rival = np.nonzero(rivals)
         x = self.sides.r("x")
@@ -77,7 +77,7 @@ class Definition:
         """The inverse information, and the fit's own variance."""
         naive = _inverse(sum(self.curvatures) * np.outer(self.known, self.known))
         changes = self.cluster_scores() @ naive
-        return naive, changes.T @ changes if self.sides.fit.record.robust else naive
+        return naive, changes.T @ changes if self.sides.fit._record.robust else naive
 
     def hazard(self, stratum: float, x: np.ndarray, offset: float) -> np.ndarray:
         """At each stop time of a stratum: the time, the weight at risk, the cumulative hazard and its error."""
@@ -140,7 +140,7 @@ class Definition:
         new, variance, assign = self.sides.r("new").astype(int), self.variances()[1], self.sides.r("assign")
         means = self.sides.r("means") - self.sides.r("x").mean(axis=0)
         own = (self.strata == self.strata[new, None]) * self.w
-        stratified = bool(self.sides.fit.design.strata_names)
+        stratified = bool(self.sides.fit._design.strata_names)
         x = self.x[new] - (own @ self.x / own.sum(axis=1, keepdims=True) if stratified else means)
         lp, se = (
             x @ self.beta + self.offset[new] - self.offset.mean() * stratified,
@@ -166,7 +166,7 @@ def _inverse(matrix: np.ndarray) -> np.ndarray:
 
 def _judged(sides: Sides) -> dict[str, np.ndarray]:
     """All that can be defined, at R's coefficients."""
-    if sides.fit is None or "rows" not in sides.theirs or sides.fit.record.ties == "exact":
+    if sides.fit is None or "rows" not in sides.theirs or sides.fit._record.ties == "exact":
         return {}
     with np.errstate(all="ignore"):
         definition = Definition(sides, sides.r("beta"))
@@ -205,7 +205,7 @@ def infinite_estimate(sides: Sides, *, out_of_range: bool = False) -> bool:
     We must name a column, and a linear program must find that there is no maximum. By the definition, our
     log-likelihood must be what we report and at least R's, unless our risks are ``out_of_range``.
     """
-    if sides.fit is None or "rows" not in sides.theirs or not sides.fit.record.runaway.any():
+    if sides.fit is None or "rows" not in sides.theirs or not sides.fit._record.runaway.any():
         return False
     ours = Definition(sides, sides.fit.params.to_numpy())
     if abs(ours.loglik - sides.fit.llf) > 1e-6 or not ours.is_monotone():

@@ -12,7 +12,7 @@ from validation.differential.trial import DEVIANCE, Reading, Trial, r_options
 DISTRIBUTIONS = ("weibull", "exponential", "lognormal", "loglogistic", "gaussian", "logistic")
 
 READINGS = {
-    "names": Reading("names(coef(fit))", lambda fit: list(fit.design.column_names)),
+    "names": Reading("names(coef(fit))", lambda fit: list(fit._design.column_names)),
     "converged": Reading("TRUE", lambda fit: fit.converged),
     "loglik": Reading("fit$loglik[2]", lambda fit: fit.llf),
     "z": Reading("all / sqrt(diag(unname(fit$var)))", lambda fit: fit.tvalues),

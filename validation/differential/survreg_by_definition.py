@@ -70,7 +70,7 @@ class Definition:
 
     def covariance(self) -> np.ndarray | None:
         """By finite differences along the axes of our model-based covariance; None unless this is a peak."""
-        claimed, step = self.fit.record.model_covariance, 1e-3
+        claimed, step = self.fit._record.model_covariance, 1e-3
         free = claimed.diagonal() > 0
         axes = np.zeros((len(free), free.sum()))
         axes[free] = np.linalg.cholesky(claimed[np.ix_(free, free)])
@@ -86,7 +86,7 @@ class Definition:
         curvature = (np.add(*moved(directions, step)).sum(axis=1) - 2 * top) / step**2
         if not (np.abs(scores.sum(axis=1)).max() < 1e-5 and np.abs(curvature + 1).max() < 1e-4):
             return None
-        if not self.fit.record.robust:
+        if not self.fit._record.robust:
             return claimed
         changes = pd.DataFrame(scores.T).groupby(self.d.k.to_numpy()).sum().to_numpy() @ axes.T
         return changes.T @ changes

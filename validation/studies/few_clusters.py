@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import survform as sf
-from survform.numerics.blocks import progress
+from survform.numerics.arrays.blocks import progress
 
 #: The rows of each cluster.
 SIZES = {

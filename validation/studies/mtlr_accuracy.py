@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import survform as sf
-from survform.results.summary import Table
+from survform.results.report.summary import Table
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 import survform as sf
-from survform.numerics.blocks import progress
-from survform.results.summary import Table
+from survform.numerics.arrays.blocks import progress
+from survform.results.report.summary import Table
 
 RIGHT = "Surv(time, event) ~ x + null + group"
 NOISE = [f"v{j}" for j in range(12)]

@@ -6,7 +6,7 @@ Run ``python -m validation.studies.nmtlr_truth``.
 import pandas as pd
 
 import survform as sf
-from survform.results.summary import Table
+from survform.results.report.summary import Table
 from validation.studies.mtlr_accuracy import Setting, errors
 
 SEEDS = range(1000, 1005)

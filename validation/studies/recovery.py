@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import survform as sf
-from survform.results.summary import Table
+from survform.results.report.summary import Table
 
 N = 2000
 BETA = [0.7, -0.4]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import survform as sf
-from survform.numerics.blocks import progress
+from survform.numerics.arrays.blocks import progress
 
 ROWS, FOLDS, POPULATION = 300, 5, 10_000
 TIMES = np.linspace(1, 15, 15)

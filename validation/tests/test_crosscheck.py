@@ -124,7 +124,7 @@ def test_one_changed_value_fails_it(function):
 def test_a_coefficient_wrong_in_its_fifth_digit_fails_it(unit):
     data = LUNG.assign(age=LUNG.age * unit)
     fit = sf.coxph(PLAIN, data)
-    wrong = type(fit)(fit.model, dataclasses.replace(fit.record, params=fit.record.params * [1.00001, 1]))
+    wrong = type(fit)(fit.model, dataclasses.replace(fit._record, params=fit._record.params * [1.00001, 1]))
     assert sf.crosscheck(fit, data).table.loc["coef"].agrees.all()
     assert sf.crosscheck(wrong, data).table.loc["coef"].agrees.to_dict() == {"age": False, "sex": True}
 
@@ -162,7 +162,7 @@ def test_a_known_fault_of_r_is_named_whenever_it_shows(function, formula, data, 
 
 def test_a_known_fault_of_r_excuses_only_what_it_can_move():
     fit = sf.coxph(PLAIN + " + offset(w)", LUNG, robust=True)
-    wrong = type(fit)(fit.model, dataclasses.replace(fit.record, covariance=fit.record.covariance * 1.001))
+    wrong = type(fit)(fit.model, dataclasses.replace(fit._record, covariance=fit._record.covariance * 1.001))
     assert "No known difference accounts for se, tests." in sf.crosscheck(wrong, LUNG).notes[-1]
 
 

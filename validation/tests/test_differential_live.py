@@ -22,7 +22,7 @@ def spoiled(trial, name):
 
 def with_record(trial, **changes):
     fit = trial.fit()
-    vars(fit)["record"] = dataclasses.replace(fit.record, **changes)
+    vars(fit)["_record"] = dataclasses.replace(fit._record, **changes)
     return dataclasses.replace(trial, fit=lambda: fit)
 
 
@@ -45,12 +45,12 @@ def test_wrong_numbers_are_not_excused_where_r_stops_short(name):
     answers = harness.r_answers(trial.case)
     assert trial.judge(answers)[:2] == (["R stops short of the maximum"], {})
     assert name in spoiled(trial, name).judge(answers).problems
-    wrong = with_record(trial, model_covariance=trial.fit().record.model_covariance * 1.01)
+    wrong = with_record(trial, model_covariance=trial.fit()._record.model_covariance * 1.01)
     assert wrong.judge(answers).problems
 
 
 @pytest.mark.parametrize(("family", "seed"), [(cox, 7), (survreg, 0)])
 def test_calling_a_finite_estimate_infinite_is_a_mismatch(family, seed):
     trial = family.trial(seed)
-    wrong = with_record(trial, converged=False, runaway=~trial.fit().record.runaway)
+    wrong = with_record(trial, converged=False, runaway=~trial.fit()._record.runaway)
     assert "converged" in wrong.judge(harness.r_answers(trial.case)).problems

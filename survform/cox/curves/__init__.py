@@ -1,0 +1,1 @@
+"""A Cox model's baseline hazard, and its curves with their variance."""

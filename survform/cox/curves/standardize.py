@@ -1,0 +1,219 @@
+"""Curves standardised over a population: the mean of its members' Cox curves, by the g-formula."""
+
+from functools import partial
+from itertools import pairwise, starmap
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ...errors import DataError
+from ...formula import Covariates, as_frame
+from ...numerics.arrays.blocks import costed_blocks, map_blocks
+from ...numerics.arrays.grouped import group_sums, order, ranks, spans
+from ...numerics.arrays.linear import row_variances, scale_rows
+from ...numerics.arrays.types import Floats, Ints
+from ...numerics.risk.kaplan_meier import ratio, time_grid
+from ...numerics.risk.ties import tie_to
+from ...results.curves.survival import StepCurves
+from ...results.prediction.arguments import read_numbers
+from .bands import ModelCurves
+from .baseline import Baseline
+from .influence import held_sums
+from .population import read_population
+from .timeline import counts_on
+
+if TYPE_CHECKING:
+    from ..results import CoxResults
+
+# Over a unit of log-risk, a polynomial through so many points gives exp(−H · risk) to 1e-13, whatever H is.
+_NODES = 18
+
+
+def standardize(
+    fit: "CoxResults",
+    baseline: Baseline,
+    data: Any,
+    by: str | None,
+    times: Any,
+    design: tuple[Any, Any],
+    **bands: Any,
+) -> StepCurves:
+    """See `CoxResults.standardize`. ``design`` holds its ``weights`` and ``id``."""
+    frame = fit.model.frame
+    populations, sampling = read_population(fit, as_frame(data), by, *design)
+    counts = counts_on(time_grid(frame.response.time, frame.response.start), frame)
+    origin, chosen = min(0.0, counts.time[0]), counts.time
+    if times is not None:
+        chosen = tie_to(read_numbers(times, "times", fit._sample.unit)[1][0], counts.time)
+        if not len(chosen) or chosen.min() < origin:
+            raise DataError(f"times={times!r} cannot be used. Give one or more times from {origin:g} on.")
+    members = [_MeanCurve(fit, baseline, rows, sampling.row_weights, chosen) for rows in populations.values()]
+    survival, std_err = np.hstack([member.curve() for member in members])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        cumhaz, cumhaz_se = 0.0 - np.log(survival), std_err / survival
+    bounds = np.cumsum([0, *(len(member.times) for member in members)])
+    time = np.concatenate([member.times for member in members])
+
+    def since_last(values: Floats) -> Floats:
+        places = (member.times.searchsorted(counts.time) for member in members)
+        return np.concatenate(
+            [
+                group_sums(place, values, size)[:size]
+                for place, size in zip(places, np.diff(bounds), strict=True)
+            ]
+        )
+
+    facts = [("Formula:", fit._design.formula), ("Counts:", "those of the whole fitted sample")]
+    if sampling.weights is not None:
+        facts.append(("Population:", f"weighted, with a total weight of {sampling.weights.sum():,.6g}"))
+    return ModelCurves(
+        _variance_of_area=partial(_area_variances, members, bounds, survival),
+        _t_df=fit._least_df(fit._estimated),
+        _chosen_times=times is not None,
+        labels=pd.Index(list(populations)),
+        bounds=bounds,
+        time=time,
+        n_risk=counts.n_risk[counts.time.searchsorted(time)],
+        n_event=since_last(counts.n_event),
+        n_censor=since_last(counts.n_censor),
+        survival=survival,
+        std_err=std_err,
+        cumhaz=cumhaz,
+        cumhaz_se=cumhaz_se,
+        origin=np.full(len(members), origin),
+        n=np.full(len(members), round(sampling.counts.sum())),
+        unit=fit._sample.unit,
+        title="Standardised survival curves from a Cox model",
+        facts=facts,
+        **bands,
+    )
+
+
+def _condensed(strata: Ints, log_risk: Floats, values: Floats) -> tuple[Ints, Floats, Floats]:
+    """Few rows, in order of stratum, that give the same sum of ``values`` times any smooth function of log-risk.
+
+    Equal rows are merged. The rows that crowd one unit of log-risk are replaced by Chebyshev points, among
+    which their values are shared out as interpolation would weight them.
+    """
+    levels, level = ranks(log_risk)
+    keys, key = ranks(strata * len(levels) + level)
+    strata, log_risk, values = keys // len(levels), levels[keys % len(levels)], group_sums(key, values)
+    begins = (np.diff(strata, prepend=-1) != 0) | (np.diff(np.floor(log_risk), prepend=0) != 0)
+    cell, first = begins.cumsum() - 1, np.flatnonzero(begins)
+    sizes = np.bincount(cell)
+    crowded = (sizes > _NODES)[cell]
+    if not crowded.any():
+        return strata, log_risk, values
+    first, sizes = first[sizes > _NODES], sizes[sizes > _NODES]
+    cell, low = np.arange(len(first)).repeat(sizes), log_risk[first]
+    half, points = (log_risk[first + sizes - 1] - low) / 2, np.polynomial.chebyshev.chebpts1(_NODES)
+    basis = partial(np.polynomial.chebyshev.chebvander, deg=_NODES - 1)
+    shares = basis((log_risk[crowded] - low[cell]) / half[cell] - 1) @ np.linalg.inv(basis(points))
+    many = values[crowded]
+    shared = [group_sums(cell, scale_rows(many, share)) for share in shares.T]
+    strata = np.append(strata[~crowded], np.tile(strata[first], _NODES))
+    log_risk = np.append(log_risk[~crowded], low + half * (points[:, None] + 1))
+    rows = order(strata)
+    return strata[rows], log_risk[rows], np.vstack([values[~crowded], *shared])[rows]
+
+
+class _MeanCurve:
+    """The weighted mean curve of some rows, and its variance by the delta method.
+
+    Each stratum's part is found at those of its own ``steps`` that are in force at some of the ``times``,
+    namely ``first:end`` of them.
+    """
+
+    def __init__(
+        self, fit: "CoxResults", baseline: Baseline, rows: Covariates, weights: Floats, times: Floats
+    ) -> None:
+        from scipy.sparse import csr_array
+
+        self.baseline, self.timeline, segments = baseline, fit._timeline, baseline.segments
+        strata: Ints = (
+            np.zeros(len(weights), dtype=np.intp) if rows.strata is None else rows.strata.astype(np.intp)
+        )
+        #: Each stratum's share of the population.
+        self.share = group_sums(strata, weights, len(segments)) / weights.sum()
+        # The mean is known for as long as every member's stratum is followed.
+        followed = baseline.time[baseline.bounds[1:] - 1][self.share > 0].min()
+        self.times = np.unique(np.minimum(times, followed))
+        first = self.times.searchsorted(baseline.time)
+        end = np.roll(first, -1)
+        end[baseline.bounds[1:] - 1] = len(self.times)
+        self.steps = np.flatnonzero((first < end) & (self.share > 0)[segments.codes])
+        self.first, self.end, self.stratum = first[self.steps], end[self.steps], segments.codes[self.steps]
+
+        values: Floats = np.column_stack([np.ones(len(weights)), rows.exog - fit.model.center])
+        log_risk: Floats = np.clip(fit._log_risk(rows) - baseline.anchor[strata], -700, 700)
+        strata, log_risk, values = _condensed(strata, log_risk, scale_rows(values, weights / weights.sum()))
+        risk, cumhaz = np.exp(log_risk), baseline.cumulative[self.steps]
+        values = np.column_stack([values[:, 0], scale_rows(values, risk)])
+        begin, stop = (strata.searchsorted(self.stratum, side) for side in ("left", "right"))
+        costs = np.append(0, (stop - begin).cumsum())
+
+        def sums(block: slice) -> Floats:
+            step, member = spans(begin[block], stop[block])
+            bounds = costs[block.start : block.start + len(begin[block]) + 1] - costs[block.start]
+            survival = np.exp(-cumhaz[block].take(step) * risk.take(member))
+            return csr_array((survival, member, bounds), shape=(len(bounds) - 1, len(risk))) @ values
+
+        blocks = costed_blocks(costs, 4) if len(self.steps) else []
+        parts = np.vstack([values[:0], *map_blocks(sums, blocks, "Standardising")])
+        #: Each step's part of the mean, and minus its derivatives in the stratum's H₀ and in β.
+        self.part, self.pull = parts[:, 0], parts[:, 1]
+        self.slope = scale_rows(parts[:, 2:], cumhaz) - scale_rows(
+            self._so_far(self.timeline.drift), self.pull
+        )
+
+    def _so_far(self, increments: Floats) -> Floats:
+        return self.baseline.segments.accumulate(increments)[self.steps]
+
+    def _total(self, values: Floats) -> Floats:
+        """At each time, the sum of the values at the strata's steps."""
+        return held_sums(self.first, self.end, values, len(self.times))
+
+    def curve(self) -> Floats:
+        """The mean survival at the times and its standard error, as two rows."""
+        begins = np.full(len(self.share), len(self.times))
+        np.minimum.at(begins, self.stratum, self.first)
+        mean = self._total(self.part) + held_sums(0 * begins, begins, self.share, len(self.times))
+        mean = np.where(self._total(self._so_far(self.baseline.hazard)) > 0, mean.clip(0, 1), 1.0)
+        variance = row_variances(self._total(self.slope), self.timeline.covariance)
+        return np.stack([mean, np.sqrt(variance + np.maximum(self._baseline_variance(), 0))])
+
+    def _baseline_variance(self) -> Floats:
+        influence, several = self.timeline.influence, np.count_nonzero(self.share) > 1
+        if influence is not None and several and influence.crosses_strata:
+            return self.timeline.variances(self._factors, len(self.times))
+        variance = self._total(self.pull**2 * self._so_far(self.timeline.variance))
+        if influence is None or not several:
+            return variance
+        # The strata share no unit, so only what the coefficients explain of them is correlated.
+        explained = scale_rows(self._so_far(self.timeline.spread(influence.explained)), self.pull)
+        return variance + self._total((explained**2).sum(axis=1)) - (self._total(explained) ** 2).sum(axis=1)
+
+    def _factors(self, block: slice) -> Floats:
+        """Minus the derivatives of the mean at some of the times, by each of the baseline's steps."""
+        times = self.times[block]
+        step, moment = spans(*(np.clip(edge - block.start, 0, len(times)) for edge in (self.first, self.end)))
+        pull = np.zeros((len(times), len(self.share)))
+        pull[moment, self.stratum[step]] = self.pull[step]
+        return pull[:, self.baseline.segments.codes] * (self.baseline.time <= times[:, None])
+
+    def area_variance(self, widths: Floats) -> float:
+        """The variance of Σ width · mean."""
+        running = np.append(0, widths.cumsum())
+        lasting = running[self.end] - running[self.first]
+        pull = group_sums(self.steps, self.pull * lasting, len(self.baseline.time))
+        factors, gradient = self.baseline.segments.accumulate(pull, reverse=True), lasting @ self.slope
+        own = self.timeline.variances(lambda _: factors[None], 1)[0]
+        return float(own + gradient @ self.timeline.covariance @ gradient)
+
+
+def _area_variances(members: list[_MeanCurve], bounds: Ints, survival: Floats, beyond: Floats) -> Floats:
+    variances = []
+    for member, rows in zip(members, starmap(slice, pairwise(bounds)), strict=True):
+        variances.append(member.area_variance(ratio(-np.diff(beyond[rows], append=0.0), survival[rows])))
+    return np.array(variances)

@@ -1,0 +1,1 @@
+"""Residuals, and the test of proportional hazards."""

@@ -1,0 +1,135 @@
+"""Residuals of a Cox model, as running sums. Under Efron's rule they are Efron's, as in R."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ...numerics.arrays.blocks import map_blocks, row_blocks
+from ...numerics.arrays.grouped import order
+from ...numerics.arrays.linear import scale_rows
+from ...numerics.arrays.types import Floats, Ints
+from ...numerics.inference import covariance
+from ...numerics.risk.risk_sets import ALL, ByRows, Rows
+from ...numerics.risk.sweep import TimeSums
+from ..likelihood.partial import PartialLikelihood, State
+from ..likelihood.ties import Ties, TimeTerms
+
+if TYPE_CHECKING:
+    from ..results import CoxResults
+
+
+class Means(NamedTuple):
+    """Per event time, (T, p): the risk set's mean x̄, and x̄ summed against the ``hazard`` and the ``relief``."""
+
+    mean: Floats
+    hazard: Floats
+    relief: Floats | None
+
+
+def risk_set_means(likelihood: PartialLikelihood, state: State) -> Means:
+    """The means of the covariates at each event time."""
+    return means_from(likelihood.ties, state.terms, likelihood.time_sums(state), likelihood.exog.shape[1])
+
+
+def means_from(ties: Ties, terms: TimeTerms, sweep: Iterable[TimeSums], width: int) -> Means:
+    """The means from the sums that `PartialLikelihood.time_sums` gives."""
+    shape = (len(terms.total), width)
+    means = Means(np.empty(shape), np.empty(shape), np.zeros(shape) if ties.efron else None)
+    for times, sums, failed in sweep:
+        total, hazard, relief, square, cross, inner = terms.at(times)
+        whole = sums / total
+        if failed is None or means.relief is None:
+            means.mean[times], means.hazard[times] = whole, whole * hazard
+            continue
+        part = failed / total
+        means.mean[times] = (whole * hazard - part * relief) * (total / ties.weight[times, None])
+        means.hazard[times] = (whole * square - part * cross) / total
+        means.relief[times] = (whole * cross - part * inner) / total
+    return means
+
+
+def expected_events(likelihood: PartialLikelihood, state: State) -> Floats:
+    """Each row's cumulative hazard over its time at risk."""
+    return state.risk * likelihood.exposure(state.terms.hazard, state.terms.relief)(ALL)
+
+
+def deviance(event: Floats, martingale: Floats) -> Floats:
+    """sign(m) √(−2 (m + δ log(δ − m)))."""
+    logarithm = np.log(event - martingale, out=np.zeros(len(event)), where=event > 0)
+    return np.sign(martingale) * np.sqrt(np.maximum(-2 * (martingale + logarithm), 0))
+
+
+def schoenfeld(likelihood: PartialLikelihood, state: State) -> tuple[Ints, Floats]:
+    """The rows that are events, by stratum and time, and x − x̄ for each."""
+    slot = likelihood.sets.event_slot
+    rows = np.flatnonzero(slot)
+    rows = rows.take(order(slot.take(rows)))
+    values = likelihood.exog.take(rows, axis=0)
+    values -= risk_set_means(likelihood, state).mean.repeat(likelihood.ties.count, axis=0)
+    return rows, values
+
+
+def score(likelihood: PartialLikelihood, state: State) -> ByRows:
+    """∫ (x − x̄(t)) dM(t) for each row, unweighted."""
+    return score_from(likelihood, state.risk, state.terms, risk_set_means(likelihood, state))
+
+
+def score_from(likelihood: PartialLikelihood, risk: Floats, terms: TimeTerms, means: Means) -> ByRows:
+    """The score residuals of some rows, given the terms and means of all."""
+    exposure = likelihood.exposure(terms.hazard, terms.relief)
+    met = likelihood.exposure(means.hazard, means.relief)
+    own = likelihood.sets.at_event(means.mean)
+
+    def of_rows(rows: Rows) -> Floats:
+        martingale = likelihood.sets.event[rows] - risk[rows] * exposure(rows)
+        values = scale_rows(met(rows), risk[rows])
+        values += scale_rows(likelihood.exog[rows], martingale)
+        return np.subtract(values, own(rows), out=values)
+
+    return of_rows
+
+
+def score_variance(
+    likelihood: PartialLikelihood, scores: ByRows, cluster: Ints | None, copies: Floats | None = None
+) -> Floats:
+    """The cross-product of the weighted scores summed by cluster, where a row's cluster has so many ``copies``."""
+
+    def weighted(rows: Rows) -> Floats:
+        values = likelihood.weighted(scores(rows).T, rows)
+        return (values if copies is None else values / np.sqrt(copies[rows])).T
+
+    return covariance.score_variance(weighted, likelihood.exog.shape, cluster)
+
+
+def _gathered(values: ByRows, shape: tuple[int, ...]) -> Floats:
+    result = np.empty(shape)
+    map_blocks(lambda rows: np.copyto(result[rows], values(rows)), row_blocks(*shape))
+    return result
+
+
+def of_kind(fit: "CoxResults", kind: str, weighted: bool) -> tuple[Ints | slice, Floats]:
+    """The rows of the model's frame that have residuals of this kind, and the residuals."""
+    likelihood, source = fit.model.likelihood, fit.model.source
+    weights = fit.model.frame.sampling.weights if weighted else None
+    inverse = covariance.finite_part(fit._record.model_covariance)
+    rows: Ints | slice = slice(None)
+    if kind in ("schoenfeld", "scaledsch"):
+        events, values = schoenfeld(likelihood, fit._state)
+        rows = events if source is None else source.take(events)
+    else:
+        if kind in ("martingale", "deviance"):
+            values = likelihood.sets.event - expected_events(likelihood, fit._state)
+        else:
+            values = _gathered(score(likelihood, fit._state), likelihood.exog.shape)
+        values = fit.model._to_rows(values)
+    if kind == "deviance":
+        values = deviance(fit.model.frame.response.event, values)
+    if weights is not None:
+        values = (values.T * weights[rows]).T
+    if kind == "scaledsch":
+        return rows, values @ (inverse * len(values)) + fit._record.params
+    if kind == "dfbetas":
+        with np.errstate(invalid="ignore"):
+            inverse = inverse / np.sqrt(inverse.diagonal())
+    return rows, values @ inverse if kind.startswith("dfbeta") else values

@@ -1,0 +1,261 @@
+"""The test of proportional hazards: R's ``cox.zph``."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ...errors import DataError, UnsupportedError, check_choice
+from ...formula import ModelFrame
+from ...formula.frame.subjects import describe_units, few_units_factor
+from ...numerics.arrays.grouped import group_sums, padded_cumsum
+from ...numerics.arrays.intervals import by_subject_and_time
+from ...numerics.arrays.linear import row_variances
+from ...numerics.arrays.types import Bools, Floats
+from ...numerics.inference.covariance import invert, quadratic_test
+from ...numerics.risk.kaplan_meier import risk_table
+from ...numerics.risk.risk_sets import ALL
+from ...results.inference.hypotheses import ChiSquared, chi_squared_table
+from ...results.report.labels import bare
+from ...results.report.summary import Summarised, Summary, Table
+from . import residuals
+
+if TYPE_CHECKING:
+    from ..results import CoxResults
+
+Transform = str | Callable[[Floats], Any]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ProportionalHazardsTest(Summarised):
+    """Score tests that each term's effect does not change with g(t).
+
+    Attributes
+    ----------
+    transform : str
+        The name of g.
+    robust : bool
+        Whether the tests use the robust variance, as clusters, sampling weights and recurrent events need.
+    """
+
+    _fit: "CoxResults"
+    _tests: dict[str, ChiSquared]
+    _groups: dict[str, list[int]]
+    _scale: Floats
+    _information: Floats
+    transform: str
+    robust: bool
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """``chisq``, ``df`` and ``p``: a row per term, then ``GLOBAL``."""
+        return chi_squared_table(self._tests)
+
+    @property
+    def time(self) -> Floats:
+        """The time of each event, by stratum and time."""
+        likelihood = self._fit.model.likelihood
+        return likelihood.sets.time.repeat(likelihood.ties.count)
+
+    @property
+    def x(self) -> Floats:
+        """g(t) at each event."""
+        return self._scale.repeat(self._fit.model.likelihood.ties.count)
+
+    @property
+    def y(self) -> pd.DataFrame:
+        """The scaled Schoenfeld residuals, which estimate β(t): a row per event and a column per term.
+
+        A term with several columns is taken through its linear predictor, whose coefficient is 1.
+        It is NaN in a stratum where the term is constant.
+        """
+        return pd.DataFrame(self._scaled[0], pd.Index(self.time, name="time"), pd.Index(list(self._groups)))
+
+    @property
+    def var(self) -> pd.DataFrame:
+        """The model-based covariance of a row of ``y``."""
+        labels = pd.Index(list(self._groups))
+        return pd.DataFrame(self._scaled[1], labels, labels)
+
+    @cached_property
+    def _scaled(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """``y``, ``var``, each event's weight, and the matrix that collapses columns into terms."""
+        beta, likelihood = self._fit._coefficients, self._fit.model.likelihood
+        collapse, level = np.zeros((len(beta), len(self._groups))), np.ones(len(self._groups))
+        for k, columns in enumerate(self._groups.values()):
+            single = len(columns) == 1
+            collapse[columns, k], level[k] = (1, beta[columns[0]]) if single else (beta[columns], 1)
+        rows, values = residuals.schoenfeld(likelihood, self._fit._state)
+        values, weights = values @ collapse, likelihood.observed(rows)
+        # A term is informed only by the strata in which it varies, so its information is shared among their events.
+        varies, stratum = (
+            self._varies_by_stratum(),
+            likelihood.sets.segments.codes.repeat(likelihood.ties.count),
+        )
+        events = (varies.T * np.bincount(stratum, weights, len(varies))) @ varies
+        information = collapse.T @ self._information @ collapse / np.where(events > 0, events, 1)
+        patterns, pattern = np.unique(varies, axis=0, return_inverse=True)
+        pattern = pattern.ravel().take(stratum)
+        for k, used in enumerate(patterns):
+            scaled = values[pattern == k] @ invert(information * np.outer(used, used))[0] + level
+            values[pattern == k] = np.where(used, scaled, np.nan)
+        return values, invert(information)[0], weights, collapse
+
+    def _varies_by_stratum(self) -> Bools:
+        """Strata by terms: whether the term takes more than one value."""
+        model = self._fit.model
+        strata, exog = model._from_rows(model.frame.strata), model.likelihood.exog
+        if strata is None:
+            return np.ones((1, len(self._groups)), dtype=bool)
+        member = np.empty(strata.max() + 1, dtype=np.intp)
+        member[strata] = np.arange(len(strata))
+        differs = group_sums(strata, np.abs(exog - exog[member].take(strata, axis=0))) > 0
+        return np.column_stack([differs[:, columns].any(axis=1) for columns in self._groups.values()])
+
+    def plot(self, ax: Any = None, *, term: str | None = None) -> Any:
+        """Draw a term's scaled Schoenfeld residuals with a spline and its 95% band, and return the axes.
+
+        The default is the term with the smallest p-value. The dashed line is the fitted, constant effect.
+        """
+        from ...results.report.effect_figures import schoenfeld
+
+        term = bare(term) if isinstance(term, str) else term
+        check_choice("term", term, (None, *self._groups))
+        term = self.table["p"].iloc[:-1].idxmin() if term is None else term
+        columns = self._groups[term]
+        constant = self._fit._coefficients[columns[0]] if len(columns) == 1 else None
+        smooth = partial(self._smooth, list(self._groups).index(term))
+        return schoenfeld(self.y[term], self.x, smooth, constant, self._fit._sample.unit, ax)
+
+    def _smooth(self, term: int, basis: Floats, shown: Floats) -> tuple[Floats, Floats]:
+        """Regress a term's residuals on ``basis``, a row per event: the fit at ``shown``, and its variance."""
+        values, variance, weights, collapse = self._scaled
+        known = ~np.isnan(values[:, term])
+        weighted = basis.T * (weights * known)
+        inverse = np.linalg.pinv(weighted @ basis)
+        covariance = inverse * variance[term, term]
+        if self.robust:
+            firsts = self._fit.model.likelihood.ties.count.cumsum() - 1
+            scores = _unit_scores(self._fit, (basis * known[:, None])[firsts].T)
+            influence = np.column_stack([each @ (collapse @ variance[:, term]) for each in scores]) @ inverse
+            covariance = influence.T @ influence
+        return shown @ inverse @ (weighted @ np.nan_to_num(values[:, term])), row_variances(shown, covariance)
+
+    def summary(self) -> Summary:
+        """The table of tests."""
+        facts = [("Formula:", self._fit._design.formula), ("Time scale:", self.transform)]
+        if self.robust:
+            facts.append(("Variance:", f"robust, over {describe_units(self._fit.model.frame.sampling)}"))
+        return Summary("Test of proportional hazards", facts, [Table.from_frame(self.table)])
+
+
+def zph(fit: "CoxResults", transform: Transform, terms: bool) -> ProportionalHazardsTest:
+    """The score test of adding x·g(t) to the fit, for each term or column and for all together."""
+    likelihood, state, design = fit.model.likelihood, fit._state, fit._design
+    usable = np.isfinite(fit._record.params + fit._record.model_covariance.diagonal())
+    named = design.terms if terms else {name: (j,) for j, name in enumerate(design.column_names)}
+    groups = {
+        bare(name): kept for name, columns in named.items() if (kept := [j for j in columns if usable[j]])
+    }
+    if not groups:
+        raise UnsupportedError("The model has no coefficient to test. Add a covariate to the formula.")
+    frame = fit.model.frame
+    scale = _time_scale(transform, frame, likelihood.sets.time)
+    if not np.ptp(scale) > 0:
+        raise DataError("All events are at one time, so a change of effect over time cannot be tested.")
+    # The test does not depend on the origin or the unit of g, and the kernel wants it non-negative.
+    emphasis = (scale - scale.min()) / np.ptp(scale)
+    gradients, informations = [], []
+    for power in range(3):
+        gradient, products, mean_products = likelihood.derivatives(state, emphasis**power)
+        gradients.append(gradient)
+        informations.append(products - mean_products)
+    plain, mixed, squared = informations
+    # Where a term says nothing of a trend, its variance is only the round-off of these sums.
+    magnitude = products.diagonal()
+    fitted = np.flatnonzero(usable)
+    centre = np.average(emphasis, weights=likelihood.ties.count)
+    score = gradients[1] - centre * gradients[0]
+    free = fitted[~invert(plain[np.ix_(fitted, fitted)])[1]]
+    # With nearly collinear columns, a product with the inverse would lose twice the digits that solving does.
+    unit = plain.diagonal()[free, None] ** -0.5
+    cross = mixed[free] * unit
+    slopes = np.linalg.solve(plain[np.ix_(free, free)] * unit * unit.T, cross)
+    variance = squared - cross.T @ slopes
+    if robust := bool(fit._record.robust and frame.sampling.needs_robust(frame.response.event)):
+        level, trend = _unit_scores(fit, [np.ones(len(scale)), emphasis])
+        magnitude = (level**2 + trend**2).sum(axis=0)
+        # Estimating β takes out of each unit's score for the trend the part that its score for β explains.
+        trend -= level[:, free] @ (slopes * unit)
+        variance = trend.T @ trend * few_units_factor(frame.sampling)
+    tests = {
+        name: ChiSquared(
+            *quadratic_test(score[columns], variance[np.ix_(columns, columns)], magnitude[columns])
+        )
+        for name, columns in {**groups, "GLOBAL": fitted.tolist()}.items()
+    }
+    label = transform if isinstance(transform, str) else getattr(transform, "__name__", "user")
+    return ProportionalHazardsTest(fit, tests, groups, scale, plain, label, robust)
+
+
+def _unit_scores(fit: "CoxResults", functions: Iterable[Floats]) -> Iterator[Floats]:
+    """For each g, given at the event times, ∫ g(t) (x − x̄(t)) dM(t) summed over each independent unit."""
+    likelihood, state = fit.model.likelihood, fit._state
+    means, exog = residuals.risk_set_means(likelihood, state), likelihood.exog
+
+    def met(g: Floats, hazard: Floats, relief: Floats | None) -> Floats:
+        by_row = likelihood.exposure((g * hazard.T).T, None if relief is None else (g * relief.T).T)
+        return by_row(ALL).reshape(len(exog), -1)
+
+    for g in functions:
+        scores = (exog - likelihood.sets.at_event(means.mean)(ALL)) * likelihood.sets.at_event(g)(ALL)[
+            :, None
+        ]
+        expected = exog * met(g, state.terms.hazard, state.terms.relief) - met(g, means.hazard, means.relief)
+        scores -= state.risk[:, None] * expected
+        yield fit.model.frame.sampling.unit_sums(fit.model._to_rows(likelihood.weighted(scores.T).T))
+
+
+def _exits(frame: ModelFrame) -> Bools | slice:
+    """The rows that end in an event or a censoring, and not only in a join with the subject's next row."""
+    response, subjects = frame.response, frame.sampling.id
+    if subjects is None or response.start is None:
+        return ALL
+    ordered = by_subject_and_time(subjects, response.time)
+    row, following, ends = ordered[:-1], ordered[1:], np.ones(len(subjects), dtype=bool)
+    ends[row] = (subjects[row] != subjects[following]) | (response.time[row] != response.start[following])
+    return ends | response.event
+
+
+def _time_scale(transform: Transform, frame: ModelFrame, times: Floats) -> Floats:
+    """g at the event times. Frequency weights count as repeated rows."""
+    response, sampling = frame.response, frame.sampling
+    if not callable(transform):
+        check_choice("transform", transform, ("km", "rank", "identity", "log"))
+    if transform == "km":
+        table = risk_table(
+            response.time,
+            response.event,
+            start=response.start,
+            weights=sampling.weights if sampling.frequencies else None,
+        )
+        return 1 - table.at(table.survival, times, before=True)
+    rows = _exits(frame)
+    ordered = np.sort(response.time[rows])
+    if transform == "rank":
+        below = padded_cumsum(sampling.counts[rows][response.time[rows].argsort()])
+        return (below[ordered.searchsorted(times)] + below[ordered.searchsorted(times, "right")] + 1) / 2
+    function = transform if callable(transform) else np.log if transform == "log" else np.asarray
+    # A user's function sees every row's time, as in R, since it may be a rank or a quantile.
+    with np.errstate(all="ignore"):
+        values = np.asarray(function(ordered.copy()), dtype=float)
+    scale = values.take(ordered.searchsorted(times)) if values.shape == ordered.shape else times * np.nan
+    if not np.isfinite(scale).all():
+        raise DataError(
+            f"transform={transform!r} gives no finite number at the event time "
+            f'{times[~np.isfinite(scale)][0]:g}. Use transform="km" or "rank".'
+        )
+    return scale

@@ -1,0 +1,1 @@
+"""The partial likelihood, under each rule for ties."""

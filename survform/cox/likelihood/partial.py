@@ -1,0 +1,198 @@
+"""Cox's partial likelihood with its gradient and information, on arrays."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...numerics.arrays.blocks import map_blocks, row_blocks, sum_blocks
+from ...numerics.arrays.linear import linear_predictor, weighted_gram
+from ...numerics.arrays.types import Bools, Floats, Ints
+from ...numerics.optimize.newton import Quadratic
+from ...numerics.risk.risk_sets import ALL, ByRows, RiskSets, Rows
+from ...numerics.risk.sweep import TimeSums
+from .ties import Ties, TimeTerms
+
+#: Log-risks further than this from zero are shifted, so that their exponentials neither overflow nor vanish.
+SAFE_LOG_RISK = 200.0
+
+
+class State(NamedTuple):
+    """The model at one β."""
+
+    #: exp(xβ + offset − shift) for each row, and the same times its weight.
+    risk: Floats
+    weighted_risk: Floats
+    #: What was subtracted from the log-risks of each stratum.
+    shift: Floats | float
+    terms: TimeTerms
+    loglik: float
+
+
+@dataclass(frozen=True)
+class PartialLikelihood:
+    """The partial likelihood of rows with covariates ``exog`` (n, p), in row-major order and centred.
+
+    With c the rows' weighted expected events and x̄ the risk set's mean at an event, the gradient is
+    X′(w·event − c) and the information is X′ diag(c) X − Σ x̄ x̄′. No p × p matrix is made per row or time.
+    """
+
+    sets: RiskSets
+    exog: Floats
+    weights: Floats | None
+    offset: Floats | None
+    efron: bool
+
+    def observed(self, rows: Rows = ALL) -> Floats:
+        """Each row's weight if it is an event, and 0 otherwise."""
+        return self.weighted(self.sets.event[rows].astype(float), rows)
+
+    def weighted(self, values: Floats, rows: Rows = ALL) -> Floats:
+        """``values`` (..., n) times the rows' weights."""
+        return values if self.weights is None else values * self.weights[rows]
+
+    @property
+    def unit(self) -> float:
+        """The rows' mean weight."""
+        return 1.0 if self.weights is None else float(self.weights.mean())
+
+    @cached_property
+    def ties(self) -> Ties:
+        """The events at each time."""
+        count = np.bincount(self.sets.exit.compress(self.sets.event), minlength=len(self.sets.time) + 1)[1:]
+        weight = count.astype(float) if self.weights is None else self.sets.event_totals(self.weights)
+        return Ties(count, weight, self.efron and bool(count.max() > 1))
+
+    @cached_property
+    def _blocks(self) -> list[slice]:
+        return row_blocks(*self.exog.shape)
+
+    def log_risk(self, beta: Floats, rows: slice = slice(None)) -> Floats:
+        """xβ + offset."""
+        values = self.exog[rows] @ beta
+        return values if self.offset is None else values + self.offset[rows]
+
+    def ranking(self, beta: Floats) -> Floats:
+        """xβ + offset, with equal rows giving equal bits."""
+        values = np.concatenate(
+            map_blocks(lambda rows: linear_predictor(self.exog[rows], beta), self._blocks)
+        )
+        return values if self.offset is None else values + self.offset
+
+    def risks(self, beta: Floats, shift: Floats | None = None) -> tuple[Floats, float, bool]:
+        """exp(xβ + offset − shift), the weighted sum of the events' log-risks, and whether any is out of range.
+
+        A ``shift`` for each stratum leaves the likelihood as it is.
+        """
+        risk = np.empty(len(self.exog))
+        counted, stratum = (None, None) if shift is None else self._in_risk_sets
+
+        def fill(rows: slice) -> tuple[Any, Any]:
+            log_risk = self.log_risk(beta, rows)
+            if shift is not None and counted is not None and stratum is not None:
+                log_risk = np.where(counted[rows], log_risk - shift.take(stratum[rows]), 0.0)
+            extreme = max(log_risk.max(), -log_risk.min()) > SAFE_LOG_RISK
+            np.exp(np.minimum(log_risk, SAFE_LOG_RISK) if extreme else log_risk, out=risk[rows])
+            return self.observed(rows).dot(log_risk), int(extreme)
+
+        reward, extreme = sum_blocks(fill, row_blocks(len(risk), 4))
+        return risk, float(reward), bool(extreme)
+
+    @cached_property
+    def _in_risk_sets(self) -> tuple[Bools, Ints]:
+        return self.sets.accrued(np.ones(len(self.sets.time)))(ALL) > 0, self.sets.stratum()
+
+    def highest(self, beta: Floats) -> Floats:
+        """Each stratum's greatest log-risk among the rows that are ever at risk; −inf if there are none."""
+        counted, stratum = self._in_risk_sets
+        highest = np.full(len(self.sets.segments), -np.inf)
+        np.maximum.at(highest, stratum[counted], self.log_risk(beta)[counted])
+        return highest
+
+    def state(self, beta: Floats) -> State:
+        """The risks, the baseline hazard and the log-likelihood at ``beta``."""
+        risk, reward, extreme = self.risks(beta)
+        shift = safe_shift(self.highest(beta)) if extreme else None
+        if extreme:
+            risk, reward, _ = self.risks(beta, shift)
+        weighted = self.weighted(risk)
+        failing = self.sets.event_totals(weighted) if self.ties.efron else None
+        terms = self.ties.terms(self.sets.totals(weighted), failing)
+        return State(risk, weighted, 0.0 if shift is None else shift, terms, reward - terms.log_total)
+
+    def exposure(self, hazard: Floats, relief: Floats | None) -> ByRows:
+        """For each row, the sum of ``hazard`` while it is at risk, less the ``relief`` at its own event."""
+        accrued = self.sets.accrued(hazard)
+        if relief is None:
+            return accrued
+        spared = self.sets.at_event(relief)
+        return lambda rows: accrued(rows) - spared(rows)
+
+    def evaluate(self, beta: Floats) -> Quadratic:
+        """The log-likelihood, gradient and information at ``beta``."""
+        state = self.state(beta)
+        if not math.isfinite(state.loglik):
+            return Quadratic(math.nan, beta, np.zeros((len(beta), len(beta))))
+        gradient, products, mean_products = self.derivatives(state)
+        return Quadratic(state.loglik, gradient, products - mean_products, products.diagonal())
+
+    def derivatives(self, state: State, emphasis: Floats | None = None) -> tuple[Floats, Floats, Floats]:
+        """The gradient, X′ diag(c) X and Σ x̄ x̄′, with each event time weighted by ``emphasis`` ≥ 0."""
+        terms = state.terms
+        gradient, products = self.row_sums(state.weighted_risk, terms.hazard, terms.relief, emphasis)
+        mean_products = np.zeros_like(products)
+        for block in self.time_sums(state):
+            mean_products += terms.mean_products(*block, emphasis)
+        return gradient, products, mean_products
+
+    @cached_property
+    def _sweep(self) -> Callable[[Floats, Floats, Floats], Iterator[TimeSums]]:
+        return self.sets.sweep(self.ties.tied)
+
+    def time_sums(self, state: State) -> Iterator[TimeSums]:
+        """The sums of risk × x at each event time, by blocks of times."""
+        return self._sweep(self.exog, state.weighted_risk, state.terms.total)
+
+    def thinned(self, step: int) -> "PartialLikelihood":
+        """The likelihood of every ``step``-th row."""
+        sets, rows = self.sets, slice(step // 2, None, step)
+        strata = sets.stratum()[rows] if len(sets.segments) > 1 else None
+        start = None if sets.entry is None else sets.entry[rows].astype(float)
+        few = RiskSets.of(start, sets.exit[rows].astype(float), sets.event[rows], strata)
+        weights, offset = (
+            None if part is None else part[rows].copy() for part in (self.weights, self.offset)
+        )
+        return PartialLikelihood(few, self.exog[rows].copy(), weights, offset, self.efron)
+
+    def reweighted(self, factor: Floats) -> "PartialLikelihood":
+        """The likelihood with a factor on each row's weight. A row with a vanishing one leaves Efron's ties too."""
+        sets, present = self.sets, factor > 1e-20
+        # Every event time keeps an event, if only one of no weight.
+        shared = np.append(0, sets.event_totals(present.astype(float))).take(sets.exit) > 0
+        sets = replace(sets, event=sets.event & (present | ~shared))
+        return replace(self, sets=sets, weights=self.weighted(factor))
+
+    def row_sums(
+        self, risk: Floats, hazard: Floats, relief: Floats | None, emphasis: Floats | None = None
+    ) -> list[Floats]:
+        """The gradient and X′ diag(c) X, from the rows' weighted risks and the baseline."""
+        stress = None
+        if emphasis is not None:
+            hazard, relief = hazard * emphasis, None if relief is None else relief * emphasis
+            stress = self.sets.at_event(emphasis)
+        exposure = self.exposure(hazard, relief)
+
+        def products(rows: slice) -> tuple[Floats, Floats]:
+            exog, expected = self.exog[rows], exposure(rows) * risk[rows]
+            observed = self.observed(rows) if stress is None else self.weighted(stress(rows), rows)
+            return (observed - expected).dot(exog), weighted_gram(exog, np.abs(expected))
+
+        return sum_blocks(products, self._blocks)
+
+
+def safe_shift(highest: Floats) -> Floats:
+    """What brings each stratum's ``highest`` log-risk to the top of the safe range."""
+    return np.where(np.isfinite(highest), highest - SAFE_LOG_RISK, 0.0)

@@ -1,0 +1,163 @@
+"""The user's data as named columns, whichever library holds it."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import DataError, FormulaError, listed
+from . import Column, check_row_order, read_column, to_pandas
+
+
+def is_dask_frame(data: Any) -> bool:
+    """Whether ``data`` is a Dask collection, without importing Dask."""
+    return hasattr(type(data), "__dask_graph__")
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """A pandas frame of any accepted data. A pandas frame is returned as it is, so do not write to it.
+
+    Parameters
+    ----------
+    data : pandas or polars frame, Arrow table, dict of arrays, structured array, or a Series (one row)
+
+    Examples
+    --------
+    >>> as_frame({"age": [50, 60], "sex": 1}).shape
+    (2, 2)
+    """
+    if isinstance(data, pd.DataFrame):
+        return data
+    table = DataTable(data)
+    if isinstance(table.source, pd.DataFrame):
+        return table.source
+    columns = {name: to_pandas(table.native(name)) for name in table.names}
+    return pd.DataFrame(columns, index=table.index, copy=False)
+
+
+class DataTable:
+    """Reads each column at its first use, so that columns outside the formula cost nothing."""
+
+    def __init__(self, data: Any) -> None:
+        self.source = data if isinstance(data, pd.DataFrame) else _open(data)
+        self.is_pandas = isinstance(self.source, pd.DataFrame)
+        self.names = self.source.columns
+        self.index: pd.Index = self.source.index if self.is_pandas else pd.RangeIndex(len(self.source))
+        self.size = len(self.index)
+        self._read: dict[str, Column] = {}
+
+    def find(self, name: str) -> Column | None:
+        """The column of this name, if there is one."""
+        column = self._read.get(name)
+        if column is None:
+            key = name if name in self.names else next((key for key in self.names if str(key) == name), None)
+            if key is None:
+                return None
+            column = self._read[name] = read_column(self.native(key), name)
+        return column
+
+    def read_ahead(self, names: Iterable[str]) -> None:
+        """Read columns in one run, which on a small frame takes pandas half as long as at intervals."""
+        held = [(name, self.native(name)) for name in names if name in self.names]
+        self._read.update({name: read_column(values, name) for name, values in held})
+
+    def column(self, name: str) -> Column:
+        """The column of this name, which must exist."""
+        column = self.find(name)
+        if column is None:
+            raise self.unknown(name)
+        return column
+
+    def unknown(self, name: str) -> FormulaError:
+        """The error for a name that is no column."""
+        if name in self.index.names:
+            return FormulaError(f"{name!r} is in the data's index, not a column. Use data.reset_index().")
+        return unknown_name(name, self.names)
+
+    def native(self, name: Any) -> Any:
+        """A column as its own library holds it."""
+        if not self.is_pandas:
+            return self.source.get_column(name).to_native()
+        values = self.source[name]
+        if values.ndim > 1:
+            raise DataError(
+                f"The data has {values.shape[1]} columns named {name!r}. Rename or drop the duplicates."
+            )
+        return values
+
+    def add(self, name: str, values: Any) -> None:
+        """Let a formula read an array as a column."""
+        self._read[name] = self.argument(values, name)
+
+    def rename(self, names: Mapping[Any, str]) -> None:
+        """Let columns be read under other names."""
+        self._read.update({new: read_column(self.native(old), new) for old, new in names.items()})
+
+    def argument(self, values: Any, name: str) -> Column:
+        """An array that goes with the rows by position."""
+        column = read_column(values, name)
+        if len(column) != self.size:
+            raise DataError(f"{name} has {len(column)} value(s), but the data has {self.size} rows.")
+        if self.is_pandas and isinstance(values, pd.Series):
+            check_row_order(values.index, self.index, name)
+        return column
+
+
+def unknown_name(name: str, known: Iterable[object]) -> FormulaError:
+    """The error for a column that is not there, with the nearest name."""
+    names = {str(each).casefold(): str(each) for each in known}
+    near = difflib.get_close_matches(name.casefold()[:100], names, n=1)
+    advice = (
+        f"Did you mean {names[near[0]]!r}?" if near else f"It has {listed(names.values(), 12) or 'none'}."
+    )
+    if len(names) == 1 and any(mark in next(iter(names)) for mark in ";\t|"):
+        advice += " That is one column only: was the file read with the right sep=?"
+    elif any(each.startswith("unnamed: ") for each in list(names)[1:]):
+        advice += " Some columns are unnamed: does the file have lines above its header (skiprows=)?"
+    return FormulaError(f"The data has no column {name!r}. {advice}")
+
+
+def _open(data: Any) -> Any:
+    if is_dask_frame(data):
+        raise DataError(
+            "Only sf.coxph, sf.mtlr and the predict methods take a Dask frame. "
+            "Pass data.compute(), or a sample of it."
+        )
+    if isinstance(data, pd.Series):
+        return data.to_frame().T.infer_objects()
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return pd.DataFrame(data)
+    if isinstance(data, Mapping):
+        return _from_mapping(data)
+    import narwhals
+
+    try:
+        return narwhals.from_native(data, eager_only=True)
+    except TypeError as error:
+        raise DataError(
+            "The data must be a pandas or polars frame, an Arrow table or a dict of arrays, not a "
+            f"{type(data).__name__}. Collect a lazy frame first."
+        ) from error
+    except ValueError as error:
+        raise DataError(f"The data has duplicate column names. {error}") from error
+
+
+def _from_mapping(data: Mapping[Any, Any]) -> pd.DataFrame:
+    """Columns go together by position, and a single value stands for every row."""
+    columns = {name: to_pandas(values) for name, values in data.items()}
+    sizes = {name: len(values) for name, values in columns.items() if pd.api.types.is_list_like(values)}
+    if len(set(sizes.values())) > 1:
+        raise DataError(f"The columns differ in length: {listed(f'{k}: {n}' for k, n in sizes.items())}.")
+    labelled = {name: values for name, values in data.items() if isinstance(values, pd.Series)}
+    index = next(
+        (values.index for values in labelled.values()), pd.RangeIndex(max(sizes.values(), default=1))
+    )
+    for name, values in labelled.items():
+        check_row_order(values.index, index, repr(name))
+        columns[name] = values.array
+    try:
+        return pd.DataFrame(columns, index=index, copy=False)
+    except (ValueError, TypeError) as error:
+        raise DataError(f"Each entry of the data must be one column: {error}") from error

@@ -1,0 +1,230 @@
+"""The coding of a fit, replayed on new data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...data.table import DataTable
+from ...errors import DataError
+from ...numerics.arrays.types import Bools, Floats, Ints
+from ...surv import Surv
+from ..frame.response import read_response, surv_arguments
+from ..levels import labels, text_levels
+from ..rlang.evaluate import Scope
+from ..syntax.printing import RFormula, r_text
+from .contrasts import Exog, polynomial_contrasts, sources_of
+from .learned import LearnedCoding
+from .variables import apply_variable, find_missing, read_covariates
+
+
+@dataclass(frozen=True, eq=False)
+class Covariates:
+    """New data in a fit's coding: a row for each input row, with NaN and -1 where it is not ``complete``."""
+
+    exog: Floats
+    offset: Floats | None
+    strata: Ints | None
+    complete: Bools
+    index: pd.Index
+
+    def __getitem__(self, rows: Any) -> "Covariates":
+        return Covariates(
+            self.exog[rows],
+            None if self.offset is None else self.offset[rows],
+            None if self.strata is None else self.strata[rows],
+            self.complete[rows],
+            self.index[rows],
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """How a fit turned data into columns. It holds levels, knots and centres, but no rows.
+
+    Attributes
+    ----------
+    formula : str
+    engine : {"r", "formulaic", "patsy", "matrix"}
+    column_names : tuple of str
+    terms : dict
+        Each term's label and the positions of its columns, in order. The intercept is not a term.
+    """
+
+    formula: str
+    engine: str
+    column_names: tuple[str, ...]
+    terms: dict[str, tuple[int, ...]]
+    coding: LearnedCoding = field(repr=False)
+
+    @property
+    def strata_names(self) -> tuple[str, ...]:
+        """R's label for each stratum code; empty without strata."""
+        return () if self.coding.strata is None else self.coding.strata.names
+
+    @property
+    def n_strata(self) -> int:
+        """The number of strata, without the cost of labelling them; 0 if there are none."""
+        return 0 if self.coding.strata is None else len(self.coding.strata)
+
+    @cached_property
+    def time_terms(self) -> tuple[str, ...]:
+        """The terms that hold a ``tt()``. Their columns hold the untransformed values."""
+        plan = self.coding.plan
+        if "tt" not in plan.specials:
+            return ()
+        return tuple(
+            term.label for term in plan.terms if any(plan.variables[k].calls("tt") for k in term.variables)
+        )
+
+    @cached_property
+    def term_factors(self) -> dict[str, tuple[str, ...]]:
+        """The variables that each term multiplies."""
+        plan, block = self.coding.plan, self.coding.block
+        own = {
+            term.label: tuple(plan.variables[k].text for k in term.variables)
+            for term in plan.terms
+            if not term.hidden
+        }
+        return (block.factors if block else {}) | own
+
+    @cached_property
+    def term_columns(self) -> dict[str, tuple[str, ...]]:
+        """The data columns that each term reads."""
+        plan, block = self.coding.plan, self.coding.block
+        own = {
+            term.label: self._columns_in(*(plan.variables[k] for k in term.variables))
+            for term in plan.terms
+            if not term.hidden
+        }
+        return (block.reads if block else {}) | own
+
+    @cached_property
+    def variables(self) -> tuple[str, ...]:
+        """The data columns that a prediction reads."""
+        plan = self.coding.plan
+        read = [name for names in self.term_columns.values() for name in names]
+        return tuple(dict.fromkeys([*read, *self._columns_in(*plan.strata, *plan.offsets)]))
+
+    def _columns_in(self, *nodes: Any) -> tuple[str, ...]:
+        names = dict.fromkeys(name for node in nodes for name in node.names())
+        return tuple(name for name in names if name in self.coding.memory.inputs)
+
+    @cached_property
+    def levels(self) -> dict[str, tuple[str, ...]]:
+        """The levels, in order, of each term that is a single factor or logical."""
+        return {label: tuple(labels(levels)) for label, levels, _ in self._factor_terms()}
+
+    @cached_property
+    def references(self) -> dict[str, str | None]:
+        """For the terms in `levels`, the level that the others are compared with, or None if none is."""
+        return {
+            label: None if ordered or len(self.terms[label]) == len(levels) else labels(levels[:1])[0]
+            for label, levels, ordered in self._factor_terms()
+        }
+
+    def contrasts(self, term: str) -> Floats:
+        """How a term in `levels` is coded: a row for each level, and a column for each of the term's."""
+        count, width = len(self.levels[term]), len(self.terms[term])
+        if self.references[term] is None and width < count:
+            return polynomial_contrasts(count).T
+        return np.eye(count, width, width - count)
+
+    def _factor_terms(self) -> list[tuple[str, Any, bool]]:
+        outside = {} if self.coding.block is None else self.coding.block.levels()
+        return [(label, text_levels(list(words)), False) for label, words in outside.items()] + [
+            (node.text, variable.levels, variable.ordered)
+            for node, variable in zip(self.coding.plan.variables, self.coding.variables, strict=True)
+            if variable.levels is not None and node.text in self.terms
+        ]
+
+    def r_formula(self) -> RFormula:
+        """The formula as R source, printed from its tree, with the names that R must be given."""
+        coding = self.coding
+        text, names = r_text(coding.plan, self.engine)
+        constants = coding.memory.constants
+        columns = tuple(name for name in names if name not in constants)
+        return RFormula(text, columns, dict(constants), tuple(coding.functions))
+
+    def scope(self, newdata: Any) -> Scope:
+        """New data with the fit's memory."""
+        coding = self.coding
+        table = DataTable(newdata) if coding.block is None else coding.block.table(newdata)
+        return Scope(table, coding.functions, coding.time_unit, coding.memory, replaying=True)
+
+    def transform(self, newdata: Any) -> Covariates:
+        """Code new data as the fit coded its own. The response's columns are not needed."""
+        coding, plan, scope = self.coding, self.coding.plan, self.scope(newdata)
+        table = scope.table
+        columns = read_covariates(plan.variables, scope)
+        outside = [] if coding.block is None else coding.block.columns(scope)
+        strata = [column for node in plan.strata for column in scope.strata_arguments(node)[0]]
+        offsets = [scope.vector(node) for node in plan.offsets]
+        complete = np.ones(table.size, dtype=bool)
+        for column in (*columns, *outside, *strata, *offsets):
+            if (absent := find_missing(column, None, table.index)) is not None:
+                complete &= ~absent
+        coded = [apply_variable(*pair, complete) for pair in zip(coding.variables, columns, strict=True)]
+        sources = [source for column in (*coded, *outside) for source in sources_of(column)]
+        exog = Exog(self._recipes, sources, table.size, None).dense()
+        exog[~complete] = np.nan
+        offset = np.where(complete, sum(column.numbers() for column in offsets), np.nan) if offsets else None
+        codes = None if coding.strata is None else coding.strata.assign(strata, complete)
+        return Covariates(exog, offset, codes, complete, table.index)
+
+    @cached_property
+    def _recipes(self) -> Any:
+        return self.coding.layout().recipes
+
+    def response(self, newdata: Any) -> Surv:
+        """The response of new data, a row for each, with the status read as it was at the fit."""
+        coding = self.coding
+        return read_response(
+            self._left(), self.scope(newdata), signed=coding.signed, event_code=coding.event_code
+        )
+
+    def follow_up(self, newdata: Any) -> tuple[Floats | None, Floats]:
+        """The start (None unless start-stop) and stop times of new data, which needs no status."""
+        scope = self.scope(newdata)
+        arguments, _ = surv_arguments(self._left(), scope)
+        times = [
+            np.array(scope.vector(arguments[name]).in_unit(scope.time_unit))
+            for name in ("time", "time2")
+            if name in arguments
+        ]
+        return (times[0] if len(times) > 1 else None), times[-1]
+
+    def _left(self) -> Any:
+        response = self.coding.plan.response
+        if response is None or not response.calls("Surv"):
+            raise DataError(
+                "This fit was given a ready-made Surv, so it cannot find the response in new data. Score its "
+                "predictions with survform.metrics, or fit it from a formula with Surv(...) on the left."
+            )
+        return response
+
+    def state(self) -> dict[str, Any]:
+        """The design as JSON types and arrays."""
+        from .serialize import design_state
+
+        return design_state(self)
+
+    @staticmethod
+    def from_state(
+        state: Mapping[str, Any], context: Mapping[str, Any] | None = None, trusted: bool = False
+    ) -> "Design":
+        """Rebuild a design from `state`.
+
+        Parameters
+        ----------
+        context : mapping, optional
+            The user's own functions, if the formula calls any.
+        trusted : bool
+            formulaic and patsy run a formula as Python, so their designs are refused unless this is True.
+        """
+        from .serialize import restore_design
+
+        return restore_design(state, context, trusted)

@@ -1,0 +1,117 @@
+"""A formula whose right side names groups, as in ``survfit`` and ``survdiff``."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ...errors import DataWarning, UnsupportedError, warn
+from ...numerics.arrays.types import Ints
+from ..design.design import Design
+from ..design.learned import LearnedCoding
+from ..rlang.strata import Grouping, label_styles
+from ..syntax.plan import FormulaPlan
+from ..syntax.tree import Node
+from .from_formula import (
+    ModelFrame,
+    assemble,
+    check_some_rows,
+    learn_groups,
+    left_side,
+    open_formula,
+    strata_columns,
+)
+from .response import read_outcome, review_time
+from .rows import FrameOptions, choose_rows, read_subset
+
+
+@dataclass(frozen=True, eq=False)
+class GroupFrame(ModelFrame):
+    """A `ModelFrame` with groups in place of a matrix.
+
+    Attributes
+    ----------
+    groups : ndarray of int
+        Codes from 0, in R's order; all 0 for ``~ 1``.
+    grouping : Grouping or None
+    """
+
+    groups: Ints
+    grouping: Grouping | None
+
+    @property
+    def group_names(self) -> tuple[str, ...]:
+        """R's label for each code, such as ``"sex=1, ph.ecog=0"``; ``("all",)`` for ``~ 1``."""
+        return ("all",) if self.grouping is None else self.grouping.names
+
+
+def group_frame(
+    formula: str,
+    data: Any,
+    *,
+    model: str,
+    supports: Collection[str],
+    weights: Any = None,
+    weight_type: str = "auto",
+    subset: Any = None,
+    id: Any = None,
+    cluster: Any = None,
+    missing: str = "drop",
+    engine: str = "r",
+    context: Mapping[str, Any] | None = None,
+    time_unit: str = "days",
+) -> GroupFrame:
+    """As `model_frame`, with a group for each combination of the right side's values.
+
+    If "strata" is not among ``supports``, a ``strata()`` is one more grouping variable, as in R's
+    ``survfit``. Data with no events is taken, since its curve is defined. Round-off ties are merged only
+    in start-stop rows: other times are left to the estimators, which merge them as they sort.
+
+    Examples
+    --------
+    >>> data = {"time": [5, 8, 9], "died": [1, 0, 1], "arm": ["b", "a", "b"]}
+    >>> group_frame("Surv(time, died) ~ arm", data, model="survfit", supports={"right"}).group_names
+    ('arm=a', 'arm=b')
+    """
+    options = FrameOptions(model, supports, weights, subset, id, cluster, missing, weight_type)
+    plan, scope = open_formula(formula, data, engine, context, time_unit)
+    plan.refuse_unsupported(model, {*supports, "strata"})
+    if any(len(term.variables) > 1 for term in plan.terms):
+        raise UnsupportedError(f"{model} takes no interactions. a + b gives a group for each combination.")
+    nodes = _grouping_nodes(plan, "strata" not in supports)
+    plan = replace(plan, variables=(), terms=(), strata=plan.strata if "strata" in supports else ())
+    wanted = read_subset(subset, scope)
+    response = left_side(plan, scope, options, wanted)
+    columns = [scope.vector(node) for node in nodes]
+    if plan.python is not None:
+        from ..engines.python_terms import grouping_columns
+
+        right = scope.aside()
+        columns = grouping_columns(engine, plan, right) + columns
+        review_time(plan.response, scope, response, right.memory.inputs)
+    names = [column.name for column in columns[: len(columns) - len(nodes)]] + [node.text for node in nodes]
+    strata, styles = strata_columns(plan, scope)
+    rows = choose_rows(
+        plan, scope, options, response, [*columns, *strata], wanted, merge_ties=response.start is not None
+    )
+    check_some_rows(rows, scope.table, wanted)
+    if not response.status.any() and '"' in response.event_label:
+        warn(read_outcome(plan.response, scope, response).no_events(), DataWarning)
+    groups, grouping = learn_groups(columns, label_styles(names, short=False), rows)
+    codes, stratification = learn_groups(strata, styles, rows)
+    coding = LearnedCoding(
+        plan, time_unit, scope.memory, scope.functions, (), stratification, response.event_code
+    )
+    frame = assemble(Design(str(formula), engine, (), {}, coding), (), (), codes, rows, scope.table, options)
+    groups = np.zeros(rows.size, dtype=np.intp) if groups is None else groups
+    return GroupFrame(**vars(frame), groups=groups, grouping=grouping)
+
+
+def _grouping_nodes(plan: FormulaPlan, with_strata: bool) -> list[Node]:
+    """The main effects in the order written."""
+    nodes = {plan.variables[term.variables[0]].text: plan.variables[term.variables[0]] for term in plan.terms}
+    if not with_strata or not plan.strata:
+        return list(nodes.values())
+    nodes |= {node.text: node for node in plan.strata}
+    return [nodes[label] for label in plan.labels if label in nodes]

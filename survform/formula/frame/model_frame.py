@@ -1,0 +1,113 @@
+"""The record of the rows that a model uses, put together from coded columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ...data import Column
+from ...data.table import DataTable
+from ...numerics.arrays.types import Floats, Ints
+from ...surv import Surv
+from ..design.contrasts import Exog, Piece, sources_of
+from ..design.design import Design
+from .rows import ChosenRows, FrameOptions, check_overlaps, number_units
+from .sampling import Sampling
+
+_NO_EXOG = Exog((), (), 0, None)
+
+
+@dataclass(frozen=True, eq=False)
+class ModelFrame:
+    """The rows that a model uses. Only ``exog`` can refer to the user's data; the rest are private copies.
+
+    Attributes
+    ----------
+    response : Surv
+        With round-off ties merged. None in a `covariate_frame`.
+    exog : Exog
+        The design matrix, built on demand.
+    sampling : Sampling
+        The weights, subjects and clusters.
+    offset : ndarray or None
+    strata : ndarray of int or None
+        Codes from 0, with none unused.
+    rows : ndarray of int
+        The positions of the rows in the data; ``index`` has their labels.
+    n_dropped : int
+        Incomplete rows, not counting those outside ``subset``.
+    arguments : dict
+        For each of weights, subset, id and cluster that was given: its text, or ``"<array>"``.
+    level_codes : dict
+        For each term in ``design.levels``, each row's position in those levels.
+    """
+
+    response: Surv
+    exog: Exog
+    sampling: Sampling
+    offset: Floats | None
+    strata: Ints | None
+    rows: Ints
+    n_dropped: int
+    design: Design
+    arguments: dict[str, str]
+    level_codes: dict[str, Ints]
+    data_index: pd.Index = field(repr=False)
+
+    @cached_property
+    def index(self) -> pd.Index:
+        """The labels of the rows used."""
+        return self.data_index if len(self.rows) == len(self.data_index) else self.data_index[self.rows]
+
+    def without_exog(self) -> "ModelFrame":
+        """The frame with no reference to the user's columns."""
+        return replace(self, exog=_NO_EXOG)
+
+
+def assemble(
+    design: Design,
+    recipes: Sequence[tuple[Piece, ...]],
+    columns: Sequence[Column],
+    strata: Ints | None,
+    rows: ChosenRows,
+    table: DataTable,
+    options: FrameOptions,
+) -> ModelFrame:
+    """The frame of these rows, from columns that are in the design's coding."""
+    some = None if isinstance(rows.pick, slice) else rows.pick
+    sources = [source for column in columns for source in sources_of(column)]
+    subjects, id_labels = number_units(rows.id)
+    cluster, cluster_labels = number_units(rows.cluster)
+    if subjects is not None and id_labels is not None and rows.response is not None:
+        check_overlaps(rows.response, subjects, id_labels)
+    return ModelFrame(
+        response=rows.response,  # type: ignore[arg-type]
+        exog=Exog(recipes, sources, rows.size, some),
+        sampling=Sampling(
+            rows.size, rows.weights, options.weight_type, subjects, cluster, id_labels, cluster_labels
+        ),
+        offset=rows.offset,
+        strata=strata,
+        rows=np.arange(rows.size) if some is None else some,
+        n_dropped=rows.n_dropped,
+        design=design,
+        arguments=options.given(),
+        level_codes=_level_codes(design, columns, rows.pick),
+        data_index=table.index,
+    )
+
+
+def _level_codes(design: Design, columns: Sequence[Column], pick: Ints | slice) -> dict[str, Ints]:
+    nodes, block = design.coding.plan.variables, design.coding.block
+    codes: dict[str, Ints] = {
+        node.text: column.values[pick].astype(np.int16)
+        for node, column in zip(nodes, columns, strict=False)
+        if column.is_coded and node.text in design.terms
+    }
+    if block is not None:
+        for label in block.levels():
+            indicators = (columns[len(nodes) + j].values[pick] for j in block.terms[label])
+            codes[label] = np.asarray(sum(k * each for k, each in enumerate(indicators, 1)), dtype=np.int16)
+    return codes

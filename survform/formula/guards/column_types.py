@@ -1,0 +1,61 @@
+"""Remember what kind of values a column held at the fit, and hold new data to it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ...data import KIND_WORDS, Column, read_column
+from ...errors import DataError, listed
+from ...numerics.arrays.precision import is_narrow
+from ..levels import match_seen, text_levels
+
+_NO_NUMBERS = np.empty(0)
+_SAME_VALUES = {("text", "O"), ("number", "f"), ("number", "i"), ("number", "u"), ("logical", "b")}
+
+
+def template(column: Column) -> Column:
+    """An empty column of the same kind; a factor keeps its levels, a date its zone and a float32 its precision."""
+    if column.kind == "number" and not is_narrow(column.values):
+        return Column("number", _NO_NUMBERS, column.name)
+    levels = column.levels.copy() if column.kind == "factor" else text_levels([])
+    return Column(
+        column.kind, np.empty(0, column.values.dtype), column.name, levels, column.ordered, zone=column.zone
+    )
+
+
+def conform(column: Column, known: Column) -> Column:
+    """A column of new data as the kind that it was at the fit, if it can be."""
+    if known.kind == "factor" and (column.is_coded or column.kind in ("number", "logical") or _empty(column)):
+        return replace(known, values=match_seen(column, known.levels))
+    if column.kind == known.kind:
+        return _narrowed(column, known) if is_narrow(known.values) else column.in_zone(known.zone)
+    if _empty(column):
+        if known.is_coded:
+            return replace(known, values=np.full(len(column), -1))
+        temporal = known.kind in ("date", "duration")
+        return replace(
+            known,
+            values=np.full(
+                len(column), "NaT" if temporal else np.nan, known.values.dtype if temporal else float
+            ),
+        )
+    if column.kind == "factor" and (known.kind, column.levels.dtype.kind) in _SAME_VALUES:
+        if known.kind == "text":
+            return replace(column, kind="text", ordered=False)
+        return read_column(pd.array(column.levels).take(column.values, allow_fill=True), known.name)
+    raise DataError(
+        f"{column.name!r} held {KIND_WORDS[known.kind]} at the fit, but now holds {KIND_WORDS[column.kind]}: "
+        f"{listed(column.distinct())}. Give it the same type as in the fitted data."
+    )
+
+
+def _narrowed(column: Column, known: Column) -> Column:
+    """Undo the widening of a fitted float32 column, which pandas does unasked, as in ``data.iloc[0]``."""
+    with np.errstate(over="ignore"):
+        values = column.values.astype(known.values.dtype)
+    return replace(column, values=values) if np.array_equal(values, column.values, equal_nan=True) else column
+
+
+def _empty(column: Column) -> bool:
+    return bool(column.missing().all())

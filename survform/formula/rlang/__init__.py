@@ -1,0 +1,1 @@
+"""R's operators and functions, evaluated on columns without running any text as code."""

@@ -1,0 +1,201 @@
+"""What a formula asks for, before any data is read."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+from ...errors import FormulaError, UnsupportedError, check_choice
+from .algebra import Expansion, takes_contrasts
+from .limits import MAX_CHARACTERS, check_limit
+from .parser import SPECIALS, parse_formula
+from .tree import Node
+
+_PYTHON_PIECE = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`|[^"'`]""", re.DOTALL)
+_SPECIAL_CALL = re.compile(rf"(?<![\w.])(\w+::)?({'|'.join(SPECIALS)})\s*\(")
+
+
+class Term(NamedTuple):
+    """A product of variables. A hidden term is a strata() main effect: it shapes the coding only."""
+
+    label: str
+    variables: tuple[int, ...]
+    contrasts: tuple[bool, ...]
+    hidden: bool
+
+
+@dataclass(frozen=True, eq=False)
+class FormulaPlan:
+    """A formula with its terms expanded and its special terms split off.
+
+    Attributes
+    ----------
+    variables : tuple of Node
+        What the terms are made of.
+    removed : tuple of Node
+        Variables taken out with ``-``, whose missing values still drop rows.
+    names : tuple of str
+        All that the formula reads, from the data or elsewhere.
+    covariates : frozenset of str
+        The names that the terms, strata and offsets read.
+    labels : tuple of str
+        The main effects in order, special ones included.
+    dot : tuple of str
+        The columns that ``.`` stands for.
+    python : str or None
+        The part of the right side that is left for formulaic or patsy.
+    """
+
+    response: Node | None
+    right: Node
+    variables: tuple[Node, ...]
+    terms: tuple[Term, ...]
+    intercept: bool
+    strata: tuple[Node, ...]
+    offsets: tuple[Node, ...]
+    cluster: Node | None
+    removed: tuple[Node, ...]
+    specials: tuple[str, ...]
+    names: tuple[str, ...]
+    covariates: frozenset[str]
+    labels: tuple[str, ...]
+    dot: tuple[str, ...]
+    python: str | None
+
+    def refuse_unsupported(self, model: str, supports: Collection[str]) -> None:
+        """Refuse by name the special terms that a model cannot honour."""
+        for special in self.specials:
+            if special not in supports:
+                raise UnsupportedError(f"{model} cannot honour {special}(). Remove it from the formula.")
+
+
+def plan_formula(formula: str, engine: str, columns: Collection[object]) -> FormulaPlan:
+    """The plan of a formula for data with these columns."""
+    if not isinstance(formula, str):
+        raise FormulaError(
+            f'The formula must be text such as "Surv(time, status) ~ age", not a {type(formula).__name__}.'
+        )
+    text = str(formula)
+    left, _, _, has_dot = _sides(text, engine if isinstance(engine, str) else repr(engine))
+    if not has_dot:
+        return _plan(text, engine, ())
+    taken = set(left.names() if left else ())
+    return _plan(text, engine, tuple(str(name) for name in columns if str(name) not in taken))
+
+
+@lru_cache(maxsize=128)
+def _sides(text: str, engine: str) -> tuple[Node | None, Node, str | None, bool]:
+    check_choice("engine", engine, ("r", "formulaic", "patsy"))
+    ours, python = (text, None) if engine == "r" else _split_python(text)
+    left, right = parse_formula(ours)
+    return left, right, python, "." in right.names() or python is not None
+
+
+def _split_python(text: str) -> tuple[str, str]:
+    """Part a formula into the response and special terms, and the Python that is left."""
+    check_limit(len(text), MAX_CHARACTERS, "characters")
+    # With quotations and brackets blanked out, every sign that remains is at the top level.
+    outline, unquoted, depth = [" "] * len(text), [" "] * len(text), 0
+    for piece in _PYTHON_PIECE.finditer(text):
+        depth -= piece[0] in (")", "]", "}")
+        unquoted[piece.start()] = piece[0][0]
+        outline[piece.start()] = piece[0][0] if depth == 0 else " "
+        depth += piece[0] in ("(", "[", "{")
+    skeleton, code = "".join(outline), "".join(unquoted)
+    tilde = skeleton.find("~")
+    if tilde < 0:
+        raise FormulaError("The formula has no '~'. A formula looks like Surv(time, status) ~ age + sex.")
+    ours, theirs = ["1"], []
+    for part in re.compile(r"[+-]?[^+-]+|[+-]").finditer(skeleton, tilde + 1):
+        source = text[part.start() : part.end()]
+        if not _SPECIAL_CALL.search(code, part.start(), part.end()):
+            theirs.append(source)
+        elif re.fullmatch(r"\+?\s*(\w+::)?\w+\s*\(\s*\)\s*", part[0]) and _SPECIAL_CALL.search(part[0]):
+            ours.append(source.lstrip("+"))
+        else:
+            raise UnsupportedError(
+                f"In {source.strip(' +')!r}: with this engine strata(), cluster(), offset() and tt() must "
+                'stand alone as terms. engine="r" takes them in interactions.'
+            )
+    return f"{text[:tilde]}~ {' + '.join(ours)}", "".join(theirs).strip().removeprefix("+").strip() or "1"
+
+
+@lru_cache(maxsize=128)
+def _plan(text: str, engine: str, dot: tuple[str, ...]) -> FormulaPlan:
+    response, right, python, _ = _sides(text, engine)
+    expansion = Expansion(right, dot)
+    nodes = expansion.variables
+    used = {variable for term in expansion.terms for variable in term}
+    crossed = {variable for term in expansion.terms if len(term) > 1 for variable in term}
+    special = {name: [k for k in sorted(used) if nodes[k].calls(name)] for name in SPECIALS}
+    _check_specials(nodes, special, crossed)
+    if subtracted := [node for k, node in enumerate(nodes) if k not in used and node.calls("offset")]:
+        raise FormulaError(
+            f"{subtracted[0].text} cannot be subtracted: R would add it all the same. Put the sign inside, "
+            "as in + offset(-x), or leave it out."
+        )
+    leaving = set(special["offset"] + special["cluster"])
+    if crossed.isdisjoint(special["strata"]):
+        leaving.update(special["strata"])
+    kept = [term for term in expansion.terms if term[0] not in leaving]
+    # R writes the formula out again once it has taken strata() or cluster() away, which reorders variables.
+    rewritten = len(leaving) > len(special["offset"])
+    order = list(dict.fromkeys(variable for term in kept for variable in term))
+    variables, terms = _renumber(nodes, kept, order if rewritten else sorted(order))
+    if rewritten and not special["cluster"]:  # Without cluster(), the terms keep their first labels.
+        labels = (":".join(nodes[k].text for k in term) for term in kept)
+        terms = tuple(term._replace(label=label) for term, label in zip(terms, labels, strict=True))
+    return FormulaPlan(
+        response=response,
+        right=right,
+        variables=variables,
+        terms=terms,
+        intercept=expansion.intercept,
+        strata=tuple(nodes[k] for k in special["strata"]),
+        offsets=tuple(nodes[k] for k in special["offset"]),
+        cluster=next((nodes[k].args[0] for k in special["cluster"]), None),
+        removed=tuple(node for k, node in enumerate(nodes) if k not in used),
+        specials=tuple(name for name in SPECIALS if special[name]),
+        names=tuple({name: None for node in [response, *nodes] if node for name in node.names()}),
+        covariates=frozenset(name for k in used.difference(special["cluster"]) for name in nodes[k].names()),
+        labels=tuple(nodes[term[0]].text for term in expansion.terms if len(term) == 1),
+        dot=dot,
+        python=python,
+    )
+
+
+def _renumber(
+    nodes: Sequence[Node], terms: Sequence[tuple[int, ...]], order: Sequence[int]
+) -> tuple[tuple[Node, ...], tuple[Term, ...]]:
+    variables = tuple(nodes[k] for k in order)
+    place = {old: new for new, old in enumerate(order)}
+    members = [tuple(sorted(place[k] for k in term)) for term in terms]
+    check_limit(
+        sum(len(variables[k].text) for term in members for k in term),
+        50 * MAX_CHARACTERS,
+        "characters of term labels",
+    )
+    return variables, tuple(
+        Term(
+            ":".join(variables[k].text for k in term),
+            term,
+            contrasts,
+            len(term) == 1 and variables[term[0]].calls("strata"),
+        )
+        for term, contrasts in zip(members, takes_contrasts(members), strict=True)
+    )
+
+
+def _check_specials(nodes: Sequence[Node], special: dict[str, list[int]], crossed: set[int]) -> None:
+    if len(special["cluster"]) > 1:
+        raise FormulaError("A formula takes one cluster(). Combine the columns: cluster(interaction(a, b)).")
+    for k in special["offset"] + special["cluster"] + special["tt"]:
+        if len(nodes[k].args) != 1:
+            raise FormulaError(f"{nodes[k].text} must have one argument.")
+        if k in crossed and not nodes[k].calls("tt"):
+            raise FormulaError(f"{nodes[k].text} cannot be part of an interaction. Add it as its own term.")
+    for node in nodes:
+        for inner in (each for arg in node.args for each in arg.walk()):
+            if inner.kind == "call" and inner.value in SPECIALS:
+                raise FormulaError(f"{inner.text} must be a term of its own, but is inside {node.text}.")

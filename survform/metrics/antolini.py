@@ -1,0 +1,88 @@
+"""Antolini's concordance, for survival curves that cross."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..numerics.arrays.types import Floats, Ints
+from ..numerics.concordance.pairs import Pairs, count_pairs
+from ..surv import Surv
+from .harrell_uno import Concordance, RankedPairs, pairs_of, warn_if_undefined
+from .inputs import codes, curves, observed_times, read_rows
+
+
+def antolini_concordance(
+    y: Surv,
+    survival: Any,
+    times: Any = None,
+    *,
+    weights: Any = None,
+    weight_type: str = "auto",
+    strata: Any = None,
+    id: Any = None,
+    cluster: Any = None,
+) -> Concordance:
+    """The C-index that ranks each pair by the two curves at the time of its earlier event.
+
+    A pair is concordant if S(Tᵢ | xᵢ) < S(Tᵢ | xⱼ), where row i fails first (Antolini et al. 2005). The
+    pairs and the rule for ties are :func:`concordance`'s, so the two agree when no curves cross.
+    It takes O(n log n) for each column.
+
+    Parameters
+    ----------
+    y
+        A right-censored or start-stop response.
+    survival, times
+        Curves as :func:`brier_score` takes them. An event uses the last column at or before its time, or
+        the first column if there is none. The index is exact with a column at each event time.
+    weights, weight_type, strata, id, cluster
+        As in :func:`concordance`.
+
+    Examples
+    --------
+    >>> y = Surv([1, 2, 3], [1, 1, 0])
+    >>> antolini_concordance(y, [[0.7, 0.6], [0.9, 0.3], [0.8, 0.5]], times=[1, 2]).estimate
+    1.0
+    """
+    by_row = {"survival": survival, "weights": weights, "strata": strata, "id": id, "cluster": cluster}
+    y, sampling = read_rows(y, "Antolini's concordance", ("right", "counting"), weight_type, **by_row)
+    matrix, times = curves(survival, times, len(y))
+    pairs = pairs_of(y, sampling.weights, codes("strata", strata, len(y)))
+    order = np.argsort(times)
+    parts = _ByColumn(pairs, np.negative(matrix.T[order], order="C"), observed_times(times[order], y))
+    counts = (np.array(count_pairs(part.pairs, part.risk)) for part in parts)
+    concordant, discordant, tied = sum(counts, np.zeros(3)).tolist()
+    return warn_if_undefined(Concordance(concordant, discordant, tied, parts, sampling))
+
+
+@dataclass(frozen=True)
+class _ByColumn:
+    """The pairs whose earlier event belongs to each column, made afresh whenever they are needed."""
+
+    pairs: Pairs
+    risks: Floats
+    times: Floats
+
+    def __iter__(self) -> Iterator[RankedPairs]:
+        pairs, steps = self.pairs, self.pairs.steps
+        # Places among the event times order the rows as the times do, and are quicker to rank.
+        place = (steps.exit + pairs.event).astype(float)
+        event_times = np.unique(pairs.time[pairs.event])
+        edges = np.concatenate([[0], np.searchsorted(event_times, self.times[1:]), [len(event_times)]])
+        for column in np.flatnonzero(np.diff(edges)):
+            rows = np.flatnonzero(place > edges[column])
+            own, last = place.take(rows), edges[column + 1]
+            part = Pairs(
+                np.minimum(own, last + 1),
+                pairs.event.take(rows) & (own <= last),
+                start=_take(steps.entry, rows),
+                weights=_take(pairs.weights, rows),
+                strata=_take(pairs.strata, rows),
+            )
+            yield RankedPairs(rows, part, self.risks[column].take(rows))
+
+
+def _take(values: Any, rows: Ints) -> Any:
+    return None if values is None else values.take(rows)

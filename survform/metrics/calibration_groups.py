@@ -1,0 +1,196 @@
+"""Calibration: whether predicted probabilities agree with what happened."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..checks import count
+from ..errors import DataError, listed, warn
+from ..formula import Sampling
+from ..numerics.arrays.grouped import group_sums, ranks
+from ..numerics.arrays.types import Floats, Ints
+from ..numerics.inference.tails import chi_squared_pvalue, normal_quantile
+from ..numerics.risk.kaplan_meier import ratio, tabulate, time_grid
+from ..surv import Surv
+from .inputs import check_one_row_each, curves, observed_times, read_rows
+from .outcomes import Outcomes
+from .quantiles import quantiles
+from .uncertainty import design_effects
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Calibration:
+    """A table of predicted against observed, and a chi-square test that they agree.
+
+    Attributes
+    ----------
+    table
+        A row for each group or bin, with the columns ``predicted`` and ``observed``.
+    statistic, df, pvalue
+        The test. A small p-value is evidence against the predictions. Clusters make ``df`` fractional.
+    time, unit
+        The time of the predictions, and its unit if that is known; None for D-calibration.
+    """
+
+    table: pd.DataFrame
+    statistic: float
+    df: float
+    time: float | None = None
+    unit: str | None = None
+
+    @property
+    def pvalue(self) -> float:
+        return chi_squared_pvalue(self.statistic, self.df)  # type: ignore[arg-type]
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw observed against predicted, on ``ax`` or in a new figure, and return the axes."""
+        from .. import plots
+
+        if self.time is None:
+            return plots.d_calibration(self.table, ax=ax)
+        return plots.calibration(self.table, time=self.time, unit=self.unit, ax=ax)
+
+    def __repr__(self) -> str:
+        title = "D-calibration" if self.time is None else f"Calibration of survival at time {self.time:g}"
+        test = f"Chi-square {self.statistic:.2f} on {self.df:.4g} df, p = {self.pvalue:.3g}"
+        return f"{title}\n{self.table.round(4).to_string()}\n{test}"
+
+
+def calibration(
+    y: Surv,
+    survival: Any,
+    time: float | None = None,
+    *,
+    groups: int = 10,
+    weights: Any = None,
+    weight_type: str = "auto",
+    id: Any = None,
+    cluster: Any = None,
+    alpha: float = 0.05,
+) -> Calibration:
+    """Predicted against Kaplan-Meier survival at one time, in groups of similar prediction.
+
+    The test adds (observed − predicted)² / variance over the groups, on as many degrees of freedom, so it is
+    for data that the model has not seen. The variance is p (1 − p) / m at the predicted p, with m the
+    group's effective size under its censoring. The table is ``riskRegression::plotCalibration``'s.
+
+    Parameters
+    ----------
+    y
+        A right-censored response, or a start-stop one with one row for each subject (late entry).
+    survival
+        Each row's predicted probability of surviving ``time``, or a frame with a column for that time.
+    time
+        Needed unless ``survival`` is a frame of one column.
+    groups
+        How many quantile groups to form. Equal predictions stay together, which can leave fewer.
+    weights, weight_type, id, cluster
+        As in :func:`concordance`. If some rows start when others stop, ``id`` must
+        show that they are different subjects.
+    alpha
+        ``lower`` and ``upper`` are Wilson limits of level 1 − ``alpha`` for the observed survival.
+
+    Examples
+    --------
+    >>> y = Surv([2, 4, 5, 7], [1, 1, 0, 1])
+    >>> calibration(y, [0.2, 0.6, 0.4, 0.9], time=3, groups=2).table.observed.tolist()
+    [0.5, 1.0]
+    """
+    by_row = {"survival": survival, "weights": weights, "id": id, "cluster": cluster}
+    y, sampling = read_rows(y, "Calibration at a time", ("right", "counting"), weight_type, **by_row)
+    check_one_row_each(y, sampling, "Calibration")
+    matrix, times = curves(survival, time, len(y))
+    if len(times) > 1:
+        raise DataError(f"Calibration is at one time, but there are {listed(times)}. Choose one with time=.")
+    found = calibrate(y, matrix[:, 0], float(times[0]), sampling, count("groups", groups, 1, 1000), alpha)
+    if len(unknown := found.table.index[found.table.observed.isna()]):
+        warn(
+            f"In group {listed(unknown)} no row is under observation at time {times[0]:g}, so its survival is "
+            "NaN and the test leaves it out. Use fewer groups or an earlier time."
+        )
+    return found
+
+
+def calibrate(
+    y: Surv, predicted: Floats, time: float, sampling: Sampling, groups: int, alpha: float
+) -> Calibration:
+    """:func:`calibration` of arrays that are already checked."""
+    if len(rows := np.flatnonzero(sampling.row_weights)) < len(y):
+        y, predicted, sampling = y[rows], predicted[rows], sampling.take(rows)
+    weights, counts, seen = sampling.row_weights, sampling.counts, float(observed_times(time, y)[0])
+    group = _quantile_groups(predicted, counts, groups)
+    expected = np.bincount(group, weights * predicted) / np.bincount(group, weights)
+    observed, size = _kaplan_meier(y, seen, group, sampling)
+    known, effects, scale = ~np.isnan(observed), np.ones(len(size)), 1.0
+    df: float = int(known.sum())
+    if sampling.n_units < len(y) and known.any():
+        influence = _influence(y, seen, group, weights)[:, known]
+        effects[known], scale, share = design_effects(influence, sampling)
+        df *= share
+    table = pd.DataFrame(
+        {
+            "n": np.bincount(group, counts).round().astype(int),
+            "events": np.bincount(group, counts * (y.event & (y.time <= seen))).round().astype(int),
+            "predicted": expected,
+            "observed": observed,
+            **_wilson(observed, size / effects, alpha),
+        },
+        index=pd.RangeIndex(1, len(size) + 1, name="group"),
+    )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        squares = size * (observed - expected) ** 2 / (expected - expected**2)
+    statistic = scale * float(squares[known & (observed != expected)].sum())
+    return Calibration(table, statistic, df, time, y.unit)
+
+
+def _quantile_groups(values: Floats, counts: Floats, groups: int) -> Ints:
+    ordered = np.sort(values)
+    cuts = ordered[1:][ordered[1:] > ordered[:-1]]
+    if len(cuts) >= groups:
+        cuts = quantiles(values, counts, np.linspace(0, 1, groups + 1)[1:-1])
+    return ranks(np.searchsorted(cuts, values, "right"))[1]
+
+
+def _influence(y: Surv, time: float, group: Ints, weights: Floats) -> Floats:
+    """Each row's influence on the survival of each group."""
+    influence = np.zeros((len(y), int(group.max()) + 1))
+    for number, column in enumerate(influence.T):
+        rows = np.flatnonzero(group == number)
+        outcomes = Outcomes(y[rows], np.array([time]), weights[rows])
+        column[rows] = outcomes.influence(outcomes.terms_at(0, np.zeros(len(rows)), outcomes.at(0)[1]))
+    return influence
+
+
+def _kaplan_meier(y: Surv, time: float, group: Ints, sampling: Sampling) -> tuple[Floats, Floats]:
+    """Each group's survival at ``time``, and the size of an uncensored sample that would be as precise."""
+    n_groups, weights = int(group.max()) + 1, sampling.row_weights
+    start = None if y.start is None else np.minimum(y.start, np.nextafter(time, -np.inf))
+    weights = weights if y.start is None else weights * (y.start < time)
+    grid = time_grid(np.minimum(y.time, time), start, group)
+    table = tabulate(grid, y.event & (y.time <= time), weights)
+    codes, last = table.segments.codes, table.segments.bounds[1:] - 1
+    survival = table.survival[last]
+    known = ((table.time[last] == time) & (table.n_risk[last] > 0)) | (survival == 0)
+    # Greenwood's variance over S (1 − S) is a mean of S(u−) / Y(u) over the drops in 1 / S. Y is Kish's size.
+    before = table.segments.shifted(table.survival, 1.0)
+    inverse_size = before * ratio(
+        grid.at_risk(weights if sampling.frequencies else weights**2), table.n_risk**2
+    )
+    drops = ratio(table.hazard, table.survival)
+    total = group_sums(codes, drops, n_groups)
+    mean = ratio(group_sums(codes, drops * inverse_size, n_groups), total)
+    # With no event, or no survivor, Greenwood's variance is 0; the last risk set then gives the size.
+    final = np.maximum.reduceat(np.arange(len(codes)) * (inverse_size > 0), table.segments.bounds[:-1])
+    inverse = np.where((total > 0) & (survival > 0), mean, inverse_size[final])
+    return np.where(known, survival, np.nan), 1 / np.where(known, inverse, np.nan)
+
+
+def _wilson(share: Floats, size: Floats, alpha: float) -> dict[str, Floats]:
+    pull = normal_quantile(alpha) ** 2 / size
+    centre, margin = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return {
+        "lower": np.maximum((centre - margin) / (1 + pull), 0),
+        "upper": np.minimum((centre + margin) / (1 + pull), 1),
+    }

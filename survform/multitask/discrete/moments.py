@@ -1,0 +1,61 @@
+"""Weighted means and cross-products of the columns, which add over blocks of rows."""
+
+import operator
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from ...numerics.arrays.blocks import row_blocks
+from ...numerics.arrays.types import Bools, Floats
+
+
+@dataclass(frozen=True)
+class Moments:
+    """The total ``weight``, the ``mean`` and the centred cross-product of some rows. ``a + b`` pools them."""
+
+    weight: float
+    mean: Floats
+    scatter: Floats
+
+    def __add__(self, other: "Moments") -> "Moments":
+        weight, gap = self.weight + other.weight, other.mean - self.mean
+        share = other.weight / weight if weight else 0.0
+        between = np.outer(gap, gap) * (self.weight * share)
+        return Moments(weight, self.mean + share * gap, self.scatter + other.scatter + between)
+
+    @property
+    def constant(self) -> Bools:
+        """Which columns vary by no more than round-off."""
+        return np.sqrt(self.scatter.diagonal() / self.weight) <= 1e-14 * np.abs(self.mean)
+
+    def scale(self, normalize: bool) -> Floats:
+        """What to divide each centred column by: its n − 1 deviation, or 1.
+
+        A constant column gets infinity, which makes it exactly zero.
+        """
+        deviation = np.sqrt(self.scatter.diagonal() / max(self.weight - 1, 1)) if normalize else 1.0
+        return np.where(self.constant, np.inf, deviation)
+
+    def gram(self, scale: Floats) -> Floats:
+        """The mean cross-product of the centred columns after division by ``scale``."""
+        return self.scatter / self.weight / scale / scale[:, None]
+
+
+def column_moments(columns: Floats, weights: Floats) -> Moments:
+    """The moments of ``columns`` (columns × rows)."""
+    blocks = row_blocks(len(weights), min(len(columns), 128))
+    # A fit refuses the moments that overflow.
+    with np.errstate(over="ignore", invalid="ignore"):
+        return reduce(operator.add, (_block_moments(columns[:, rows], weights[rows]) for rows in blocks))
+
+
+def _block_moments(columns: Floats, weights: Floats) -> Moments:
+    weight = float(weights.sum())
+    # Measured from one of its own values, a constant column has no round-off to be mistaken for spread.
+    origin = columns[:, weights.argmax()] if len(weights) else np.zeros(len(columns))
+    centred = columns - origin[:, None]
+    shift = centred @ weights / (weight or 1)
+    centred -= shift[:, None]
+    centred *= np.sqrt(weights)
+    return Moments(weight, origin + shift, centred @ centred.T)

@@ -1,0 +1,117 @@
+"""What the results of MTLR and N-MTLR share: curves from the probabilities of intervals."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...curves import Curves
+from ...errors import DataError, check_choice
+from ...formula import Covariates
+from ...numerics.arrays.segments import Segments
+from ...numerics.arrays.types import Floats
+from ...results.prediction.extension import ContinuedCurves
+from ...results.prediction.predictor import Extend, Reading, by_partition
+from ...results.regression import RegressionResults
+from .interval_curves import IntervalCurves, mean_risk
+from .spline_curves import SplineCurves
+
+#: The share of a curve that may lie past follow-up if its mean is to count as known.
+_MOST_UNSEEN = 0.1
+
+
+class IntervalResults(RegressionResults):
+    """A fit whose ``record.intervals`` cuts time into intervals, and that gives each a probability.
+
+    Every prediction of a curve takes ``interpolation``. ``"km"``, the default, shares an interval's
+    probability out along the training data's Kaplan-Meier curve (linearly for left- or interval-censored
+    data), and ``"spline"`` gives the curves and medians of R's ``predict.mtlr``.
+    """
+
+    def _probabilities(self, covariates: Covariates) -> Floats:
+        """For a block of complete rows, rows × intervals."""
+        raise NotImplementedError
+
+    @property
+    def time_points(self) -> Floats:
+        """The times that cut follow-up into intervals."""
+        return self._record.intervals.time_points.copy()
+
+    @property
+    def _curve_width(self) -> int:
+        return len(self._record.intervals)
+
+    def _curves(self, covariates: Covariates, interpolation: str = "km", **unknown: Any) -> Curves:
+        if unknown:
+            raise DataError(
+                f"A prediction has no option {min(unknown)!r}. This model adds only interpolation."
+            )
+        check_choice("interpolation", interpolation, ("km", "spline"))
+        curves = IntervalCurves(self._record.intervals, self._probabilities(covariates))
+        return (
+            curves
+            if interpolation == "km"
+            else SplineCurves(self.time_points, curves.tails[:, 1:-1], curves.end)
+        )
+
+    def _central_steps(self) -> tuple[Floats, Segments, Floats]:
+        time, centre = np.unique(self._step_times), getattr(self._record, "scaling", self._record).centre
+        row = Covariates(centre[None], None, None, np.ones(1, dtype=bool), pd.RangeIndex(1))
+        cumhaz = self._curves(row).cumhaz(time[None])[0].clip(max=700)
+        return time, Segments(np.array([0, len(time)])), -np.expm1(-np.diff(cumhaz, prepend=0.0))
+
+    def _predict(
+        self,
+        newdata: Any,
+        labels: pd.Index,
+        read: Reading,
+        given: Any,
+        extend: Extend,
+        options: dict[str, Any],
+    ) -> pd.DataFrame:
+        if options.get("interpolation") == "spline" and extend == "hazard":
+            raise DataError('extend="hazard" cannot continue R\'s spline. Leave interpolation out.')
+
+        def within_the_spline(curves: Curves, since: Floats | None) -> tuple[Floats, Floats | float]:
+            # Past the last time point R's curve stays level while its line falls, so neither can condition.
+            if isinstance(curves, SplineCurves) and since is not None and since.max() > curves.knots[-1]:
+                raise DataError(
+                    f"given={since.max():g} is past the last time point, {curves.knots[-1]:g}, where "
+                    'interpolation="spline" has no curve. Leave interpolation out.'
+                )
+            return read(curves, since)
+
+        return super()._predict(newdata, labels, within_the_spline, given, extend, options)
+
+    def _risk(self, covariates: Covariates) -> Floats:
+        return mean_risk(self._record.intervals, self._probabilities(covariates))
+
+    @by_partition
+    def predict_mean(
+        self, newdata: Any, interpolation: str = "km", *, given: Any = None, extend: Extend = False
+    ) -> pd.Series:
+        """The mean survival time: the whole area under the curve. ``predict_rmst`` stops within follow-up.
+
+        It is NaN, with a warning, if over a tenth of the curve's height or area lies past follow-up, unless
+        ``extend="hazard"`` says to go on at the last hazard. With ``interpolation="spline"``, ``extend=True`` gives
+        R's ``predict(type="mean_time")``, which follows a line from (0, 1) through the last time point.
+        """
+
+        def mean(curves: Curves, since: Floats | None) -> tuple[Floats, Floats]:
+            start, end, whole = np.zeros((1, 1)) if since is None else since, np.array([[curves.end]]), curves
+            if isinstance(curves, IntervalCurves):
+                whole = ContinuedCurves(curves, np.zeros((1, 1))) if extend else self._continued(curves, None)
+            # Only a row that is given as alive at time 0 is spared the events at that time.
+            begin = np.array([-np.inf]) if since is None else since[:, 0]
+            area = whole.area(begin, np.inf)[:, None]
+            if extend:
+                return start + area, start
+            left = np.exp((0 if since is None else curves.cumhaz(since)) - curves.cumhaz(end))
+            seen = curves.area(np.minimum(begin, end.item()), end.item())[:, None]
+            return start + area, np.where(
+                (left > _MOST_UNSEEN) | (seen < (1 - _MOST_UNSEEN) * area), np.inf, start
+            )
+
+        return self._predict(
+            newdata, pd.Index(["mean"]), mean, given, extend, {"interpolation": interpolation}
+        )["mean"]

@@ -1,0 +1,41 @@
+"""Joining start-stop rows that only continue one another, so that cutting follow-up changes nothing."""
+
+import numpy as np
+import pandas as pd
+
+from ...formula import Sampling
+from ...numerics.arrays.types import Floats, Ints
+from ...surv import Surv
+
+
+def join_spells(columns: Floats, response: Surv, sampling: Sampling) -> tuple[Ints, Surv]:
+    """The last row of each spell that has a weight, and the spells' response.
+
+    A row continues a censored row that stops where it starts, if they have the same ``columns`` (columns ×
+    rows), weight, subject and cluster. Joining them leaves the likelihood as it was.
+
+    >>> y = Surv([0, 2, 2], [2, 5, 4], [0, 1, 1])
+    >>> rows, spells = join_spells(np.array([[7.0, 7, 8]]), y, Sampling(3))
+    >>> rows, spells.start
+    (array([1, 2]), array([0., 2.]))
+    """
+    kept = sampling.row_weights > 0
+    if response.start is None or not np.isin(response.start, response.time[~response.event]).any():
+        return np.flatnonzero(kept), response if kept.all() else response[np.flatnonzero(kept)]
+    alike = [
+        sampling.row_weights,
+        *columns,
+        *(part for part in (sampling.id, sampling.cluster) if part is not None),
+    ]
+    kind = pd.util.hash_pandas_object(pd.DataFrame(dict(enumerate(alike)), copy=False), index=False)
+    rows = pd.DataFrame({"kind": kind, "row": np.arange(len(kept))})
+    ends, starts = rows.assign(time=response.time)[~response.event], rows.assign(time=response.start)
+    # Among rows that are alike, the first to stop at a time goes on as the first to start there.
+    ends, starts = (part.assign(turn=part.groupby(["kind", "time"]).cumcount()) for part in (ends, starts))
+    links = ends.merge(starts, on=["kind", "time", "turn"], suffixes=("_before", "_after"))
+    first = np.arange(len(kept))
+    first[links.row_after], kept[links.row_before] = links.row_before, False
+    while (first[first] != first).any():
+        first = first[first]
+    last = np.flatnonzero(kept)
+    return last, Surv(response.start[first[last]], response.time[last], response.event[last])

@@ -1,0 +1,1 @@
+"""Fitting linear MTLR, and choosing its penalty."""

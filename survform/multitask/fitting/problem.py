@@ -1,0 +1,104 @@
+"""From rows to a problem for the solver, in steps that each add over parts of the data.
+
+Every part is described (`MTLRRows.describe`); the sums fix one `FitPlan`; every part is cut into blocks under it
+(`FitPlan.cut`); the summed tallies start the solver (`FitPlan.problem`), which then only sums kernels over blocks.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ...errors import DataError
+from ...numerics.arrays.blocks import sum_blocks
+from ...numerics.arrays.types import Floats, Ints
+from ...surv import Surv
+from ..discrete.coding import code_response
+from ..discrete.counts import ResponseCounts, count_response
+from ..discrete.intervals import (
+    Intervals,
+    event_points,
+    kaplan_meier_probabilities,
+    make_intervals,
+    quantile_points,
+    r_points,
+)
+from ..discrete.moments import Moments, column_moments
+from ..discrete.null_model import NullModel, SpanCounts, count_spans, fit_null_model
+from ..options import MTLROptions
+from .kernel import BlockSum, RowBlock, make_blocks
+
+
+@dataclass(frozen=True)
+class MTLRRows:
+    """Covariates (columns × rows) with their response and case weights."""
+
+    columns: Floats
+    response: Surv
+    weights: Floats
+
+    def __getitem__(self, rows: Ints) -> "MTLRRows":
+        return MTLRRows(self.columns.take(rows, axis=1), self.response[rows], self.weights[rows])
+
+    def describe(self) -> tuple[ResponseCounts, Moments]:
+        """The statistics from which `make_plan` learns."""
+        return count_response(self.response, self.weights), column_moments(self.columns, self.weights)
+
+
+@dataclass(frozen=True)
+class MTLRProblem:
+    """What `linear.Solver` takes."""
+
+    total: BlockSum
+    null: NullModel
+    gram: Floats
+
+
+@dataclass(frozen=True)
+class FitPlan:
+    """All that is learned from the rows before the fit. ``quartiles`` are those of the event times."""
+
+    intervals: Intervals
+    partial_credit: bool
+    moments: Moments
+    scale: Floats
+    start: Floats
+    quartiles: Floats
+
+    def cut(self, rows: MTLRRows) -> tuple[list[RowBlock], SpanCounts, SpanCounts]:
+        """The rows as blocks, and the tallies of their outcomes and entries."""
+        coding, size = code_response(rows.response, self.intervals, self.partial_credit), len(self.intervals)
+        blocks = make_blocks(rows.columns, self.moments.mean, self.scale, coding, rows.weights, size)
+        return blocks, *count_spans(coding, rows.weights, size)
+
+    def problem(self, total: BlockSum, outcomes: SpanCounts, entries: SpanCounts) -> MTLRProblem:
+        """The problem of the rows that ``total`` sums over."""
+        return MTLRProblem(
+            total, fit_null_model(outcomes, entries, self.start), self.moments.gram(self.scale)
+        )
+
+    def in_memory(self, rows: MTLRRows) -> MTLRProblem:
+        """The problem of rows that are all at hand."""
+        blocks, outcomes, entries = self.cut(rows)
+        return self.problem(partial(sum_blocks, blocks=blocks), outcomes, entries)
+
+
+def make_plan(counts: ResponseCounts, moments: Moments, options: MTLROptions) -> FitPlan:
+    """Learn the time points, the shares between them and the scaling."""
+    if not counts.events.any():
+        raise DataError("No row with a positive weight has an event. Check the weights and the status.")
+    if not np.isfinite(moments.scatter).all():
+        raise DataError("A covariate has values past 1e150, whose squares overflow. Rescale it.")
+    time_points = options.time_points
+    if time_points is None:
+        time_points = (r_points if options.preset == "r" else event_points)(counts, options.nintervals)
+    # R's rule would count an entrant as at risk from the start of its interval, and a leaver not at all.
+    partial_credit = options.partial_credit or counts.late_entry
+    return FitPlan(
+        make_intervals(time_points, counts, partial_credit),
+        partial_credit,
+        moments,
+        moments.scale(options.normalize),
+        kaplan_meier_probabilities(time_points, counts),
+        quantile_points(counts.times, counts.events, 3),
+    )

@@ -1,0 +1,1 @@
+"""The standard errors and tests of linear MTLR."""

@@ -1,0 +1,99 @@
+"""The sandwich covariance over rows or clusters, summed without holding every row's scores."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...numerics.arrays.blocks import costed_blocks, progress
+from ...numerics.arrays.grouped import group_sums, order
+from ...numerics.arrays.types import Floats, Ints
+from ...numerics.inference.covariance import invert, sandwich
+from ..fitting.kernel import BlockSum, RowBlock
+from ..fitting.problem import FitPlan, MTLRRows
+
+#: The gradient of each row's loss, unweighted: parameters × rows.
+Scores = Callable[[RowBlock], Floats]
+#: A cluster that alone has some level has the leverage 1.
+_MOST_LEVERAGE = 0.75
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """Rows with their clusters' codes, from 0 with none unused, and how many ``copies`` each cluster stands for."""
+
+    rows: MTLRRows
+    codes: Ints
+    copies: Floats
+
+    def unshrunk(self, plan: FitPlan) -> "Clusters":
+        """With weights that undo the fit's pull toward each cluster, by the leverage of its mean row."""
+        rows, moments = self.rows, plan.moments
+        sizes = np.bincount(self.codes, rows.weights)
+        means = np.array([np.bincount(self.codes, column * rows.weights) for column in rows.columns]) / sizes
+        offsets = (means.T - moments.mean) / plan.scale
+        distances = (offsets @ invert(moments.gram(plan.scale))[0] * offsets).sum(axis=1)
+        leverage = np.minimum(sizes / self.copies / moments.weight * (1 + distances), _MOST_LEVERAGE)
+        return replace(self, rows=replace(rows, weights=rows.weights / (1 - leverage)[self.codes]))
+
+    def sums(self, plan: FitPlan, scores: Scores) -> Iterator[Floats]:
+        """The weighted scores summed by cluster, for a few whole clusters at a time."""
+        ordered, bounds = order(self.codes), np.append(0, np.bincount(self.codes).cumsum())
+        parts = costed_blocks(bounds, len(plan.intervals))
+        for part in progress(parts, "Standard errors", len(parts)):
+            rows = ordered[bounds[part.start] : bounds[part.stop]]
+            codes, count = self.codes[rows] - part.start, part.stop - part.start
+            yield sum(
+                (
+                    group_sums(codes[block.rows], (scores(block) * block.weights).T, count)
+                    for block in plan.cut(self.rows[rows])[0]
+                ),
+                np.zeros(1),
+            ) / np.sqrt(self.copies[part, None])
+
+
+@dataclass(frozen=True)
+class Units:
+    """What is independent: clusters if there are any, else rows, or their copies under frequency weights."""
+
+    frequencies: bool
+    clusters: Clusters | None = None
+
+    def sandwich(self, plan: FitPlan, total: BlockSum, scores: Scores, bread: Floats) -> Floats:
+        """The cross-product of the units' influences. The scores add to zero, so one cluster gives NaN."""
+        if self.clusters is None:
+            return sandwich(bread, total(partial(_meat, scores, self.frequencies))[0])
+        if self.clusters.copies.sum() <= 1:
+            return np.full((len(bread),) * 2, np.nan)
+        return sandwich(bread, np.asarray(sum(sums.T @ sums for sums in self.clusters.sums(plan, scores))))
+
+    def discounted(self, statistic: float, df: int) -> float:
+        """A sandwich Wald statistic as the chi-squared with the same tail as Hotelling's T² over the clusters.
+
+        From a dozen clusters the plain statistic rejects a true hypothesis several times too often.
+        """
+        if self.clusters is None:
+            return statistic
+        from scipy.special import chdtri, fdtrc
+
+        count = self.clusters.copies.sum()
+        if count <= df:
+            return np.nan
+        return min(
+            statistic, chdtri(df, fdtrc(df, count - df, statistic * (count - df) / ((count - 1) * df)))
+        )
+
+
+def _meat(scores: Scores, frequencies: bool, block: RowBlock) -> tuple[Floats]:
+    weighted = scores(block) * (np.sqrt(block.weights) if frequencies else block.weights)
+    return (weighted @ weighted.T,)
+
+
+def sum_in_turn(blocks: list[RowBlock], work: Callable[[RowBlock], Sequence[Any]]) -> list[Any]:
+    """A sum over blocks without threads, for results too large to keep several of."""
+    totals = list(work(blocks[0]))
+    for block in progress(blocks[1:], "Standard errors", len(blocks) - 1):
+        totals = [total + part for total, part in zip(totals, work(block), strict=True)]
+    return totals

@@ -1,0 +1,137 @@
+"""The covariance of the weights, and a test per term that its effect is zero at all times."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ...numerics.arrays.blocks import check_memory
+from ...numerics.arrays.types import Bools, Floats, Ints
+from ...numerics.inference.covariance import invert, quadratic_test
+from ..discrete.likelihood import log_weights
+from ..fitting.derivatives import information, scores
+from ..fitting.kernel import BlockSum
+from ..fitting.problem import FitPlan, MTLRProblem, MTLRRows
+from ..fitting.solver import Solver, penalty_matrix
+from .sandwich import Units, sum_in_turn
+
+#: The tests let each column's effect take up to this many shapes over time.
+MAX_SHAPES = 3
+#: Events needed for each coefficient of the tests' fit, and the most columns that they are computed for.
+EVENTS_PER_COEFFICIENT, MAX_COLUMNS = 10, 500
+
+
+@dataclass(frozen=True)
+class TermTests:
+    """Chi-squared statistics and degrees of freedom, in the order of the terms."""
+
+    statistics: Floats
+    df: Ints
+
+
+def weight_covariance(
+    plan: FitPlan, rows: MTLRRows, units: Units, weights: Floats, C1: float, smooth: float
+) -> Floats:
+    """The sandwich covariance of ``weights`` (time points × (1 + columns)), stacked column by column.
+
+    It is NaN for what has no finite or no unique estimate, such as the biases around an empty interval.
+    """
+    (size, width), blocks = weights.shape, plan.cut(rows)[0]
+    check_memory(
+        8.0 * (8 * weights.size**2 + 4 * weights.size * len(blocks[0].rows) + size**3),
+        f"The covariance of {weights.size:,} weights",
+        "Use fewer time points or columns; wald_test_terms() does not need it.",
+    )
+    coefficients, shapes = log_weights(weights), log_weights(np.eye(size))
+    penalty = np.kron(np.eye(width - 1), penalty_matrix(size, C1, smooth))
+    total = partial(sum_in_turn, blocks)
+    bread, unknown = _inverse_hessian(total, coefficients, shapes, penalty * plan.moments.weight)
+    # A bias is the difference of two neighbouring log-weights.
+    bread = np.concatenate([bread[:size] - bread[1 : size + 1], bread[size + 1 :]])
+    unknown = np.concatenate([unknown[:size] | unknown[1 : size + 1], unknown[size + 1 :]])
+    # The penalty's gradient centres the scores.
+    pull = np.concatenate([np.zeros(size + 1), penalty @ weights[:, 1:].T.ravel()])[:, None]
+    covariance = units.sandwich(plan, total, lambda block: scores(coefficients, shapes, block) + pull, bread)
+    unknown |= covariance.diagonal() < 0
+    covariance[unknown] = covariance[:, unknown] = np.nan
+    return covariance
+
+
+def term_tests(
+    plan: FitPlan,
+    problem_of: Callable[[FitPlan], MTLRProblem],
+    units: Units,
+    terms: Mapping[str, Sequence[int]],
+    n_events: float,
+) -> TermTests:
+    """Wald tests in an unpenalised fit whose weights follow the few best-measured shapes over time.
+
+    The ridge estimate itself cannot be tested: it hands part of one column's effect to the columns that are
+    correlated with it. With too few events or too many columns the statistics are NaN.
+    """
+    scale = plan.moments.scale(normalize=True)
+    untested = TermTests(np.full(len(terms), np.nan), np.zeros(len(terms), dtype=np.int64))
+    if len(scale) > MAX_COLUMNS:
+        return untested
+    aliased = invert(plan.moments.gram(scale))[1]
+    events = n_events / max((~aliased).sum(), 1)
+    if aliased.all() or events < EVENTS_PER_COEFFICIENT / 2:
+        return untested
+    plan = replace(plan, scale=np.where(aliased, np.inf, scale))
+    problem = problem_of(plan)
+    basis = _leading_shapes(problem, int(np.clip(events // EVENTS_PER_COEFFICIENT, 1, MAX_SHAPES)))
+    # A trace of ridge keeps a level without events finite.
+    ridge = 1e-3
+    fit = Solver(problem.total, problem.null, problem.gram, basis).solve(
+        ridge / problem.null.weight, tol=1e-13
+    )
+    if not basis.size or not fit.converged:
+        return untested
+    estimate, shapes = (fit.slopes.T @ basis), log_weights(basis)
+    coefficients, size = log_weights(fit.weights), len(shapes)
+    bread = _inverse_hessian(problem.total, coefficients, shapes, ridge * np.eye(estimate.size))[0][size:]
+    sandwich = None
+    if units.clusters is not None:
+        units = replace(units, clusters=units.clusters.unshrunk(plan))
+    if units.clusters is not None or not units.frequencies:
+        sandwich = units.sandwich(plan, problem.total, partial(scores, coefficients, shapes), bread)
+
+    def statistic(at: Ints) -> float:
+        if not len(at):
+            return np.nan
+        tested, cells = estimate.ravel()[at], np.ix_(at, at)
+        plain = quadratic_test(tested, bread[:, size:][cells])[0]
+        if sandwich is None:
+            return plain
+        # The sandwich collapses for a level without events, so a term must pass under both covariances.
+        robust = units.discounted(quadratic_test(tested, np.nan_to_num(sandwich[cells]))[0], len(at))
+        return float(np.minimum(plain, robust))
+
+    places = np.arange(estimate.size).reshape(estimate.shape)
+    by_term = [places[[j for j in columns if not aliased[j]]].ravel() for columns in terms.values()]
+    return TermTests(np.array([*map(statistic, by_term)], float), np.array([*map(len, by_term)], np.int64))
+
+
+def _leading_shapes(problem: MTLRProblem, count: int) -> Floats:
+    """The directions in a column's weights on which the response has the most information."""
+    summed = log_weights(np.eye(len(problem.null.probabilities) - 1))
+    values, axes = np.linalg.eigh(summed.T @ problem.null.information @ summed)
+    return axes[:, -count:][:, values[-count:] > max(1e-3 * values[-1], 1e-3 / problem.null.weight)]
+
+
+def _inverse_hessian(
+    total: BlockSum, coefficients: Floats, shapes: Floats, penalty: Floats
+) -> tuple[Floats, Bools]:
+    """The inverse of the penalised Hessian, and which parameters it says nothing about."""
+    hessian, expected = total(partial(information, coefficients, shapes))
+    size = len(expected)
+    hessian[size:, size:] += penalty
+    unknown = np.zeros(len(hessian), dtype=bool)
+    unknown[:size] = expected < 1e-9 * expected.sum()
+    # Only differences of log-weights matter, so the likeliest interval is held fixed.
+    free = ~unknown
+    free[expected.argmax()] = False
+    inverse, magnitude = np.zeros_like(hessian), np.concatenate([expected, hessian.diagonal()[size:]])
+    inverse[np.ix_(free, free)], unknown[free] = invert(hessian[np.ix_(free, free)], magnitude[free])
+    return inverse, unknown

@@ -1,0 +1,1 @@
+"""Blocks, groups, segments and orders of plain arrays."""

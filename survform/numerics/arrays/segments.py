@@ -1,0 +1,121 @@
+"""Running sums and searches within the consecutive segments of one array."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+
+from .grouped import order, spans
+from .types import Floats, Ints
+
+# From this length on, one NumPy call for a segment costs less than its share of a joint pass.
+LONG = 256
+FEW = 16
+
+
+@dataclass(frozen=True)
+class Segments:
+    """Segment ``g`` of an array is ``bounds[g]:bounds[g + 1]``. A segment may be empty."""
+
+    bounds: Ints
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return self.bounds[1:] - self.bounds[:-1]
+
+    @cached_property
+    def codes(self) -> Ints:
+        """The segment of each position."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    def accumulate(
+        self,
+        values: Floats,
+        operation: np.ufunc = np.add,
+        *,
+        reverse: bool = False,
+        out: Floats | None = None,
+    ) -> Floats:
+        """Accumulate down the rows, afresh in each segment, so that none loses digits to another."""
+        result, step = np.empty_like(values) if out is None else out, -1 if reverse else 1
+        if len(self.bounds) == 2:
+            _scan(operation, values[::step], result[::step])
+            return result
+        for first, end in self._long:
+            _scan(operation, values[first:end][::step], result[first:end][::step])
+        if len(self) > FEW:
+            # The k-th positions of all short segments lie side by side, so one call advances them all.
+            index, counts = self._backward if reverse else self._forward
+            work, here = values.take(index, axis=0), 0
+            for before, count in pairwise(counts):
+                ahead = work[here + before : here + before + count]
+                operation(work[here : here + count], ahead, out=ahead)
+                here += before
+            result[index] = work
+        return result
+
+    @cached_property
+    def _long(self) -> list[list[int]]:
+        alone = np.flatnonzero(self.sizes >= (LONG if len(self) > FEW else 1))
+        return np.column_stack([self.bounds[alone], self.bounds[alone + 1]]).tolist()
+
+    @cached_property
+    def _forward(self) -> tuple[Ints, list[int]]:
+        return self._side_by_side(self.bounds[:-1], 1)
+
+    @cached_property
+    def _backward(self) -> tuple[Ints, list[int]]:
+        return self._side_by_side(self.bounds[1:] - 1, -1)
+
+    def _side_by_side(self, origin: Ints, step: int) -> tuple[Ints, list[int]]:
+        """The short segments' first positions, longest segment first, then their second ones; and how many."""
+        sizes = np.where(self.sizes < LONG, self.sizes, 0)
+        counts = len(sizes) - np.bincount(sizes).cumsum()[:-1]
+        depth, rank = spans(np.zeros_like(counts), counts)
+        return origin.take(order(LONG - sizes)).take(rank) + step * depth, counts.tolist()
+
+    def shifted(self, values: Floats, first: Floats | float) -> Floats:
+        """The value at the position before, and ``first`` (one, or one a segment) where a segment begins."""
+        result = np.empty_like(values)
+        result[1:] = values[:-1]
+        filled = self.sizes > 0
+        result[self.bounds[:-1][filled]] = first[filled] if isinstance(first, np.ndarray) else first
+        return result
+
+    def search(
+        self, values: Floats, targets: Floats, codes: Ints | int, side: Literal["left", "right"]
+    ) -> Ints:
+        """``searchsorted`` of each target in its own sorted segment, as a position in ``values``."""
+        if len(self) == 1:
+            return np.searchsorted(values, targets, side) + np.zeros_like(codes)
+        low, high, targets = np.broadcast_arrays(self.bounds[codes], self.bounds[codes + 1], targets)
+        precedes = np.less if side == "left" else np.less_equal
+        for _ in range(int(self.sizes.max()).bit_length()):
+            middle = (low + high) // 2
+            onward = precedes(values.take(middle, mode="clip"), targets) & (low < high)
+            low, high = np.where(onward, middle + 1, low), np.where(onward, high, middle)
+        return low
+
+
+def _scan(operation: np.ufunc, values: Floats, out: Floats) -> None:
+    """``operation.accumulate`` down the rows.
+
+    NumPy walks down one column at a time. For a wide sum it is three times as fast to add whole rows:
+    within runs of eight, each of which starts from the running sum of the runs before it.
+    """
+    runs = len(values) // 8
+    if runs < 64 or values.ndim != 2 or values.shape[1] < 6 or operation is not np.add:
+        operation.accumulate(values, out=out)
+        return
+    source, target = (part[: 8 * runs].reshape(runs, 8, -1) for part in (values, out))
+    running = np.zeros_like(source[:, 0], order="C")
+    _scan(operation, np.einsum("rkp->rp", source[:-1]), running[1:])
+    for k in range(8):
+        running += source[:, k]
+        target[:, k] = running
+    out[8 * runs :] = values[8 * runs :].cumsum(axis=0) + running[-1]

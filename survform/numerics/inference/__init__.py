@@ -1,0 +1,1 @@
+"""Covariance matrices, and the tails of distributions."""

@@ -1,0 +1,58 @@
+"""Levels of confidence, and the tails of the normal, Student's and the chi-squared distribution."""
+
+import math
+from numbers import Real
+from statistics import NormalDist
+from typing import Any
+
+from ...errors import DataError
+
+
+def check_alpha(alpha: float) -> None:
+    """Refuse a level of significance that is not a probability."""
+    _check_level("alpha", alpha, 0.05)
+
+
+def check_conf_int(conf_int: float) -> None:
+    """Refuse a level of confidence that is not a probability."""
+    _check_level("conf_int", conf_int, 0.95)
+
+
+def _check_level(name: str, level: Any, usual: float) -> None:
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise DataError(f"{name}={level!r} must lie between 0 and 1; {usual} gives 95% intervals.")
+
+
+def normal_quantile(alpha: float) -> float:
+    """The multiple of a standard error that gives a two-sided interval of level 1 − ``alpha``."""
+    check_alpha(alpha)
+    return -NormalDist().inv_cdf(float(alpha) / 2)
+
+
+def normal_pvalue(z: float) -> float:
+    """The two-sided p-value of a standard normal statistic."""
+    return math.erfc(abs(z) / math.sqrt(2))
+
+
+def student_quantile(alpha: float, df: Any) -> Any:
+    """`normal_quantile` for Student's t on ``df`` degrees of freedom; None stands for the normal."""
+    if df is None:
+        return normal_quantile(alpha)
+    from scipy.special import stdtrit
+
+    check_alpha(alpha)
+    return -stdtrit(df, float(alpha) / 2)
+
+
+def student_pvalue(statistic: Any, df: Any) -> Any:
+    """The two-sided p-values of t statistics on ``df`` degrees of freedom; None stands for the normal."""
+    from scipy.special import ndtr, stdtr
+
+    return 2 * (ndtr(-abs(statistic)) if df is None else stdtr(df, -abs(statistic)))
+
+
+def chi_squared_pvalue(statistic: float, df: float) -> float:
+    """The upper tail probability; NaN when there is nothing to test."""
+    from scipy.special import chdtrc
+
+    return float(chdtrc(df, max(statistic, 0.0))) if df > 0 else math.nan

@@ -1,0 +1,1 @@
+"""The time axis: ties, risk sets and Kaplan-Meier."""

@@ -1,0 +1,124 @@
+"""The risk sets at the event times, as two linear maps: from rows to times, and back."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import Self
+
+import numpy as np
+
+from ..arrays.grouped import exact_slices, group_sums, ranks, without_cancellation
+from ..arrays.linear import scale_rows
+from ..arrays.segments import Segments
+from ..arrays.types import Bools, Floats, Ints
+from .sweep import Sweep, TimeSums
+
+Rows = slice | Ints
+#: Values of the rows, computed for a block of them at a time.
+ByRows = Callable[[Rows], Floats]
+ALL = slice(None)
+
+
+@dataclass(frozen=True)
+class RiskSets:
+    """Which rows are at risk at each of the T event times, numbered from 1 by stratum and then by time.
+
+    A row is at risk at the times of its own stratum that are after ``entry`` and up to ``exit``. Either is 0
+    when no event time of the stratum is that early, and ``entry`` is None when all rows start at the origin.
+    An event happens at its row's ``exit``.
+    """
+
+    time: Floats
+    segments: Segments
+    entry: Ints | None
+    exit: Ints
+    event: Bools
+
+    @classmethod
+    def of(cls, start: Floats | None, stop: Floats, event: Bools, strata: Ints | None = None) -> Self:
+        """The risk sets of rows at risk on (start, stop]."""
+        n = len(stop)
+        moments, place = ranks(stop if start is None else np.concatenate([stop, start]))
+        if strata is not None:
+            codes = strata if start is None else np.concatenate([strata, strata])
+            cells, place = ranks(codes.astype(np.int64) * len(moments) + place)
+            owner, moment = np.divmod(cells, len(moments))
+            moments = moments.take(moment)
+        has_event = np.zeros(len(moments), dtype=bool)
+        has_event[place[:n].compress(event)] = True
+        number = has_event.cumsum()
+        if strata is None:
+            bounds = np.array([0, number[-1]])
+        else:
+            bounds = np.bincount(owner.compress(has_event) + 1, minlength=owner[-1] + 2).cumsum()
+            number *= number > bounds.take(owner)
+        reached = number.take(place)
+        entry = None if start is None or not reached[n:].any() else reached[n:]
+        return cls(moments.compress(has_event), Segments(bounds), entry, reached[:n], event)
+
+    def take(self, rows: Ints) -> Self:
+        """The same risk sets with the rows in another order."""
+        entry = None if self.entry is None else self.entry.take(rows)
+        return replace(self, entry=entry, exit=self.exit.take(rows), event=self.event.take(rows))
+
+    @cached_property
+    def event_slot(self) -> Ints:
+        """The number of each row's event time, and 0 for a censored row."""
+        return self.exit * self.event
+
+    def event_totals(self, values: Floats) -> Floats:
+        """At each event time, the sum of ``values`` (n,) or (n, p) over the rows that fail then."""
+        return group_sums(self.event_slot, values, len(self.time) + 1)[1:]
+
+    def at_event(self, values: Floats) -> ByRows:
+        """For each row, ``values`` (T,) or (T, p) at its event time, and 0 for a censored row."""
+
+        def of_rows(rows: Rows) -> Floats:
+            found = values.take(self.exit[rows] - 1, axis=0)
+            return scale_rows(found, self.event[rows].astype(float))
+
+        return of_rows
+
+    def totals(self, values: Floats) -> Floats:
+        """At each event time, the sum of ``values`` (n,) or (n, p) over the rows at risk."""
+
+        def add_up(part: Floats) -> Floats:
+            change = group_sums(self.exit, part, len(self.time) + 1)
+            if self.entry is not None:
+                change -= group_sums(self.entry, part, len(self.time) + 1)
+            return self.segments.accumulate(change[1:], reverse=True)
+
+        return add_up(values) if self.entry is None else without_cancellation(add_up, values)
+
+    def accrued(self, values: Floats) -> ByRows:
+        """For each row, the sum of ``values`` (T,) or (T, p) over the event times at which it is at risk."""
+        entry = self.entry
+        if entry is None:
+            whole = self._running(values)
+            return lambda rows: whole.take(self.exit[rows], axis=0)
+        running = [self._running(part) for part in exact_slices(values)]
+
+        def of_rows(rows: Rows) -> Floats:
+            last, first = self.exit[rows], entry[rows]
+            return reduce(np.add, (part.take(last, axis=0) - part.take(first, axis=0) for part in running))
+
+        return of_rows
+
+    def stratum(self) -> Ints:
+        """The stratum of each row that is ever at risk."""
+        return self.segments.codes.take(self.exit - 1)
+
+    def _running(self, values: Floats) -> Floats:
+        """Running sums that event times numbered from 1 can index, with 0 for none."""
+        running = np.zeros((len(values) + 1, *values.shape[1:]))
+        self.segments.accumulate(values, out=running[1:])
+        return running
+
+    def first_time(self) -> Ints:
+        """For each row, the position in ``time`` at which it is first at risk; it stays so before ``exit``."""
+        origin = np.append(0, self.segments.bounds.take(self.segments.codes)).take(self.exit)
+        return origin if self.entry is None else np.maximum(origin, self.entry)
+
+    def sweep(self, tied: Bools | None) -> Callable[[Floats, Floats, Floats], Iterator[TimeSums]]:
+        """What sums a large matrix over these risk sets; see `Sweep`."""
+        return Sweep(self, tied)

@@ -1,0 +1,108 @@
+"""Sums of a tall matrix over the risk sets, by blocks of event times."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+import numpy as np
+
+from ..arrays.blocks import costed_blocks, each_block
+from ..arrays.grouped import SPARSE_FROM, group_sums, order
+from ..arrays.linear import add_to_rows
+from ..arrays.segments import Segments
+from ..arrays.types import Bools, Floats, Ints
+from .kaplan_meier import ratio
+
+if TYPE_CHECKING:
+    from .risk_sets import RiskSets
+
+
+class TimeSums(NamedTuple):
+    """Σ risk · x at some ``times``: over the rows at risk, and over the failing rows if any of the times is tied."""
+
+    times: slice
+    sums: Floats
+    failed: Floats | None
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Gives the `TimeSums` of ``sets``. ``tied`` marks the times whose failing rows are wanted apart.
+
+    A large matrix is read in place by sparse products, so neither the weighted rows nor all the sums are held.
+    """
+
+    sets: "RiskSets"
+    tied: Bools | None
+
+    def __call__(self, exog: Floats, risk: Floats, total: Floats) -> Iterator[TimeSums]:
+        """The sums from the last time back to the first; ``total`` is ``sets.totals(risk)``."""
+        sets, bounds = self.sets, self.sets.segments.bounds
+        if exog.size < SPARSE_FROM or not self._can_subtract(risk, total):
+            weighted = exog * risk[:, None]
+            failed = None if self.tied is None else sets.event_totals(weighted)
+            yield TimeSums(slice(None), sets.totals(weighted), failed)
+            return
+        failing, leaving, entering = files = self._files
+
+        def within_block(times: slice) -> TimeSums:
+            change, failed = leaving.sums(times, exog, risk), None
+            if failing is not None and failing.bounds[times.stop] > failing.bounds[times.start]:
+                failed = failing.sums(times, exog, risk)
+                change += failed
+            if entering is not None:
+                change -= entering.sums(times, exog, risk)
+            inner = bounds[bounds.searchsorted(times.start, "right") : bounds.searchsorted(times.stop)]
+            local = Segments(np.concatenate([[times.start], inner, [times.stop]]) - times.start)
+            return TimeSums(times, local.accumulate(change, reverse=True), failed)
+
+        # A block's sums fit the cache, and a block with few times and many rows is still one thread's share.
+        cost = sum(file.bounds for file in files if file) // 8 + np.arange(len(total) + 1)
+        carry = np.zeros(exog.shape[1])
+        for block in each_block(within_block, costed_blocks(cost, exog.shape[1])[::-1], batch=1):
+            # The stratum that runs on into the later block takes the sum that it had reached there.
+            begins = bounds[bounds.searchsorted(block.times.stop, "right") - 1]
+            add_to_rows(block.sums[max(begins - block.times.start, 0) :], carry)
+            carry = block.sums[0].copy()
+            yield block
+
+    def _can_subtract(self, risk: Floats, total: Floats) -> bool:
+        """Whether plain running sums keep ten digits, on average, when entries are subtracted from them."""
+        sets = self.sets
+        if sets.entry is None:
+            return True
+        passed = sets.segments.accumulate(group_sums(sets.exit, risk, len(total) + 1)[1:], reverse=True)
+        return bool(np.abs(ratio(passed, total)).mean() < 1e5)
+
+    @cached_property
+    def _files(self) -> tuple["_File | None", "_File", "_File | None"]:
+        """The rows that fail at each tied time, the others that leave after each time, and those that enter."""
+        sets, size = self.sets, len(self.sets.time)
+        entering = None if sets.entry is None else _File.of(sets.entry, size)
+        if self.tied is None:
+            return None, _File.of(sets.exit, size), entering
+        apart = sets.event & self.tied.take(sets.exit - 1)
+        return _File.of(sets.exit * apart, size), _File.of(sets.exit * ~apart, size), entering
+
+
+@dataclass(frozen=True)
+class _File:
+    """Rows filed by event time: those of time k are ``rows[bounds[k]:bounds[k + 1]]``."""
+
+    rows: Ints
+    bounds: Ints
+
+    @classmethod
+    def of(cls, slot: Ints, n_times: int) -> Self:
+        rows = np.flatnonzero(slot > 0)
+        slot = slot.take(rows)
+        bounds = np.bincount(slot, minlength=n_times + 1).cumsum()
+        return cls(rows.take(order(slot)).astype(np.int32), bounds.astype(np.int32))
+
+    def sums(self, times: slice, exog: Floats, risk: Floats) -> Floats:
+        from scipy.sparse import csr_array
+
+        bounds = self.bounds[times.start : times.stop + 1]
+        rows = self.rows[bounds[0] : bounds[-1]]
+        return csr_array((risk.take(rows), rows, bounds - bounds[0]), (len(bounds) - 1, len(exog))) @ exog

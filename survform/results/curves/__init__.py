@@ -1,0 +1,1 @@
+"""Estimated step curves, with their bands and tables."""

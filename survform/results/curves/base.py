@@ -1,0 +1,269 @@
+"""What estimated step curves share: labels, counts, bands, and tables at chosen times."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from ...checks import flag, read_times
+from ...errors import DataError, listed, warn
+from ...numerics.arrays.blocks import check_memory
+from ...numerics.arrays.segments import Segments
+from ...numerics.arrays.types import Bools, Floats, Ints, locked
+from ...numerics.inference.tails import normal_quantile
+from ...numerics.risk.ties import tie_to
+from ..report.summary import Summarised, Summary, Table, number
+from .bands import band, check_band
+
+#: Rows of a printed table; the frames hold them all.
+_PRINTED_ROWS = 200
+
+
+def count(value: float) -> str:
+    """A count, which weights may have made fractional."""
+    return f"{value:.0f}" if float(value).is_integer() else number(value)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Steps(Summarised):
+    """Step curves laid end to end: curve ``g`` is rows ``bounds[g]:bounds[g + 1]`` of every array.
+
+    Attributes
+    ----------
+    labels : pandas.Index
+        The name of each curve.
+    bounds : ndarray, shape (curves + 1,)
+        Every curve has at least one row.
+    time : ndarray
+        The times of events and censorings, rising within a curve.
+    n_risk, n_event, n_censor : ndarray
+        The weight at risk just before each time, failing at it, and censored at it.
+    std_err : ndarray
+        The standard error of the probability itself, as in R's ``summary.survfit``.
+    origin : ndarray, shape (curves,)
+        The time at which each curve starts.
+    n : ndarray, shape (curves,)
+        The rows behind each curve.
+    conf_type, conf_int
+        The scale and the level of the bands.
+    unit : str or None
+        The unit of time, if the times came from dates or durations.
+    title, facts
+        The heading of the summary.
+    """
+
+    #: Whether the counts are of each curve's own rows, and not of the sample behind a model.
+    observed: ClassVar[bool] = False
+
+    labels: pd.Index
+    bounds: Ints
+    time: Floats
+    n_risk: Floats
+    n_event: Floats
+    n_censor: Floats
+    std_err: Floats
+    origin: Floats
+    n: Ints
+    conf_type: str = "log"
+    conf_int: float = 0.95
+    unit: str | None = None
+    title: str = "Survival curves"
+    facts: Sequence[tuple[str, str]] = ()
+
+    def __post_init__(self) -> None:
+        check_band(self.conf_type, self.conf_int)
+        vars(self).update(
+            {
+                name: locked(value.view())
+                for name, value in vars(self).items()
+                if isinstance(value, np.ndarray)
+            }
+        )
+
+    @cached_property
+    def segments(self) -> Segments:
+        """Each curve's rows."""
+        return Segments(self.bounds)
+
+    @property
+    def lower(self) -> Floats:
+        """The lower pointwise confidence limit."""
+        return self._band[0]
+
+    @property
+    def upper(self) -> Floats:
+        """The upper pointwise confidence limit."""
+        return self._band[1]
+
+    @cached_property
+    def _band(self) -> tuple[Floats, Floats]:
+        return self._limits(self._estimate, self.std_err)
+
+    def _limits(self, estimate: Floats, std_err: Floats) -> tuple[Floats, Floats]:
+        lower, upper = band(estimate, std_err, self.conf_type, self.conf_int)
+        return locked(lower), locked(upper)
+
+    @property
+    def _estimate(self) -> Floats:
+        raise NotImplementedError
+
+    def _columns(self) -> dict[str, tuple[Floats, Floats | float]]:
+        """Each estimated column, with its value (one, or one a curve) before a curve's first time."""
+        raise NotImplementedError
+
+    def _settled(self) -> Bools:
+        """Which curves can change no more after their last time."""
+        raise NotImplementedError
+
+    def _overview(self) -> pd.DataFrame:
+        raise NotImplementedError
+
+    def _frame(self, curves: Ints, columns: dict[str, Floats]) -> pd.DataFrame:
+        return pd.DataFrame({"curve": self.labels.to_flat_index().take(curves), **columns})
+
+    @property
+    def end(self) -> Floats:
+        """The last time of follow-up on each curve."""
+        return self.time[self.bounds[1:] - 1]
+
+    def to_frame(self) -> pd.DataFrame:
+        """Every step of every curve, censoring times included, as a long frame."""
+        counts = {"n_risk": self.n_risk, "n_event": self.n_event, "n_censor": self.n_censor}
+        estimates = {name: values for name, (values, _) in self._columns().items()}
+        return self._frame(self.segments.codes, {"time": self.time, **counts, **estimates})
+
+    def table(self, times: Any = None, *, extend: bool = False) -> pd.DataFrame:
+        """The curves at chosen times, as a long frame: R's ``summary(fit, times)``.
+
+        Parameters
+        ----------
+        times : array-like, optional
+            Shown in rising order, once each. By default, each curve's event times.
+        extend : bool
+            Keep the times past the end of a curve's follow-up, with its last values.
+
+        Returns
+        -------
+        DataFrame
+            ``n_event`` and ``n_censor`` are totals since the row before.
+        """
+        extend = _held_level(extend)
+        if times is None:
+            last: Ints = np.flatnonzero(self.n_event.reshape(len(self.time), -1).any(axis=1))
+            curves, when, n_risk = self.segments.codes[last], self.time[last], self.n_risk[last]
+        else:
+            times = np.unique(read_times(times))
+            self._check_size(times, 16)
+            tied = self._tied(times)
+            curves, column = np.nonzero((tied <= self.end[:, None]) | extend)
+            when, n_risk = times[column], self._at_risk(tied)[curves, column]
+            last = self._last_step(tied[column], curves)
+        columns = {"time": when, "n_risk": n_risk}
+        shown = Segments(np.searchsorted(curves, np.arange(len(self.labels) + 1)))
+        for name, counts in (("n_event", self.n_event), ("n_censor", self.n_censor)):
+            so_far = self._read(self.segments.accumulate(counts), 0.0, last, curves)
+            columns[name] = so_far - shown.shifted(so_far, 0.0)
+        for name, (values, first) in self._columns().items():
+            columns[name] = self._read(values, first, last, curves)
+        return self._frame(curves, columns)
+
+    def summary(self, times: Any = None, *, extend: bool = False) -> Summary:
+        """A line for each curve or, given ``times``, the :meth:`table` at those times."""
+        if times is None:
+            frame = self._overview()
+        else:
+            frame = self.table(times, extend=extend)
+            frame = frame.set_index([name for name in ("curve", "state") if name in frame])
+        frame = self._printed(frame)
+        counts = dict.fromkeys(("n", "n max", "events", "n_risk", "n_event", "n_censor"), count)
+        times_shown = dict.fromkeys(("time", "median", "median lower", "median upper"), _time_text)
+        notes = [f"Limits are {100 * self.conf_int:g}% pointwise, on the {self.conf_type} scale."]
+        if self.conf_type == "none":
+            frame, notes = frame.loc[:, ~frame.columns.str.endswith(("lower", "upper"))], []
+        if len(frame) > _PRINTED_ROWS:
+            notes.append(f"The first {_PRINTED_ROWS} of {len(frame):,} rows are shown.")
+        table = Table.from_frame(frame.head(_PRINTED_ROWS), formats=counts | times_shown)
+        return Summary(self.title, self.facts, [table], notes=notes + self._notes())
+
+    def _printed(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The columns that a summary shows."""
+        return frame.drop(columns=["cumhaz", "cumhaz_se"], errors="ignore")
+
+    def _notes(self) -> list[str]:
+        return []
+
+    def _check_size(self, times: Floats, copies: int) -> None:
+        size = 8 * copies * len(self.labels) * len(times) * self.std_err[0].size
+        check_memory(size, f"{len(self.labels):,} curves at {len(times):,} times", "Ask for fewer times.")
+
+    @cached_property
+    def _pooled_times(self) -> Floats:
+        return self.time if len(self.labels) == 1 else np.sort(self.time)
+
+    def _tied(self, times: Floats) -> Floats:
+        """The times asked for, with those that miss a step by round-off moved onto it."""
+        return tie_to(times, self._pooled_times)
+
+    def _last_step(self, times: Floats, curves: Ints) -> Ints:
+        """The row in force at each time; just before a curve's rows, ahead of its first time."""
+        return self.segments.search(self.time, times, curves, "right") - 1
+
+    def _read(self, values: Floats, first: Floats | float, rows: Ints, curves: Ints) -> Floats:
+        result = values[rows]
+        early = rows < self.bounds[curves]
+        if isinstance(first, np.ndarray):
+            first = first[np.broadcast_to(curves, early.shape)[early]]
+        result[early] = first
+        return result
+
+    def _at_risk(self, times: Floats) -> Floats:
+        """The weight at risk, curves by times, taken from the next time at which anyone leaves."""
+        rows = self.segments.search(self.time, times, np.arange(len(self.labels))[:, None], "left")
+        result = self.n_risk.take(rows, axis=0, mode="clip")
+        result[rows >= self.bounds[1:, None]] = 0
+        return result
+
+    def _unknown(self, times: Floats, extend: bool) -> Bools:
+        """Curves by times: where a curve is not known. Warns once."""
+        extend = _held_level(extend)
+        unknown = (self._tied(times) > self.end[:, None]) & ~self._settled()[:, None] & (not extend)
+        if (short := unknown.any(axis=1)).any():
+            warn(
+                f"Follow-up of {listed(self.labels[short], 3)} ends at {listed(self.end[short], 3)}, so the "
+                "result is NaN past that. extend=True carries a curve's last value on."
+            )
+        return unknown
+
+    def _widths(self, horizon: float) -> tuple[Floats, Floats]:
+        """How long each step lasts before ``horizon``, and how long each curve's starting value does."""
+        if horizon < self.origin.max():
+            raise DataError(f"horizon={horizon:g} is before the curves start, at {self.origin.max():g}.")
+        capped = np.minimum(self.time, horizon)
+        following = np.append(capped[1:], horizon)
+        following[self.bounds[1:] - 1] = horizon
+        return following - capped, capped[self.bounds[:-1]] - self.origin
+
+    def _mean_columns(
+        self, mean: Floats, variance: Floats, horizon: float, extend: bool
+    ) -> dict[str, Floats]:
+        std_err = np.sqrt(variance)
+        unknown = self._unknown(np.array([horizon]), extend)[:, 0]
+        mean[unknown] = std_err[unknown] = np.nan
+        reach = normal_quantile(1 - self.conf_int) * std_err
+        return {"rmst": mean, "std_err": std_err, "lower": mean - reach, "upper": mean + reach}
+
+
+def _held_level(extend: Any) -> bool:
+    if isinstance(extend, str) and extend == "hazard":
+        raise DataError(
+            'extend="hazard" is for a regression\'s predict_ methods; these curves take True or False. To carry '
+            'Kaplan-Meier curves on, fit coxph with only strata() terms and call predict_survival(extend="hazard").'
+        )
+    return flag("extend", extend)
+
+
+def _time_text(time: float) -> str:
+    return "NA" if np.isnan(time) else f"{time:.0f}" if float(time).is_integer() else f"{time:.6g}"

@@ -1,0 +1,173 @@
+"""Estimated survival curves with bands, quantiles and restricted means."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...checks import number, number_list
+from ...errors import DataError, listed
+from ...numerics.arrays.types import Bools, Floats
+from ...numerics.risk.kaplan_meier import ratio
+from ..prediction.arguments import read_numbers
+from .base import Steps
+
+# A product of many fractions misses a level such as 0.5 by round-off. This is R's allowance.
+_FLAT = float(np.sqrt(np.finfo(float).eps))
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class StepCurves(Steps):
+    """One or more survival curves: R's ``survfit`` object.
+
+    The arrays hold the curves end to end, as in R; :meth:`to_frame` and :meth:`table` label them.
+
+    Attributes
+    ----------
+    survival, std_err, lower, upper : ndarray
+        S(t), its standard error and its pointwise limits.
+    cumhaz, cumhaz_se : ndarray
+        The cumulative hazard and its standard error.
+    time, n_risk, n_event, n_censor : ndarray
+    labels : pandas.Index
+    bounds : ndarray
+        Curve ``g`` is rows ``bounds[g]:bounds[g + 1]``.
+    """
+
+    survival: Floats
+    cumhaz: Floats
+    cumhaz_se: Floats
+
+    @property
+    def _estimate(self) -> Floats:
+        return self.survival
+
+    def _columns(self) -> dict[str, tuple[Floats, Floats | float]]:
+        limit = np.nan if self.conf_type == "none" else 1.0
+        return {
+            "survival": (self.survival, 1.0),
+            "std_err": (self.std_err, 0.0),
+            "lower": (self.lower, limit),
+            "upper": (self.upper, limit),
+            "cumhaz": (self.cumhaz, 0.0),
+            "cumhaz_se": (self.cumhaz_se, 0.0),
+        }
+
+    def _settled(self) -> Bools:
+        return self.survival[self.bounds[1:] - 1] == 0
+
+    def _sizes(self) -> dict[str, Any]:
+        """The columns of the overview that say how many are behind each curve."""
+        return {"n": self.n}
+
+    def _overview(self) -> pd.DataFrame:
+        median = self.median().rename(columns={"lower": "median lower", "upper": "median upper"})
+        counts = {**self._sizes(), "events": np.add.reduceat(self.n_event, self.bounds[:-1])}
+        return pd.DataFrame(counts | {str(name): median[name].to_numpy() for name in median}, self.labels)
+
+    def survival_at(self, times: Any, *, extend: bool = False) -> pd.DataFrame:
+        """S(t) with a row for each curve and a column for each time, as given.
+
+        Past the end of follow-up it is NaN, with a warning, or its last value under ``extend=True``.
+        """
+        columns, (when,) = read_numbers(times, "times")
+        curves = np.arange(len(self.labels))[:, None]
+        self._check_size(when, 6)
+        values = self._read(self.survival, 1.0, self._last_step(self._tied(when), curves), curves)
+        values[self._unknown(when, extend)] = np.nan
+        return pd.DataFrame(values, self.labels, columns)
+
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        bands: bool | None = None,
+        marks: bool | None = None,
+        at_risk: bool | None = None,
+        times: Any = None,
+        incidence: bool = False,
+        labels: Any = None,
+    ) -> Any:
+        """Draw the curves on ``ax`` or in a new figure, and return the axes.
+
+        Parameters
+        ----------
+        bands : bool, optional
+            Shade the confidence limits; by default, for up to six curves.
+        marks, at_risk : bool, optional
+            Mark the censorings, and print the numbers at risk under the axis. By default a Kaplan-Meier
+            plot has both (the table for up to six curves), and a model's curves have neither.
+        times : list, optional
+            The ticks and the table's columns. The axis ends at the last.
+        incidence : bool
+            Draw 1 − S(t).
+        labels : mapping, optional
+            Text to print in place of a curve's name: ``{"sex=1": "Men"}``, or just ``{1: "Men"}``.
+        """
+        from ..report.curve_figures import step_curves
+
+        return step_curves(self, ax, bands, marks, at_risk, times, incidence, labels)
+
+    def median(self) -> pd.DataFrame:
+        """The median of each curve with its confidence limits; NaN where one is never reached."""
+        columns = self._quantiles(np.array([0.5]))
+        return pd.DataFrame(dict(zip(("median", "lower", "upper"), columns, strict=True)), self.labels)
+
+    def quantile(self, probs: Any = (0.25, 0.5, 0.75)) -> pd.DataFrame:
+        """The times by which the shares ``probs`` have failed: R's ``quantile.survfit``.
+
+        A quantile is where the curve first reaches 1 − p, or the midpoint of a stretch that lies at
+        that level. Its limits are where the bands do so.
+
+        Returns
+        -------
+        DataFrame
+            A row for each curve and probability: ``curve``, ``prob``, ``quantile``, ``lower``, ``upper``.
+        """
+        probs = number_list("probs", probs).astype(float)
+        if (outside := (probs < 0) | (probs > 1)).any():
+            raise DataError(f"probs must lie in [0, 1], but has {listed(probs[outside])}. For 25% give 0.25.")
+        columns = dict(zip(("quantile", "lower", "upper"), self._quantiles(probs), strict=True))
+        curves = np.arange(len(self.labels)).repeat(len(probs))
+        return self._frame(curves, {"prob": np.tile(probs, len(self.labels)), **columns})
+
+    def _quantiles(self, probs: Floats) -> list[Floats]:
+        return [self._crossing(curve, probs).ravel() for curve in (self.survival, self.lower, self.upper)]
+
+    def _crossing(self, curve: Floats, probs: Floats) -> Floats:
+        # A band can rise again, and is NaN where it is undefined: search the furthest it has fallen.
+        fallen = self.segments.accumulate(np.fmax(1 - curve, -1), np.maximum)
+        curves, ends = np.arange(len(self.labels))[:, None], self.bounds[1:, None]
+        reached = self.segments.search(fallen, probs - _FLAT, curves, "left")
+        passed = np.minimum(self.segments.search(fallen, probs + _FLAT, curves, "left"), ends - 1)
+        middle = (self.time.take(reached, mode="clip") + self.time[passed]) / 2
+        return np.where(reached < ends, np.where(probs == 0, self.origin[:, None], middle), np.nan)
+
+    def rmst(self, horizon: float, *, extend: bool = False) -> pd.DataFrame:
+        """The restricted mean: the area under each curve up to ``horizon``. R's ``print(fit, rmean=)``.
+
+        Parameters
+        ----------
+        horizon : float
+        extend : bool
+            Carry a curve's last value on to a horizon past its follow-up, as R does. Otherwise the
+            answer is then NaN, with a warning.
+
+        Returns
+        -------
+        DataFrame
+            A row for each curve: ``rmst``, ``std_err``, and the normal limits ``lower`` and ``upper``.
+        """
+        horizon = number("horizon", horizon)
+        widths, lead = self._widths(horizon)
+        beyond = self.segments.accumulate(self.survival * widths, reverse=True)
+        mean = lead + beyond[self.bounds[:-1]]
+        return pd.DataFrame(
+            self._mean_columns(mean, self._area_variance(beyond), horizon, extend), self.labels
+        )
+
+    def _area_variance(self, beyond: Floats) -> Floats:
+        """Σ A² d / (n (n − d)) for each curve, where ``beyond`` is A, the area from each time on."""
+        greenwood = ratio(self.n_event, self.n_risk * (self.n_risk - self.n_event))
+        return np.add.reduceat(beyond**2 * greenwood, self.bounds[:-1])

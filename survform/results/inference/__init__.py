@@ -1,0 +1,1 @@
+"""Coefficients with their variance, tests, contrasts and effects."""

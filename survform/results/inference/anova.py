@@ -1,0 +1,127 @@
+"""Likelihood-ratio tests between nested models."""
+
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ...errors import DataError, UnsupportedError, listed
+from ...numerics.arrays.blocks import progress
+from ...numerics.arrays.types import Bools, Floats
+from ..report.labels import bare
+from .hypotheses import ChiSquared
+
+if TYPE_CHECKING:
+    from .coefficients import CoefficientResults
+
+
+def anova(*fits: "CoefficientResults") -> pd.DataFrame:
+    """Likelihood-ratio tests between nested fits, each against the one before: R's ``anova``.
+
+    The fits must be of one kind, on the same rows, and each must contain or be contained in the next.
+    Given one fit, this is its ``anova()``.
+
+    Returns
+    -------
+    DataFrame
+        A row per fit, labelled by its formula: ``loglik``, ``chisq``, ``df`` and ``p``.
+
+    Examples
+    --------
+    >>> import survform as sf
+    >>> lung = sf.datasets.load("lung")
+    >>> small = sf.coxph("Surv(time, status) ~ age", lung)
+    >>> large = sf.coxph("Surv(time, status) ~ age + sex", lung)
+    >>> round(float(sf.anova(small, large)["chisq"].iloc[1]), 3)
+    9.882
+    """
+    if not fits or not all(hasattr(fit, "drop1") for fit in fits):
+        raise UnsupportedError(
+            f"anova takes fits of coxph or survreg, but got {listed(type(fit).__name__ for fit in fits)}. "
+            "To compare other models use sf.compare."
+        )
+    if len(fits) == 1:
+        return fits[0].anova()
+    for first, second in pairwise(fits):
+        _check_nested(*sorted((first, second), key=lambda fit: fit.df_model))
+    return _table([fit._design.formula for fit in fits], [(fit.llf, fit.df_model) for fit in fits])
+
+
+def sequential(fit: "CoefficientResults") -> pd.DataFrame:
+    """Add the terms in turn."""
+    _refuse_robust(fit)
+    terms = list(fit._design.terms)
+    fitted = [_without(fit, terms[k:]) for k in progress(range(len(terms)), "Refitting", len(terms))]
+    return _table(["NULL", *map(bare, terms)], [*fitted, (fit.llf, fit.df_model)])
+
+
+def drop_each(fit: "CoefficientResults") -> pd.DataFrame:
+    """Drop each term that no other contains."""
+    _refuse_robust(fit)
+    factors = {term: set(fit._design.term_factors[term]) for term in fit._design.terms}
+    terms = [term for term in factors if not any(factors[term] < other for other in factors.values())]
+    rows = [(np.nan, fit.aic, np.nan, np.nan)]
+    for term in progress(terms, "Refitting", len(terms)):
+        loglik, df = _without(fit, [term])
+        test = ChiSquared(2 * (fit.llf - loglik), fit.df_model - df)
+        rows.append((test.df, 2 * df - 2 * loglik, test.statistic, test.pvalue))
+    return pd.DataFrame(rows, pd.Index(["<none>", *map(bare, terms)]), ["df", "aic", "chisq", "p"])
+
+
+def _without(fit: "CoefficientResults", terms: list[str]) -> tuple[float, int]:
+    dropped = {column for term in terms for column in fit._design.terms[term]}
+    return fit.model.refit([j for j in range(len(fit._design.column_names)) if j not in dropped])
+
+
+def _table(labels: list[str], fitted: list[tuple[float, int]]) -> pd.DataFrame:
+    rows = [(fitted[0][0], np.nan, np.nan, np.nan)]
+    for (before, df_before), (loglik, df) in pairwise(fitted):
+        test = ChiSquared(2 * abs(loglik - before), abs(df - df_before))
+        rows.append((loglik, test.statistic, test.df, test.pvalue))
+    return pd.DataFrame(rows, pd.Index(labels), ["loglik", "chisq", "df", "p"])
+
+
+def _refuse_robust(fit: "CoefficientResults") -> None:
+    if fit._record.robust:
+        raise UnsupportedError(
+            "A likelihood-ratio test (anova, drop1) assumes independent rows and weights that are counts, but "
+            "this fit has a robust variance. Use wald_test_terms or wald_test."
+        )
+
+
+def _check_nested(small: "CoefficientResults", large: "CoefficientResults") -> None:
+    _refuse_robust(small)
+    _refuse_robust(large)
+    if type(small) is not type(large):
+        raise DataError(
+            f"A {small._kind} fit and a {large._kind} fit have likelihoods that cannot be compared."
+        )
+    one, other = small.model.frame, large.model.frame
+    if small.nobs != large.nobs:
+        raise DataError(
+            f"The fits use different rows ({small.nobs:,} and {large.nobs:,}), often because a variable of only "
+            "one has missing values. Drop the incomplete rows first, and fit both to what remains."
+        )
+    pairs: dict[str, Any] = {
+        name: (getattr(one.response, name), getattr(other.response, name))
+        for name in ("start", "time", "upper", "status")
+    } | {"weights": (one.sampling.weights, other.sampling.weights)}
+    for name, (mine, theirs) in pairs.items():
+        if not np.array_equal(mine, theirs):
+            raise DataError(
+                f"The fits use different rows or responses: they differ in {name!r}. Fit both to one frame."
+            )
+    if reason := small.model._not_nested_in(large.model):
+        raise DataError(
+            f"{small._design.formula} is not nested in {large._design.formula}: {reason}. "
+            "Compare such models by their aic, or with sf.compare."
+        )
+
+
+def outside_span(columns: Floats, basis: Floats) -> Bools:
+    """Which ``columns`` are no combination of a constant and the columns of ``basis``."""
+    columns, basis = columns - columns[0], basis - basis[0]
+    basis = basis / np.maximum(np.abs(basis).max(axis=0), 1e-300)
+    rest = columns - basis @ np.linalg.lstsq(basis, columns)[0]
+    return np.abs(rest).max(axis=0) > 1e-7 * np.abs(columns).max(axis=0)

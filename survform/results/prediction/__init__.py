@@ -1,0 +1,1 @@
+"""The predictions that every regression shares."""

@@ -1,0 +1,192 @@
+"""From fitted curves to the frames that `survform.plots` draws."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ... import plots
+from ...checks import read_times
+from ...errors import DataError, check_choice, listed
+from ...numerics.arrays.types import Floats
+from ...numerics.risk.ties import tie_to
+from ...plots.canvas import time_label
+from ...plots.curves import check_curves
+from .labels import read_labels
+
+if TYPE_CHECKING:
+    from ..curves.base import Steps
+    from ..regression import RegressionResults
+
+#: With more curves than this, bands and a table of numbers at risk are drawn only on request.
+FEW_CURVES = 6
+#: An ``estimate``, ``lower`` and ``upper``, each with its value before a curve's first time.
+Columns = dict[str, tuple[Floats, Floats | float]]
+
+
+def individual_curves(fit: "RegressionResults", newdata: Any, times: Any, incidence: bool, ax: Any) -> Any:
+    """See `RegressionResults.plot_survival`. A curve stops where follow-up does."""
+    rows = fit._design.transform(newdata)
+    rows = rows[np.flatnonzero(rows.complete)]
+    if not len(rows.index):
+        raise DataError("No row of the new data has all its covariates, so there is no curve to draw.")
+    check_curves(len(rows.index))
+    curves = fit._curves(rows)
+    ends = np.broadcast_to(curves.end, (len(rows.index), 1))[:, 0]
+    grid, steps = fit._drawn_times(ends.max())
+    grid = grid if times is None else np.unique(read_times(times))
+    tied = tie_to(grid, fit._step_times)
+    with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
+        survival = np.exp(-curves.cumhaz(tied[None]))
+    paths = {
+        name: pd.DataFrame({"estimate": np.where(tied <= end, 1 - row if incidence else row, np.nan)}, grid)
+        for name, row, end in zip(_names(rows.index), survival, ends, strict=True)
+    }
+    return plots.survival_curves(
+        paths, steps=steps, xlabel=time_label(fit._sample.unit), ylabel=_ylabel(incidence), ax=ax
+    )
+
+
+def _ylabel(incidence: bool) -> str:
+    return "Cumulative incidence" if incidence else "Survival probability"
+
+
+def _probabilities(curves: "Steps", estimate: str) -> Columns:
+    columns = curves._columns()
+    return {"estimate": columns[estimate], "lower": columns["lower"], "upper": columns["upper"]}
+
+
+def _paths(curves: "Steps", columns: Columns, bands: bool, state: int | None = None) -> list[pd.DataFrame]:
+    """Each curve from its origin, indexed by time."""
+    chosen = columns if bands and curves.conf_type != "none" else {"estimate": columns["estimate"]}
+    pick = slice(None) if state is None else (slice(None), state)
+    times = np.insert(curves.time, curves.bounds[:-1], curves.origin)
+    frame = pd.DataFrame(
+        {
+            name: np.insert(values, curves.bounds[:-1], first, axis=0)[pick]
+            for name, (values, first) in chosen.items()
+        },
+        times,
+    )
+    frame["n_censor"] = np.insert(
+        curves.n_censor.reshape(len(curves.time), -1).sum(axis=1), curves.bounds[:-1], 0
+    )
+    bounds = curves.bounds + np.arange(len(curves.bounds))
+    return [frame.iloc[first:end] for first, end in pairwise(bounds)]
+
+
+def _names(labels: pd.Index) -> list[str]:
+    """Labels as text; repeated ones are told apart by their position."""
+    names = [", ".join(map(str, label)) if isinstance(label, tuple) else str(label) for label in labels]
+    if labels.dtype.kind in "iuf":
+        names = [f"{labels.name or 'Row'} {name}" for name in names]
+    return names if len(set(names)) == len(names) else [f"{name} ({k + 1})" for k, name in enumerate(names)]
+
+
+def _renamed(names: Sequence[str], labels: Any) -> list[str]:
+    """The user's label for each name, which a key gives in full or by what follows its "=" or "Row"."""
+    spellings = {name.split("=", 1)[-1].removeprefix("Row "): name for name in names}
+    chosen = read_labels(labels, spellings | {name: name for name in names}, f"among {listed(names, 20)}")
+    renamed = [chosen.get(name, name) for name in names]
+    if len(set(renamed)) < len(set(names)):
+        raise DataError(f"labels gives two curves the same name: {listed(renamed, 20)}. Tell them apart.")
+    return renamed
+
+
+def _at_risk(curves: "Steps", names: Sequence[str], ticks: Floats) -> pd.DataFrame:
+    tied = curves._tied(ticks)
+    # Nobody is at risk at the very moment of entry, so the origin shows those who enter then.
+    moments = (tied, np.where(tied == curves.origin.min(), np.nextafter(tied, np.inf), tied))
+    totals = [np.atleast_3d(curves._at_risk(when)).sum(axis=2) for when in moments]
+    return pd.DataFrame(np.maximum(*totals), list(names), ticks)
+
+
+def _draw(
+    curves: "Steps", paths: dict[str, pd.DataFrame], at_risk: Sequence[str], times: Any, ylabel: str, ax: Any
+) -> Any:
+    """``at_risk`` names the rows of the table under the axis, and is empty for none."""
+    return plots.survival_curves(
+        paths,
+        at_risk=partial(_at_risk, curves, at_risk) if at_risk else None,
+        times=None if times is None else np.unique(read_times(times)),
+        xlabel=time_label(curves.unit),
+        ylabel=ylabel,
+        ax=ax,
+    )
+
+
+def step_curves(
+    curves: "Steps",
+    ax: Any,
+    bands: bool | None = None,
+    marks: bool | None = None,
+    at_risk: bool | None = None,
+    times: Any = None,
+    incidence: bool = False,
+    labels: Any = None,
+    *,
+    columns: Columns | None = None,
+    ylabel: str | None = None,
+) -> Any:
+    """See `StepCurves.plot`. ``columns`` are drawn in place of the survival probabilities."""
+    check_curves(len(curves.labels))
+    few = len(curves.labels) <= FEW_CURVES
+    paths = _paths(curves, columns or _probabilities(curves, "survival"), few if bands is None else bands)
+    if not (curves.observed if marks is None else marks):
+        paths = [path.drop(columns="n_censor") for path in paths]
+    if incidence:
+        paths = [_complement(path) for path in paths]
+    names = _renamed(_names(curves.labels), labels)
+    table = names if (few and curves.observed if at_risk is None else at_risk) else []
+    return _draw(curves, dict(zip(names, paths, strict=True)), table, times, ylabel or _ylabel(incidence), ax)
+
+
+def state_curves(
+    curves: Any, ax: Any, states: Any, bands: bool | None, at_risk: bool | None, times: Any, labels: Any
+) -> Any:
+    """See `StateCurves.plot`."""
+    entered = [state for state, count in zip(curves.states, curves.n_event.sum(axis=0), strict=True) if count]
+    chosen: Sequence[str] = (
+        (entered or curves.states) if states is None else list(map(str, np.atleast_1d(states)))
+    )
+    for state in chosen:
+        check_choice("states", state, curves.states)
+    names = _renamed([*curves.states, *_names(curves.labels)], labels)
+    words, groups = dict(zip(curves.states, names, strict=False)), names[len(curves.states) :]
+    check_curves(len(groups) * len(chosen))
+    bands = len(groups) * len(chosen) <= FEW_CURVES if bands is None else bands
+    paths = {}
+    for state in chosen:
+        by_group = _paths(curves, _probabilities(curves, "pstate"), bands, curves.states.index(state))
+        for group, path in zip(groups, by_group, strict=True):
+            among_groups = group if len(chosen) == 1 else f"{words[state]}: {group}"
+            name = words[state] if len(groups) == 1 else among_groups
+            paths[name] = path.drop(columns="n_censor")
+    ylabel = f"Probability of being in {words[chosen[0]] if len(chosen) == 1 else 'the state'}"
+    table = groups if (len(groups) <= FEW_CURVES if at_risk is None else at_risk) else []
+    return _draw(curves, paths, table, times, ylabel, ax)
+
+
+def stacked_states(curves: Any, curve: str | None, labels: Any, ax: Any) -> Any:
+    """See `StateCurves.plot_occupancy`."""
+    groups = _names(curves.labels)
+    if curve is None and len(groups) > 1:
+        raise DataError(f"A stacked plot shows one group. Choose it with curve=, from {listed(groups)}.")
+    check_choice("curve", curve, (None, *groups))
+    g = 0 if curve is None else groups.index(curve)
+    rows = slice(*curves.bounds[g : g + 2])
+    frame = pd.DataFrame(
+        np.vstack([curves.p0[g], curves.pstate[rows]]),
+        np.append(curves.origin[g], curves.time[rows]),
+        _renamed(curves.states, labels),
+    )
+    return plots.state_occupancy(frame, xlabel=time_label(curves.unit), ax=ax)
+
+
+def _complement(path: pd.DataFrame) -> pd.DataFrame:
+    """One minus a curve, whose limits then change places."""
+    flipped = path.assign(**(1 - path.filter(["estimate", "lower", "upper"])))
+    return flipped.rename(columns={"lower": "upper", "upper": "lower"})

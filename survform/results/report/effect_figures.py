@@ -1,0 +1,106 @@
+"""From estimated effects to the frames that `survform.plots` draws."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ... import plots
+from ...errors import DataError, check_choice
+from ...formula import covariate_frame
+from ...numerics.arrays.types import Floats
+from ...numerics.inference.tails import normal_quantile
+from ...plots.canvas import time_label
+from .labels import bare
+from .publication import BLANK, PublicationTable
+
+
+def forest(table: PublicationTable, ax: Any) -> Any:
+    """The publication table as a forest plot."""
+    cells, lines = zip(*table.layout(), strict=True)
+    text = pd.DataFrame(cells, columns=table.header)
+    numbers = [(np.nan,) * 3 if line is None else (line.estimate, line.lower, line.upper) for line in lines]
+    effects = pd.DataFrame(numbers, text[""].str.replace(BLANK, "  "), ["estimate", "lower", "upper"])
+    # The axis names the measure, so the column's heading can be short.
+    short = table.header[3].replace(table.measure, "Ratio" if table.is_ratio else "Difference")
+    text = text.iloc[:, 3:].set_axis([short, "p"], axis=1)
+    return plots.forest(effects, text=text, ratio=table.is_ratio, xlabel=table.measure, ax=ax)
+
+
+def effect_curve(curve: pd.DataFrame, ratio: str | None, ax: Any) -> Any:
+    """The result of `CoefficientResults.effect`."""
+    variable, measure = curve.index.name, "Difference in time" if ratio is None else ratio.capitalize()
+    ylabel = f"{measure} (against {curve.attrs['reference']:.6g})"
+    return plots.effect_curve(
+        curve.sort_index(), ratio=ratio is not None, xlabel=str(variable), ylabel=ylabel, ax=ax
+    )
+
+
+def mtlr_weights(fit: Any, columns: Any, ax: Any) -> Any:
+    """See `MTLRResults.plot`."""
+    weights = fit.params.iloc[:, 1:]
+    known = {name: (j,) for j, name in enumerate(weights)} | fit._design.terms
+    known = {bare(name): positions for name, positions in known.items()}
+    names = [bare(str(name)) for name in (fit._design.terms if columns is None else np.atleast_1d(columns))]
+    if not names:
+        raise DataError("The model has no covariate whose weights could be drawn. Add one to the formula.")
+    for name in names:
+        check_choice("columns", name, known)
+    chosen = weights.iloc[:, [j for name in names for j in known[name]]].rename(columns=bare)
+    ylabel = "Weight per standard deviation" if fit._record.normalize else "Weight per unit"
+    return plots.weights_over_time(chosen, xlabel=time_label(fit._sample.unit), ylabel=ylabel, ax=ax)
+
+
+def schoenfeld(
+    residuals: pd.Series,
+    scale: Floats,
+    regress: Callable[[Floats, Floats], tuple[Floats, Floats]],
+    constant: float | None,
+    unit: str | None,
+    ax: Any,
+) -> Any:
+    """Scaled residuals, indexed by time, against the transformed times ``scale``, with a natural spline.
+
+    ``regress`` takes the spline's basis at the events and on a grid, and gives the curve and its variance there.
+    A term of several columns has no one ``constant``: its residuals are multiples of its whole fitted effect.
+    """
+    grid = np.linspace(scale.min(), scale.max(), 100)
+    distinct = np.unique(scale)
+    df = min(3, len(distinct) - 1)
+    knots = np.quantile(distinct, np.arange(1, df) / df)
+    formula = "~ ns(x, knots = inner)" if df > 1 else "~ x"
+    spline = covariate_frame(formula, {"x": np.append(grid, scale)}, model="zph", context={"inner": knots})
+    shown, fitted = np.split(
+        np.column_stack([np.ones(len(grid) + len(scale)), spline.exog.dense()]), [len(grid)]
+    )
+    estimate, variance = regress(fitted, shown)
+    margin = normal_quantile(0.05) * np.sqrt(variance)
+    smooth = pd.DataFrame(
+        {"estimate": estimate, "lower": estimate - margin, "upper": estimate + margin}, grid
+    )
+    return plots.schoenfeld_residuals(
+        pd.Series(residuals.to_numpy(), scale),
+        smooth,
+        constant=1.0 if constant is None else constant,
+        ticks=_round_times(residuals.index.to_numpy(), scale),
+        xlabel=time_label(unit),
+        ylabel=f"{'Multiple of the fitted effect' if constant is None else 'Coefficient'} of {residuals.name}",
+        ax=ax,
+    )
+
+
+def _round_times(times: Floats, scale: Floats) -> pd.Series | None:
+    """Round times that lie about evenly on the transformed axis; None if that axis is time itself."""
+    if np.array_equal(times, scale):
+        return None
+    by_scale, by_time = scale.argsort(), times.argsort()
+    even = np.interp(np.linspace(scale.min(), scale.max(), 13)[1::2], scale[by_scale], times[by_scale])
+    # Each is rounded to at most a third of the gap to its nearer neighbour, so that their labels stay apart.
+    gaps = np.abs(np.diff(even))
+    nearest = np.maximum(np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps)), 1e-6 * np.ptp(times))
+    power = 10 ** np.floor(np.log10(nearest / 3))
+    step = power * np.where(nearest >= 15 * power, 5, 1)
+    rounded = np.unique(np.round(even / step) * step)
+    rounded = rounded[(rounded >= times.min()) & (rounded <= times.max())]
+    return pd.Series(rounded, np.interp(rounded, times[by_time], scale[by_time]))

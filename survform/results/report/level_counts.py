@@ -1,0 +1,105 @@
+"""What the publication table knows of each factor: its levels' counts, and which levels can be compared."""
+
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...formula import ModelFrame
+from ...formula.frame.subjects import head_counts
+from ...numerics.arrays.types import Ints
+from ...numerics.inference.covariance import finite_part
+
+if TYPE_CHECKING:
+    from ..inference.coefficients import CoefficientResults
+
+#: The key of the counts over all rows, which no term has.
+_ALL = ""
+
+
+@dataclass(frozen=True)
+class LevelCounts:
+    """For each term that is one factor, the subjects and the events at each of its levels.
+
+    A frequency weight counts that many times. A count is None if a saved file left it out.
+    """
+
+    rows: dict[str, list[int | None]]
+    events: dict[str, list[int | None]]
+    #: Whether ``rows`` counts stretches of follow-up, for want of an ``id`` that says whose they are.
+    start_stop: bool
+    #: For the `entangled` factors, a code for each level. Only levels that share one can be compared.
+    groups: dict[str, list[int]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, frame: ModelFrame) -> "LevelCounts":
+        return cls.tallied(frame).rounded()
+
+    @classmethod
+    def tallied(cls, frame: ModelFrame) -> "LevelCounts":
+        """The counts before they are `rounded`, which add up over the parts of a frame."""
+        failing, levels = (frame.response.status > 0) * frame.sampling.counts, frame.design.levels
+
+        def tally(codes: Ints, size: int) -> list[Any]:
+            return [head_counts(frame, codes, size).tolist(), np.bincount(codes, failing, size).tolist()]
+
+        cells = {term: tally(frame.level_codes[term], len(levels[term])) for term in levels}
+        cells[_ALL] = tally(np.zeros(len(failing), dtype=np.intp), 1)
+        return cls(
+            {term: rows for term, (rows, _) in cells.items()},
+            {term: events for term, (_, events) in cells.items()},
+            frame.response.start is not None and frame.sampling.id is None,
+        )
+
+    def rounded(self) -> "LevelCounts":
+        """The counts as whole numbers. A level with any weight has at least 1."""
+        rows, events = (
+            {term: np.ceil(np.array(cells) - 1e-6).astype(int).tolist() for term, cells in counts.items()}
+            for counts in (self.rows, self.events)
+        )
+        return replace(self, rows=rows, events=events)
+
+    def without_cells_under(self, fewest: int) -> "LevelCounts":
+        """Leave out the counts of the levels with so few subjects, and of the next smallest.
+
+        The totals would otherwise tell what is missing.
+        """
+        rows, events = dict(self.rows), dict(self.events)
+        for term in rows.keys() - {_ALL}:
+            sizes = np.array(rows[term])
+            if small := np.count_nonzero((sizes > 0) & (sizes < fewest)):
+                hidden = np.argsort(sizes, kind="stable")[np.count_nonzero(sizes == 0) :][: small + 1]
+                for counts in (rows, events):
+                    counts[term] = [None if k in hidden else count for k, count in enumerate(counts[term])]
+        return replace(self, rows=rows, events=events)
+
+    @property
+    def totals(self) -> list[int]:
+        """The two counts over all rows; empty in format 1, which counted plain rows."""
+        return [count or 0 for count in self.rows.get(_ALL, []) + self.events.get(_ALL, [])]
+
+    def entangled(self, fit: "CoefficientResults", term: str) -> bool:
+        """Whether a factor has more aliased columns than its empty levels explain."""
+        return bool(
+            np.isnan(fit._record.params[list(fit._design.terms[term])]).sum() > self.rows[term].count(0)
+        )
+
+
+def comparable_levels(fit: "CoefficientResults", counts: LevelCounts) -> dict[str, list[int]]:
+    """The `LevelCounts.groups` of a fit.
+
+    An aliased column leaves a direction in which the coefficients can move without changing the likelihood.
+    Two levels can be compared if that moves both alike. The reference is cut off like any other level when,
+    for instance, it is a stratum of its own, or is the "never" of a factor beside an indicator of "ever".
+    """
+    terms = [term for term in fit._design.levels if counts.entangled(fit, term)]
+    if not terms:
+        return {}
+    inverse, information, groups = finite_part(fit._record.model_covariance), fit._information(), {}
+    for term in terms:
+        columns = np.array(fit._design.terms[term])
+        aliased = np.isnan(fit._record.params[columns])
+        free = np.eye(len(columns))[:, aliased] - inverse[columns] @ information[:, columns[aliased]]
+        moves = (fit._design.contrasts(term) @ free).round(4) + 0.0
+        groups[term] = np.unique(moves, axis=0, return_inverse=True)[1].ravel().tolist()
+    return groups

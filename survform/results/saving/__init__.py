@@ -1,0 +1,1 @@
+"""The saved file, and the blurring that makes it safe to share."""

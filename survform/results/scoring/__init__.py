@@ -1,0 +1,1 @@
+"""Scores of a fitted regression on rows that it has not seen."""

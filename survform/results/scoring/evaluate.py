@@ -1,0 +1,182 @@
+"""Score a fitted regression on rows that it has not seen."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...errors import DataError, warn
+from ...metrics.brier import BrierSums, gains, reference_scores
+from ...metrics.calibration_distribution import probability_bounds, uniformity
+from ...metrics.calibration_groups import Calibration, calibrate
+from ...numerics.inference.tails import check_alpha
+from ..report.summary import Summarised, Summary, Table, p_value
+from .holdout import Holdout
+from .predictions import Predictions
+from .scored_rows import read_test
+
+_BINS = 10
+# A calibration group needs some tens of rows for its Kaplan-Meier estimate to mean much.
+_ROWS_PER_GROUP = 25
+
+
+class Evaluation(Summarised):
+    """A model's scores on held-out rows. ``evaluation["concordance"]`` gives one estimate.
+
+    Attributes
+    ----------
+    table : DataFrame
+        ``estimate``, ``se``, ``lower`` and ``upper`` of ``concordance``, ``uno``, ``integrated_brier`` and
+        ``integrated_gain``; then of ``brier(t)``, ``brier_gain(t)`` and ``auc(t)`` at each horizon.
+    brier : DataFrame
+        By time: the Brier score of the ``model`` and of ``kaplan_meier``, and the ``gain``.
+    calibration : Calibration or None
+        At the middle horizon.
+    d_calibration : Calibration or None
+    nobs, nevents, n_dropped : int
+        The rows scored, their events, and the incomplete rows that were left out.
+    notes : tuple of str
+        What was not scored, and why.
+    """
+
+    table: pd.DataFrame
+    brier: pd.DataFrame
+    calibration: Calibration | None
+    d_calibration: Calibration | None
+    nobs: int
+    nevents: int
+    n_dropped: int
+    notes: tuple[str, ...]
+    formula: str
+    unit: str | None
+    alpha: float
+
+    def __init__(self, **parts: Any) -> None:
+        vars(self).update(parts)
+
+    def __getitem__(self, metric: str) -> float:
+        return float(self.table.estimate[metric])
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the Brier score over time beside Kaplan-Meier's, and return the axes; see also `calibration`."""
+        from ...plots import brier_scores, canvas
+
+        if self.brier.empty:
+            raise DataError(f"There is no Brier score to draw. {' '.join(self.notes)}")
+        scores, xlabel = self.brier["model"].rename("Model"), canvas.time_label(self.unit)
+        return brier_scores(scores, reference=self.brier["kaplan_meier"], xlabel=xlabel, ax=ax)
+
+    def summary(self) -> Summary:
+        """The scores as a report would show them."""
+        dropped = f"{self.n_dropped:,} dropped as incomplete" if self.n_dropped else "none dropped"
+        facts = [("Formula:", self.formula), ("Rows:", f"{self.nobs:,} scored, {dropped}")]
+        facts.append(("Events:", f"{self.nevents:,}"))
+        if len(times := self.brier.index) > 1:
+            facts.append(
+                ("Times:", f"{len(times)} from {times[0]:g} to {times[-1]:g} {self.unit or ''}".strip())
+            )
+        tests = [
+            (
+                "D-calibration:" if test.time is None else f"Calibration at {test.time:g}:",
+                f"chi-square {test.statistic:.2f} on {test.df:.4g} df, p = {p_value(test.pvalue)}",
+            )
+            for test in (self.calibration, self.d_calibration)
+            if test is not None
+        ]
+        table = Table.from_frame(self.table, f"Scores with {100 * (1 - self.alpha):g}% intervals")
+        return Summary("Evaluation", facts, [table], tests, self.notes)
+
+
+def evaluate(
+    fit: Any,
+    test: Any,
+    times: Any = None,
+    *,
+    horizons: Any = None,
+    weights: Any = None,
+    weight_type: str = "auto",
+    id: Any = None,
+    cluster: Any = None,
+    alpha: float = 0.05,
+) -> Evaluation:
+    """Score a fit's ranking, accuracy and calibration on new rows, with intervals.
+
+    The intervals describe the sampling of these rows, for this one fit. Predictions are made in blocks, so
+    memory does not grow with rows × times.
+
+    Parameters
+    ----------
+    fit : a fitted regression
+    test : frame
+        The covariates and the response. Incomplete rows are left out, and counted.
+    times : array, optional
+        The Brier score is integrated over these, and Uno's C counts the events up to the last. By default 60
+        from the 2nd to the 90th percentile of the test times, within the training follow-up.
+    horizons : array, optional
+        Where the Brier score and the AUC are reported. By default ``times`` if those are given, and otherwise
+        the quartiles of the event times.
+    weights, id, cluster : column name, expression, array or False, optional
+        Case weights; the subject of each row; groups of correlated rows, or else the subjects. By default
+        they are the fit's own, read from ``test``; False leaves one out.
+    weight_type : {"auto", "frequency", "sampling"}
+        Frequencies give the scores and intervals of repeated rows. By default whole numbers are frequencies,
+        unless the fit's were sampling weights.
+    alpha : float
+        The intervals have the level 1 − ``alpha``.
+
+    Examples
+    --------
+    >>> import survform as sf
+    >>> gbsg = sf.datasets.load("gbsg")
+    >>> fit = sf.coxph("Surv(rfstime, status) ~ age + log1p(nodes)", gbsg[::2])
+    >>> round(fit.evaluate(gbsg[1::2])["concordance"], 2)
+    0.66
+    """
+    check_alpha(alpha)
+    holdout, (predictions,), n_dropped = read_test(
+        [fit], test, times, horizons, weights, id, cluster, weight_type
+    )
+    y, brier = holdout.y, holdout.brier(predictions)
+    table = holdout.intervals(alpha).table(holdout.scores(predictions, brier))
+    calibration, d_calibration = _calibrations(holdout, predictions, alpha)
+    for message in holdout.warnings:
+        warn(message)
+    return Evaluation(
+        table=table,
+        brier=_brier_curve(brier),
+        calibration=calibration,
+        d_calibration=d_calibration,
+        nobs=len(y),
+        nevents=int((y.status > 0).sum()),
+        n_dropped=n_dropped,
+        notes=(*holdout.notes, *holdout.warnings),
+        formula=fit._design.formula,
+        unit=y.unit,
+        alpha=alpha,
+    )
+
+
+def _brier_curve(sums: BrierSums | None) -> pd.DataFrame:
+    names = ["model", "kaplan_meier", "gain"]
+    if sums is None:
+        return pd.DataFrame(np.empty((0, 3)), pd.Index([], float, name="time"), names)
+    columns = [sums.scores, reference_scores(sums.outcomes), gains(sums.outcomes, sums.scores)]
+    return pd.DataFrame(np.column_stack(columns), pd.Index(sums.outcomes.times, name="time"), names)
+
+
+def _calibrations(
+    holdout: Holdout, predictions: Predictions, alpha: float
+) -> tuple[Calibration | None, Calibration | None]:
+    y, sampling = holdout.y, holdout.sampling
+    if holdout.grid is None and y.kind == "counting":
+        return None, None
+    whole = uniformity(
+        *probability_bounds(y, sampling.counts, predictions.survival_at, predictions.ends), sampling, _BINS
+    )
+    if holdout.horizons is None or not holdout.horizons.two_sided.any():
+        return None, whole
+    times = holdout.horizons.times[holdout.horizons.two_sided]
+    time = float(times[len(times) // 2])
+    predicted = predictions.survival_at(np.full(len(y), time))
+    groups = int(np.clip(sampling.counts.sum() // _ROWS_PER_GROUP, 1, _BINS))
+    return calibrate(y, predicted, time, sampling, groups, alpha), whole

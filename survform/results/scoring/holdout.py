@@ -1,0 +1,175 @@
+"""Held-out rows, the times at which they are scored, and their scores."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...checks import as_array, read_times
+from ...errors import DataError
+from ...formula import Sampling
+from ...metrics.brier import BrierSums
+from ...metrics.harrell_uno import NO_PAIRS, pairs_of, score_pairs
+from ...metrics.inputs import several_rows
+from ...metrics.outcomes import Outcomes
+from ...metrics.quantiles import quantiles
+from ...metrics.scorecard import concordances, integrated_scores, scores_by_time
+from ...metrics.uncertainty import Score, ScoreIntervals
+from ...numerics.arrays.grouped import ranks
+from ...numerics.arrays.types import Floats, Ints
+from ...numerics.risk.ties import tie_to
+from ...surv import Surv
+from .predictions import Predictions
+
+_N_TIMES, _QUANTILES = 60, (0.02, 0.9)
+
+
+class Holdout:
+    """The rows that models are scored on, the times at which they are, and notes on what cannot be scored.
+
+    Parameters
+    ----------
+    y, sampling
+        Complete, checked rows.
+    strata
+        For each model, its stratum of each row, or None.
+    times, horizons
+        As :func:`evaluation.evaluate` takes them; ``horizons=()`` scores no single time.
+    end
+        The time that default times stay within.
+    """
+
+    def __init__(
+        self,
+        y: Surv,
+        sampling: Sampling,
+        *,
+        strata: Sequence[Ints | None],
+        times: Any,
+        horizons: Any,
+        end: float,
+    ) -> None:
+        self.y, self.sampling, weights = y, sampling, sampling.weights
+        self.notes: list[str] = []
+        #: The notes that explain a NaN or a departure from what was asked, and so are given as warnings too.
+        self.warnings: list[str] = []
+        self.grid: Outcomes | None = None
+        self.horizons: Outcomes | None = None
+        self._choose_pairs(strata)
+        if weights is not None:
+            self.notes.append(
+                f"The scores are weighted; the weights add to {weights.sum():,.6g}, and are read as "
+                f"{'frequency' if sampling.frequencies else 'sampling'} weights."
+            )
+        asked = times is not None or (horizons is not None and as_array("horizons", horizons).size > 0)
+        if obstacle := _obstacle(y, sampling):
+            (self.warnings if asked else self.notes).append(obstacle)
+            return
+        grid = _default_times(y, sampling.counts, end) if times is None else np.unique(read_times(times))
+        self.grid = Outcomes(y, grid, weights)
+        horizons = times if horizons is None else horizons
+        if horizons is None:
+            horizons = _default_horizons(y, sampling.counts, grid)
+        if as_array("horizons", horizons).size:
+            self.horizons = Outcomes(y, np.unique(read_times(horizons, "horizons")), weights)
+        reasons = self.grid.reasons() + (self.horizons.reasons("AUC and the gain") if self.horizons else [])
+        self.warnings += dict.fromkeys(reasons)
+
+    def _choose_pairs(self, strata: Sequence[Ints | None]) -> None:
+        """Compare within strata, as R does, if all models have the same; otherwise compare all pairs."""
+        self.across = not all(_same_partition(strata[0], other) for other in strata[1:])
+        self.strata = None if self.across else strata[0]
+        if self.across:
+            self.notes.append(
+                "The models' strata differ, so the concordance is over all pairs, and a stratified model ranks "
+                "rows by their restricted mean survival."
+            )
+        elif self.strata is not None:
+            self.notes.append(
+                "The concordance compares rows within strata; the other scores use whole curves."
+            )
+
+    def brier(self, predictions: Predictions) -> BrierSums | None:
+        """The Brier score over the times, if it is defined for this response."""
+        if self.grid is None:
+            return None
+        last = max(self.grid.times[-1], self.horizons.times[-1] if self.horizons else -np.inf)
+        if short := int((tie_to(predictions.ends, np.array([last])) < last).sum()):
+            note = f"For {short:,} row(s) the training follow-up ends before time {last:g}; their curves stay level."
+            (self.warnings if short == len(self.y) else self.notes).append(note)
+        return predictions.forecast.brier(self.grid)
+
+    def intervals(self, alpha: float, inflation: float = 1.0) -> ScoreIntervals:
+        """The rule for the scores' errors and limits."""
+        return ScoreIntervals(self.sampling, self.y.event, alpha, inflation)
+
+    def risk(self, predictions: Predictions) -> Floats:
+        """The score by which the model ranks the rows."""
+        return predictions.risk(float(self.y.time.max()) if self.across else None)
+
+    def rank_scores(self, risk: Floats, strata: Ints | None) -> dict[str, Score]:
+        """The concordances over the pairs that share a stratum."""
+        return concordances(
+            self.y, risk, self.sampling.weights, strata, None if self.grid is None else self.grid.times[-1]
+        )
+
+    def concordance(self, risk: Floats, rows: Ints) -> float:
+        """Harrell's C among some of the rows."""
+        weights = None if self.sampling.weights is None else self.sampling.weights[rows]
+        strata = None if self.strata is None else self.strata[rows]
+        return score_pairs(pairs_of(self.y[rows], weights, strata), risk[rows]).estimate
+
+    def scores(self, predictions: Predictions, brier: BrierSums | None) -> Iterator[tuple[str, Score]]:
+        """Every score in turn, so that the influence of only one need be held."""
+        ranked = self.rank_scores(self.risk(predictions), self.strata)
+        if np.isnan(ranked["concordance"].estimate):
+            self.warnings.append(NO_PAIRS)
+        yield from ranked.items()
+        if brier is not None:
+            yield from integrated_scores(brier).items()
+        if self.horizons is not None:
+            yield from scores_by_time(self.horizons, predictions.forecast)
+
+
+def _obstacle(y: Surv, sampling: Sampling) -> str | None:
+    """Why the scores of whole curves are not defined, if they are not."""
+    if y.kind in ("left", "interval"):
+        return f"The Brier score and the AUC are not defined for {y.kind}-censored data."
+    if reason := several_rows(y, sampling):
+        independent = ", and errors treat rows as independent" * (sampling.units is None)
+        return (
+            f"{reason}. No one curve predicts a subject with several rows, so the "
+            f"Brier score and AUC are left out{independent}."
+        )
+    return None
+
+
+def _default_times(y: Surv, counts: Floats, end: float) -> Floats:
+    first, last = quantiles(y.time, counts, _QUANTILES)
+    if first > end:
+        raise DataError(
+            f"Nearly all the times to score are past {end:g}, where the training follow-up ends. "
+            "Check that both are in one unit, or choose times=."
+        )
+    return np.unique(np.linspace(first, min(last, end), _N_TIMES))
+
+
+def _default_horizons(y: Surv, counts: Floats, grid: Floats) -> Floats:
+    """The quartiles of the event times within the grid, rounded up to about three digits of its span."""
+    events = y.event & (y.time <= grid[-1]) & (counts > 0)
+    if not events.any():
+        return np.empty(0)
+    quartiles = quantiles(y.time[events], counts[events], [0.25, 0.5, 0.75], interpolate=False)
+    scale = 10.0 ** max(2 - np.floor(np.log10(np.ptp(grid) or 1)), 0)
+    return np.minimum(np.ceil(np.round(quartiles * scale, 6)) / scale, grid[-1])
+
+
+def _same_partition(first: Ints | None, second: Ints | None) -> bool:
+    if first is None or second is None:
+        return first is second
+    return len(ranks(first)[0]) == len(ranks(second)[0]) == len(ranks(crossed(first, second))[0])
+
+
+def crossed(first: Ints, second: Ints | None) -> Ints:
+    """A code for each combination of two codes."""
+    return first if second is None else first.astype(np.int64) * (int(second.max()) + 1) + second

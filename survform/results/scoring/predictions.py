@@ -1,0 +1,94 @@
+"""The predictions of fitted models on held-out rows, made block by block."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...formula import Covariates
+from ...metrics.scorecard import Forecast
+from ...numerics.arrays.blocks import map_blocks, row_blocks
+from ...numerics.arrays.types import Floats, Ints
+from ...numerics.risk.ties import tie_to
+
+_Reading = Callable[[Any, Covariates, slice | Ints], Floats]
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A fit with the covariates of the held-out rows that it predicts; ``rows`` is None for all of them."""
+
+    fit: Any
+    covariates: Covariates
+    rows: Ints | None = None
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """One model's predictions of all the held-out rows, from one fit or from a fit for each fold."""
+
+    pieces: Sequence[Piece]
+
+    def blocks(self, width: int) -> list[tuple[Piece, slice]]:
+        return [
+            (piece, block)
+            for piece in self.pieces
+            for block in row_blocks(len(piece.covariates.index), max(2 * width, piece.fit._curve_width))
+        ]
+
+    def by_row(self, read: _Reading) -> Floats:
+        """``read(fit, covariates, rows)`` over the blocks: one number for each row."""
+        result = np.empty(sum(len(piece.covariates.index) for piece in self.pieces))
+
+        def fill(block: tuple[Piece, slice]) -> None:
+            rows, values = _read(block, read)
+            result[rows] = values
+
+        map_blocks(fill, self.blocks(1))
+        return result
+
+    def survival_at(self, times: Floats) -> Floats:
+        """Each row's survival at its own time."""
+        return self.by_row(lambda fit, part, rows: _survival(fit, part, times[rows, None])[:, 0])
+
+    def risk(self, horizon: float | None) -> Floats:
+        """The models' risk scores. Given a horizon, a stratified fit ranks by its restricted mean instead."""
+
+        def read(fit: Any, part: Covariates, _: object) -> Floats:
+            if horizon is None or part.strata is None:
+                return fit._risk(part)
+            return -fit._curves(part).area(np.array([-np.inf]), horizon)
+
+        return self.by_row(read)
+
+    @cached_property
+    def ends(self) -> Floats:
+        """The last time at which each row's curve is known."""
+
+        def read(fit: Any, part: Covariates, _: object) -> Floats:
+            # Without strata all rows share an end, which one row tells.
+            return np.ravel(fit._curves(part[:1] if part.strata is None else part).end)
+
+        return self.by_row(read)
+
+    @property
+    def forecast(self) -> Forecast:
+        def survival(block: tuple[Piece, slice], times: Floats) -> tuple[slice | Ints, Floats]:
+            return _read(block, lambda fit, part, _: _survival(fit, part, times[None, :]))
+
+        return Forecast(self.blocks, survival)
+
+
+def _read(block: tuple[Piece, slice], read: _Reading) -> tuple[slice | Ints, Floats]:
+    piece, part = block
+    rows = part if piece.rows is None else piece.rows[part]
+    # Extreme covariates overflow to a hazard of infinity, which is the right limit.
+    with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
+        return rows, read(piece.fit, piece.covariates[part], rows)
+
+
+def _survival(fit: Any, part: Covariates, times: Floats) -> Floats:
+    cumhaz = fit._curves(part).cumhaz(tie_to(times, fit._step_times))
+    return np.exp(np.negative(cumhaz, out=cumhaz), out=cumhaz)
