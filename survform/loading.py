@@ -8,7 +8,7 @@ from typing import Any
 
 from .errors import DataError, SurvformError
 from .formula import Design
-from .results.saving import archive
+from .results.saving import archive, schema
 
 # Imported only when a file asks for them; a file can name no other class.
 _KINDS = {
@@ -41,8 +41,9 @@ def load(
             result_type = pkgutil.resolve_name(_KINDS[kind])
             design = Design.from_state(contents["design"], context=context, trusted=trusted)
             parts = {
-                name: archive.restore(hint, contents[name.lstrip("_")])
-                for name, hint in result_type._saved.items()
+                name: archive.restore(result_type._saved[name], contents[key], keys)
+                for key, (name, keys) in schema.KINDS[kind].items()
+                if key != "design"
             }
             result = result_type._without_rows(_design=design, **parts)
             result._check_whole()

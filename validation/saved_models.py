@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import survform as sf
-from survform.results.saving.archive import FORMAT
+from survform.results.saving.schema import FORMAT
 
 _TERMS = "ns(age, 2) + scale(karno) + celltype * factor(prior)"
 _FORMULA = f"Surv(time, status) ~ {_TERMS}"

@@ -161,9 +161,7 @@ def column_state(column: Column) -> list[Any]:
 
 def restore_column(state: list[Any]) -> Column:
     """The inverse of `column_state`."""
-    kind, values, name, levels, ordered, *rest = state
-    # Format 1 took every date in UTC.
-    zone = rest[0] if rest else "UTC" if kind == "date" else None
+    kind, values, name, levels, ordered, zone = state
     check_choice("kind", kind, KIND_WORDS)
     return Column(
         kind, restore_array(values), str(name), restore_array(levels), bool(ordered), zone=zone and str(zone)

@@ -4,7 +4,6 @@
 ``{"$array": [dtype, shape, offset]}``, which points into the member ``arrays.bin``.
 """
 
-import dataclasses
 import json
 import math
 import os
@@ -20,16 +19,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import DataError, TooLargeError
+from .schema import FORMAT, KINDS, Keys, migrated
 
-FORMAT = 2
 #: The most that each member may unpack to, in bytes.
 LIMITS = {"model.json": 2**26, "arrays.bin": 2**31}
-#: What format 1 means by leaving out a part that was added since.
-_NEW_IN_2 = {"last_stretch": None, "blur": None}
 _DTYPES = ("|b1", "|i1", "<i2", "<i4", "<i8", "|u1", "<f4", "<f8")
 
 
-def write(path: str | os.PathLike[str], kind: str, contents: dict[str, Any]) -> None:
+def write(path: str | os.PathLike[str], kind: str, parts: dict[str, Any]) -> None:
     """Write the file under a temporary name and rename it, so that a failure leaves the old one whole."""
     arrays = bytearray()
 
@@ -40,17 +37,10 @@ def write(path: str | os.PathLike[str], kind: str, contents: dict[str, Any]) -> 
             dtype, offset = value.dtype.newbyteorder("<"), len(arrays)
             arrays.extend(value.astype(dtype).tobytes() + bytes(-value.nbytes % 8))
             return {"$array": [dtype.str, value.shape, offset]}
-        if hasattr(value, "from_state"):
-            return value.state()
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        raise TypeError(f"the schema has no keys for a {type(value).__name__}")
 
     text = json.dumps(
-        {
-            "survform": FORMAT,
-            "kind": kind,
-            "contents": {name.lstrip("_"): part for name, part in contents.items()},
-        },
-        default=encode,
+        {"survform": FORMAT, "kind": kind, "contents": _keyed(parts, KINDS[kind])}, default=encode
     )
     members: dict[str, bytes | bytearray] = {"model.json": text.encode(), "arrays.bin": arrays}
     _check_sizes(path, {name: len(data) for name, data in members.items()})
@@ -73,6 +63,16 @@ def write(path: str | os.PathLike[str], kind: str, contents: dict[str, Any]) -> 
         raise OSError(error.errno, error.strerror, os.fspath(path)) from error
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _keyed(value: Any, keys: Keys | None) -> Any:
+    """A record, and those within it, under the file's keys."""
+    if hasattr(value, "state"):
+        value = value.state()
+    if keys is None or value is None:
+        return value
+    fields = value if isinstance(value, dict) else vars(value)
+    return {key: _keyed(fields[name], inner) for key, (name, inner) in keys.items()}
 
 
 def read(file: typing.BinaryIO) -> tuple[str, dict[str, Any]]:
@@ -98,9 +98,7 @@ def read(file: typing.BinaryIO) -> tuple[str, dict[str, Any]]:
             f"{file.name} has format {document['survform']}, from a newer survform; this one reads formats up "
             f"to {FORMAT}. Upgrade survform to load it."
         )
-    return document["kind"], (_NEW_IN_2 if document["survform"] < 2 else {}) | {
-        name.lstrip("_"): part for name, part in document["contents"].items()
-    }
+    return document["kind"], migrated(document["contents"], document["survform"])
 
 
 def _check_sizes(path: str | os.PathLike[str], sizes: dict[str, int]) -> None:
@@ -112,7 +110,7 @@ def _check_sizes(path: str | os.PathLike[str], sizes: dict[str, int]) -> None:
             )
 
 
-def restore(hint: Any, value: Any) -> Any:
+def restore(hint: Any, value: Any, keys: Keys | None = None) -> Any:
     """Rebuild a value of the type ``hint`` from its saved form. The file never chooses a class."""
     origin, parts = typing.get_origin(hint) or hint, typing.get_args(hint)
     # Newer NumPy makes NDArray an alias of its own, which no longer resolves to the class.
@@ -121,12 +119,12 @@ def restore(hint: Any, value: Any) -> Any:
         return value
     if origin in (types.UnionType, typing.Union):
         options = [part for part in parts if part is not type(None)]
-        return restore(next((part for part in options if part is type(value)), options[0]), value)
-    if hasattr(hint, "from_state"):
-        return hint.from_state(value)
-    if isinstance(hint, type) and dataclasses.is_dataclass(hint):
-        hints = typing.get_type_hints(hint)
-        return hint(**{name: restore(hints[name], item) for name, item in value.items()})
+        return restore(next((part for part in options if part is type(value)), options[0]), value, keys)
+    if keys is not None:
+        if hasattr(hint, "from_state"):
+            return hint.from_state({keys[key][0]: item for key, item in value.items()})
+        hints, named = typing.get_type_hints(hint), [(*keys[key], item) for key, item in value.items()]
+        return hint(**{name: restore(hints[name], item, inner) for name, inner, item in named})
     if origin is dict:
         return {name: restore(parts[1], item) for name, item in value.items()}
     if origin in (tuple, list) and isinstance(value, list):

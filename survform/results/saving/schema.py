@@ -1,0 +1,84 @@
+"""The contents of a saved file: each kind's parts and each record's keys, beside their names in the code.
+
+A word in quotes is both the key in the file and the name in the code. ``key="name"`` is a key whose name in the
+code differs, and ``key=("name", keys)`` is one that holds a record. To rename a field, change only the name.
+The design's keys are spelled out in `formula.design.serialize`.
+"""
+
+from typing import Any
+
+FORMAT = 2
+#: For each key in the file, its name in the code and the keys of the record that it holds, if any.
+Keys = dict[str, tuple[str, "Keys | None"]]
+
+
+def _keys(same: str = "", /, **others: str | tuple[str, Keys]) -> Keys:
+    entries = {key: key for key in same.split()} | others
+    return {key: (entry, None) if isinstance(entry, str) else entry for key, entry in entries.items()}
+
+
+_EVERY_KIND = _keys(
+    design="_design",
+    sample=("_sample", _keys("nobs nevents n_dropped event_label unit total_weight arguments weight_type")),
+    concordance=("concordance", _keys("concordant discordant tied_risk tied_time tied_both se df")),
+    last_stretch=("_last_stretch", _keys("start stop")),
+    blur=("_blur", _keys("survival std_errs withheld")),
+)
+_COEFFICIENTS = _EVERY_KIND | _keys(level_counts=("_level_counts", _keys("rows events start_stop groups")))
+_ESTIMATE = _keys(
+    "params covariance model_covariance llf converged iterations robust n_clusters t_df", runaway="runaway"
+)
+
+_COX = _COEFFICIENTS | _keys(
+    record=("_record", _ESTIMATE | _keys("init ties")),
+    steps=("_steps", _keys("time bounds hazard anchor")),
+    reference=("_reference", _keys("means strata offset")),
+    at_start=("_at_start", _keys("llnull loglik score robust_score")),
+)
+_AFT_RECORD = _ESTIMATE | _keys("dist fixed_scale means status_counts time_range")
+
+_INTERVALS = _keys("time_points knots positions stepwise end")
+_MTLR_RECORD = _keys(
+    "weights centre scale quartiles C1 smooth normalize partial_credit candidates validation_losses llf "
+    "iterations converged",
+    intervals=("intervals", _INTERVALS),
+)
+_MTLR = _EVERY_KIND | _keys(
+    record=("_record", _MTLR_RECORD),
+    tests=("_tests", _keys("statistics df")),
+    errors=("_errors", _keys("values")),
+)
+
+_ARCHITECTURE = _keys("members inputs hidden outputs intervals activation")
+_OPTIONS = _keys("hidden activation dropout l2 ensemble epochs validation_fraction partial_credit seed")
+_NEURAL_RECORD = _keys(
+    "llf trend",
+    intervals=("intervals", _INTERVALS),
+    scaling=("scaling", _keys("centre factor knots heights")),
+    network=("network", _keys("arrays basis", architecture=("architecture", _ARCHITECTURE))),
+    options=("options", _OPTIONS),
+    history=("history", _keys("training validation kept_epoch converged")),
+    validation=("validation", _keys("nobs loss null_loss concordance")),
+)
+
+#: The parts of each kind of result. Their types are in the result class's ``_saved``.
+KINDS = {
+    "coxph": _COX,
+    "crr": _COX | _keys(causes=("_causes", _keys("name competing"))),
+    "survreg": _COEFFICIENTS | _keys("llnull", record=("_record", _AFT_RECORD)),
+    "mtlr": _MTLR,
+    "nmtlr": _EVERY_KIND | _keys(record=("_record", _NEURAL_RECORD)),
+}
+
+
+def migrated(contents: dict[str, Any], version: int) -> dict[str, Any]:
+    """An older file's contents as today's. A key that a record lacks takes its field's default."""
+    if version < 2:
+        contents = {key.lstrip("_"): part for key, part in contents.items()}
+        contents |= {"last_stretch": None, "blur": None}
+        contents["concordance"]["df"] = 0
+        # Format 1 took every date in UTC.
+        for memory in ("statistics", "inputs", "constants"):
+            for column in contents["design"][memory].values():
+                column.append("UTC" if column[0] == "date" else None)
+    return contents
