@@ -11,8 +11,8 @@ from ..numerics.arrays.types import Bools, Floats, Ints
 from ..numerics.risk.kaplan_meier import RiskTable, TimeGrid, ratio, tabulate
 from .event_grid import EventGrid
 from .jackknife import Changes, product_variance, sum_variance
-from .products import recurrence
-from .sample import CurveRows
+from .matrix_products import recurrence
+from .survfit_rows import CurveRows
 
 
 class AalenJohansen:

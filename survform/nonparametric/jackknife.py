@@ -14,7 +14,7 @@ from ..numerics.arrays.grouped import group_sums, ranks
 from ..numerics.arrays.segments import Segments
 from ..numerics.arrays.types import Floats, Ints
 from .event_grid import EventGrid
-from .products import range_products, recurrence
+from .matrix_products import range_products, recurrence
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 from ..errors import UnsupportedError
-from ..nonparametric.results import StateCurves, SurvivalCurves
-from ..nonparametric.testing import LogRankTest
+from ..nonparametric.survfit_results import StateCurves, SurvivalCurves
+from ..nonparametric.survdiff_model import LogRankTest
 from .counterpart import RELATIVE, ROW_ARGUMENTS, Cause, Counterpart, refuse
 from .translation import RCall
 

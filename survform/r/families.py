@@ -6,9 +6,9 @@ from ..aft.results import AFTResults
 from ..cox.results import CoxResults
 from ..errors import UnsupportedError
 from ..multitask.results import MTLRResults
-from ..nonparametric.recurrent import RecurrentCurves
-from ..nonparametric.results import StateCurves, SurvivalCurves
-from ..nonparametric.testing import LogRankTest
+from ..nonparametric.recurrent_events import RecurrentCurves
+from ..nonparametric.survfit_results import StateCurves, SurvivalCurves
+from ..nonparametric.survdiff_model import LogRankTest
 from . import curves, multitask, regressions
 from .counterpart import Counterpart
 

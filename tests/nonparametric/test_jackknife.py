@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from survform.nonparametric.aalen_johansen import AalenJohansen
-from survform.nonparametric.product_limit import ProductLimit
-from survform.nonparametric.products import range_products
-from survform.nonparametric.sample import CurveRows
+from survform.nonparametric.kaplan_meier import ProductLimit
+from survform.nonparametric.matrix_products import range_products
+from survform.nonparametric.survfit_rows import CurveRows
 
 ROWS = 24
 

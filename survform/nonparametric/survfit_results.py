@@ -13,8 +13,8 @@ from ..numerics.arrays.types import Bools, Floats, Ints
 from ..results.curves.survival import StepCurves
 from ..results.report.labels import with_groups
 from .aalen_johansen import AalenJohansen
-from .estimated import Estimated, at_first_use, by_curve
-from .product_limit import ProductLimit
+from .survfit_base import Estimated, at_first_use, by_curve
+from .kaplan_meier import ProductLimit
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

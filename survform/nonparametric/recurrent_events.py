@@ -9,8 +9,8 @@ from ..errors import UnsupportedError
 from ..numerics.arrays.types import Floats
 from ..numerics.inference.tails import normal_quantile
 from ..numerics.risk.kaplan_meier import ratio
-from .estimated import by_curve
-from .results import SurvivalCurves
+from .survfit_base import by_curve
+from .survfit_results import SurvivalCurves
 
 
 class RecurrentCurves(SurvivalCurves):

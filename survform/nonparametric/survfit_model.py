@@ -15,9 +15,9 @@ from ..formula.frame.subjects import unnamed_recurrences
 from ..formula.rlang.evaluate import Scope
 from ..numerics.risk.ties import tie_to
 from ..results.curves.bands import check_band
-from .assembly import from_time, state_curves_of, survival_curves_of
-from .histories import previous_rows, read_sample, with_states
-from .results import StateCurves, SurvivalCurves
+from .survfit_assembly import from_time, state_curves_of, survival_curves_of
+from .subject_histories import previous_rows, read_sample, with_states
+from .survfit_results import StateCurves, SurvivalCurves
 
 
 def survfit(

@@ -10,7 +10,7 @@ from ..formula import GroupFrame
 from ..formula.levels import as_factor, drop_unused, labels
 from ..numerics.arrays.intervals import by_subject_and_time
 from ..numerics.arrays.types import Bools, Ints
-from .sample import CurveRows
+from .survfit_rows import CurveRows
 
 ENTRY_STATE = "(s0)"
 

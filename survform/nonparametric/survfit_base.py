@@ -15,7 +15,7 @@ from ..numerics.inference.tails import normal_quantile
 from ..results.curves.base import Steps
 from ..results.report.labels import group_labels, with_groups
 from .aalen_johansen import AalenJohansen
-from .product_limit import ProductLimit
+from .kaplan_meier import ProductLimit
 
 
 def by_curve(values: Floats, factors: Floats, bounds: Ints | None = None) -> Floats:

@@ -12,12 +12,12 @@ from ..numerics.risk.kaplan_meier import RiskTable, TimeGrid
 from ..results.regression import Sample as Rows
 from ..results.report.labels import group_labels
 from .aalen_johansen import AalenJohansen
-from .competing import CompetingRisks
-from .estimated import small_sample_error
-from .product_limit import ProductLimit
-from .recurrent import RecurrentCurves
-from .results import StateCurves, SurvivalCurves
-from .sample import CurveRows
+from .competing_risks import CompetingRisks
+from .survfit_base import small_sample_error
+from .kaplan_meier import ProductLimit
+from .recurrent_events import RecurrentCurves
+from .survfit_results import StateCurves, SurvivalCurves
+from .survfit_rows import CurveRows
 
 
 def from_time(sample: CurveRows, frame: GroupFrame, start_time: float | None) -> CurveRows:

@@ -10,7 +10,7 @@ from ..numerics.arrays.types import Floats
 from ..numerics.risk.kaplan_meier import RiskTable, ratio, risk_table, tabulate
 from .event_grid import EventGrid
 from .jackknife import Changes, sum_variance
-from .sample import CurveRows
+from .survfit_rows import CurveRows
 
 
 @dataclass(frozen=True)

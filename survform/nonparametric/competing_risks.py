@@ -9,7 +9,7 @@ from ..numerics.risk.kaplan_meier import RiskTable, count_table
 from ..numerics.risk.tally import Tally, tally
 from .aalen_johansen import AalenJohansen
 from .event_grid import EventSteps
-from .sample import CurveRows
+from .survfit_rows import CurveRows
 
 
 class CompetingRisks(AalenJohansen):
