@@ -90,7 +90,7 @@ class FineGrayResults(CoxResults):
 
     def _complement(self, curves: StepCurves) -> "IncidenceComplements":
         parts = {field.name: getattr(curves, field.name) for field in fields(curves)}
-        parts["title"] = f"One minus the cumulative incidence of {self._causes.name}, from a Fine-Gray model"
+        parts["_title"] = f"One minus the cumulative incidence of {self._causes.name}, from a Fine-Gray model"
         return IncidenceComplements(**parts)
 
     def evaluate(self, test: Any, times: Any = None, **options: Any) -> Any:

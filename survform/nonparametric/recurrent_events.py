@@ -40,18 +40,18 @@ class RecurrentCurves(SurvivalCurves):
 
         if not incidence:
             return step_curves(self, ax, ylabel="Product limit over all events", **options)
-        if self.options["ctype"] == 2:
+        if self._options["ctype"] == 2:
             raise UnsupportedError("With ctype=2, cumhaz is not the mean number of events. Fit without it.")
         return step_curves(self, ax, columns=self._mean_events(), ylabel="Mean number of events", **options)
 
     def _printed(self, frame: pd.DataFrame) -> pd.DataFrame:
         names = {"cumhaz": "mean events", "cumhaz_se": "mean events se"}
-        return super()._printed(frame.rename(columns=names) if self.options["ctype"] == 1 else frame)
+        return super()._printed(frame.rename(columns=names) if self._options["ctype"] == 1 else frame)
 
     def _notes(self) -> list[str]:
         return [
             *super()._notes(),
             "As in R, survival is a product over all events, repeats included. It is not the chance of no event yet.",
             "For that, and the median time to the first event, fit the rows up to each subject's first event.",
-            *["cumhaz is the mean number of events per subject."] * (self.options["ctype"] == 1),
+            *["cumhaz is the mean number of events per subject."] * (self._options["ctype"] == 1),
         ]

@@ -36,9 +36,9 @@ class LogRankTest(Summarised):
         The rows used.
     """
 
-    frame: GroupFrame
+    _group_frame: GroupFrame
     rho: float
-    sums: RankSums
+    _sums: RankSums
     statistic: float
     df: int
     robust: bool
@@ -50,35 +50,40 @@ class LogRankTest(Summarised):
 
     @cached_property
     def _labels(self) -> pd.Index:
-        return group_labels(self.frame.grouping)
+        return group_labels(self._group_frame.grouping)
 
     @property
     def n(self) -> pd.Series:
         """The size of each group, in which a subject's start-stop rows count once if there is an ``id``."""
-        counts = head_counts(self.frame, self.frame.groups, len(self._labels), self.frame.sampling.counts > 0)
+        counts = head_counts(
+            self._group_frame,
+            self._group_frame.groups,
+            len(self._labels),
+            self._group_frame.sampling.counts > 0,
+        )
         return pd.Series(counts if (counts % 1).any() else counts.astype(int), self._labels)
 
     @property
     def observed(self) -> pd.Series:
         """Each group's events, weighted by S(t−)^rho."""
-        return pd.Series(self.sums.observed, self._labels, copy=True)
+        return pd.Series(self._sums.observed, self._labels, copy=True)
 
     @property
     def expected(self) -> pd.Series:
         """What ``observed`` would be on average if the groups did not differ."""
-        return pd.Series(self.sums.expected, self._labels, copy=True)
+        return pd.Series(self._sums.expected, self._labels, copy=True)
 
     @property
     def variance(self) -> pd.DataFrame:
         """The covariance of ``observed - expected``."""
-        return pd.DataFrame(self.sums.variance, self._labels, self._labels, copy=True)
+        return pd.DataFrame(self._sums.variance, self._labels, self._labels, copy=True)
 
     def table(self) -> pd.DataFrame:
         """A row for each group, with the columns that R prints and one for each grouping variable."""
-        return with_groups(self._printed(), self.frame.grouping)
+        return with_groups(self._printed(), self._group_frame.grouping)
 
     def _printed(self) -> pd.DataFrame:
-        sums = self.sums
+        sums = self._sums
         square = (sums.observed - sums.expected) ** 2
         columns = {"n": self.n, "observed": sums.observed, "expected": sums.expected}
         shares = {
@@ -92,9 +97,9 @@ class LogRankTest(Summarised):
         title = f"G-rho test, rho = {self.rho:g}" if self.rho else "Log-rank test"
         table = Table.from_frame(self._printed(), formats={"observed": count})
         test = [("Chi-squared:", str(ChiSquared(self.statistic, self.df)))]
-        facts = Sample.of(self.frame).facts(self.frame.design)
+        facts = Sample.of(self._group_frame).facts(self._group_frame.design)
         if self.robust:
-            facts.append(("Variance:", f"robust, over {describe_units(self.frame.sampling)}"))
+            facts.append(("Variance:", f"robust, over {describe_units(self._group_frame.sampling)}"))
         return Summary(title, facts, [table], test)
 
 

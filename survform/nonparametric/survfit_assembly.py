@@ -13,9 +13,9 @@ from ..results.regression import Sample as Rows
 from ..results.report.labels import group_labels
 from .aalen_johansen import AalenJohansen
 from .competing_risks import CompetingRisks
-from .survfit_base import small_sample_error
 from .kaplan_meier import ProductLimit
 from .recurrent_events import RecurrentCurves
+from .survfit_base import small_sample_error
 from .survfit_results import StateCurves, SurvivalCurves
 from .survfit_rows import CurveRows
 
@@ -58,7 +58,7 @@ def _layout(
         "robust": df is not None,
         "df": np.full(count, np.inf) if df is None else df,
         "unit": frame.response.unit,
-        "facts": [*_describe(sample, frame, origin), ("Variance:", variance)],
+        "_facts": [*_describe(sample, frame, origin), ("Variance:", variance)],
     }
 
 
@@ -74,7 +74,7 @@ def _describe(sample: CurveRows, frame: GroupFrame, origin: float) -> list[tuple
 
 def survival_curves_of(sample: CurveRows, origin: float | None, shared: dict[str, Any]) -> SurvivalCurves:
     """The curves of one kind of event, which may recur."""
-    frame, options, event = shared["frame"], shared["options"], shared["frame"].response.event
+    frame, options, event = shared["_group_frame"], shared["_options"], shared["_group_frame"].response.event
     if origin is None:
         origin = 0.0 if sample.start is None else min(float(sample.start.min()), 0.0)
     robust = frame.sampling.needs_robust(event) if options["robust"] is None else options["robust"]
@@ -88,8 +88,8 @@ def survival_curves_of(sample: CurveRows, origin: float | None, shared: dict[str
     if sample.followed_after_event():
         kind, title = RecurrentCurves, "Recurrent events"
     return kind(
-        title=title,
-        estimator=estimator,
+        _title=title,
+        _estimator=estimator,
         n_risk=table.n_risk[sample.reported],
         n_event=table.n_event[sample.reported],
         survival=estimates["survival"],
@@ -130,7 +130,7 @@ def state_curves_of(
     start_time: float | None,
     shared: dict[str, Any],
 ) -> StateCurves:
-    frame = shared["frame"]
+    frame = shared["_group_frame"]
     sample, founders, origin = _founding(whole, frame, previous, start_time)
     kind = CompetingRisks if CompetingRisks.suits(whole) else AalenJohansen
     estimator = kind(sample, len(states), founders, from_time(whole, frame, None))
@@ -143,5 +143,5 @@ def state_curves_of(
     if start_time is None and sample.start is not None:
         layout["n"] = np.bincount(frame.groups)
     return StateCurves(
-        title="Aalen-Johansen curves", estimator=estimator, states=states, **estimates, **layout, **shared
+        _title="Aalen-Johansen curves", _estimator=estimator, states=states, **estimates, **layout, **shared
     )

@@ -34,7 +34,7 @@ def at_first_use(name: str) -> Any:
     """The estimator's array ``name``, which is worked out only if it is asked for."""
 
     def read(curves: "Estimated") -> Floats:
-        values = getattr(curves.estimator, name)[curves.estimator.sample.reported]
+        values = getattr(curves._estimator, name)[curves._estimator.sample.reported]
         return locked(
             small_sample_error(values, curves.df, curves.bounds) if name.endswith("_se") else values
         )
@@ -43,7 +43,7 @@ def at_first_use(name: str) -> Any:
 
 
 def _labels(curves: "Estimated") -> pd.Index:
-    return group_labels(curves.frame.grouping)
+    return group_labels(curves._group_frame.grouping)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -62,14 +62,14 @@ class Estimated(Steps):
         The degrees of freedom of the limits: one less than the clusters where those are few, and else infinite.
     """
 
-    observed = True
+    _observed = True
 
     labels: pd.Index = field(init=False, default=cached_property(_labels))
-    frame: GroupFrame
-    options: Mapping[str, Any]
+    _group_frame: GroupFrame
+    _options: Mapping[str, Any]
     robust: bool
     df: Floats
-    estimator: ProductLimit | AalenJohansen
+    _estimator: ProductLimit | AalenJohansen
 
     @property
     def nobs(self) -> int:
@@ -79,17 +79,17 @@ class Estimated(Steps):
     @property
     def nevents(self) -> int:
         """The number of rows with an event."""
-        return int(self.estimator.sample.event.sum())
+        return int(self._estimator.sample.event.sum())
 
     def _at_risk(self, times: Floats) -> Floats:
-        sample = self.estimator.sample
+        sample = self._estimator.sample
         if sample.start is None:
             return super()._at_risk(times)
         return sample.at_risk(times, self.n_risk[0].size).reshape(-1, len(times), *self.n_risk.shape[1:])
 
     @cached_property
     def _pooled_times(self) -> Floats:
-        sample = self.estimator.sample
+        sample = self._estimator.sample
         return np.sort(self.time) if sample.start is None else np.union1d(sample.start, sample.time)
 
     @cached_property
@@ -122,7 +122,7 @@ class Estimated(Steps):
 
     def _sizes(self) -> dict[str, Any]:
         """As in R's print, the subjects or the weight at risk stand beside the rows, where they differ."""
-        frame, name = self.frame, "n"
+        frame, name = self._group_frame, "n"
         if frame.sampling.id is not None:
             used = (frame.response.time >= self.origin[0]) & (frame.sampling.counts > 0)
             n = head_counts(frame, frame.groups, len(self.n), used, by_id=True)
@@ -132,11 +132,11 @@ class Estimated(Steps):
         return {"n": n} if (n == self.n).all() else {"records": self.n, name: n}
 
     def _frame(self, curves: Ints, columns: dict[str, Floats]) -> pd.DataFrame:
-        return with_groups(super()._frame(curves, columns), self.frame.grouping, curves)
+        return with_groups(super()._frame(curves, columns), self._group_frame.grouping, curves)
 
     def _printed(self, frame: pd.DataFrame) -> pd.DataFrame:
         # The curve's label already says what the last columns, those of the grouping variables, do.
-        grouping = self.frame.grouping
+        grouping = self._group_frame.grouping
         return super()._printed(frame if grouping is None else frame.iloc[:, : -len(grouping.parts)])
 
     def _notes(self) -> list[str]:

@@ -15,8 +15,8 @@ from ..formula.frame.subjects import unnamed_recurrences
 from ..formula.rlang.evaluate import Scope
 from ..numerics.risk.ties import tie_to
 from ..results.curves.bands import check_band
-from .survfit_assembly import from_time, state_curves_of, survival_curves_of
 from .subject_histories import previous_rows, read_sample, with_states
+from .survfit_assembly import from_time, state_curves_of, survival_curves_of
 from .survfit_results import StateCurves, SurvivalCurves
 
 
@@ -105,7 +105,7 @@ def survfit(
     )
     options: dict[str, Any] = {"robust": robust, "stype": stype, "ctype": ctype, "start_time": start_time}
     options["istate"] = istate if istate is None or isinstance(istate, str) else ARRAY
-    shared = {"frame": frame, "options": options, "conf_type": conf_type, "conf_int": conf_int}
+    shared = {"_group_frame": frame, "_options": options, "conf_type": conf_type, "conf_int": conf_int}
     previous = previous_rows(frame)
     sample = read_sample(frame, previous)
     if start_time is not None:

@@ -13,33 +13,33 @@ from ..numerics.arrays.types import Bools, Floats, Ints
 from ..results.curves.survival import StepCurves
 from ..results.report.labels import with_groups
 from .aalen_johansen import AalenJohansen
-from .survfit_base import Estimated, at_first_use, by_curve
 from .kaplan_meier import ProductLimit
+from .survfit_base import Estimated, at_first_use, by_curve
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class SurvivalCurves(Estimated, StepCurves):
     """Kaplan-Meier and Nelson-Aalen curves by group; see :class:`StepCurves` for the members."""
 
-    estimator: ProductLimit
+    _estimator: ProductLimit
     n_censor: Floats = field(init=False, default=at_first_use("n_censor"))
     cumhaz: Floats = field(init=False, default=at_first_use("cumhaz"))
     cumhaz_se: Floats = field(init=False, default=at_first_use("cumhaz_se"))
 
     def median(self) -> pd.DataFrame:
         """The median of each curve with its limits, NaN where never reached, and the grouping variables."""
-        return with_groups(super().median(), self.frame.grouping)
+        return with_groups(super().median(), self._group_frame.grouping)
 
     def rmst(self, horizon: float, *, extend: bool = False) -> pd.DataFrame:
         """The restricted means of `StepCurves.rmst`, with a column for each grouping variable."""
-        return with_groups(super().rmst(horizon, extend=extend), self.frame.grouping)
+        return with_groups(super().rmst(horizon, extend=extend), self._group_frame.grouping)
 
     def _area_variance(self, beyond: Floats) -> Floats:
         if not self.robust:
             return super()._area_variance(beyond)
-        on_grid = np.zeros(len(self.estimator.sample.grid.time))
-        on_grid[self.estimator.sample.reported] = beyond
-        return self.estimator.area_variance(on_grid)
+        on_grid = np.zeros(len(self._estimator.sample.grid.time))
+        on_grid[self._estimator.sample.reported] = beyond
+        return self._estimator.area_variance(on_grid)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -60,7 +60,7 @@ class StateCurves(Estimated):
     n_transition, cumhaz, cumhaz_se : ndarray, shape (rows, transitions)
     """
 
-    estimator: AalenJohansen
+    _estimator: AalenJohansen
     states: tuple[str, ...]
     pstate: Floats
     p0: Floats
@@ -75,7 +75,7 @@ class StateCurves(Estimated):
     @cached_property
     def transitions(self) -> pd.MultiIndex:
         """The (from, to) pairs that were seen."""
-        return pd.MultiIndex([self.states] * 2, self.estimator.transitions.T, names=["from", "to"])
+        return pd.MultiIndex([self.states] * 2, self._estimator.transitions.T, names=["from", "to"])
 
     @property
     def _estimate(self) -> Floats:
@@ -91,7 +91,7 @@ class StateCurves(Estimated):
         }
 
     def _settled(self) -> Bools:
-        occupied = np.bincount(self.estimator.source, minlength=len(self.states)) > 0
+        occupied = np.bincount(self._estimator.source, minlength=len(self.states)) > 0
         return self.pstate[self.bounds[1:] - 1] @ occupied == 0
 
     def _frame(self, curves: Ints, columns: dict[str, Floats]) -> pd.DataFrame:
@@ -147,7 +147,7 @@ class StateCurves(Estimated):
     def hazards(self) -> pd.DataFrame:
         """The cumulative hazard of each transition with its standard error, as a long frame."""
         columns = {name: getattr(self, name) for name in ("time", "n_transition", "cumhaz", "cumhaz_se")}
-        return self._long(self.segments.codes, columns, self.transitions.to_frame(index=False))
+        return self._long(self._segments.codes, columns, self.transitions.to_frame(index=False))
 
     def rmst(self, horizon: float, *, extend: bool = False) -> pd.DataFrame:
         """The mean time spent in each state up to ``horizon``: R's ``print(fit, rmean=)``.
@@ -164,7 +164,7 @@ class StateCurves(Estimated):
         DataFrame
             A row for each curve and state: ``rmst``, ``std_err``, ``lower`` and ``upper``.
         """
-        horizon, estimator = number("horizon", horizon), self.estimator
+        horizon, estimator = number("horizon", horizon), self._estimator
         (widths, lead), events = self._widths(horizon), estimator.events
         by_step = group_sums(events.step[estimator.sample.reported], widths, len(events))
         by_step[events.starts] += lead

@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 from ..errors import UnsupportedError
-from ..nonparametric.survfit_results import StateCurves, SurvivalCurves
 from ..nonparametric.survdiff_model import LogRankTest
+from ..nonparametric.survfit_results import StateCurves, SurvivalCurves
 from .counterpart import RELATIVE, ROW_ARGUMENTS, Cause, Counterpart, refuse
 from .translation import RCall
 
@@ -14,9 +14,9 @@ _EVERYTHING = ("rows", "events", "time", "n_risk", "n_event", "survival", "pstat
 
 
 def survfit(fit: SurvivalCurves | StateCurves, data: Any) -> Counterpart:
-    call, options = RCall("survfit", fit.frame, data), dict(fit.options)
+    call, options = RCall("survfit", fit._group_frame, data), dict(fit._options)
     call.send_arguments(ROW_ARGUMENTS)
-    if (cluster := fit.frame.design.coding.plan.cluster) is not None:
+    if (cluster := fit._group_frame.design.coding.plan.cluster) is not None:
         call.right, call.options["cluster"] = f"{call.right} - cluster({cluster.text})", cluster.text
         call.notes.append("R's survfit would take cluster() for a group, so it was given as an argument.")
     if (istate := options.pop("istate")) is not None:
@@ -47,7 +47,7 @@ def survfit(fit: SurvivalCurves | StateCurves, data: Any) -> Counterpart:
 
 
 def survdiff(fit: LogRankTest, data: Any) -> Counterpart:
-    frame, call = fit.frame, RCall("survdiff", fit.frame, data)
+    frame, call = fit._group_frame, RCall("survdiff", fit._group_frame, data)
     refuse(
         "survdiff",
         {
@@ -71,7 +71,7 @@ def survdiff(fit: LogRankTest, data: Any) -> Counterpart:
 def _curve_causes(fit: SurvivalCurves | StateCurves) -> list[Cause]:
     """The causes that apply to the curves of survfit."""
     grouped, causes = len(fit.labels) > 1, []
-    sample, weights = fit.estimator.sample, fit.frame.sampling.weights
+    sample, weights = fit._estimator.sample, fit._group_frame.sampling.weights
     if (fit.df < math.inf).any():
         text = "With fewer than 10 clusters survform has a small-sample variance and Student's limits; with one, none."
         causes.append(Cause(text, _ERRORS))
@@ -88,14 +88,14 @@ def _curve_causes(fit: SurvivalCurves | StateCurves) -> list[Cause]:
             "With groups or clusters, survival 3.8-12's multi-state errors can differ from its own fit "
             "to each group's rows alone, which survform's equal. Check one group at a time."
         )
-        return causes + [Cause(text, _ERRORS)] * (grouped or fit.frame.sampling.cluster is not None)
+        return causes + [Cause(text, _ERRORS)] * (grouped or fit._group_frame.sampling.cluster is not None)
     if grouped and sample.continues is not None:
         text = (
             "Given both id and groups, survival 3.8-12 can lose events of start-stop rows. survform keeps "
             "every event. Check one group at a time."
         )
         causes.append(Cause(text, _EVERYTHING[1:]))
-    if fit.robust and fit.options["stype"] == 2:
+    if fit.robust and fit._options["stype"] == 2:
         text = "With stype=2, R gives the robust error of H as that of S; survform multiplies it by S."
         causes.append(Cause(text, _ERRORS))
     return causes

@@ -7,8 +7,8 @@ from ..cox.results import CoxResults
 from ..errors import UnsupportedError
 from ..multitask.results import MTLRResults
 from ..nonparametric.recurrent_events import RecurrentCurves
-from ..nonparametric.survfit_results import StateCurves, SurvivalCurves
 from ..nonparametric.survdiff_model import LogRankTest
+from ..nonparametric.survfit_results import StateCurves, SurvivalCurves
 from . import curves, multitask, regressions
 from .counterpart import Counterpart
 

@@ -25,7 +25,7 @@ def test_one_cluster_gives_no_standard_error(sixteen, status):
     for table in (fit.to_frame(), fit.rmst(20)):
         assert table.loc[table.g == "A", ["std_err", "lower", "upper"]].isna().all(axis=None)
         assert table.std_err[table.g == "B"].notna().all()
-    assert_array_equal(np.isnan(fit.cumhaz_se).ravel(), fit.segments.codes == 0)
+    assert_array_equal(np.isnan(fit.cumhaz_se).ravel(), fit._segments.codes == 0)
     if status == "status":
         assert fit.quantile(0.25).iloc[0, 2:5].isna().tolist() == [False, True, True]
 

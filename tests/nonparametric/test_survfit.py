@@ -62,7 +62,7 @@ def test_order_index_unit_and_splitting_change_nothing(seed, formula):
 def test_curves_fall_and_stay_within_their_bands(seed, conf_type):
     data = histories(seed, tied=False)
     fit = sf.survfit(COUNTING, data, cluster="site", conf_type=conf_type)
-    assert (fit.survival <= fit.segments.shifted(fit.survival, 1.0)).all()
+    assert (fit.survival <= fit._segments.shifted(fit.survival, 1.0)).all()
     assert (
         np.diff([0 * fit.lower, fit.lower, fit.survival, fit.upper, 0 * fit.upper + 1], axis=0) >= -1e-15
     ).all()

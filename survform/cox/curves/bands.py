@@ -246,8 +246,8 @@ def row_curves(
         conf_type=conf_type,
         conf_int=conf_int,
         unit=fit._sample.unit,
-        title="Survival curves from a Cox model",
-        facts=facts,
+        _title="Survival curves from a Cox model",
+        _facts=facts,
     )
 
 

@@ -84,8 +84,8 @@ def standardize(
         origin=np.full(len(members), origin),
         n=np.full(len(members), round(sampling.counts.sum())),
         unit=fit._sample.unit,
-        title="Standardised survival curves from a Cox model",
-        facts=facts,
+        _title="Standardised survival curves from a Cox model",
+        _facts=facts,
         **bands,
     )
 

@@ -56,7 +56,7 @@ class Steps(Summarised):
     """
 
     #: Whether the counts are of each curve's own rows, and not of the sample behind a model.
-    observed: ClassVar[bool] = False
+    _observed: ClassVar[bool] = False
 
     labels: pd.Index
     bounds: Ints
@@ -70,8 +70,8 @@ class Steps(Summarised):
     conf_type: str = "log"
     conf_int: float = 0.95
     unit: str | None = None
-    title: str = "Survival curves"
-    facts: Sequence[tuple[str, str]] = ()
+    _title: str = "Survival curves"
+    _facts: Sequence[tuple[str, str]] = ()
 
     def __post_init__(self) -> None:
         check_band(self.conf_type, self.conf_int)
@@ -84,7 +84,7 @@ class Steps(Summarised):
         )
 
     @cached_property
-    def segments(self) -> Segments:
+    def _segments(self) -> Segments:
         """Each curve's rows."""
         return Segments(self.bounds)
 
@@ -133,7 +133,7 @@ class Steps(Summarised):
         """Every step of every curve, censoring times included, as a long frame."""
         counts = {"n_risk": self.n_risk, "n_event": self.n_event, "n_censor": self.n_censor}
         estimates = {name: values for name, (values, _) in self._columns().items()}
-        return self._frame(self.segments.codes, {"time": self.time, **counts, **estimates})
+        return self._frame(self._segments.codes, {"time": self.time, **counts, **estimates})
 
     def table(self, times: Any = None, *, extend: bool = False) -> pd.DataFrame:
         """The curves at chosen times, as a long frame: R's ``summary(fit, times)``.
@@ -153,7 +153,7 @@ class Steps(Summarised):
         extend = _held_level(extend)
         if times is None:
             last: Ints = np.flatnonzero(self.n_event.reshape(len(self.time), -1).any(axis=1))
-            curves, when, n_risk = self.segments.codes[last], self.time[last], self.n_risk[last]
+            curves, when, n_risk = self._segments.codes[last], self.time[last], self.n_risk[last]
         else:
             times = np.unique(read_times(times))
             self._check_size(times, 16)
@@ -164,7 +164,7 @@ class Steps(Summarised):
         columns = {"time": when, "n_risk": n_risk}
         shown = Segments(np.searchsorted(curves, np.arange(len(self.labels) + 1)))
         for name, counts in (("n_event", self.n_event), ("n_censor", self.n_censor)):
-            so_far = self._read(self.segments.accumulate(counts), 0.0, last, curves)
+            so_far = self._read(self._segments.accumulate(counts), 0.0, last, curves)
             columns[name] = so_far - shown.shifted(so_far, 0.0)
         for name, (values, first) in self._columns().items():
             columns[name] = self._read(values, first, last, curves)
@@ -186,7 +186,7 @@ class Steps(Summarised):
         if len(frame) > _PRINTED_ROWS:
             notes.append(f"The first {_PRINTED_ROWS} of {len(frame):,} rows are shown.")
         table = Table.from_frame(frame.head(_PRINTED_ROWS), formats=counts | times_shown)
-        return Summary(self.title, self.facts, [table], notes=notes + self._notes())
+        return Summary(self._title, self._facts, [table], notes=notes + self._notes())
 
     def _printed(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The columns that a summary shows."""
@@ -209,7 +209,7 @@ class Steps(Summarised):
 
     def _last_step(self, times: Floats, curves: Ints) -> Ints:
         """The row in force at each time; just before a curve's rows, ahead of its first time."""
-        return self.segments.search(self.time, times, curves, "right") - 1
+        return self._segments.search(self.time, times, curves, "right") - 1
 
     def _read(self, values: Floats, first: Floats | float, rows: Ints, curves: Ints) -> Floats:
         result = values[rows]
@@ -221,7 +221,7 @@ class Steps(Summarised):
 
     def _at_risk(self, times: Floats) -> Floats:
         """The weight at risk, curves by times, taken from the next time at which anyone leaves."""
-        rows = self.segments.search(self.time, times, np.arange(len(self.labels))[:, None], "left")
+        rows = self._segments.search(self.time, times, np.arange(len(self.labels))[:, None], "left")
         result = self.n_risk.take(rows, axis=0, mode="clip")
         result[rows >= self.bounds[1:, None]] = 0
         return result

@@ -137,10 +137,10 @@ class StepCurves(Steps):
 
     def _crossing(self, curve: Floats, probs: Floats) -> Floats:
         # A band can rise again, and is NaN where it is undefined: search the furthest it has fallen.
-        fallen = self.segments.accumulate(np.fmax(1 - curve, -1), np.maximum)
+        fallen = self._segments.accumulate(np.fmax(1 - curve, -1), np.maximum)
         curves, ends = np.arange(len(self.labels))[:, None], self.bounds[1:, None]
-        reached = self.segments.search(fallen, probs - _FLAT, curves, "left")
-        passed = np.minimum(self.segments.search(fallen, probs + _FLAT, curves, "left"), ends - 1)
+        reached = self._segments.search(fallen, probs - _FLAT, curves, "left")
+        passed = np.minimum(self._segments.search(fallen, probs + _FLAT, curves, "left"), ends - 1)
         middle = (self.time.take(reached, mode="clip") + self.time[passed]) / 2
         return np.where(reached < ends, np.where(probs == 0, self.origin[:, None], middle), np.nan)
 
@@ -161,7 +161,7 @@ class StepCurves(Steps):
         """
         horizon = number("horizon", horizon)
         widths, lead = self._widths(horizon)
-        beyond = self.segments.accumulate(self.survival * widths, reverse=True)
+        beyond = self._segments.accumulate(self.survival * widths, reverse=True)
         mean = lead + beyond[self.bounds[:-1]]
         return pd.DataFrame(
             self._mean_columns(mean, self._area_variance(beyond), horizon, extend), self.labels

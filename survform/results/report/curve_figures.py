@@ -135,12 +135,12 @@ def step_curves(
     check_curves(len(curves.labels))
     few = len(curves.labels) <= FEW_CURVES
     paths = _paths(curves, columns or _probabilities(curves, "survival"), few if bands is None else bands)
-    if not (curves.observed if marks is None else marks):
+    if not (curves._observed if marks is None else marks):
         paths = [path.drop(columns="n_censor") for path in paths]
     if incidence:
         paths = [_complement(path) for path in paths]
     names = _renamed(_names(curves.labels), labels)
-    table = names if (few and curves.observed if at_risk is None else at_risk) else []
+    table = names if (few and curves._observed if at_risk is None else at_risk) else []
     return _draw(curves, dict(zip(names, paths, strict=True)), table, times, ylabel or _ylabel(incidence), ax)
 
 
