@@ -17,13 +17,13 @@ class Model:
     """
 
     #: The function that fits the model, as messages name it.
-    name: ClassVar[str]
+    _name: ClassVar[str]
     #: The special terms and kinds of response that the model honours.
-    supports: ClassVar[frozenset[str]]
-    intercept: ClassVar[bool] = False
+    _supports: ClassVar[frozenset[str]]
+    _intercept: ClassVar[bool] = False
 
     #: The rows used, without their covariates.
-    frame: ModelFrame
+    _frame: ModelFrame
 
     def __init__(self, endog: Surv | ModelFrame, exog: Any = None, **data: Any) -> None:
         self._read(endog, exog, **data)
@@ -73,9 +73,9 @@ class Model:
         frame = model_frame(
             formula,
             data,
-            model=cls.name,
-            supports=cls.supports,
-            intercept=cls.intercept,
+            model=cls._name,
+            supports=cls._supports,
+            intercept=cls._intercept,
             weights=weights,
             weight_type=weight_type,
             subset=subset,
@@ -89,7 +89,7 @@ class Model:
         return cls(frame, **options)
 
     def _read(self, endog: Surv | ModelFrame, exog: Any, **data: Any) -> ModelFrame:
-        """The checked rows. Their ``exog`` may be a view of the user's data, so ``self.frame`` leaves it out."""
+        """The checked rows. Their ``exog`` may be a view of the user's data, so ``self._frame`` leaves it out."""
         unknown = data.keys() - {"weights", "weight_type", "strata", "offset", "id", "cluster", "missing"}
         if isinstance(endog, ModelFrame):
             frame, unknown = endog, set(data)
@@ -97,29 +97,29 @@ class Model:
             name = min(unknown)
             if name in inspect.signature(self.fit).parameters:
                 raise DataError(f"{name} is an option of the fit, not of the model. Pass it to fit().")
-            raise DataError(f"{self.name} has no option {name!r}. See help(sf.{self.name}).")
+            raise DataError(f"{self._name} has no option {name!r}. See help(sf.{self._name}).")
         if not isinstance(endog, ModelFrame):
             frame = matrix_frame(
-                endog, exog, model=self.name, supports=self.supports, intercept=self.intercept, **data
+                endog, exog, model=self._name, supports=self._supports, intercept=self._intercept, **data
             )
-        self.frame = frame.without_exog()
+        self._frame = frame.without_exog()
         return frame
 
     @property
     def endog_names(self) -> str:
         """The response, as the formula writes it."""
-        return self.frame.design.formula.partition("~")[0].strip()
+        return self._frame.design.formula.partition("~")[0].strip()
 
     @property
     def exog_names(self) -> list[str]:
         """The names of the parameters."""
-        return list(self.frame.design.column_names)
+        return list(self._frame.design.column_names)
 
     def fit(self) -> Any:
         """Estimate the model, and return its result."""
         raise NotImplementedError
 
-    def refit(self, columns: list[int]) -> tuple[float, int]:
+    def _refit(self, columns: list[int]) -> tuple[float, int]:
         """The greatest log-likelihood, and the parameters estimated, with only some of the design's columns."""
         raise NotImplementedError
 

@@ -45,9 +45,9 @@ class AFT(RobustModel):
     {'(Intercept)': 5.4886, 'sex': 0.3956, 'Log(scale)': -0.2809}
     """
 
-    name = "survreg"
-    supports = frozenset({"right", "left", "interval", "strata", "cluster", "offset", "negative"})
-    intercept = True
+    _name = "survreg"
+    _supports = frozenset({"right", "left", "interval", "strata", "cluster", "offset", "negative"})
+    _intercept = True
 
     def __init__(
         self,
@@ -62,7 +62,7 @@ class AFT(RobustModel):
         check_choice("dist", dist, DISTRIBUTIONS)
         check_choice("robust", robust, (None, True, False))
         frame = self._declared(self._read(endog, exog, **data), robust)
-        self.dist, self.distribution = dist, DISTRIBUTIONS[dist]
+        self.dist, self._distribution = dist, DISTRIBUTIONS[dist]
         self.scale = self._fixed_scale(scale)
         sampling = frame.sampling
         # No row continues another here, so the rows of one subject are correlated whether or not they are events.
@@ -70,19 +70,19 @@ class AFT(RobustModel):
         self._choose_variance(dependent if robust is None else robust)
         n_scales = 0 if self.scale else max(frame.design.n_strata, 1)
         columns = _working_columns(frame, n_scales)
-        self.has_intercept = has_intercept(frame.design)
+        self._has_intercept = has_intercept(frame.design)
         lower, upper = self._bounds()
         #: What was subtracted from each column, and from the response, to keep the sums of squares small.
-        self.center, self.origin = np.zeros(len(columns)), 0.0
-        if self.has_intercept:
-            self.center[1:] = [_move_to_zero(column) for column in columns[1:]]
-            self.origin = float(upper[np.isfinite(upper).argmax()]) * (not self.distribution.logged)
+        self._center, self._origin = np.zeros(len(columns)), 0.0
+        if self._has_intercept:
+            self._center[1:] = [_move_to_zero(column) for column in columns[1:]]
+            self._origin = float(upper[np.isfinite(upper).argmax()]) * (not self._distribution.logged)
         # Convergence is judged on the log-likelihood, so the weights' unit must not scale it.
-        self.weight_unit = 1.0 if frame.sampling.weights is None else float(frame.sampling.weights.mean())
-        weights = None if frame.sampling.weights is None else frame.sampling.weights / self.weight_unit
-        shift = self.origin if frame.offset is None else self.origin + frame.offset
-        self.likelihood = LocationScaleLikelihood(
-            self.distribution.law,
+        self._weight_unit = 1.0 if frame.sampling.weights is None else float(frame.sampling.weights.mean())
+        weights = None if frame.sampling.weights is None else frame.sampling.weights / self._weight_unit
+        shift = self._origin if frame.offset is None else self._origin + frame.offset
+        self._likelihood = LocationScaleLikelihood(
+            self._distribution.law,
             columns,
             lower - shift,
             upper - shift,
@@ -96,14 +96,14 @@ class AFT(RobustModel):
             lower[exact] if frame.sampling.weights is None else lower[exact] * frame.sampling.weights[exact]
         )
         #: A density of T is that of log T divided by t.
-        self._jacobian = float(stretch.sum()) * self.distribution.logged
+        self._jacobian = float(stretch.sum()) * self._distribution.logged
 
     def _fixed_scale(self, scale: float | None) -> float | None:
-        if self.distribution.fixed_scale:
+        if self._distribution.fixed_scale:
             if scale not in (None, 1):
                 raise DataError(f'dist="exponential" has a scale of 1, not {scale!r}. Use dist="weibull".')
             scale = 1.0
-        if scale is not None and self.frame.strata is not None:
+        if scale is not None and self._frame.strata is not None:
             raise UnsupportedError(
                 f"strata() gives each stratum its own scale, but here the scale is fixed at {scale!r}. "
                 'Leave strata() out, or estimate the scale, as dist="weibull" does by default.'
@@ -112,19 +112,19 @@ class AFT(RobustModel):
 
     def _bounds(self) -> tuple[Floats, Floats]:
         """The bounds of each event time on the scale of xβ, if they can identify the model."""
-        frame = self.frame
+        frame = self._frame
         if not (weights := frame.sampling.row_weights).all():
             raise DataError(
                 f"survreg needs positive weights, but that of {listed(frame.index[weights == 0], 5)} is 0. "
                 "Leave those rows out with subset=."
             )
-        if self.distribution.logged and (negative := frame.response.time < 0).any():
+        if self._distribution.logged and (negative := frame.response.time < 0).any():
             raise DataError(
                 f"In {self.endog_names} the time is negative in {negative.sum():,} row(s): "
                 f"{listed(frame.response.time[negative], 5)}. A duration cannot be negative; correct those rows, "
                 'or for a response that can be, use dist="gaussian" or "logistic".'
             )
-        lower, upper = map(self.distribution.transform, frame.response.bounds())
+        lower, upper = map(self._distribution.transform, frame.response.bounds())
         if (impossible := upper == -np.inf).any():
             raise DataError(
                 f"{impossible.sum():,} row(s) have their event at time 0 ({listed(frame.index[impossible], 5)}), "
@@ -145,11 +145,11 @@ class AFT(RobustModel):
     @property
     def exog_names(self) -> list[str]:
         """The names of the coefficients, then of the log scales."""
-        return parameter_names(self.frame.design, self.likelihood.n_scales)
+        return parameter_names(self._frame.design, self._likelihood.n_scales)
 
-    def covariates(self) -> Covariates:
+    def _covariates(self) -> Covariates:
         """The training rows as new data would be coded."""
-        frame, exog = self.frame, np.add(self.likelihood.columns.T, self.center, order="C")
+        frame, exog = self._frame, np.add(self._likelihood.columns.T, self._center, order="C")
         complete = np.ones(len(exog), dtype=bool)
         return Covariates(
             exog=exog, offset=frame.offset, strata=frame.strata, complete=complete, index=frame.index
@@ -157,20 +157,20 @@ class AFT(RobustModel):
 
     def fit(self, max_iter: int = MAX_ITER, tol: float = TOL) -> AFTResults:
         """Maximise the likelihood by Newton's method; the arguments are as in :func:`survreg`."""
-        likelihood = self.likelihood
+        likelihood = self._likelihood
         with shared_threads(likelihood.columns.size):
-            optimum = solver.maximise(likelihood, self.has_intercept, max_iter, tol)
+            optimum = solver.maximise(likelihood, self._has_intercept, max_iter, tol)
             optimum.report(self.exog_names)
             return self._result_at(optimum)
 
     def _result_at(self, optimum: Optimum) -> AFTResults:
         """The result for an optimum of this model's likelihood."""
-        likelihood, bread = self.likelihood, self._uncentring @ finite_part(optimum.covariance)
+        likelihood, bread = self._likelihood, self._uncentring @ finite_part(optimum.covariance)
         robust = sandwich(bread, self._score_variance(optimum.params)) if self.robust else None
-        naive = self._covariance(bread @ self._uncentring.T / self.weight_unit, optimum)
+        naive = self._covariance(bread @ self._uncentring.T / self._weight_unit, optimum)
         params = self._uncentring @ optimum.params
-        params[0] += self.origin
-        response = self.frame.response
+        params[0] += self._origin
+        response = self._frame.response
         last = response.time if response.upper is None else response.upper
         record = AFTRecord(
             dist=self.dist,
@@ -183,8 +183,8 @@ class AFT(RobustModel):
             iterations=optimum.iterations,
             runaway=optimum.runaway,
             robust=self.robust,
-            n_clusters=self.n_clusters or self.frame.sampling.n_units,
-            means=self.center + likelihood.columns.mean(axis=1) * self.has_intercept,
+            n_clusters=self._n_clusters or self._frame.sampling.n_units,
+            means=self._center + likelihood.columns.mean(axis=1) * self._has_intercept,
             status_counts=np.bincount(response.status, minlength=4),
             time_range=(min(0.0, float(response.time.min())), float(last.max())),
         )
@@ -192,60 +192,60 @@ class AFT(RobustModel):
         return AFTResults(self, self._jackknifed(record, reweighted, self._uncentring), optimum)
 
     def _reweighted(self, params: Floats, factor: Floats) -> Quadratic:
-        weights = self.likelihood.weights
-        return replace(self.likelihood, weights=factor * (1.0 if weights is None else weights)).evaluate(
+        weights = self._likelihood.weights
+        return replace(self._likelihood, weights=factor * (1.0 if weights is None else weights)).evaluate(
             params
         )
 
     @property
     def _uncentring(self) -> Floats:
         """The matrix that turns the likelihood's parameters into those of the columns as given."""
-        matrix = np.eye(len(self.center) + self.likelihood.n_scales)
-        matrix[0, : len(self.center)] -= self.center
+        matrix = np.eye(len(self._center) + self._likelihood.n_scales)
+        matrix[0, : len(self._center)] -= self._center
         return matrix
 
     def _covariance(self, covariance: Floats, optimum: Optimum) -> Floats:
         return np.where(np.isfinite(optimum.covariance), (covariance + covariance.T) / 2, np.inf)
 
     def _loglik(self, optimum: Optimum) -> float:
-        return optimum.last.loglik * self.weight_unit - self._jacobian
+        return optimum.last.loglik * self._weight_unit - self._jacobian
 
     def _score_variance(self, params: Floats) -> Floats:
-        likelihood = self.likelihood
+        likelihood = self._likelihood
         terms = likelihood.row_terms(params)
         weights = 1.0 if likelihood.weights is None else likelihood.weights
         weights = weights if self._row_copies is None else weights / np.sqrt(self._row_copies)
         scores = likelihood.by_parameter(terms.by_location * weights, terms.by_scale * weights)
-        return score_variance(scores.__getitem__, scores.shape, self.cluster)
+        return score_variance(scores.__getitem__, scores.shape, self._cluster)
 
     def _null_loglik(self) -> float:
         """The greatest log-likelihood with only an intercept, the offset and the scales."""
-        return self._loglik(solver.maximise(solver.intercept_only(self.likelihood), intercept=True))
+        return self._loglik(solver.maximise(solver.intercept_only(self._likelihood), intercept=True))
 
-    def refit(self, columns: list[int]) -> tuple[float, int]:
+    def _refit(self, columns: list[int]) -> tuple[float, int]:
         """The greatest log-likelihood, and the parameters estimated, with only some of the columns."""
-        likelihood = replace(self.likelihood, columns=self.likelihood.columns[columns])
-        optimum = solver.maximise(likelihood, self.has_intercept)
+        likelihood = replace(self._likelihood, columns=self._likelihood.columns[columns])
+        optimum = solver.maximise(likelihood, self._has_intercept)
         return self._loglik(optimum), int((~optimum.aliased).sum())
 
     def _not_nested_in(self, other: Self) -> str | None:
         """Why this model is no special case of ``other``, which has the same rows; None if it is one."""
-        if len({(type(model.distribution.law), model.distribution.logged) for model in (self, other)}) > 1:
+        if len({(type(model._distribution.law), model._distribution.logged) for model in (self, other)}) > 1:
             return f"their distributions are {self.dist!r} and {other.dist!r}"
         if other.scale is not None and self.scale != other.scale:
             return "only the second has its scale fixed, or they fix it at different values"
-        if self.frame.strata is not None:
-            finer = 0 if other.frame.strata is None else other.frame.strata
-            cells = np.unique(finer * self.likelihood.n_scales + self.frame.strata)
-            if len(cells) > other.likelihood.n_scales:
+        if self._frame.strata is not None:
+            finer = 0 if other._frame.strata is None else other._frame.strata
+            cells = np.unique(finer * self._likelihood.n_scales + self._frame.strata)
+            if len(cells) > other._likelihood.n_scales:
                 return "the strata of the second do not divide those of the first"
-        mine, theirs = self.covariates(), other.covariates()
+        mine, theirs = self._covariates(), other._covariates()
         shift = np.zeros(len(mine.exog)) + (0 if mine.offset is None else mine.offset)
         columns = np.column_stack([mine.exog, shift - (0 if theirs.offset is None else theirs.offset)])
         # A first row of zeros denies the second model the constant that it does not have.
-        rows = ((int(not other.has_intercept), 0), (0, 0))
+        rows = ((int(not other._has_intercept), 0), (0, 0))
         outside = outside_span(np.pad(columns, rows), np.pad(theirs.exog, rows))
-        names = np.array([*self.frame.design.column_names, "the offset"])[outside]
+        names = np.array([*self._frame.design.column_names, "the offset"])[outside]
         return f"the second cannot express {listed(names)}" if len(names) else None
 
 

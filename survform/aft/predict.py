@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def predict(fit: "AFTResults", newdata: Any, type: str, se_fit: bool, p: Any) -> Any:
     """See `AFTResults.predict`."""
     check_choice("type", type, ("response", "lp", "link", "linear", "terms", "quantile", "uquantile"))
-    rows = fit.model.covariates() if newdata is None else fit._design.transform(newdata)
+    rows = fit.model._covariates() if newdata is None else fit._design.transform(newdata)
     covariance, width = finite_part(fit._record.covariance), rows.exog.shape[1]
     if type == "terms":
         values, error = term_effects(

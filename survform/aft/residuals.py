@@ -19,11 +19,11 @@ MATRIX_COLUMNS = ("g", "dg", "ddg", "ds", "dds", "dsg")
 
 def of_kind(model: "AFT", optimum: Optimum, kind: str) -> Floats:
     """The unweighted residuals at the ``optimum`` of the model's own, centred likelihood."""
-    likelihood, params = model.likelihood, optimum.params
+    likelihood, params = model._likelihood, optimum.params
     log_scale = np.broadcast_to(likelihood.log_scales(params), likelihood.lower.shape)
     if kind == "response":
-        shift = model.origin + (0.0 if model.frame.offset is None else model.frame.offset)
-        fitted, restore = params[: len(likelihood.columns)] @ likelihood.columns, model.distribution.restore
+        shift = model._origin + (0.0 if model._frame.offset is None else model._frame.offset)
+        fitted, restore = params[: len(likelihood.columns)] @ likelihood.columns, model._distribution.restore
         return restore(_best_location(model, log_scale) + shift) - restore(fitted + shift)
     terms = likelihood.row_terms(params)
     if kind == "matrix":
@@ -41,7 +41,7 @@ def of_kind(model: "AFT", optimum: Optimum, kind: str) -> Floats:
         pull = likelihood.by_parameter(terms.by_both, terms.by_scale_twice)
     else:
         pull = likelihood.by_parameter(terms.by_location, terms.by_scale)
-    inverse = finite_part(optimum.covariance) / model.weight_unit
+    inverse = finite_part(optimum.covariance) / model._weight_unit
     if kind.startswith("ld"):
         return row_variances(pull, inverse)
     change = inverse @ model._uncentring.T
@@ -53,7 +53,7 @@ def of_kind(model: "AFT", optimum: Optimum, kind: str) -> Floats:
 
 def _best_location(model: "AFT", log_scale: Floats) -> Floats:
     """The xβ that makes an exact time or an interval likeliest, and a censored row's one bound."""
-    likelihood = model.likelihood
+    likelihood = model._likelihood
     outcomes = ScaledResponse.from_bounds(likelihood.lower, likelihood.upper)
     best = np.where(np.isfinite(likelihood.upper), outcomes.value, likelihood.lower)
     scale = np.exp(log_scale[outcomes.interval])
@@ -63,7 +63,7 @@ def _best_location(model: "AFT", log_scale: Floats) -> Floats:
 
 def _saturated(model: "AFT", log_scale: Floats) -> Floats:
     """The most that each row could add to the log-likelihood; for one that is censored on a side, zero."""
-    likelihood = model.likelihood
+    likelihood = model._likelihood
     rows = np.flatnonzero(np.isfinite(likelihood.lower) & np.isfinite(likelihood.upper))
     outcomes = ScaledResponse.from_bounds(likelihood.lower[rows], likelihood.upper[rows])
     best = _best_location(model, log_scale)[rows]

@@ -178,7 +178,7 @@ class AFTResults(CoefficientResults):
             Multiply by the case weights.
         """
         check_choice("kind", kind, residuals.KINDS)
-        frame = self.model.frame
+        frame = self.model._frame
         values = residuals.of_kind(self.model, self._optimum, kind)
         if weighted and frame.sampling.weights is not None:
             values = (values.T * frame.sampling.weights).T
@@ -217,13 +217,13 @@ class AFTResults(CoefficientResults):
 
     def _information(self) -> Floats:
         centring = np.linalg.inv(self.model._uncentring)
-        return centring.T @ self._optimum.last.information @ centring * self.model.weight_unit
+        return centring.T @ self._optimum.last.information @ centring * self.model._weight_unit
 
     def _risk(self, covariates: Covariates) -> Floats:
         return -self._location(covariates)
 
     def _training_risk(self) -> Floats:
-        return self._risk(self.model.covariates())
+        return self._risk(self.model._covariates())
 
     def _curves(self, covariates: Covariates) -> ParametricCurves:
         location, scale = self._location(covariates), self._row_scales(covariates)

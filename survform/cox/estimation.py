@@ -17,23 +17,23 @@ class Objective(Protocol):
 
     ties: str
     #: The rows' mean weight.
-    unit: float
+    _unit: float
 
     @property
     def exog_names(self) -> list[str]:
         """The coefficients' names."""
 
     @property
-    def n_clusters(self) -> int | None:
+    def _n_clusters(self) -> int | None:
         """The independent groups of rows if the variance is robust, and None otherwise."""
 
-    def guess(self) -> Floats | None:
+    def _guess(self) -> Floats | None:
         """A cheap first estimate, if there is one."""
 
-    def evaluate(self, beta: Floats) -> Quadratic:
+    def _evaluate(self, beta: Floats) -> Quadratic:
         """The log-likelihood, gradient and information."""
 
-    def score_variance(self, beta: Floats) -> Floats:
+    def _score_variance(self, beta: Floats) -> Floats:
         """The middle of the sandwich."""
 
 
@@ -41,8 +41,8 @@ def estimate(model: Objective, init: Any, max_iter: int, tol: float) -> CoxRecor
     """Maximise the likelihood from ``init``, and warn if that fails."""
     start = _read_init(init, model.exog_names)
     # Whoever limits the steps wants to see them taken from the start.
-    guess = model.guess() if init is None and max_iter == MAX_ITER else None
-    optimum = newton(model.evaluate, start if guess is None else guess, max_iter, tol, model.unit)
+    guess = model._guess() if init is None and max_iter == MAX_ITER else None
+    optimum = newton(model._evaluate, start if guess is None else guess, max_iter, tol, model._unit)
     optimum.report(model.exog_names)
     start[optimum.aliased] = 0
     return CoxRecord(
@@ -55,27 +55,27 @@ def estimate(model: Objective, init: Any, max_iter: int, tol: float) -> CoxRecor
         converged=optimum.converged,
         iterations=optimum.iterations,
         ties=model.ties,
-        robust=model.n_clusters is not None,
-        n_clusters=model.n_clusters,
+        robust=model._n_clusters is not None,
+        n_clusters=model._n_clusters,
     )
 
 
 def covariance_of(model: Objective, beta: Floats, inverse: Floats) -> Floats:
     """The ``inverse`` information, or the sandwich around it if the model's variance is robust."""
-    if model.n_clusters is None:
+    if model._n_clusters is None:
         return inverse
-    return np.where(np.isfinite(inverse), sandwich(finite_part(inverse), model.score_variance(beta)), np.inf)
+    return np.where(np.isfinite(inverse), sandwich(finite_part(inverse), model._score_variance(beta)), np.inf)
 
 
 def tests_at_start(model: Objective, record: CoxRecord) -> AtStart:
     """What the global tests need of the model at ``init``."""
     with np.errstate(all="ignore"):
-        point = model.evaluate(record.init)
-        null = model.evaluate(0 * record.init) if record.init.any() else point
+        point = model._evaluate(record.init)
+        null = model._evaluate(0 * record.init) if record.init.any() else point
     inverse, aliased = invert(point.information, point.magnitude)
     robust, free = None, np.flatnonzero(~aliased)
     if record.robust:
-        variance = model.score_variance(record.init)[np.ix_(free, free)]
+        variance = model._score_variance(record.init)[np.ix_(free, free)]
         robust = quadratic_test(point.gradient[free], variance)[0]
     return AtStart(null.loglik, point.loglik, float(point.gradient @ inverse @ point.gradient), robust)
 

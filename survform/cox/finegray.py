@@ -103,11 +103,11 @@ class FineGrayResults(CoxResults):
     @cached_property
     def concordance(self) -> Concordance:
         """The C-index over the weighted risk sets, in which a competing event outlasts the later events."""
-        model, likelihood, sets = self.model, self.model.likelihood, self.model.likelihood.sets
+        model, likelihood, sets = self.model, self.model._likelihood, self.model._likelihood.sets
         n, events = len(sets.exit), np.flatnonzero(sets.event)
-        # Pairs with a lingering row are counted in strata of their own, where each event stands alone at its
+        # Pairs with a competing row are counted in strata of their own, where each event stands alone at its
         # time and carries K(t). Times are the event times' numbers.
-        rows = np.concatenate([np.arange(n), events, sets.lingering])
+        rows = np.concatenate([np.arange(n), events, sets.competing])
         entry = np.zeros(n) if sets.entry is None else sets.entry
         start = np.concatenate([entry, sets.exit[events] - 1, sets.resume]) + 0.25
         stop = np.concatenate(
@@ -121,7 +121,7 @@ class FineGrayResults(CoxResults):
         risk = linear_predictor(likelihood.exog, self._coefficients)
         if likelihood.offset is not None:
             risk += likelihood.offset
-        return score_pairs(pairs, risk[rows], model.frame.sampling, model._from_rows(np.arange(n))[rows])
+        return score_pairs(pairs, risk[rows], model._frame.sampling, model._from_rows(np.arange(n))[rows])
 
     def _facts(self) -> list[tuple[str, str]]:
         facts = super()._facts()
@@ -163,9 +163,9 @@ class FineGray(CoxPH):
         ``weights``, ``strata``, ``offset``, ``id`` and ``cluster`` as arrays, and ``missing``.
     """
 
-    name = "crr"
-    supports = frozenset({"right", "counting", "multistate", "strata", "cluster", "offset"})
-    results = FineGrayResults
+    _name = "crr"
+    _supports = frozenset({"right", "counting", "multistate", "strata", "cluster", "offset"})
+    _results = FineGrayResults
 
     def __init__(
         self,

@@ -51,9 +51,9 @@ class CoxPH(RobustModel):
     {'age': 0.017, 'sex': -0.5132}
     """
 
-    name = "coxph"
-    supports = frozenset({"right", "counting", "strata", "cluster", "offset", "tt"})
-    results: type[CoxResults] = CoxResults
+    _name = "coxph"
+    _supports = frozenset({"right", "counting", "strata", "cluster", "offset", "tt"})
+    _results: type[CoxResults] = CoxResults
 
     def __init__(
         self,
@@ -67,7 +67,7 @@ class CoxPH(RobustModel):
     ) -> None:
         checks.check_options(ties, robust)
         # A Fine-Gray model is robust without being asked, which says nothing of its weights.
-        frame = self._declared(self._read(endog, exog, **data), robust and self.name == "coxph")
+        frame = self._declared(self._read(endog, exog, **data), robust and self._name == "coxph")
         transforms = transforms_by_term(frame.design, tt)
         self.ties = ties
         self._choose_variance(checks.variance_rule(frame, robust)[0])
@@ -78,30 +78,30 @@ class CoxPH(RobustModel):
             checks.check_exact(frame, self.robust)
         sets = self._risk_sets(frame)
         #: The frame's row behind each row of the likelihood; None when they are the same rows in the same order.
-        self.source: Ints | None = None
+        self._source: Ints | None = None
         if not transforms and len(row_blocks(*frame.exog.shape)) > 1:
             # In time order every pass reads memory in sequence, which is several times as fast.
-            self.source = order(2 * sets.exit + sets.event)
-            sets = sets.take(self.source)
-        matrix = _working_matrix(frame, self.source)
+            self._source = order(2 * sets.exit + sets.event)
+            sets = sets.take(self._source)
+        matrix = _working_matrix(frame, self._source)
         if transforms:
-            sets, matrix, self.source, design = expand(sets, matrix, frame.design, transforms)
-            self.frame = replace(self.frame, design=design)
+            sets, matrix, self._source, design = expand(sets, matrix, frame.design, transforms)
+            self._frame = replace(self._frame, design=design)
         weights, offset = self._from_rows(frame.sampling.weights), self._from_rows(frame.offset)
         #: What was subtracted from each column, to keep the sums of squares small: its mean, which R weights
         #: except on start-stop rows.
-        self.center = _centre(matrix, weights if frame.response.start is None else None)
-        self.likelihood = PartialLikelihood(sets, matrix, weights, offset, ties == "efron")
-        self.unit = self.likelihood.unit
-        self._kernel = self._kernel_for(self.likelihood)
+        self._center = _centre(matrix, weights if frame.response.start is None else None)
+        self._likelihood = PartialLikelihood(sets, matrix, weights, offset, ties == "efron")
+        self._unit = self._likelihood.unit
+        self._kernel = self._kernel_for(self._likelihood)
 
     def _from_rows(self, values: Any) -> Any:
         """Values of the frame's rows, or None, for the likelihood's rows."""
-        return values if values is None or self.source is None else values.take(self.source, axis=0)
+        return values if values is None or self._source is None else values.take(self._source, axis=0)
 
     def _to_rows(self, values: Floats) -> Floats:
         """Values of the likelihood's rows, summed for each of the frame's rows."""
-        return values if self.source is None else group_sums(self.source, values, len(self.frame.response))
+        return values if self._source is None else group_sums(self._source, values, len(self._frame.response))
 
     def _risk_sets(self, frame: ModelFrame) -> RiskSets:
         response = frame.response
@@ -109,15 +109,15 @@ class CoxPH(RobustModel):
 
     def fit(self, init: Any = None, max_iter: int = MAX_ITER, tol: float = TOL) -> CoxResults:
         """Maximise the partial likelihood by Newton's method; the arguments are as in :func:`coxph`."""
-        with shared_threads(self.likelihood.exog.size):
+        with shared_threads(self._likelihood.exog.size):
             record = estimate(self, init, max_iter, tol)
             reweighted = partial(self._reweighted, np.nan_to_num(record.params))
-            return self.results(self, self._jackknifed(record, reweighted))
+            return self._results(self, self._jackknifed(record, reweighted))
 
     def _reweighted(self, beta: Floats, factor: Floats) -> Quadratic:
-        return self.likelihood.reweighted(self._from_rows(factor)).evaluate(beta)
+        return self._likelihood.reweighted(self._from_rows(factor)).evaluate(beta)
 
-    def evaluate(self, beta: Floats) -> Quadratic:
+    def _evaluate(self, beta: Floats) -> Quadratic:
         """The log-likelihood, gradient and information at ``beta``."""
         return self._kernel.evaluate(beta)
 
@@ -129,30 +129,30 @@ class CoxPH(RobustModel):
             return small.DenseLikelihood(likelihood)
         return likelihood
 
-    def guess(self) -> Floats | None:
+    def _guess(self) -> Floats | None:
         """A cheap first estimate, if there is one."""
-        return _pilot(self.likelihood)
+        return _pilot(self._likelihood)
 
-    def refit(self, columns: list[int]) -> tuple[float, int]:
+    def _refit(self, columns: list[int]) -> tuple[float, int]:
         """The greatest log-likelihood, and the coefficients estimated, with only some of the columns."""
-        likelihood = replace(self.likelihood, exog=self.likelihood.exog.take(columns, axis=1))
+        likelihood = replace(self._likelihood, exog=self._likelihood.exog.take(columns, axis=1))
         start = _pilot(likelihood)
         evaluate = self._kernel_for(likelihood).evaluate
-        optimum = newton(evaluate, np.zeros(len(columns)) if start is None else start, unit=self.unit)
+        optimum = newton(evaluate, np.zeros(len(columns)) if start is None else start, unit=self._unit)
         return optimum.last.loglik, int((~optimum.aliased).sum())
 
     def _not_nested_in(self, other: Self) -> str | None:
         """Why this model is no special case of ``other``, which has the same rows; None if it is one."""
-        mine, theirs = self.likelihood, other.likelihood
+        mine, theirs = self._likelihood, other._likelihood
         if self.ties != other.ties:
             return f"they treat ties as {self.ties!r} and as {other.ties!r}"
-        if not np.array_equal(np.asarray(self.frame.strata), np.asarray(other.frame.strata)):
+        if not np.array_equal(np.asarray(self._frame.strata), np.asarray(other._frame.strata)):
             return "their strata differ"
-        if self.frame.design.time_terms and not other.frame.design.time_terms:
+        if self._frame.design.time_terms and not other._frame.design.time_terms:
             return "only the first has a tt() term"
 
         def aligned(values: Floats) -> Floats:
-            return values if self.frame.design.time_terms else other._from_rows(self._to_rows(values))
+            return values if self._frame.design.time_terms else other._from_rows(self._to_rows(values))
 
         shift = np.zeros(len(theirs.exog)) + (0 if mine.offset is None else aligned(mine.offset))
         shift -= 0 if theirs.offset is None else theirs.offset
@@ -160,12 +160,12 @@ class CoxPH(RobustModel):
         names = np.array([*self.exog_names, "the offset"])[outside]
         return f"the second cannot express {listed(names)}" if len(names) else None
 
-    def score_variance(self, beta: Floats) -> Floats:
+    def _score_variance(self, beta: Floats) -> Floats:
         """The middle of the sandwich."""
-        likelihood = self.likelihood
-        by_row = self.cluster is None and self.frame.design.time_terms
+        likelihood = self._likelihood
+        by_row = self._cluster is None and self._frame.design.time_terms
         scores = residuals.score(likelihood, likelihood.state(beta))
-        cluster = self.source if by_row else self._from_rows(self.cluster)
+        cluster = self._source if by_row else self._from_rows(self._cluster)
         return residuals.score_variance(likelihood, scores, cluster, self._from_rows(self._row_copies))
 
 

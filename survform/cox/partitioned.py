@@ -59,8 +59,8 @@ class PartitionedCox:
         )
         *sums, units = frames.sum(partial(_describe, max(design.n_strata, 1), robust))
         self.totals = _Totals(*sums)
-        self.unit = float(self.totals.weight.sum() / self.totals.count)
-        self.n_clusters = units or None
+        self._unit = float(self.totals.weight.sum() / self.totals.count)
+        self._n_clusters = units or None
         if 0 < units < FEW_CLUSTERS:
             raise UnsupportedError(
                 f"A robust variance of {units} rows needs the jackknife. Fit to data.compute()."
@@ -69,7 +69,7 @@ class PartitionedCox:
         self.center = self.totals.means(weighted=not self.data.level_counts.start_stop)
         self.parts = self.data.keep(frames.map(partial(_prepare, axis, self.center)))
 
-    def guess(self) -> None:
+    def _guess(self) -> None:
         """There is no cheap first estimate."""
 
     def fit(self, init: Any, max_iter: int, tol: float) -> CoxResults:
@@ -105,22 +105,22 @@ class PartitionedCox:
         terms = self.events.terms(total, failing[0] if efron else None)
         return _Sums(float(reward) - terms.log_total, terms, sums, failing[1] if efron else None, shift)
 
-    def evaluate(self, beta: Floats) -> Quadratic:
+    def _evaluate(self, beta: Floats) -> Quadratic:
         """The log-likelihood, gradient and information at ``beta``."""
-        return self._evaluate(beta) if beta.any() else self._at_zero
+        return self._evaluate_at(beta) if beta.any() else self._at_zero
 
     @cached_property
     def _at_zero(self) -> Quadratic:
         """Newton's method starts here, and the global tests come back to it."""
-        return self._evaluate(np.zeros(len(self.exog_names)))
+        return self._evaluate_at(np.zeros(len(self.exog_names)))
 
-    def _evaluate(self, beta: Floats) -> Quadratic:
+    def _evaluate_at(self, beta: Floats) -> Quadratic:
         loglik, terms, sums, failed, shift = self._gather(beta)
-        gradient, products = self.parts.sum(partial(_row_sums, beta, shift, terms.hazard, terms.relief))
+        gradient, products = self.parts.sum(partial(_row_sums, beta, shift, terms.hazard, terms.correction))
         information = products - terms.mean_products(slice(None), sums, failed)
         return Quadratic(loglik, gradient, information, products.diagonal())
 
-    def score_variance(self, beta: Floats) -> Floats:
+    def _score_variance(self, beta: Floats) -> Floats:
         """The middle of the sandwich, with every row its own cluster."""
         _, terms, sums, failed, shift = self._gather(beta)
         means = residuals.means_from(self.events, terms, [TimeSums(slice(None), sums, failed)], len(beta))
@@ -198,9 +198,9 @@ def _risk_set_sums(
 
 
 def _row_sums(
-    beta: Floats, shift: Floats | None, hazard: Floats, relief: Floats | None, part: PartialLikelihood
+    beta: Floats, shift: Floats | None, hazard: Floats, correction: Floats | None, part: PartialLikelihood
 ) -> list[Floats]:
-    return part.row_sums(part.weighted(part.risks(beta, shift)[0]), hazard, relief)
+    return part.row_sums(part.weighted(part.risks(beta, shift)[0]), hazard, correction)
 
 
 def _score_products(

@@ -39,8 +39,8 @@ def predict(fit: "CoxResults", newdata: Any, type: str, se_fit: bool, reference:
 
 
 def _training_rows(fit: "CoxResults") -> Covariates:
-    model, frame = fit.model, fit.model.frame
-    exog = model._to_rows(model.likelihood.exog) + model.center
+    model, frame = fit.model, fit.model._frame
+    exog = model._to_rows(model._likelihood.exog) + model._center
     complete = np.ones(len(exog), dtype=bool)
     return Covariates(
         exog=exog, offset=frame.offset, strata=frame.strata, complete=complete, index=frame.index
@@ -75,7 +75,7 @@ def _expected(fit: "CoxResults", rows: Covariates, newdata: Any, se_fit: bool) -
     """The cumulative hazard over each row's own follow-up."""
     assert fit._steps is not None
     if newdata is None:
-        start, stop = fit.model.frame.response.start, fit.model.frame.response.time
+        start, stop = fit.model._frame.response.start, fit.model._frame.response.time
     else:
         start, stop = fit._design.follow_up(newdata)
     strata = None if rows.strata is None else np.maximum(rows.strata, 0)
@@ -96,14 +96,14 @@ def _expected(fit: "CoxResults", rows: Covariates, newdata: Any, se_fit: bool) -
     hazard = over_follow_up(fit._steps.hazard)
     # A fitted row that failed among ties was at risk for only part of that time's hazard.
     values = (
-        fit.model._to_rows(expected_events(fit.model.likelihood, fit._state))
+        fit.model._to_rows(expected_events(fit.model._likelihood, fit._state))
         if newdata is None
         else risk * hazard
     )
     if not se_fit:
         return values, 0.0
     timeline = fit._timeline
-    slope = (rows.exog - fit.model.center) * hazard[:, None] - over_follow_up(timeline.drift)
+    slope = (rows.exog - fit.model._center) * hazard[:, None] - over_follow_up(timeline.drift)
     if start is None or timeline.influence is None:
         variance = np.maximum(over_follow_up(timeline.variance), 0)
     else:
@@ -117,10 +117,10 @@ def _expected(fit: "CoxResults", rows: Covariates, newdata: Any, se_fit: bool) -
 
 def find_reference(fit: "CoxResults") -> Reference:
     """R's centres. A column of only −1, 0 and 1 is left at zero; its first rows rule out most others."""
-    model, likelihood = fit.model, fit.model.likelihood
-    signs = np.array([[-1.0], [0.0], [1.0]]) - model.center
+    model, likelihood = fit.model, fit.model._likelihood
+    signs = np.array([[-1.0], [0.0], [1.0]]) - model._center
     plain = np.flatnonzero((likelihood.exog[:50, None] == signs).any(axis=1).all(axis=0))
-    means = model.center.copy()
+    means = model._center.copy()
     means[[j for j in plain if np.isin(likelihood.exog[:, j], signs[:, j]).all()]] = 0
     offset, strata = likelihood.offset, None
     if fit._design.n_strata and not fit._design.time_terms:

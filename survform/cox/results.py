@@ -77,7 +77,7 @@ class CoxResults(CoefficientResults):
         model, record = self.model._as_plain(), self._record
         covariance = covariance_of(model, self._coefficients, record.model_covariance)
         return type(self)(
-            model, replace(record, covariance=covariance, n_clusters=model.n_clusters, t_df=None)
+            model, replace(record, covariance=covariance, n_clusters=model._n_clusters, t_df=None)
         )
 
     @cached_property
@@ -93,8 +93,8 @@ class CoxResults(CoefficientResults):
     @cached_property
     def concordance(self) -> Concordance:
         """Harrell's C on the training rows, within strata, with ``estimate`` and ``se``."""
-        model, frame = self.model, self.model.frame
-        likelihood, sets = model.likelihood, model.likelihood.sets
+        model, frame = self.model, self.model._frame
+        likelihood, sets = model._likelihood, model._likelihood.sets
         risk = likelihood.ranking(self._coefficients)
         # The event times' numbers order the rows as the times do, and are already ranks.
         pairs = Pairs(
@@ -107,7 +107,7 @@ class CoxResults(CoefficientResults):
         if self._design.time_terms:
             # A row's risk then changes, so each risk set is compared within itself.
             pairs = replace(pairs, strata=sets.exit - 1)
-        return score_pairs(pairs, risk, frame.sampling, model.source)
+        return score_pairs(pairs, risk, frame.sampling, model._source)
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """The coefficients with intervals at level 1 − ``alpha``, and the fit's statistics."""
@@ -143,7 +143,7 @@ class CoxResults(CoefficientResults):
         rows, values = residuals.of_kind(
             self, kind, kind.startswith("dfbeta") if weighted is None else weighted
         )
-        index = self.model.frame.index[rows]
+        index = self.model._frame.index[rows]
         if values.ndim == 1:
             return pd.Series(values, index, name=kind, copy=False)
         return pd.DataFrame(values, index, pd.Index(self._names), copy=False)
@@ -254,7 +254,7 @@ class CoxResults(CoefficientResults):
     @cached_property
     def _state(self) -> State:
         """The training rows' risks and each event time's terms, at the estimate."""
-        return self.model.likelihood.state(self._coefficients)
+        return self.model._likelihood.state(self._coefficients)
 
     @cached_property
     def _timeline(self) -> BaselineTimes:
@@ -268,7 +268,7 @@ class CoxResults(CoefficientResults):
             return None
         timeline, state = self._timeline, self._state
         grid = timeline.grid
-        anchor = np.broadcast_to(state.shift + self.model.center @ self._coefficients, len(grid.segments))
+        anchor = np.broadcast_to(state.shift + self.model._center @ self._coefficients, len(grid.segments))
         return Baseline(grid.time, grid.segments.bounds, timeline.spread(state.terms.hazard), anchor)
 
     @cached_property
@@ -279,11 +279,11 @@ class CoxResults(CoefficientResults):
     @cached_property
     def _strata_means(self) -> Floats:
         """The weighted mean of x in each stratum; without strata, in all the rows."""
-        exog, weights = self.model.likelihood.exog, self.model.likelihood.weights
-        strata = self.model._from_rows(self.model.frame.strata)
+        exog, weights = self.model._likelihood.exog, self.model._likelihood.weights
+        strata = self.model._from_rows(self.model._frame.strata)
         strata = np.zeros(len(exog), dtype=np.intp) if strata is None else strata
         sums = group_sums(strata, exog if weights is None else exog * weights[:, None])
-        return sums / np.bincount(strata, weights)[:, None] + self.model.center
+        return sums / np.bincount(strata, weights)[:, None] + self.model._center
 
     @property
     def _bic_size(self) -> float:

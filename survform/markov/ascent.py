@@ -43,7 +43,7 @@ class AscentPoint(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Summit:
+class Maximum:
     """Where the ascent stopped; the columns of ``flat`` are the directions that the data leave open."""
 
     params: Floats
@@ -53,11 +53,11 @@ class Summit:
     settled: bool
 
 
-def maximise(likelihood: ScaledLikelihood, start: Floats, curvature: Floats, max_iter: int) -> Summit:
+def maximise(likelihood: ScaledLikelihood, start: Floats, curvature: Floats, max_iter: int) -> Maximum:
     """Climb from ``start``, where the Hessian's diagonal is roughly −``curvature``."""
     params, covariance = start, np.diag(1 / curvature)
     for _ in range(4):
-        path = islice(climb(likelihood, params, covariance), max_iter + 1)
+        path = islice(bfgs_path(likelihood, params, covariance), max_iter + 1)
         *steps, (params, loglik, gradient) = progress(path, "Fitting", max_iter)
         information = np.nan_to_num(likelihood.information(params), nan=0, posinf=0, neginf=0)
         values, vectors = np.linalg.eigh((information + information.T) / 2)
@@ -66,7 +66,7 @@ def maximise(likelihood: ScaledLikelihood, start: Floats, curvature: Floats, max
         settled = gradient @ covariance @ gradient < 100 * TOL and values[0] > -level
         if settled or (max_iter := max_iter - len(steps)) <= 0:
             break
-    return Summit(params, loglik, covariance, vectors[:, np.abs(values) < level], bool(settled))
+    return Maximum(params, loglik, covariance, vectors[:, np.abs(values) < level], bool(settled))
 
 
 def highest(likelihood: ScaledLikelihood, starts: list[Floats]) -> Floats:
@@ -81,7 +81,7 @@ def highest(likelihood: ScaledLikelihood, starts: list[Floats]) -> Floats:
     return starts[np.where(usable, values[:, 0], -np.inf).argmax()]
 
 
-def climb(
+def bfgs_path(
     likelihood: ScaledLikelihood, params: Floats, inverse: Floats, tol: float = TOL
 ) -> Iterator[AscentPoint]:
     """The start, and then the point after each BFGS step until no more is gained."""

@@ -9,7 +9,7 @@ from ..formula import Sampling
 from ..numerics.arrays.linear import weighted_gram
 from ..numerics.arrays.types import Bools, Floats
 from ..numerics.inference.covariance import invert, sandwich
-from .ascent import FLOOR, ScaledLikelihood, Summit, highest, maximise
+from .ascent import FLOOR, Maximum, ScaledLikelihood, highest, maximise
 from .hidden import Measurements, split
 from .likelihood import STEP, ExactTimesLikelihood, PanelLikelihood, Transitions
 from .search import Search
@@ -64,9 +64,9 @@ def fit_observed(
     # Slower rates are tried for the sake of a long stay, whose probability may underflow.
     effects = np.zeros(len(crude) * (data.exog.shape[1] - 1))
     starts = [np.append(logs, effects) for logs in (crude, np.log(suggested), crude - 2, crude - 6)]
-    summit = maximise(likelihood, highest(likelihood, starts), np.tile(jumps, data.exog.shape[1]), max_iter)
-    summit = _with_variance(summit, likelihood, sampling, weight)
-    return _record(summit, basis, len(crude), weight, np.ones(0), np.zeros(0))
+    maximum = maximise(likelihood, highest(likelihood, starts), np.tile(jumps, data.exog.shape[1]), max_iter)
+    maximum = _with_variance(maximum, likelihood, sampling, weight)
+    return _record(maximum, basis, len(crude), weight, np.ones(0), np.zeros(0))
 
 
 def fit_hidden(
@@ -121,15 +121,15 @@ def fit_hidden(
             )
 
     check(start[0])
-    summit = maximise(search.likelihood, *start, max_iter)
-    check(summit.params)
-    summit = _with_variance(summit, search.likelihood, sampling, weight)
-    summit = replace(summit, loglik=summit.loglik - scaled.weights[measured].sum() * np.log(spread))
+    maximum = maximise(search.likelihood, *start, max_iter)
+    check(maximum.params)
+    maximum = _with_variance(maximum, search.likelihood, sampling, weight)
+    maximum = replace(maximum, loglik=maximum.loglik - scaled.weights[measured].sum() * np.log(spread))
     sizes = [n_gaussian, n_gaussian, (n_gaussian - 1) * (emissions.initial is None)]
     scales, shifts = np.repeat([spread, 1, 1], sizes), np.repeat([middle, np.log(spread), 0], sizes)
     # That nobody begins in some state is a finding like any other, unless the user asked for its odds.
     excused = sizes[2] * emissions.presumed
-    return _record(summit, basis, len(suggested), weight, scales, shifts, excused), emissions
+    return _record(maximum, basis, len(suggested), weight, scales, shifts, excused), emissions
 
 
 def _prevails(means: Floats, given: Floats, lead: float, emissions: Emissions) -> bool:
@@ -150,22 +150,24 @@ def _prevails(means: Floats, given: Floats, lead: float, emissions: Emissions) -
     return taken
 
 
-def _with_variance(summit: Summit, likelihood: ScaledLikelihood, sampling: Sampling, weight: float) -> Summit:
+def _with_variance(
+    maximum: Maximum, likelihood: ScaledLikelihood, sampling: Sampling, weight: float
+) -> Maximum:
     """The covariance for weights that were divided by ``weight``; for sampling weights, a sandwich by subject."""
     if sampling.frequencies:
-        return replace(summit, covariance=summit.covariance / weight)
-    steps = STEP * np.eye(len(summit.params))
+        return replace(maximum, covariance=maximum.covariance / weight)
+    steps = STEP * np.eye(len(maximum.params))
     changes = (
-        likelihood.terms(summit.params + step) - likelihood.terms(summit.params - step) for step in steps
+        likelihood.terms(maximum.params + step) - likelihood.terms(maximum.params - step) for step in steps
     )
     scores = np.array([sampling.unit_sums(change) for change in changes]) / (2 * STEP)
     # A flat direction has no scores, and must keep its huge variance.
-    covariance = sandwich(summit.covariance, scores @ scores.T) + summit.flat @ summit.flat.T / FLOOR
-    return replace(summit, covariance=covariance)
+    covariance = sandwich(maximum.covariance, scores @ scores.T) + maximum.flat @ maximum.flat.T / FLOOR
+    return replace(maximum, covariance=covariance)
 
 
 def _record(
-    summit: Summit,
+    maximum: Maximum,
     basis: _Basis,
     n_transitions: int,
     weight: float,
@@ -181,9 +183,9 @@ def _record(
     corner = np.zeros((len(rates), len(scales)))
     change = np.block([[rates, corner], [np.zeros((len(scales), rates.shape[1])), np.diag(scales)]])
     sizes = np.square(change).sum(axis=1)
-    params = np.where(sizes > 0, change @ summit.params + np.append(np.zeros(len(rates)), shifts), np.nan)
-    runaway = np.square(change @ summit.flat).sum(axis=1) > 1e-4 * sizes
+    params = np.where(sizes > 0, change @ maximum.params + np.append(np.zeros(len(rates)), shifts), np.nan)
+    runaway = np.square(change @ maximum.flat).sum(axis=1) > 1e-4 * sizes
     runaway[len(runaway) - excused :] = False
-    covariance = change @ summit.covariance @ change.T
-    converged = summit.settled and not runaway.any()
-    return MarkovRecord(params, covariance, runaway, basis.centre, float(summit.loglik * weight), converged)
+    covariance = change @ maximum.covariance @ change.T
+    converged = maximum.settled and not runaway.any()
+    return MarkovRecord(params, covariance, runaway, basis.centre, float(maximum.loglik * weight), converged)

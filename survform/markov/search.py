@@ -11,7 +11,7 @@ import numpy as np
 
 from ..numerics.arrays.blocks import progress
 from ..numerics.arrays.types import Floats, Ints
-from .ascent import climb, highest
+from .ascent import bfgs_path, highest
 from .guesses import clustered, orders, rearrangements
 from .hidden import HiddenLikelihood, Measurements, split
 from .likelihood import Transitions
@@ -35,7 +35,7 @@ class _Climber:
     """An ascent that can be paused."""
 
     def __init__(self, likelihood: HiddenLikelihood, params: Floats, curvature: Floats) -> None:
-        self._path = climb(likelihood, params, np.diag(1 / curvature), tol=MARGIN / 20)
+        self._path = bfgs_path(likelihood, params, np.diag(1 / curvature), tol=MARGIN / 20)
         self.params, self.loglik, _ = next(self._path)
 
     def advance(self, steps: int) -> "_Climber":

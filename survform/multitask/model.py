@@ -43,8 +43,8 @@ class MTLR(Model):
     (2, 2)
     """
 
-    name = "mtlr"
-    supports = frozenset({"right", "counting", "left", "interval", "cluster"})
+    _name = "mtlr"
+    _supports = frozenset({"right", "counting", "left", "interval", "cluster"})
 
     def __init__(
         self,

@@ -62,8 +62,8 @@ class NeuralMTLR(Model):
     True
     """
 
-    name = "nmtlr"
-    supports = frozenset({"right", "counting", "left", "interval", "cluster"})
+    _name = "nmtlr"
+    _supports = frozenset({"right", "counting", "left", "interval", "cluster"})
 
     def __init__(
         self,

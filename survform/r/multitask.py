@@ -13,7 +13,7 @@ from .translation import RCall
 
 
 def mtlr(fit: MTLRResults, data: Any) -> Counterpart:
-    record, frame, options = fit._record, fit.model.frame, fit.model.options
+    record, frame, options = fit._record, fit.model._frame, fit.model.options
     call, y = RCall("mtlr", frame, data, "MTLR"), frame.response
     lacking = {
         "start-stop rows": y.start is not None,
@@ -88,7 +88,7 @@ def _mtlr_quantities(fit: MTLRResults, call: RCall, data: Any) -> Counterpart:
 
 def _mtlr_causes(fit: MTLRResults) -> list[Cause]:
     """The causes that apply to an MTLR fit."""
-    y = fit.model.frame.response
+    y = fit.model._frame.response
     bounds = np.concatenate([y.time[y.status > 1], *([] if y.upper is None else [y.upper[y.status == 3]])])
     text = (
         "A censoring bound falls on a time point. R then also credits an interval that the row cannot lie in; "

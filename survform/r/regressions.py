@@ -15,7 +15,7 @@ _FITTED = ("coef", "se", "tests", "concordance", "concordance se", "martingale r
 
 
 def coxph(fit: CoxResults, data: Any) -> Counterpart:
-    record, call = fit._record, RCall("coxph", fit.model.frame, data)
+    record, call = fit._record, RCall("coxph", fit.model._frame, data)
     fit = _with_plain_sandwich(fit, call)
     if fit._design.time_terms:
         raise UnsupportedError(
@@ -44,7 +44,7 @@ def coxph(fit: CoxResults, data: Any) -> Counterpart:
         concordance = unname(ranks[1]), `concordance se` = unname(ranks[2]),
         `martingale residuals` = unname(fit$residuals)))"""
 
-    sampling = fit.model.frame.sampling
+    sampling = fit.model._frame.sampling
     # R's concordance squares frequency weights, and knows the subjects only in a robust fit.
     same_units = sampling.copies is None and (sampling.id is None or record.robust)
 
@@ -65,13 +65,13 @@ def coxph(fit: CoxResults, data: Any) -> Counterpart:
 
 
 def survreg(fit: AFTResults, data: Any) -> Counterpart:
-    model, call = fit.model, RCall("survreg", fit.model.frame, data)
+    model, call = fit.model, RCall("survreg", fit.model._frame, data)
     fit = _with_plain_sandwich(fit, call)
     call.send_arguments(("weights", "subset", "cluster"))
-    if model.robust and model.frame.sampling.cluster is None and model.frame.sampling.id is not None:
+    if model.robust and model._frame.sampling.cluster is None and model._frame.sampling.id is not None:
         call.send_arguments(["id"])
         call.options["cluster"] = call.options.pop("id")
-    call.set({"dist": model.dist, "scale": None if model.distribution.fixed_scale else model.scale})
+    call.set({"dist": model.dist, "scale": None if model._distribution.fixed_scale else model.scale})
     call.set({"robust": model.robust, "model": True, "rel.tolerance": 1e-13, "maxiter": 200})
     reader = """all <- unname(c(fit$coefficients, log(fit$scale))[seq_len(nrow(fit$var))])
       list(rows = length(fit$linear.predictors), `log-likelihood` = fit$loglik[2], coef = all,
@@ -112,7 +112,7 @@ def _cox_causes(fit: CoxResults) -> list[Cause]:
             "the columns' units; survform's does not. Rescale the columns to compare."
         )
         causes.append(Cause(text, ("tests: Wald", "tests: Robust score")))
-    if robust and fit.model.frame.offset is not None:
+    if robust and fit.model._frame.offset is not None:
         text = "R's robust score test leaves the offset out of its residuals; survform's keeps it."
         causes.append(Cause(text, ("tests: Robust score",)))
     if np.ptp(fit.predict().to_numpy()) > 15:
@@ -127,7 +127,7 @@ def _cox_causes(fit: CoxResults) -> list[Cause]:
 def _survreg_causes(fit: AFTResults) -> list[Cause]:
     """The causes that apply to an accelerated failure time fit."""
     causes = _optimum_causes(fit)
-    if fit.model.robust and (fit.model.frame.response.status == 3).any():
+    if fit.model.robust and (fit.model._frame.response.status == 3).any():
         text = (
             "R's robust variance rests on a wrong derivative by the scale for interval-censored rows. "
             "survform's derivative agrees with finite differences of the likelihood."

@@ -97,7 +97,7 @@ class RegressionResults(Predictor):
     _blur: Blur | None = None
 
     def __init__(self, model: Model, record: Any) -> None:
-        vars(self).update(_model=model, _design=model.frame.design, _record=record)
+        vars(self).update(_model=model, _design=model._frame.design, _record=record)
 
     @classmethod
     def _without_rows(cls, **parts: Any) -> Self:
@@ -122,7 +122,7 @@ class RegressionResults(Predictor):
 
     @property
     def _risk_table(self) -> RiskTable:
-        frame = self.model.frame
+        frame = self.model._frame
         y, counts = frame.response, None if frame.sampling.weights is None else frame.sampling.counts
         return risk_table(y.time, y.status > 0, start=y.start, weights=counts, groups=frame.strata)
 
@@ -132,7 +132,7 @@ class RegressionResults(Predictor):
             return None
         if self._model is None:
             return LastStretch.of_steps(*self._central_steps(), self.nevents)
-        frame, y, table = self.model.frame, self.model.frame.response, self._risk_table
+        frame, y, table = self.model._frame, self.model._frame.response, self._risk_table
         origin = np.zeros(len(table.segments))
         if y.start is not None:
             origin += np.inf
@@ -153,7 +153,7 @@ class RegressionResults(Predictor):
         return self._last_stretch.continued(curves, strata)
 
     def _training_risk(self) -> Floats:
-        """``_risk`` of the rows that were fitted, in the order of ``model.frame``."""
+        """``_risk`` of the rows that were fitted, in the order of ``model._frame``."""
         raise NotImplementedError
 
     @property
@@ -169,7 +169,7 @@ class RegressionResults(Predictor):
     @cached_property
     def _sample(self) -> Sample:
         """Counts of the rows that were fitted."""
-        return Sample.of(self.model.frame)
+        return Sample.of(self.model._frame)
 
     @property
     def nobs(self) -> int:
@@ -194,7 +194,7 @@ class RegressionResults(Predictor):
     @cached_property
     def concordance(self) -> Concordance:
         """Harrell's C on the training rows, with ``estimate`` and ``se``."""
-        frame = self.model.frame
+        frame = self.model._frame
         pairs = pairs_of(frame.response, frame.sampling.weights, frame.strata)
         return score_pairs(pairs, self._training_risk(), frame.sampling)
 

@@ -111,7 +111,7 @@ class _Estimator(BaseEstimator):
     @property
     def unique_times_(self) -> Floats:
         """The distinct training times."""
-        return np.unique(self.result_.model.frame.response.time)
+        return np.unique(self.result_.model._frame.response.time)
 
     def _functions(self, X: Any, method: str, return_array: bool) -> Any:
         frame = self._frame(X).copy()

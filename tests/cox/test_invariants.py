@@ -203,4 +203,4 @@ def test_a_large_fit_that_starts_from_a_part_of_its_rows_ends_where_a_plain_one_
 def test_the_first_estimate_of_a_large_fit_is_near_its_last():
     data = sf.simulate.cox(60_000, coef=[0.5, -0.3, 0.1], seed=1)
     model = sf.CoxPH.from_formula("Surv(time, event) ~ x1 + x2 + x3", data)
-    assert_allclose(model.guess(), model.fit().params, atol=0.07)
+    assert_allclose(model._guess(), model.fit().params, atol=0.07)

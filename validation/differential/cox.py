@@ -25,7 +25,7 @@ AFTER = """class(fit) <- "coxph"; x <- model.matrix(fit); y <- fit$y; n <- nrow(
 
 def _as_sampled(fit) -> float:
     """R's error of the concordance reads whole weights as sampling weights."""
-    counted = fit.model.frame.sampling.copies is not None
+    counted = fit.model._frame.sampling.copies is not None
     return float(np.linalg.norm(fit.concordance.influence)) if counted else fit.concordance.se
 
 
@@ -36,7 +36,7 @@ FIT = {
     "null": Reading("fit$loglik[1]", lambda fit: fit.llnull),
     "loglik": Reading("fit$loglik[2]", lambda fit: fit.llf),
     "coef": Reading(
-        "coef(fit) * apply(x, 2, sd)", lambda fit: fit.params * fit.model.likelihood.exog.std(0, ddof=1)
+        "coef(fit) * apply(x, 2, sd)", lambda fit: fit.params * fit.model._likelihood.exog.std(0, ddof=1)
     ),
     "se": Reading("rbind(ifelse(known, sqrt(diag(fit$var)), NA))", lambda fit: [fit.bse]),
     "score test": Reading("unname(fit$score)", lambda fit: fit.tests.chisq["Score"]),

@@ -42,14 +42,14 @@ def trial(seed: int) -> Trial:
 
 
 def _survival(fit, d) -> np.ndarray:
-    return fit.predict_survival(d, fit.time_points, interpolation="spline").to_numpy()[fit.model.frame.rows]
+    return fit.predict_survival(d, fit.time_points, interpolation="spline").to_numpy()[fit.model._frame.rows]
 
 
 def _lower_loss(sides: Sides, d, C1: float) -> bool:
     """By the definition, on R's scaled columns, our weights give a lower penalised loss, and our curves."""
     if sides.fit is None or "x" not in sides.theirs:
         return False
-    d, points = d.iloc[sides.fit.model.frame.rows], sides.r("time points")
+    d, points = d.iloc[sides.fit.model._frame.rows], sides.r("time points")
     upper = (d.upper if "upper" in d else d.time.where(d.event == 1)).fillna(np.inf)
     first, last = (points.searchsorted(bound, "right")[:, None] for bound in (d.time, upper))
     possible = (first <= np.arange(len(points) + 1)) & (np.arange(len(points) + 1) <= last)

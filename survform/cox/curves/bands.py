@@ -205,7 +205,7 @@ def row_curves(
     )
     log_risk = np.where(rows.complete, fit._log_risk(rows), np.nan) - baseline.anchor[strata]
     with np.errstate(over="ignore", invalid="ignore"):
-        columns: tuple[Any, ...] = (first, end, delay, np.exp(log_risk), rows.exog - fit.model.center)
+        columns: tuple[Any, ...] = (first, end, delay, np.exp(log_risk), rows.exog - fit.model._center)
         by_curve, bounds = order(curve), np.append(0, np.bincount(curve).cumsum())
         curves = Segments(np.append(0, sizes.cumsum()))
         timeline = fit._timeline
@@ -222,7 +222,7 @@ def row_curves(
         survival = np.exp(-cumhaz)
         std_err = survival * error
     counts, leading = fit._timeline.counts, by_curve[bounds[:-1]]
-    frame = fit.model.frame
+    frame = fit.model._frame
     fitted = np.zeros(fit.nobs, dtype=np.intp) if frame.strata is None else frame.strata
     subjects = head_counts(frame, fitted, len(baseline.segments))
     facts = [("Formula:", fit._design.formula)]
@@ -266,7 +266,7 @@ def _typical_rows(fit: "CoxResults") -> Covariates:
 
 def _paths(fit: "CoxResults", newdata: Any, id: Any) -> tuple[pd.Index, Ints, Floats, Floats]:
     """The ids in order of appearance, and each row's id, start and stop."""
-    if newdata is None or fit.model.frame.response.start is None:
+    if newdata is None or fit.model._frame.response.start is None:
         raise DataError("id= needs a model of Surv(start, stop, event), and newdata with those columns.")
     data = as_frame(newdata)
     if (id not in data.columns) if isinstance(id, str) else np.shape(id) != (len(data),):

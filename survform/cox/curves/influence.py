@@ -49,12 +49,12 @@ class Influence:
 
     def __init__(self, fit: "CoxResults") -> None:
         model, (risk, _, _, terms, _) = fit.model, fit._state
-        self.likelihood = likelihood = model.likelihood
+        self.likelihood = likelihood = model._likelihood
         self.sets, self.risk = likelihood.sets, risk
-        self.units = model._from_rows(_units(model.frame))
+        self.units = model._from_rows(_units(model._frame))
         copies = model._from_rows(model._row_copies)
         self.weights = likelihood.weighted(np.ones(len(risk)) if copies is None else copies**-0.5)
-        # The hazard's derivative by a row's weight: for its event, and for each unit of its risk, less Efron's relief.
+        # The hazard's derivative by a row's weight: for its event, and for each unit of its risk, less Efron's correction.
         self.own, self.shared = (
             terms.hazard / likelihood.ties.weight,
             terms.square / terms.total / terms.total,
@@ -69,7 +69,7 @@ class Influence:
         #: What to add to each step's derivative by β, (T, p).
         self.slope = explained @ whitening.T
         # The units' influences add up to zero, which costs few clusters a degree of freedom that shows.
-        self.inflation = 1.0 if fit._record.t_df is None else model.n_clusters / (model.n_clusters - 1)
+        self.inflation = 1.0 if fit._record.t_df is None else model._n_clusters / (model._n_clusters - 1)
         #: The part of each step that the coefficients explain, in uncorrelated columns of unit variance.
         self.explained = explained * np.sqrt(self.inflation)
 
@@ -121,10 +121,10 @@ class Influence:
         ]
         if isinstance(sets, SubdistributionSets):
             basis.append(segments.accumulate(shared * sets.observable))
-            risk = (self.risk * self.weights)[sets.lingering] * sets.discount
+            risk = (self.risk * self.weights)[sets.competing] * sets.discount
             so_far = segments.shifted(basis[2], 0.0)[sets.resume]
             changes = [(rows, step, [*jumps, 0 * jumps[0]]) for rows, step, jumps in changes]
-            changes.append((sets.lingering, sets.resume, [risk * so_far, 0 * risk, -risk]))
+            changes.append((sets.competing, sets.resume, [risk * so_far, 0 * risk, -risk]))
         keys, change = ranks(np.concatenate([self.units[rows] * size + step for rows, step, _ in changes]))
         step, jumps = keys % size, np.vstack([np.column_stack(jumps) for _, _, jumps in changes])
         chains = Segments(np.flatnonzero(np.diff(keys - step + segments.codes[step], prepend=-1, append=-1)))

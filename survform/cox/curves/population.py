@@ -28,7 +28,7 @@ def read_population(
     coded = {label: fit._design.transform(version) for label, version in _versions(fit, data, by).items()}
     complete = np.logical_and.reduce([rows.complete for rows in coded.values()])
     kept, sampling = _CoxPopulation(fit, data).members(
-        complete & bool(coded), weights, id if fit.model.frame.response.start is not None else False
+        complete & bool(coded), weights, id if fit.model._frame.response.start is not None else False
     )
     return {label: rows[kept] for label, rows in coded.items()}, sampling
 
@@ -57,7 +57,7 @@ class _CoxPopulation(Population):
     """A population that may be the fitted rows, of which a Cox fit remembers the times, weights and labels."""
 
     def __init__(self, fit: "CoxResults", data: pd.DataFrame) -> None:
-        self.fit, self.frame = fit, fit.model.frame
+        self.fit, self.frame = fit, fit.model._frame
         super().__init__(fit._design, Sample.of(self.frame), data)
 
     def _clusters_are_subjects(self) -> bool:
@@ -88,7 +88,7 @@ class _CoxPopulation(Population):
         if values is None or not (found := place >= 0).any():
             return None
         model = self.fit.model
-        fitted = model._to_rows(model.likelihood.exog)[place[found]] + model.center
+        fitted = model._to_rows(model._likelihood.exog)[place[found]] + model._center
         if not np.allclose(self.fit._design.transform(self.data).exog[found], fitted):
             return None
         return np.where(found, values[place], np.nan)

@@ -40,7 +40,7 @@ def standardize(
     **bands: Any,
 ) -> StepCurves:
     """See `CoxResults.standardize`. ``design`` holds its ``weights`` and ``id``."""
-    frame = fit.model.frame
+    frame = fit.model._frame
     populations, sampling = read_population(fit, as_frame(data), by, *design)
     counts = counts_on(time_grid(frame.response.time, frame.response.start), frame)
     origin, chosen = min(0.0, counts.time[0]), counts.time
@@ -145,7 +145,7 @@ class _MeanCurve:
         self.steps = np.flatnonzero((first < end) & (self.share > 0)[segments.codes])
         self.first, self.end, self.stratum = first[self.steps], end[self.steps], segments.codes[self.steps]
 
-        values: Floats = np.column_stack([np.ones(len(weights)), rows.exog - fit.model.center])
+        values: Floats = np.column_stack([np.ones(len(weights)), rows.exog - fit.model._center])
         log_risk: Floats = np.clip(fit._log_risk(rows) - baseline.anchor[strata], -700, 700)
         strata, log_risk, values = _condensed(strata, log_risk, scale_rows(values, weights / weights.sum()))
         risk, cumhaz = np.exp(log_risk), baseline.cumulative[self.steps]

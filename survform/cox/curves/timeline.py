@@ -40,7 +40,7 @@ class BaselineTimes:
     """The stop times of each stratum, which are those of `Baseline`."""
 
     def __init__(self, fit: "CoxResults") -> None:
-        self._fit, self._frame = fit, fit.model.frame
+        self._fit, self._frame = fit, fit.model._frame
         response = self._frame.response
         self.grid = time_grid(response.time, response.start, self._frame.strata)
         self._has_event = self.grid.leaving(response.event) > 0
@@ -62,7 +62,7 @@ class BaselineTimes:
     def influence(self) -> Influence | None:
         """What gives the baseline's variance unless the rows are independent; the steps are then correlated."""
         model, frame = self._fit.model, self._frame
-        needed = model.robust and not model.plain and frame.sampling.needs_robust(frame.response.event)
+        needed = model.robust and not model._plain and frame.sampling.needs_robust(frame.response.event)
         return Influence(self._fit) if needed else None
 
     @cached_property
@@ -86,7 +86,7 @@ class BaselineTimes:
     @cached_property
     def drift(self) -> Floats:
         """x̄ dH₀, for x measured from the model's ``center``: minus the step's derivative by β."""
-        drift = risk_set_means(self._fit.model.likelihood, self._fit._state).hazard
+        drift = risk_set_means(self._fit.model._likelihood, self._fit._state).hazard
         return self.spread(drift if self.influence is None else drift - self.influence.slope)
 
     def variances(self, factors: Callable[[slice], Floats], count: int) -> Floats:

@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 
 
 class Means(NamedTuple):
-    """Per event time, (T, p): the risk set's mean x̄, and x̄ summed against the ``hazard`` and the ``relief``."""
+    """Per event time, (T, p): the risk set's mean x̄, and x̄ summed against the ``hazard`` and the ``correction``."""
 
     mean: Floats
     hazard: Floats
-    relief: Floats | None
+    correction: Floats | None
 
 
 def risk_set_means(likelihood: PartialLikelihood, state: State) -> Means:
@@ -37,21 +37,21 @@ def means_from(ties: Ties, terms: TimeTerms, sweep: Iterable[TimeSums], width: i
     shape = (len(terms.total), width)
     means = Means(np.empty(shape), np.empty(shape), np.zeros(shape) if ties.efron else None)
     for times, sums, failed in sweep:
-        total, hazard, relief, square, cross, inner = terms.at(times)
+        total, hazard, correction, square, cross, inner = terms.at(times)
         whole = sums / total
-        if failed is None or means.relief is None:
+        if failed is None or means.correction is None:
             means.mean[times], means.hazard[times] = whole, whole * hazard
             continue
         part = failed / total
-        means.mean[times] = (whole * hazard - part * relief) * (total / ties.weight[times, None])
+        means.mean[times] = (whole * hazard - part * correction) * (total / ties.weight[times, None])
         means.hazard[times] = (whole * square - part * cross) / total
-        means.relief[times] = (whole * cross - part * inner) / total
+        means.correction[times] = (whole * cross - part * inner) / total
     return means
 
 
 def expected_events(likelihood: PartialLikelihood, state: State) -> Floats:
     """Each row's cumulative hazard over its time at risk."""
-    return state.risk * likelihood.exposure(state.terms.hazard, state.terms.relief)(ALL)
+    return state.risk * likelihood.exposure(state.terms.hazard, state.terms.correction)(ALL)
 
 
 def deviance(event: Floats, martingale: Floats) -> Floats:
@@ -77,8 +77,8 @@ def score(likelihood: PartialLikelihood, state: State) -> ByRows:
 
 def score_from(likelihood: PartialLikelihood, risk: Floats, terms: TimeTerms, means: Means) -> ByRows:
     """The score residuals of some rows, given the terms and means of all."""
-    exposure = likelihood.exposure(terms.hazard, terms.relief)
-    met = likelihood.exposure(means.hazard, means.relief)
+    exposure = likelihood.exposure(terms.hazard, terms.correction)
+    met = likelihood.exposure(means.hazard, means.correction)
     own = likelihood.sets.at_event(means.mean)
 
     def of_rows(rows: Rows) -> Floats:
@@ -110,8 +110,8 @@ def _gathered(values: ByRows, shape: tuple[int, ...]) -> Floats:
 
 def of_kind(fit: "CoxResults", kind: str, weighted: bool) -> tuple[Ints | slice, Floats]:
     """The rows of the model's frame that have residuals of this kind, and the residuals."""
-    likelihood, source = fit.model.likelihood, fit.model.source
-    weights = fit.model.frame.sampling.weights if weighted else None
+    likelihood, source = fit.model._likelihood, fit.model._source
+    weights = fit.model._frame.sampling.weights if weighted else None
     inverse = covariance.finite_part(fit._record.model_covariance)
     rows: Ints | slice = slice(None)
     if kind in ("schoenfeld", "scaledsch"):
@@ -124,7 +124,7 @@ def of_kind(fit: "CoxResults", kind: str, weighted: bool) -> tuple[Ints | slice,
             values = _gathered(score(likelihood, fit._state), likelihood.exog.shape)
         values = fit.model._to_rows(values)
     if kind == "deviance":
-        values = deviance(fit.model.frame.response.event, values)
+        values = deviance(fit.model._frame.response.event, values)
     if weights is not None:
         values = (values.T * weights[rows]).T
     if kind == "scaledsch":

@@ -57,13 +57,13 @@ class ProportionalHazardsTest(Summarised):
     @property
     def time(self) -> Floats:
         """The time of each event, by stratum and time."""
-        likelihood = self._fit.model.likelihood
+        likelihood = self._fit.model._likelihood
         return likelihood.sets.time.repeat(likelihood.ties.count)
 
     @property
     def x(self) -> Floats:
         """g(t) at each event."""
-        return self._scale.repeat(self._fit.model.likelihood.ties.count)
+        return self._scale.repeat(self._fit.model._likelihood.ties.count)
 
     @property
     def y(self) -> pd.DataFrame:
@@ -83,7 +83,7 @@ class ProportionalHazardsTest(Summarised):
     @cached_property
     def _scaled(self) -> tuple[Floats, Floats, Floats, Floats]:
         """``y``, ``var``, each event's weight, and the matrix that collapses columns into terms."""
-        beta, likelihood = self._fit._coefficients, self._fit.model.likelihood
+        beta, likelihood = self._fit._coefficients, self._fit.model._likelihood
         collapse, level = np.zeros((len(beta), len(self._groups))), np.ones(len(self._groups))
         for k, columns in enumerate(self._groups.values()):
             single = len(columns) == 1
@@ -107,7 +107,7 @@ class ProportionalHazardsTest(Summarised):
     def _varies_by_stratum(self) -> Bools:
         """Strata by terms: whether the term takes more than one value."""
         model = self._fit.model
-        strata, exog = model._from_rows(model.frame.strata), model.likelihood.exog
+        strata, exog = model._from_rows(model._frame.strata), model._likelihood.exog
         if strata is None:
             return np.ones((1, len(self._groups)), dtype=bool)
         member = np.empty(strata.max() + 1, dtype=np.intp)
@@ -138,7 +138,7 @@ class ProportionalHazardsTest(Summarised):
         inverse = np.linalg.pinv(weighted @ basis)
         covariance = inverse * variance[term, term]
         if self.robust:
-            firsts = self._fit.model.likelihood.ties.count.cumsum() - 1
+            firsts = self._fit.model._likelihood.ties.count.cumsum() - 1
             scores = _unit_scores(self._fit, (basis * known[:, None])[firsts].T)
             influence = np.column_stack([each @ (collapse @ variance[:, term]) for each in scores]) @ inverse
             covariance = influence.T @ influence
@@ -148,13 +148,13 @@ class ProportionalHazardsTest(Summarised):
         """The table of tests."""
         facts = [("Formula:", self._fit._design.formula), ("Time scale:", self.transform)]
         if self.robust:
-            facts.append(("Variance:", f"robust, over {describe_units(self._fit.model.frame.sampling)}"))
+            facts.append(("Variance:", f"robust, over {describe_units(self._fit.model._frame.sampling)}"))
         return Summary("Test of proportional hazards", facts, [Table.from_frame(self.table)])
 
 
 def zph(fit: "CoxResults", transform: Transform, terms: bool) -> ProportionalHazardsTest:
     """The score test of adding x·g(t) to the fit, for each term or column and for all together."""
-    likelihood, state, design = fit.model.likelihood, fit._state, fit._design
+    likelihood, state, design = fit.model._likelihood, fit._state, fit._design
     usable = np.isfinite(fit._record.params + fit._record.model_covariance.diagonal())
     named = design.terms if terms else {name: (j,) for j, name in enumerate(design.column_names)}
     groups = {
@@ -162,22 +162,22 @@ def zph(fit: "CoxResults", transform: Transform, terms: bool) -> ProportionalHaz
     }
     if not groups:
         raise UnsupportedError("The model has no coefficient to test. Add a covariate to the formula.")
-    frame = fit.model.frame
+    frame = fit.model._frame
     scale = _time_scale(transform, frame, likelihood.sets.time)
     if not np.ptp(scale) > 0:
         raise DataError("All events are at one time, so a change of effect over time cannot be tested.")
     # The test does not depend on the origin or the unit of g, and the kernel wants it non-negative.
-    emphasis = (scale - scale.min()) / np.ptp(scale)
+    time_weights = (scale - scale.min()) / np.ptp(scale)
     gradients, informations = [], []
     for power in range(3):
-        gradient, products, mean_products = likelihood.derivatives(state, emphasis**power)
+        gradient, products, mean_products = likelihood.derivatives(state, time_weights**power)
         gradients.append(gradient)
         informations.append(products - mean_products)
     plain, mixed, squared = informations
     # Where a term says nothing of a trend, its variance is only the round-off of these sums.
     magnitude = products.diagonal()
     fitted = np.flatnonzero(usable)
-    centre = np.average(emphasis, weights=likelihood.ties.count)
+    centre = np.average(time_weights, weights=likelihood.ties.count)
     score = gradients[1] - centre * gradients[0]
     free = fitted[~invert(plain[np.ix_(fitted, fitted)])[1]]
     # With nearly collinear columns, a product with the inverse would lose twice the digits that solving does.
@@ -186,7 +186,7 @@ def zph(fit: "CoxResults", transform: Transform, terms: bool) -> ProportionalHaz
     slopes = np.linalg.solve(plain[np.ix_(free, free)] * unit * unit.T, cross)
     variance = squared - cross.T @ slopes
     if robust := bool(fit._record.robust and frame.sampling.needs_robust(frame.response.event)):
-        level, trend = _unit_scores(fit, [np.ones(len(scale)), emphasis])
+        level, trend = _unit_scores(fit, [np.ones(len(scale)), time_weights])
         magnitude = (level**2 + trend**2).sum(axis=0)
         # Estimating β takes out of each unit's score for the trend the part that its score for β explains.
         trend -= level[:, free] @ (slopes * unit)
@@ -203,20 +203,22 @@ def zph(fit: "CoxResults", transform: Transform, terms: bool) -> ProportionalHaz
 
 def _unit_scores(fit: "CoxResults", functions: Iterable[Floats]) -> Iterator[Floats]:
     """For each g, given at the event times, ∫ g(t) (x − x̄(t)) dM(t) summed over each independent unit."""
-    likelihood, state = fit.model.likelihood, fit._state
+    likelihood, state = fit.model._likelihood, fit._state
     means, exog = residuals.risk_set_means(likelihood, state), likelihood.exog
 
-    def met(g: Floats, hazard: Floats, relief: Floats | None) -> Floats:
-        by_row = likelihood.exposure((g * hazard.T).T, None if relief is None else (g * relief.T).T)
+    def met(g: Floats, hazard: Floats, correction: Floats | None) -> Floats:
+        by_row = likelihood.exposure((g * hazard.T).T, None if correction is None else (g * correction.T).T)
         return by_row(ALL).reshape(len(exog), -1)
 
     for g in functions:
         scores = (exog - likelihood.sets.at_event(means.mean)(ALL)) * likelihood.sets.at_event(g)(ALL)[
             :, None
         ]
-        expected = exog * met(g, state.terms.hazard, state.terms.relief) - met(g, means.hazard, means.relief)
+        expected = exog * met(g, state.terms.hazard, state.terms.correction) - met(
+            g, means.hazard, means.correction
+        )
         scores -= state.risk[:, None] * expected
-        yield fit.model.frame.sampling.unit_sums(fit.model._to_rows(likelihood.weighted(scores.T).T))
+        yield fit.model._frame.sampling.unit_sums(fit.model._to_rows(likelihood.weighted(scores.T).T))
 
 
 def _exits(frame: ModelFrame) -> Bools | slice:

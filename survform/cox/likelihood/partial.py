@@ -123,12 +123,12 @@ class PartialLikelihood:
         terms = self.ties.terms(self.sets.totals(weighted), failing)
         return State(risk, weighted, 0.0 if shift is None else shift, terms, reward - terms.log_total)
 
-    def exposure(self, hazard: Floats, relief: Floats | None) -> ByRows:
-        """For each row, the sum of ``hazard`` while it is at risk, less the ``relief`` at its own event."""
+    def exposure(self, hazard: Floats, correction: Floats | None) -> ByRows:
+        """For each row, the sum of ``hazard`` while it is at risk, less the ``correction`` at its own event."""
         accrued = self.sets.accrued(hazard)
-        if relief is None:
+        if correction is None:
             return accrued
-        spared = self.sets.at_event(relief)
+        spared = self.sets.at_event(correction)
         return lambda rows: accrued(rows) - spared(rows)
 
     def evaluate(self, beta: Floats) -> Quadratic:
@@ -139,13 +139,13 @@ class PartialLikelihood:
         gradient, products, mean_products = self.derivatives(state)
         return Quadratic(state.loglik, gradient, products - mean_products, products.diagonal())
 
-    def derivatives(self, state: State, emphasis: Floats | None = None) -> tuple[Floats, Floats, Floats]:
-        """The gradient, X′ diag(c) X and Σ x̄ x̄′, with each event time weighted by ``emphasis`` ≥ 0."""
+    def derivatives(self, state: State, time_weights: Floats | None = None) -> tuple[Floats, Floats, Floats]:
+        """The gradient, X′ diag(c) X and Σ x̄ x̄′, with each event time weighted by ``time_weights`` ≥ 0."""
         terms = state.terms
-        gradient, products = self.row_sums(state.weighted_risk, terms.hazard, terms.relief, emphasis)
+        gradient, products = self.row_sums(state.weighted_risk, terms.hazard, terms.correction, time_weights)
         mean_products = np.zeros_like(products)
         for block in self.time_sums(state):
-            mean_products += terms.mean_products(*block, emphasis)
+            mean_products += terms.mean_products(*block, time_weights)
         return gradient, products, mean_products
 
     @cached_property
@@ -176,18 +176,21 @@ class PartialLikelihood:
         return replace(self, sets=sets, weights=self.weighted(factor))
 
     def row_sums(
-        self, risk: Floats, hazard: Floats, relief: Floats | None, emphasis: Floats | None = None
+        self, risk: Floats, hazard: Floats, correction: Floats | None, time_weights: Floats | None = None
     ) -> list[Floats]:
         """The gradient and X′ diag(c) X, from the rows' weighted risks and the baseline."""
-        stress = None
-        if emphasis is not None:
-            hazard, relief = hazard * emphasis, None if relief is None else relief * emphasis
-            stress = self.sets.at_event(emphasis)
-        exposure = self.exposure(hazard, relief)
+        at_event = None
+        if time_weights is not None:
+            hazard, correction = (
+                hazard * time_weights,
+                None if correction is None else correction * time_weights,
+            )
+            at_event = self.sets.at_event(time_weights)
+        exposure = self.exposure(hazard, correction)
 
         def products(rows: slice) -> tuple[Floats, Floats]:
             exog, expected = self.exog[rows], exposure(rows) * risk[rows]
-            observed = self.observed(rows) if stress is None else self.weighted(stress(rows), rows)
+            observed = self.observed(rows) if at_event is None else self.weighted(at_event(rows), rows)
             return (observed - expected).dot(exog), weighted_gram(exog, np.abs(expected))
 
         return sum_blocks(products, self._blocks)

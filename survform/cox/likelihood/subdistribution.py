@@ -24,12 +24,12 @@ from ...surv import Surv
 
 @dataclass(frozen=True)
 class SubdistributionSets(RiskSets):
-    """The risk sets of one cause. Row ``lingering[i]`` returns from position ``resume[i]`` in ``time`` on.
+    """The risk sets of one cause. Row ``competing[i]`` returns from position ``resume[i]`` in ``time`` on.
 
-    ``observable`` is K at each event time, and ``discount`` is 1 / K(T) for each lingering row.
+    ``observable`` is K at each event time, and ``discount`` is 1 / K(T) for each competing row.
     """
 
-    lingering: Ints
+    competing: Ints
     resume: Ints
     discount: Floats
     observable: Floats
@@ -55,20 +55,20 @@ class SubdistributionSets(RiskSets):
     def take(self, rows: Ints) -> Self:
         place = np.empty_like(rows)
         place[rows] = np.arange(len(rows))
-        return replace(super().take(rows), lingering=place.take(self.lingering))
+        return replace(super().take(rows), competing=place.take(self.competing))
 
     @cached_property
     def _own(self) -> RiskSets:
         """The rows while they are under observation."""
         return RiskSets(self.time, self.segments, self.entry, self.exit, self.event)
 
-    def _lingering_totals(self, values: Floats, factor: Floats | float = 1.0) -> Floats:
-        discounted = scale_rows(values.take(self.lingering, axis=0), self.discount * factor)
+    def _competing_totals(self, values: Floats, factor: Floats | float = 1.0) -> Floats:
+        discounted = scale_rows(values.take(self.competing, axis=0), self.discount * factor)
         arrived = self.segments.accumulate(group_sums(self.resume, discounted, len(self.time)))
         return scale_rows(arrived, self.observable)
 
     def totals(self, values: Floats) -> Floats:
-        return self._own.totals(values) + self._lingering_totals(values)
+        return self._own.totals(values) + self._competing_totals(values)
 
     def accrued(self, values: Floats) -> ByRows:
         ahead = self.segments.accumulate(scale_rows(values, self.observable), reverse=True)
@@ -77,23 +77,23 @@ class SubdistributionSets(RiskSets):
 
     @cached_property
     def _by_data_row(self) -> tuple[Ints, Floats]:
-        """``resume`` and ``discount`` for every row; zero for one that does not linger."""
+        """``resume`` and ``discount`` for every row; zero for one that has no competing event."""
         resume, discount = np.zeros(len(self.exit), dtype=np.intp), np.zeros(len(self.exit))
-        resume[self.lingering], discount[self.lingering] = self.resume, self.discount
+        resume[self.competing], discount[self.competing] = self.resume, self.discount
         return resume, discount
 
     def stratum(self) -> Ints:
         codes = self._own.stratum()
-        codes[self.lingering] = self.segments.codes.take(self.resume)
+        codes[self.competing] = self.segments.codes.take(self.resume)
         return codes
 
     def sweep(self, tied: Bools | None) -> Callable[[Floats, Floats, Floats], Iterator[TimeSums]]:
         return partial(self._sweep, self._own.sweep(tied))
 
     def _sweep(self, own: Any, exog: Floats, risk: Floats, total: Floats) -> Iterator[TimeSums]:
-        lingering = self._lingering_totals(exog, risk.take(self.lingering))
+        competing = self._competing_totals(exog, risk.take(self.competing))
         for times, sums, failed in own(exog, risk, total):
-            yield TimeSums(times, sums + lingering[times], failed)
+            yield TimeSums(times, sums + competing[times], failed)
 
 
 def _observable(response: Surv, strata: Ints | None, weights: Floats | None) -> Floats:

@@ -23,25 +23,29 @@ class TimeTerms(NamedTuple):
     log_total: float
     #: Σ 1 / (u · total), the baseline hazard; and Σ f / (u · total), which a failing row is spared.
     hazard: Floats
-    relief: Floats | None
+    correction: Floats | None
     #: Σ 1 / u², Σ f / u² and Σ f² / u².
     square: Floats
     cross: Floats | None
     inner: Floats | None
 
     def at(self, times: slice) -> list[Any]:
-        """``total``, ``hazard``, ``relief``, ``square``, ``cross`` and ``inner`` at some times, as columns."""
-        terms = (self.total, self.hazard, self.relief, self.square, self.cross, self.inner)
+        """``total``, ``hazard``, ``correction``, ``square``, ``cross`` and ``inner`` at some times, as columns."""
+        terms = (self.total, self.hazard, self.correction, self.square, self.cross, self.inner)
         return [None if term is None else term[times, None] for term in terms]
 
     def mean_products(
-        self, times: slice, sums: Floats, failed: Floats | None, emphasis: Floats | None = None
+        self, times: slice, sums: Floats, failed: Floats | None, time_weights: Floats | None = None
     ) -> Floats:
         """Σ x̄ x̄′ over the events at ``times``, with x̄ = (sums − f · failed) / (u · total).
 
         Completing the square makes two Gram matrices of it, each with one row per time.
         """
-        scale = 1 / self.total[times] if emphasis is None else np.sqrt(emphasis[times]) / self.total[times]
+        scale = (
+            1 / self.total[times]
+            if time_weights is None
+            else np.sqrt(time_weights[times]) / self.total[times]
+        )
         square = self.square[times]
         if failed is None or self.cross is None or self.inner is None:
             return scaled_gram(sums, np.sqrt(square) * scale)
@@ -81,7 +85,7 @@ class Ties:
         hazard = self.weight / total
         if failing is None:
             return TimeTerms(total, log_total, hazard, None, self.weight, None, None)
-        square, (relief, cross, inner) = self.weight.copy(), np.zeros((3, len(total)))
+        square, (correction, cross, inner) = self.weight.copy(), np.zeros((3, len(total)))
 
         def correct(block: tuple[Ints, Ints, Floats]) -> tuple[float]:
             times, first, fraction = block
@@ -93,12 +97,12 @@ class Ties:
             np.square(work[2], out=work[5])
             np.log(left, out=left)
             sums = np.add.reduceat(work, first, axis=1) * (self.weight[times] / count)
-            hazard[times], relief[times] = sums[1:3] / whole
+            hazard[times], correction[times] = sums[1:3] / whole
             square[times], cross[times], inner[times] = sums[3:]
             return (float(sums[0].sum()),)
 
         log_total += sum_blocks(correct, self._blocks)[0]
-        return TimeTerms(total, log_total, hazard, relief, square, cross, inner)
+        return TimeTerms(total, log_total, hazard, correction, square, cross, inner)
 
 
 def fractions(count: Ints) -> Floats:

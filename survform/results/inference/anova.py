@@ -71,7 +71,7 @@ def drop_each(fit: "CoefficientResults") -> pd.DataFrame:
 
 def _without(fit: "CoefficientResults", terms: list[str]) -> tuple[float, int]:
     dropped = {column for term in terms for column in fit._design.terms[term]}
-    return fit.model.refit([j for j in range(len(fit._design.column_names)) if j not in dropped])
+    return fit.model._refit([j for j in range(len(fit._design.column_names)) if j not in dropped])
 
 
 def _table(labels: list[str], fitted: list[tuple[float, int]]) -> pd.DataFrame:
@@ -97,7 +97,7 @@ def _check_nested(small: "CoefficientResults", large: "CoefficientResults") -> N
         raise DataError(
             f"A {small._kind} fit and a {large._kind} fit have likelihoods that cannot be compared."
         )
-    one, other = small.model.frame, large.model.frame
+    one, other = small.model._frame, large.model._frame
     if small.nobs != large.nobs:
         raise DataError(
             f"The fits use different rows ({small.nobs:,} and {large.nobs:,}), often because a variable of only "

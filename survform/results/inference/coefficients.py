@@ -211,12 +211,12 @@ class CoefficientResults(Coefficients, RegressionResults):
     @cached_property
     def _level_counts(self) -> LevelCounts:
         """The rows and events at each level of each factor."""
-        counts = LevelCounts.of(self.model.frame)
+        counts = LevelCounts.of(self.model._frame)
         return replace(counts, groups=comparable_levels(self, counts))
 
     def _information(self) -> Floats:
         """The information at the estimate, with the aliased columns."""
-        return self.model.evaluate(self._coefficients).information
+        return self.model._evaluate(self._coefficients).information
 
     def table(
         self, alpha: float = 0.05, *, digits: int = 2, labels: Mapping[str, str] | None = None

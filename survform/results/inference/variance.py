@@ -26,7 +26,7 @@ class RobustModel(Model):
 
     robust: bool
     #: Whether a robust variance is R's, with none of the corrections; see `CoefficientResults.plain_sandwich`.
-    plain = False
+    _plain = False
 
     def _declared(self, frame: ModelFrame, robust: bool | None) -> ModelFrame:
         """The frame, with its weights read as the user's ``robust`` implies; the model's own follows."""
@@ -34,42 +34,42 @@ class RobustModel(Model):
         reading = declared_weight_type(sampling.weight_type, sampling.weights, robust)
         if reading == sampling.weight_type:
             return frame
-        self.frame = replace(self.frame, sampling=replace(sampling, weight_type=reading))
-        return replace(frame, sampling=self.frame.sampling)
+        self._frame = replace(self._frame, sampling=replace(sampling, weight_type=reading))
+        return replace(frame, sampling=self._frame.sampling)
 
     def _choose_variance(self, robust: bool) -> None:
         self.robust = robust
-        check_clusters(self.cluster)
+        check_clusters(self._cluster)
 
     @property
-    def cluster(self) -> Ints | None:
+    def _cluster(self) -> Ints | None:
         """The groups of rows that a robust variance is taken over; None if there is none, or each row is one."""
-        return self.frame.sampling.units if self.robust else None
+        return self._frame.sampling.units if self.robust else None
 
     @property
     def _copies(self) -> Floats | None:
-        return None if self.plain else self.frame.sampling.copies
+        return None if self._plain else self._frame.sampling.copies
 
     @property
-    def n_clusters(self) -> int | None:
+    def _n_clusters(self) -> int | None:
         """The independent groups of rows if the variance is robust, and None otherwise."""
         if not self.robust:
             return None
-        return self.frame.sampling.n_units if self._copies is None else int(self._whole_copies().sum())
+        return self._frame.sampling.n_units if self._copies is None else int(self._whole_copies().sum())
 
     def _whole_copies(self) -> Ints:
-        copies = np.ones(self.frame.sampling.n_units) if self._copies is None else self._copies
+        copies = np.ones(self._frame.sampling.n_units) if self._copies is None else self._copies
         return np.rint(np.maximum(copies, 1)).astype(np.intp)
 
     @property
     def _row_copies(self) -> Floats | None:
         """How many identical, independent units each row's unit stands for; None if each is one."""
-        return self._copies if self._copies is None or self.cluster is None else self._copies[self.cluster]
+        return self._copies if self._copies is None or self._cluster is None else self._copies[self._cluster]
 
     def _as_plain(self) -> Self:
         """The same model with R's robust variance."""
         model = copy(self)
-        model.plain = True
+        model._plain = True
         return model
 
     def _jackknifed(
@@ -80,12 +80,12 @@ class RobustModel(Model):
         ``reweighted`` evaluates the likelihood at the estimate, given a factor on the weight of each row.
         ``basis`` turns the likelihood's parameters into the record's.
         """
-        n, size = self.n_clusters, self.frame.sampling.size
-        if n is None or self.plain or not 1 < n < FEW_CLUSTERS:
+        n, size = self._n_clusters, self._frame.sampling.size
+        if n is None or self._plain or not 1 < n < FEW_CLUSTERS:
             return record
         if not len(record.params):
             return replace(record, t_df=np.zeros(0))
-        units = np.arange(size) if self.cluster is None else self.cluster
+        units = np.arange(size) if self._cluster is None else self._cluster
         copies = self._whole_copies()
         omitted = np.arange(len(copies)).repeat(copies)
 

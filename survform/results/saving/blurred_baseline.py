@@ -64,7 +64,7 @@ def _small_strata(fit: Any, strata: Ints, events: Floats) -> Bools:
     if count < 2:
         return np.zeros(1, dtype=bool)
     if fit._model is not None:
-        return head_counts(fit.model.frame, fit.model.frame.strata, count) < FEWEST
+        return head_counts(fit.model._frame, fit.model._frame.strata, count) < FEWEST
     # Each time stands for a row at least. What ties hide is most likely in the large strata.
     seen = group_sums(strata, np.maximum(events, 1), count)
     return np.asarray(np.floor(seen * max(fit.nobs / seen.sum(), 1)) < FEWEST)

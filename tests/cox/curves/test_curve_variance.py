@@ -33,7 +33,7 @@ def rows(n=60):
 
 def read(fit, data):
     """Estimates and their standard errors, as two columns."""
-    plain, counting = fit._kind == "coxph", fit.model.frame.response.start is not None
+    plain, counting = fit._kind == "coxph", fit.model._frame.response.start is not None
     curves = [fit.survfit(NEW), fit.standardize(data, weights=False, id=False)]
     curves += [fit.survfit(NEW, given=1)] if plain else []
     curves += [fit.survfit(NEW, id=[1, 1, 1])] if counting else []
@@ -55,7 +55,7 @@ def test_every_band_is_the_infinitesimal_jackknife(model, formula, cluster, ties
     data, nudge = rows(), 1e-6
     if model is sf.crr:
         # Like the coefficients' variance, the bands take the censoring curve as known.
-        sets = sf.crr(formula, data, weights="w").model.likelihood.sets
+        sets = sf.crr(formula, data, weights="w").model._likelihood.sets
         monkeypatch.setattr(FineGray, "_risk_sets", lambda *_: sets)
 
     def answers(weights):

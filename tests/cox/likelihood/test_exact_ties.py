@@ -38,7 +38,7 @@ def test_risk_sets_spread_over_several_lists_keep_the_likelihood():
         return total
 
     low, middle, high = (loglik(beta + step) for step in (-1e-3, 0, 1e-3))
-    found = model.evaluate(np.array([beta]))
+    found = model._evaluate(np.array([beta]))
     assert_allclose(found.loglik, middle, rtol=1e-11)
     assert_allclose(found.gradient, (high - low) / 2e-3, rtol=1e-5)
     assert_allclose(found.information, (2 * middle - low - high) / 1e-6, rtol=1e-4)
