@@ -1,6 +1,8 @@
-"""What a family must know of its survival curves for the shared predictions to follow."""
+"""What a family must know of its curves for the shared predictions to follow."""
 
-from typing import Protocol
+from typing import Protocol, cast
+
+import numpy as np
 
 from .numerics.arrays.types import Floats
 
@@ -27,3 +29,26 @@ class Curves(Protocol):
 
         A start of −inf means no condition: the result is then the restricted mean, E min(T, stop).
         """
+
+
+class MultiStateCurves(Curves, Protocol):
+    """Curves with more than two states. State 0 is free of every event, and is what `Curves` describes."""
+
+    def probability(self, state: int, times: Floats, since: Floats | None) -> Floats:
+        """The chance of being in ``state`` at the times, (n, k), for rows that were in state 0 at ``since`` (n, 1)."""
+
+
+def cumhaz_since(curves: Curves, times: Floats, since: Floats | None) -> Floats:
+    """H(t) − H(``since``), and 0 until then."""
+    if since is None:
+        return curves.cumhaz(times)
+    return np.where(times > since, curves.cumhaz(times) - curves.cumhaz(since), 0.0)
+
+
+def state_probability(curves: Curves, times: Floats, since: Floats | None, state: int) -> Floats:
+    """As `MultiStateCurves.probability`, for any curves. Survival is the case of two states."""
+    if hasattr(curves, "probability"):
+        return cast(MultiStateCurves, curves).probability(state, times, since)
+    values = cumhaz_since(curves, times, since)
+    np.negative(values, out=values)
+    return -np.expm1(values) if state else np.exp(values, out=values)

@@ -15,6 +15,7 @@ from ..numerics.arrays.types import Bools, Floats, Ints
 from ..numerics.optimize.newton import Optimum
 from ..results.inference.coefficients import CoefficientResults
 from ..results.inference.hypotheses import ChiSquared
+from ..results.regression import SurvivalResults
 from ..results.report.summary import Summary, Table, number
 from . import predict, residuals
 from .distributions import DISTRIBUTIONS, Distribution, ParametricCurves
@@ -59,7 +60,7 @@ def parameter_names(design: Design, n_scales: int) -> list[str]:
     return [*design.column_names, *scales[:n_scales]]
 
 
-class AFTResults(CoefficientResults):
+class AFTResults(CoefficientResults, SurvivalResults):
     """A fitted accelerated failure time model; see :func:`survform.survreg`."""
 
     _kind = "survreg"

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..errors import DataError, UnsupportedError, check_choice, listed
 from ..formula import ModelFrame
@@ -14,7 +13,8 @@ from ..numerics.arrays.linear import linear_predictor
 from ..numerics.concordance.pairs import Pairs
 from ..numerics.optimize.newton import MAX_ITER, TOL
 from ..results.curves.survival import StepCurves
-from ..results.prediction.predictor import Extend, Reading
+from ..results.prediction.arguments import Given, cause_label
+from ..results.prediction.probabilities import IncidencePredictor
 from ..surv import Surv
 from .curves.bands import ModelCurves
 from .likelihood.subdistribution import SubdistributionSets
@@ -40,7 +40,7 @@ class IncidenceComplements(ModelCurves):
         return axes
 
 
-class FineGrayResults(CoxResults):
+class FineGrayResults(CoxResults, IncidencePredictor):
     """A fitted Fine-Gray model; see :func:`survform.crr`.
 
     It is a Cox model of the subdistribution hazard. So ``predict_survival`` and ``survfit`` give one minus
@@ -56,12 +56,9 @@ class FineGrayResults(CoxResults):
         """The modelled cause and its competitors."""
         return self.model.causes
 
-    def predict_incidence(self, newdata: Any, times: Any, extend: Extend = False) -> pd.DataFrame:
-        """The cumulative incidence: the probability of an event of this cause by each time, a column each.
-
-        Past the end of follow-up it is NaN, with a warning, unless ``extend`` says how to go on.
-        """
-        return -np.expm1(-self.predict_cumhaz(newdata, times, extend=extend))
+    @property
+    def _cause_names(self) -> list[str]:
+        return [self._causes.name]
 
     def plot_incidence(self, newdata: Any, times: Any = None, *, ax: Any = None) -> Any:
         """Draw the cumulative incidence of each complete row, named by its index, and return the axes."""
@@ -81,7 +78,7 @@ class FineGrayResults(CoxResults):
 
     def survfit(self, newdata: Any = None, *, given: float | None = None, **options: Any) -> StepCurves:
         """One minus the cumulative incidence, with bands; the arguments are as for a Cox model."""
-        _refuse_given(given)
+        self._check_given(given)
         return self._complement(super().survfit(newdata, **options))
 
     def standardize(self, data: Any, by: str | None = None, **options: Any) -> StepCurves:
@@ -128,25 +125,12 @@ class FineGrayResults(CoxResults):
         others = ", ".join(f"{count:,} (cause {name})" for name, count in self._causes.competing.items())
         return [*facts[:3], ("Competing:", others or "none"), *facts[3:]]
 
-    def _predict(
-        self,
-        newdata: Any,
-        labels: pd.Index,
-        read: Reading,
-        given: Any,
-        extend: Extend,
-        options: dict[str, Any],
-    ) -> pd.DataFrame:
-        _refuse_given(given)
-        return super()._predict(newdata, labels, read, given, extend, options)
-
-
-def _refuse_given(given: Any) -> None:
-    if given is not None:
-        raise UnsupportedError(
-            "given= needs the chance of being free of every event, which a Fine-Gray model does not give. "
-            "Fit the model to those who are event-free at that time, with subset=."
-        )
+    def _check_given(self, given: Given) -> None:
+        if given is not None:
+            raise UnsupportedError(
+                "given= needs the chance of being free of every event, which a Fine-Gray model does not give. "
+                "Fit the model to those who are event-free at that time, with subset=."
+            )
 
 
 class FineGray(CoxPH):
@@ -243,7 +227,7 @@ def _read_cause(outcome: Surv, cause: Any) -> tuple[Causes, Any]:
             strict=True,
         )
     )
-    name = outcome.states[0] if cause is None else f"{cause:.15g}" if isinstance(cause, float) else str(cause)
+    name = outcome.states[0] if cause is None else cause_label(cause)
     if not counts.pop(name, 0):
         raise DataError(
             f"No row has the cause {name!r}. {outcome.censored_level!r} is read as censored, "

@@ -17,7 +17,8 @@ from ..numerics.concordance.pairs import Pairs
 from ..results.curves.survival import StepCurves
 from ..results.inference.coefficients import CoefficientResults
 from ..results.inference.hypotheses import ChiSquared, chi_squared_table
-from ..results.prediction.predictor import by_partition
+from ..results.prediction.decorators import by_partition
+from ..results.regression import SurvivalResults
 from ..results.report.labels import group_labels
 from ..results.report.summary import Summary
 from . import predict
@@ -33,7 +34,7 @@ from .record import AtStart, CoxRecord, Reference
 _RESIDUALS = ("martingale", "deviance", "score", "schoenfeld", "scaledsch", "dfbeta", "dfbetas")
 
 
-class CoxResults(CoefficientResults):
+class CoxResults(CoefficientResults, SurvivalResults):
     """A fitted Cox model; see :func:`survform.coxph`."""
 
     _kind = "coxph"

@@ -19,6 +19,7 @@ from ..numerics.arrays.types import Floats, Ints
 from ..numerics.risk.kaplan_meier import RiskTable, risk_table
 from .prediction.extension import LastStretch
 from .prediction.predictor import Predictor
+from .prediction.probabilities import SurvivalPredictor
 from .saving.blur_report import Blur
 from .saving.shareable import shareable
 
@@ -198,21 +199,6 @@ class RegressionResults(Predictor):
         pairs = pairs_of(frame.response, frame.sampling.weights, frame.strata)
         return score_pairs(pairs, self._training_risk(), frame.sampling)
 
-    def evaluate(self, test: Any, times: Any = None, **options: Any) -> Any:
-        """Score the predictions on ``test``, which holds the response too; see `results.evaluation.evaluate`."""
-        from .scoring.evaluate import evaluate
-
-        return evaluate(self, test, times, **options)
-
-    def plot_survival(self, newdata: Any, times: Any = None, *, ax: Any = None) -> Any:
-        """Draw the predicted curve of each complete row, named by its index, and return the axes.
-
-        The curves run to the end of follow-up, or through ``times``.
-        """
-        from .report.curve_figures import individual_curves
-
-        return individual_curves(self, newdata, times, False, ax)
-
     def _drawn_times(self, end: float) -> tuple[Floats, bool]:
         """The times at which to draw curves that are known up to ``end``, and whether they are steps."""
         return np.linspace(0, end, 501), False
@@ -255,3 +241,22 @@ class RegressionResults(Predictor):
 
     def _concordance_line(self) -> tuple[str, str]:
         return "Concordance:", f"{self.concordance.estimate:.3f} (se {self.concordance.se:.3f})"
+
+
+class SurvivalResults(SurvivalPredictor, RegressionResults):
+    """A regression that predicts the chance of being free of every event: any but Fine and Gray's."""
+
+    def evaluate(self, test: Any, times: Any = None, **options: Any) -> Any:
+        """Score the predictions on ``test``, which holds the response too; see `results.evaluation.evaluate`."""
+        from .scoring.evaluate import evaluate
+
+        return evaluate(self, test, times, **options)
+
+    def plot_survival(self, newdata: Any, times: Any = None, *, ax: Any = None) -> Any:
+        """Draw the predicted curve of each complete row, named by its index, and return the axes.
+
+        The curves run to the end of follow-up, or through ``times``.
+        """
+        from .report.curve_figures import individual_curves
+
+        return individual_curves(self, newdata, times, False, ax)

@@ -10,9 +10,11 @@ from ...errors import DataError, check_choice
 from ...formula import Covariates
 from ...numerics.arrays.segments import Segments
 from ...numerics.arrays.types import Floats
+from ...results.prediction.arguments import Extend, Given, Interpolation
+from ...results.prediction.decorators import prediction
 from ...results.prediction.extension import ContinuedCurves
-from ...results.prediction.predictor import Extend, Reading, by_partition
-from ...results.regression import RegressionResults
+from ...results.prediction.predictor import Reading
+from ...results.regression import SurvivalResults
 from .interval_curves import IntervalCurves, mean_risk
 from .spline_curves import SplineCurves
 
@@ -20,7 +22,7 @@ from .spline_curves import SplineCurves
 _MOST_UNSEEN = 0.1
 
 
-class IntervalResults(RegressionResults):
+class IntervalResults(SurvivalResults):
     """A fit whose ``record.intervals`` cuts time into intervals, and that gives each a probability.
 
     Every prediction of a curve takes ``interpolation``. ``"km"``, the default, shares an interval's
@@ -41,18 +43,14 @@ class IntervalResults(RegressionResults):
     def _curve_width(self) -> int:
         return len(self._record.intervals)
 
-    def _curves(self, covariates: Covariates, interpolation: str = "km", **unknown: Any) -> Curves:
-        if unknown:
-            raise DataError(
-                f"A prediction has no option {min(unknown)!r}. This model adds only interpolation."
-            )
+    def _curves(self, covariates: Covariates) -> Curves:
+        return IntervalCurves(self._record.intervals, self._probabilities(covariates))
+
+    def _interpolated(self, curves: IntervalCurves, interpolation: Interpolation) -> Curves:
         check_choice("interpolation", interpolation, ("km", "spline"))
-        curves = IntervalCurves(self._record.intervals, self._probabilities(covariates))
-        return (
-            curves
-            if interpolation == "km"
-            else SplineCurves(self.time_points, curves.tails[:, 1:-1], curves.end)
-        )
+        if interpolation == "km":
+            return curves
+        return SplineCurves(self.time_points, curves.tails[:, 1:-1], curves.end)
 
     def _central_steps(self) -> tuple[Floats, Segments, Floats]:
         time, centre = np.unique(self._step_times), getattr(self._record, "scaling", self._record).centre
@@ -67,9 +65,9 @@ class IntervalResults(RegressionResults):
         read: Reading,
         given: Any,
         extend: Extend,
-        options: dict[str, Any],
+        interpolation: Interpolation,
     ) -> pd.DataFrame:
-        if options.get("interpolation") == "spline" and extend == "hazard":
+        if interpolation == "spline" and extend == "hazard":
             raise DataError('extend="hazard" cannot continue R\'s spline. Leave interpolation out.')
 
         def within_the_spline(curves: Curves, since: Floats | None) -> tuple[Floats, Floats | float]:
@@ -81,14 +79,19 @@ class IntervalResults(RegressionResults):
                 )
             return read(curves, since)
 
-        return super()._predict(newdata, labels, within_the_spline, given, extend, options)
+        return super()._predict(newdata, labels, within_the_spline, given, extend, interpolation)
 
     def _risk(self, covariates: Covariates) -> Floats:
         return mean_risk(self._record.intervals, self._probabilities(covariates))
 
-    @by_partition
+    @prediction
     def predict_mean(
-        self, newdata: Any, interpolation: str = "km", *, given: Any = None, extend: Extend = False
+        self,
+        newdata: Any,
+        interpolation: Interpolation = "km",
+        *,
+        given: Given = None,
+        extend: Extend = False,
     ) -> pd.Series:
         """The mean survival time: the whole area under the curve. ``predict_rmst`` stops within follow-up.
 
@@ -112,6 +115,4 @@ class IntervalResults(RegressionResults):
                 (left > _MOST_UNSEEN) | (seen < (1 - _MOST_UNSEEN) * area), np.inf, start
             )
 
-        return self._predict(
-            newdata, pd.Index(["mean"]), mean, given, extend, {"interpolation": interpolation}
-        )["mean"]
+        return self._predict(newdata, pd.Index(["mean"]), mean, given, extend, interpolation)["mean"]

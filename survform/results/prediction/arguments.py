@@ -1,6 +1,8 @@
-"""Checks of the numbers that a result's methods take."""
+"""The types of the arguments of predictions, and their checks."""
 
-from typing import Any
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -8,7 +10,19 @@ import pandas as pd
 from ...checks import as_array, number_list, read_times
 from ...data import unit_length
 from ...errors import DataError, listed
+from ...formula import as_frame
 from ...numerics.arrays.types import Floats
+
+Time: TypeAlias = float | np.number[Any] | timedelta | np.timedelta64
+Numbers: TypeAlias = Time | Iterable[Time]
+Given: TypeAlias = Numbers | str | None
+Extend: TypeAlias = bool | Literal["hazard"]
+Interpolation: TypeAlias = Literal["km", "spline"] | None
+
+
+def cause_label(cause: object) -> str:
+    """The text of the status that ``cause`` stands for, so that 2, 2.0 and "2" are one."""
+    return f"{cause:.15g}" if isinstance(cause, float) else str(cause)
 
 
 def read_numbers(values: Any, name: str, unit: str | None = None) -> tuple[pd.Index, Floats]:
@@ -25,7 +39,7 @@ def read_numbers(values: Any, name: str, unit: str | None = None) -> tuple[pd.In
     return pd.Index(array), array.astype(float)[None, :]
 
 
-def read_given(given: Any, data: pd.DataFrame | None, index: pd.Index, unit: str | None) -> Floats:
+def read_given(given: Any, newdata: Any, index: pd.Index, unit: str | None) -> Floats:
     """The time that each row is known to have survived, (n, 1), from a number, an array or a column's name."""
     n_rows = len(index)
     if isinstance(given, pd.Series) and len(given) == n_rows and not given.index.equals(index):
@@ -33,7 +47,8 @@ def read_given(given: Any, data: pd.DataFrame | None, index: pd.Index, unit: str
             "given is a Series whose index is not that of the new data. Make it a column of the new data and "
             "pass its name, or pass its values to match them by position."
         )
-    if data is not None:
+    if isinstance(given, str):
+        data = as_frame(newdata)
         if given not in data.columns:
             raise DataError(f"given={given!r} is not a column of the new data: {listed(data.columns)}.")
         given = data[given]

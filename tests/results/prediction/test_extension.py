@@ -46,7 +46,7 @@ def test_the_longest_customers_go_on_leaving(family):
     leaves = 1 - fit.predict_survival(rows, 12, given="tenure", ahead=True, extend="hazard")[12]
     assert_allclose(leaves, -np.expm1(-12 * 0.02), rtol=0.15)
     mean = 1 / 0.1 * (1 - np.exp(-0.6)) + np.exp(-0.6) / 0.02
-    assert fit._mean_to(NEW, np.inf, None, "hazard", {})[0] == pytest.approx(mean, rel=0.15)
+    assert fit.predict_rmst(NEW, 1e9, extend="hazard")[0] == pytest.approx(mean, rel=0.15)
 
 
 @pytest.mark.parametrize("given", [None, [3, 30, 50, 10]])

@@ -1,0 +1,161 @@
+"""Predictions from the probability of each state: of being free of all events, or of having had one cause."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from ...curves import Curves, cumhaz_since, state_probability
+from ...errors import DataError, UnsupportedError, check_choice, listed
+from ...numerics.arrays.types import Floats
+from ...numerics.risk.ties import tie_to
+from ...signatures import Data
+from .arguments import Extend, Given, Interpolation, Numbers, Time, cause_label, read_numbers
+from .decorators import prediction
+from .predictor import Predictor, Reading
+
+
+class SurvivalPredictor(Predictor):
+    """The predictions of a family whose curves give the chance of being free of every event."""
+
+    @prediction
+    def predict_survival(
+        self,
+        newdata: Data,
+        times: Numbers,
+        given: Given = None,
+        extend: Extend = False,
+        *,
+        ahead: bool = False,
+        interpolation: Interpolation = None,
+    ) -> pd.DataFrame:
+        """S(t), the probability that the event comes after t; a column per time."""
+        labels, read = _at_times(self, times, given, ahead, partial(state_probability, state=0))
+        return self._predict(newdata, labels, read, given, extend, interpolation)
+
+    @prediction
+    def predict_cumhaz(
+        self,
+        newdata: Data,
+        times: Numbers,
+        given: Given = None,
+        extend: Extend = False,
+        *,
+        ahead: bool = False,
+        interpolation: Interpolation = None,
+    ) -> pd.DataFrame:
+        """The cumulative hazard H(t) = −log S(t); a column per time."""
+        labels, read = _at_times(self, times, given, ahead, cumhaz_since)
+        return self._predict(newdata, labels, read, given, extend, interpolation)
+
+    @prediction
+    def predict_hazard(
+        self,
+        newdata: Data,
+        times: Numbers,
+        given: Given = None,
+        extend: Extend = False,
+        *,
+        interpolation: Interpolation = None,
+    ) -> pd.DataFrame:
+        """The hazard per interval: the probability of the event by each time, given survival to the one before.
+
+        That is 1 − S(t[k]) / S(t[k−1]). The first interval begins at the origin, and ``times`` must increase.
+        """
+        labels, read = _at_times(self, times, given, False, _interval_hazards)
+        if not (labels.is_monotonic_increasing and labels.is_unique):
+            raise DataError(f"times must increase to bound intervals, but are {listed(labels)}. Sort them.")
+        return self._predict(newdata, labels, read, given, extend, interpolation)
+
+    @prediction
+    def predict_median(
+        self,
+        newdata: Data,
+        given: Given = None,
+        extend: Extend = False,
+        *,
+        interpolation: Interpolation = None,
+    ) -> pd.Series:
+        """The median survival time; NaN where the curve never falls to one half."""
+        return self.predict_quantile(newdata, 0.5, given, extend, interpolation=interpolation).rename(
+            "median"
+        )
+
+    @prediction
+    def predict_rmst(
+        self,
+        newdata: Data,
+        horizon: Time,
+        given: Given = None,
+        extend: Extend = False,
+        *,
+        interpolation: Interpolation = None,
+    ) -> pd.Series:
+        """The restricted mean survival time, E min(T, ``horizon``): the area under the curve."""
+        _, limits = read_numbers(horizon, "horizon", self._sample.unit)
+        if limits.size != 1 or not limits[0, 0] > 0:
+            raise DataError(f"horizon must be one positive time, but is {horizon!r}.")
+        stop = float(tie_to(limits, self._step_times)[0, 0])
+
+        def mean(curves: Curves, since: Floats | None) -> tuple[Floats, float]:
+            if since is None:
+                return curves.area(np.array([-np.inf]), stop)[:, None], stop
+            start = np.minimum(since, stop)
+            return start + curves.area(start[:, 0], stop)[:, None], stop
+
+        return self._predict(newdata, pd.Index(["rmst"]), mean, given, extend, interpolation)["rmst"]
+
+
+class IncidencePredictor(Predictor):
+    """The predictions of a family that tells causes apart. With several, its curves are `MultiStateCurves`."""
+
+    @property
+    def _cause_names(self) -> Sequence[str]:
+        """The labels of the curves' states 1, 2, ..."""
+        raise NotImplementedError
+
+    @prediction
+    def predict_incidence(
+        self,
+        newdata: Data,
+        times: Numbers,
+        extend: Extend = False,
+        *,
+        cause: str | float | None = None,
+        given: Given = None,
+        interpolation: Interpolation = None,
+    ) -> pd.DataFrame:
+        """The cumulative incidence: the probability of an event of one cause by each time, a column each."""
+        names = self._cause_names
+        label = names[0] if cause is None and len(names) == 1 else cause_label(cause)
+        check_choice("cause", label, names)
+        if extend == "hazard" and len(names) > 1:
+            raise UnsupportedError('extend="hazard" cannot share the hazard among causes. Pass extend=True.')
+        labels, read = _at_times(
+            self, times, given, False, partial(state_probability, state=names.index(label) + 1)
+        )
+        return self._predict(newdata, labels, read, given, extend, interpolation)
+
+
+def _at_times(
+    fit: Predictor,
+    times: Numbers,
+    given: Given,
+    ahead: bool,
+    value: Callable[[Curves, Floats, Floats | None], Floats],
+) -> tuple[pd.Index, Reading]:
+    """The columns' labels, and what reads ``value`` off curves at the times."""
+    labels, at = read_numbers(times, "times", fit._sample.unit)
+    if ahead and given is None:
+        raise DataError("ahead=True counts the times from given=, so pass the time survived so far.")
+
+    def read(curves: Curves, since: Floats | None) -> tuple[Floats, Floats]:
+        when = tie_to(at, fit._step_times, since if ahead else None)
+        return value(curves, when, since), when
+
+    return labels, read
+
+
+def _interval_hazards(curves: Curves, times: Floats, since: Floats | None) -> Floats:
+    return -np.expm1(-np.diff(cumhaz_since(curves, times, since), prepend=0.0))
