@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from .errors import DataError, SurvformError
-from .formula import Design
+from .formula.design.serialize import restore_design
 from .results.saving import archive, schema
 
 # Imported only when a file asks for them; a file can name no other class.
@@ -39,7 +39,7 @@ def load(
         try:
             kind, contents = archive.read(file)
             result_type = pkgutil.resolve_name(_KINDS[kind])
-            design = Design.from_state(contents["design"], context=context, trusted=trusted)
+            design = restore_design(contents["design"], context, trusted)
             parts = {
                 name: archive.restore(result_type._saved[name], contents[key], keys)
                 for key, (name, keys) in schema.KINDS[kind].items()

@@ -2,9 +2,9 @@
 
 from ..data.table import as_frame, is_dask_frame
 from .design.design import Covariates, Design
-from .engines.matrix import matrix_frame
 from .frame.fixed_levels import fix_levels
 from .frame.from_formula import covariate_frame, model_frame
+from .frame.from_matrix import matrix_frame
 from .frame.group_frame import GroupFrame, group_frame
 from .frame.model_frame import ModelFrame
 from .frame.rows import ARRAY

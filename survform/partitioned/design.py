@@ -1,7 +1,7 @@
 """One design for data that lies in many partitions, learned without bringing their rows together."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
@@ -76,20 +76,7 @@ def columns_read(formula: str, columns: Sequence[Any], options: Mapping[str, Any
 
 
 def learn_partitions(
-    formula: str,
-    columns: Sequence[str],
-    map_partitions: MapPartitions,
-    *,
-    model: str,
-    supports: Collection[str],
-    intercept: bool = False,
-    weights: str | None = None,
-    weight_type: str = "auto",
-    subset: str | None = None,
-    missing: str = "drop",
-    engine: str = "r",
-    context: Mapping[str, Any] | None = None,
-    time_unit: str = "days",
+    formula: str, columns: Sequence[str], map_partitions: MapPartitions, **given: Any
 ) -> Partitioned:
     """The design that `model_frame` would learn from all partitions together.
 
@@ -105,17 +92,16 @@ def learn_partitions(
     >>> whole.design.column_names, whole.nevents
     (('gb',), 1)
     """
-    if engine != "r":
-        raise UnsupportedError(f'Partitioned data needs engine="r", not {engine!r}.')
-    for name, value in (("weights", weights), ("subset", subset)):
-        if not isinstance(value, str | None):
+    options = FrameOptions(**given)
+    if options.engine != "r":
+        raise UnsupportedError(f'Partitioned data needs engine="r", not {options.engine!r}.')
+    for name in ("weights", "subset"):
+        if not isinstance(given.get(name), str | None):
             raise UnsupportedError(f"With partitioned data, {name} must name a column or be an expression.")
-    plan = plan_formula(formula, engine, columns)
-    plan.refuse_unsupported(model, set(supports) - {"cluster", "tt"})
-    options = FrameOptions(
-        model, set(supports) - {"multistate"}, weights, subset, missing=missing, weight_type=weight_type
-    )
-    reader = learn_levels(PartitionReader(plan, options, context, time_unit, Memory()), map_partitions)
+    plan = plan_formula(formula, "r", columns)
+    options = options._replace(supports=set(options.supports) - {"cluster", "tt", "multistate"})
+    plan.refuse_unsupported(options.model, options.supports)
+    reader = learn_levels(PartitionReader(plan, options, Memory()), map_partitions)
     surveys = map_partitions(partial(survey_partition, reader))
     nobs, nevents, n_dropped = np.sum([survey.totals for survey in surveys], axis=0).tolist()
     give_warnings(surveys)
@@ -128,19 +114,19 @@ def learn_partitions(
     memory = replace(reader.memory, constants=surveys[0].memory.constants, inputs=merge_inputs(surveys))
     coding = LearnedCoding(
         plan=plan,
-        time_unit=time_unit,
+        time_unit=options.time_unit,
         memory=memory,
         functions=surveys[0].functions,
         variables=tuple(merge_variable(k, node, surveys) for k, node in enumerate(plan.variables)),
         strata=merge_strata(surveys, plan),
         event_code=reader.event_code,
-        signed="negative" in supports,
-        constant=intercept and plan.intercept,
-        full_first=intercept and not plan.intercept,
+        signed="negative" in options.supports,
+        constant=options.intercept and plan.intercept,
+        full_first=options.intercept and not plan.intercept,
     )
     names, terms, _ = coding.layout()
-    design = Design(str(formula), engine, names, terms, coding)
-    if weights is not None:
+    design = Design(str(formula), "r", names, terms, coding)
+    if options.weights is not None:
         counting = all(survey.frequencies for survey in surveys)
         options = options._replace(weight_type="frequency" if counting else "sampling")
     return Partitioned(

@@ -1,6 +1,6 @@
 """How one partition is read, with what has been learned of all of them so far."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,7 @@ from ..data import Column
 from ..data.table import DataTable
 from ..formula.design.variables import read_covariates
 from ..formula.frame.from_formula import left_side, strata_columns
-from ..formula.frame.rows import ChosenRows, FrameOptions, choose_rows, read_subset
+from ..formula.frame.rows import ChosenRows, FrameOptions, choose_rows
 from ..formula.rlang.calls import Memory
 from ..formula.rlang.evaluate import Scope
 from ..formula.syntax.plan import FormulaPlan
@@ -25,19 +25,16 @@ class PartitionReader:
 
     plan: FormulaPlan
     options: FrameOptions
-    context: Mapping[str, Any] | None
-    time_unit: str
     memory: Memory
     event_code: int | None = None
 
     def scope(self, partition: Any) -> Scope:
         known = self.memory
         memory = Memory({}, dict(known.levels), dict(known.inputs), dict(known.constants), whole=False)
-        return Scope(DataTable(partition), self.context, self.time_unit, memory)
+        return Scope(DataTable(partition), self.options.context, self.options.time_unit, memory)
 
     def response(self, scope: Scope) -> tuple[Surv, Bools | None]:
-        wanted = read_subset(self.options.subset, scope)
-        return left_side(self.plan, scope, self.options, wanted, self.event_code), wanted
+        return left_side(self.plan, scope, self.options, self.event_code)
 
     def rows(
         self, scope: Scope, response: Surv, wanted: Bools | None

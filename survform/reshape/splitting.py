@@ -14,7 +14,7 @@ from ..errors import DataError, FormulaError, listed
 from ..formula import as_frame
 from ..formula.frame.from_formula import open_formula
 from ..formula.frame.response import check_kind, read_response, read_status, surv_arguments
-from ..formula.frame.rows import read_subset
+from ..formula.frame.rows import FrameOptions, read_subset
 from ..formula.levels import as_factor
 from ..formula.syntax.plan import FormulaPlan
 from ..formula.syntax.tree import Node
@@ -77,7 +77,9 @@ def survsplit(
     cuts, zero, frame = read_times(cut, "cut"), number("zero", zero), as_frame(data)
     for name in (start, end, event, *(name for name in (episode, id, added) if name is not None)):
         _check_name(name)
-    plan, scope = open_formula(formula, frame, "r", context, time_unit)
+    plan, scope = open_formula(
+        formula, frame, FrameOptions("survsplit", context=context, time_unit=time_unit)
+    )
     if plan.response is None:
         raise FormulaError("survsplit needs a response, as in Surv(time, status) ~ .")
     parts, _ = surv_arguments(plan.response, scope)

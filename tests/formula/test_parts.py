@@ -8,7 +8,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import survform as sf
-from survform.formula import Design, fix_levels
+from survform.formula import fix_levels
+from survform.formula.design.serialize import design_state, restore_design
 from survform.partitioned.design import learn_partitions
 
 
@@ -53,7 +54,7 @@ def test_partitions_give_the_frame_of_the_whole(frame_of, lung, right):
     assert_array_equal(np.concatenate([frame.response.event for frame in frames]), whole.response.event)
     if whole.strata is not None:
         assert_array_equal(np.concatenate([frame.strata for frame in frames]), whole.strata)
-    replayed = Design.from_state(split.design.state()).transform(data.iloc[whole.rows])
+    replayed = restore_design(design_state(split.design)).transform(data.iloc[whole.rows])
     assert_allclose(replayed.exog, whole.exog.dense())
 
 

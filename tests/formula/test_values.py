@@ -11,7 +11,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import survform as sf
-from survform.formula import Design, as_frame
+from survform.formula import as_frame
+from survform.formula.design.serialize import design_state, restore_design
 from survform.numerics.arrays.precision import as_float64, exact_sum
 
 each_back_end = pytest.mark.parametrize(
@@ -53,7 +54,7 @@ def test_float32_is_read_as_it_was_typed(frame_of, typed, single, held, right):
     assert frame.design.strata_names == expected.design.strata_names
     assert_array_equal(frame.exog.dense(), expected.exog.dense())
     assert_array_equal(expected.design.transform(held(single)).exog, expected.exog.dense())
-    restored = Design.from_state(frame.design.state())
+    restored = restore_design(design_state(frame.design))
     for new in (typed, single.astype({"cr": float}), single.astype({"cr": "Float32"})):
         assert_array_equal(restored.transform(new).exog, expected.exog.dense())
     assert_array_equal(restored.transform(single.iloc[2]).exog, expected.exog.dense()[2:3])
@@ -186,7 +187,7 @@ def test_a_date_without_a_zone_is_in_the_zone_of_the_column(frame_of, zoned, hel
 @pytest.mark.parametrize("engine", ["r", "formulaic", "patsy"])
 def test_new_dates_are_read_in_the_zone_of_the_fit(frame_of, zoned, engine):
     design = frame_of('I(1 * (b < "2022-07-01"))', zoned, engine=engine).design
-    for each in (design, Design.from_state(design.state(), trusted=True)):
+    for each in (design, restore_design(design_state(design), trusted=True)):
         for b in (zoned["b"], zoned["b"].dt.tz_convert("UTC"), zoned["naive"]):
             assert_array_equal(each.transform({"b": b}).exog[:, 0], [1, 0] * 114)
 

@@ -1,6 +1,5 @@
 """The coding of a fit, replayed on new data."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -205,26 +204,3 @@ class Design:
                 "predictions with survform.metrics, or fit it from a formula with Surv(...) on the left."
             )
         return response
-
-    def state(self) -> dict[str, Any]:
-        """The design as JSON types and arrays."""
-        from .serialize import design_state
-
-        return design_state(self)
-
-    @staticmethod
-    def from_state(
-        state: Mapping[str, Any], context: Mapping[str, Any] | None = None, trusted: bool = False
-    ) -> "Design":
-        """Rebuild a design from `state`.
-
-        Parameters
-        ----------
-        context : mapping, optional
-            The user's own functions, if the formula calls any.
-        trusted : bool
-            formulaic and patsy run a formula as Python, so their designs are refused unless this is True.
-        """
-        from .serialize import restore_design
-
-        return restore_design(state, context, trusted)

@@ -4,23 +4,23 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ...data import KIND_WORDS, Column, check_time_unit
-from ...errors import DataError, check_choice, listed
+from ...errors import DataError, check_choice
 from ..engines.matrix import MatrixBlock
-from ..levels import text_levels
+from ..engines.python_terms import PythonBlock
 from ..rlang.calls import Memory
 from ..rlang.strata import Grouping, GroupingFactor
 from ..syntax.plan import plan_formula
 from .contrasts import Variable
 from .design import Design
 from .learned import LearnedCoding, OutsideColumns
+from .plain_values import array_state, from_context, restore_array
 
 
 def design_state(design: Design) -> dict[str, Any]:
-    """See `Design.state`."""
-    coding, memory, strata = design.coding, design.coding.memory, design.coding.strata
+    """The design as JSON types and arrays."""
+    coding, memory = design.coding, design.coding.memory
     return {
         "formula": design.formula,
         "engine": design.engine,
@@ -36,12 +36,7 @@ def design_state(design: Design) -> dict[str, Any]:
         "variables": [
             [array_state(levels), ordered, list(names)] for levels, ordered, names in coding.variables
         ],
-        "strata": None
-        if strata is None
-        else {
-            "parts": [[prefix, padded, array_state(levels)] for prefix, padded, levels in strata.parts],
-            "combinations": strata.combinations.astype(np.int64),
-        },
+        "strata": None if coding.strata is None else _grouping_state(coding.strata),
         "event_code": coding.event_code,
         "signed": coding.signed,
         "constant": coding.constant,
@@ -50,8 +45,10 @@ def design_state(design: Design) -> dict[str, Any]:
     }
 
 
-def restore_design(state: Mapping[str, Any], context: Mapping[str, Any] | None, trusted: bool) -> Design:
-    """See `Design.from_state`."""
+def restore_design(
+    state: Mapping[str, Any], context: Mapping[str, Any] | None = None, trusted: bool = False
+) -> Design:
+    """The inverse of `design_state`; ``context`` and ``trusted`` are those of ``sf.load``."""
     engine = state["engine"]
     check_choice("engine", engine, ("r", "matrix", "formulaic", "patsy"))
     if engine in ("formulaic", "patsy") and trusted is not True:
@@ -60,7 +57,10 @@ def restore_design(state: Mapping[str, Any], context: Mapping[str, Any] | None, 
             "If you trust the file, load it with trusted=True."
         )
     check_time_unit(state["time_unit"])
-    block = _restore_block(state, context or {})
+    context = context or {}
+    block: OutsideColumns | None = None
+    if engine != "r":
+        block = (MatrixBlock if engine == "matrix" else PythonBlock).from_state(state["block"], context)
     text = block.specials if isinstance(block, MatrixBlock) else state["formula"]
     coding = LearnedCoding(
         plan=plan_formula(text, "r" if engine == "matrix" else engine, state["dot"]),
@@ -71,12 +71,12 @@ def restore_design(state: Mapping[str, Any], context: Mapping[str, Any] | None, 
             {key: restore_column(value) for key, value in state["inputs"].items()},
             {key: restore_column(value) for key, value in state["constants"].items()},
         ),
-        functions=from_context(state["functions"], context or {}),
+        functions=from_context(state["functions"], context),
         variables=tuple(
             Variable(restore_array(levels), bool(ordered), tuple(map(str, suffixes)))
             for levels, ordered, suffixes in state["variables"]
         ),
-        strata=_restore_grouping(state["strata"]),
+        strata=None if state["strata"] is None else _restore_grouping(state["strata"]),
         event_code=None if state["event_code"] is None else int(state["event_code"]),
         signed=bool(state["signed"]),
         constant=bool(state["constant"]),
@@ -93,57 +93,20 @@ def restore_design(state: Mapping[str, Any], context: Mapping[str, Any] | None, 
     return Design(str(state["formula"]), engine, names, terms, coding)
 
 
-def _restore_block(state: Mapping[str, Any], context: Mapping[str, Any]) -> OutsideColumns | None:
-    if state["engine"] == "r":
-        return None
-    if state["engine"] == "matrix":
-        return MatrixBlock.from_state(state["block"])
-    from ..engines.python_terms import PythonBlock
-
-    return PythonBlock.from_state(state["block"], context)
+def _grouping_state(strata: Grouping) -> dict[str, Any]:
+    parts = [[prefix, padded, array_state(levels)] for prefix, padded, levels in strata.parts]
+    return {"parts": parts, "combinations": strata.combinations.astype(np.int64)}
 
 
-def _restore_grouping(state: Mapping[str, Any] | None) -> Grouping | None:
-    if state is None:
-        return None
+def _restore_grouping(state: Mapping[str, Any]) -> Grouping:
     parts = tuple(
         GroupingFactor(str(prefix), bool(padded), restore_array(levels))
         for prefix, padded, levels in state["parts"]
     )
     combinations = np.asarray(state["combinations"], dtype=np.intp).reshape(len(parts), -1)
-    if any(
-        codes.min() < 0 or codes.max() >= len(part.levels)
-        for part, codes in zip(parts, combinations, strict=True)
-    ):
+    if combinations.min() < 0 or (combinations.max(axis=1) >= [len(part.levels) for part in parts]).any():
         raise DataError("The saved strata do not match their levels.")
     return Grouping(parts, combinations)
-
-
-def from_context(names: list[str], context: Mapping[str, Any]) -> dict[str, Any]:
-    """The user's own objects, which a file cannot hold."""
-    if absent := [name for name in names if name not in context]:
-        raise DataError(
-            f"The formula uses your own {listed(absent)}, which a saved model does not hold. "
-            f"Pass it again, as in context={{{absent[0]!r}: {absent[0]}}}."
-        )
-    return {name: context[name] for name in names}
-
-
-def array_state(values: Any) -> Any:
-    """Words as a list; other arrays as plain numbers beside their type."""
-    if values is None or values.dtype.kind == "O":
-        return None if values is None else values.tolist()
-    plain = values.astype({"b": bool, "f": float}.get(values.dtype.kind, np.int64))
-    return {"type": values.dtype.name, "values": plain}
-
-
-def restore_array(state: Any) -> Any:
-    """The inverse of `array_state`."""
-    if state is None or isinstance(state, list):
-        return None if state is None else text_levels(list(map(str, state)))
-    dtype = np.dtype(str(state["type"]))
-    check_choice("type", dtype.kind, tuple("biufmM"))
-    return np.asarray(state["values"]).astype(dtype)
 
 
 def column_state(column: Column) -> list[Any]:
@@ -166,36 +129,3 @@ def restore_column(state: list[Any]) -> Column:
     return Column(
         kind, restore_array(values), str(name), restore_array(levels), bool(ordered), zone=zone and str(zone)
     )
-
-
-def nested_state(value: Any) -> Any:
-    """A library's learned values as JSON types and arrays, each container under its kind."""
-    if isinstance(value, np.ndarray):
-        return {"array": array_state(value)}
-    if isinstance(value, np.generic):
-        return float(value) if value.dtype.kind == "f" else value.item()
-    if isinstance(value, dict):
-        return {"dict": [[nested_state(key), nested_state(item)] for key, item in value.items()]}
-    if isinstance(value, list | tuple):
-        return {"list" if isinstance(value, list) else "tuple": list(map(nested_state, value))}
-    if isinstance(value, pd.Interval):
-        return {"interval": [nested_state(value.left), nested_state(value.right), value.closed]}
-    if value is not None and not isinstance(value, str | int | float):
-        raise DataError(
-            f"The formula has learned a {type(value).__name__}, which cannot be saved. Compute that term as a "
-            'column of the data, or use engine="r".'
-        )
-    return value
-
-
-def restore_nested(value: Any) -> Any:
-    """The inverse of `nested_state`."""
-    if not isinstance(value, dict):
-        return value
-    ((kind, content),) = value.items()
-    if kind == "array":
-        return restore_array(content)
-    if kind == "dict":
-        return {restore_nested(key): restore_nested(item) for key, item in content}
-    items = list(map(restore_nested, content))
-    return pd.Interval(*items) if kind == "interval" else items if kind == "list" else tuple(items)

@@ -1,26 +1,19 @@
 """Ready-made matrices: arrays, frames, and the model matrices of formulaic and patsy."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...data import Column, check_row_order
+from ...data import Column
 from ...data.table import DataTable
 from ...errors import DataError, listed
-from ...surv import Surv
-from ..frame.from_formula import build_frame
-from ..frame.model_frame import ModelFrame
-from ..frame.response import check_kind, read_outcome
-from ..frame.rows import FrameOptions
 from ..rlang.evaluate import Scope
-from ..syntax.plan import plan_formula
 
 Terms = dict[str, tuple[int, ...]]
 Factors = dict[str, tuple[str, ...]]
-_INTERCEPTS = ("Intercept", "(Intercept)", "const")
 
 
 @dataclass(eq=False)
@@ -52,7 +45,7 @@ class MatrixBlock:
         return {}
 
     def table(self, newdata: Any) -> DataTable:
-        table, labelled = _open_matrix(newdata, len(self.names) > 1)
+        table, labelled = open_matrix(newdata, len(self.names) > 1)
         if not (labelled and (self.labelled or all(name in table.names for name in self.names))):
             own = [name for name in table.names if name not in ("strata", "offset")]
             names = next((names for names in (self.given, self.names) if len(names) == len(own)), None)
@@ -69,7 +62,7 @@ class MatrixBlock:
         return table
 
     def columns(self, scope: Scope) -> list[Column]:
-        return [_numbers(scope.table.column(name)) for name in self.names]
+        return [as_numbers(scope.table.column(name)) for name in self.names]
 
     def state(self) -> dict[str, Any]:
         terms = [[label, list(columns), list(self.factors[label])] for label, columns in self.terms.items()]
@@ -77,7 +70,7 @@ class MatrixBlock:
         return names | {"labelled": self.labelled, "terms": terms, "specials": self.specials}
 
     @classmethod
-    def from_state(cls, state: Mapping[str, Any]) -> "MatrixBlock":
+    def from_state(cls, state: Mapping[str, Any], context: Mapping[str, Any]) -> "MatrixBlock":
         return cls(
             tuple(map(str, state["given"])),
             tuple(map(str, state["names"])),
@@ -86,85 +79,6 @@ class MatrixBlock:
             {str(label): tuple(map(str, factors)) for label, _, factors in state["terms"]},
             state["specials"],
         )
-
-
-def matrix_frame(
-    y: Surv,
-    exog: Any,
-    *,
-    model: str,
-    supports: Collection[str],
-    intercept: bool = False,
-    weights: Any = None,
-    weight_type: str = "auto",
-    strata: Any = None,
-    offset: Any = None,
-    id: Any = None,
-    cluster: Any = None,
-    missing: str = "drop",
-) -> ModelFrame:
-    """As `model_frame`, for a response and a ready-made matrix that go together by position.
-
-    An array's columns are named ``x1``, ``x2`` and so on. A formulaic or patsy matrix keeps its terms.
-    A column of ones named ``Intercept``, ``(Intercept)`` or ``const`` is taken as the intercept. A model
-    that has an intercept gets one, unless the matrix comes from a formula without it.
-
-    Examples
-    --------
-    >>> frame = matrix_frame(Surv([5, 8], [1, 0]), [[1, 2], [3, 5]], model="coxph", supports={"right"})
-    >>> frame.design.column_names
-    ('x1', 'x2')
-    """
-    if not isinstance(y, Surv):
-        raise DataError(f"The response must be a Surv, such as Surv(time, event), not a {type(y).__name__}.")
-    check_kind(y, model, supports)
-    table, labelled = _open_matrix(np.empty((len(y), 0)) if exog is None else exog, False)
-    if table.size != len(y):
-        raise DataError(f"The response has {len(y)} rows, but the matrix has {table.size}.")
-    _check_orders(y, exog=exog, weights=weights, strata=strata, offset=offset, id=id, cluster=cluster)
-    given = tuple(map(str, table.names))
-    columns = [_numbers(table.column(name)) for name in given]
-    if isinstance(exog, np.ndarray) and exog.dtype.kind == "f" and np.isfinite(exog).all():
-        # One pass over a row-major array is many times faster than a pass down each column.
-        columns = [replace(column, finite=True) for column in columns]
-    columns = [each for each in columns if each.name not in _INTERCEPTS or (each.values != 1).any()]
-    names = tuple(column.name for column in columns)
-    extras = {name: values for name, values in (("strata", strata), ("offset", offset)) if values is not None}
-    if clash := extras.keys() & set(given):
-        raise DataError(
-            f"The matrix has a column named {min(clash)!r}, as is an argument. Rename the column."
-        )
-    for name, values in extras.items():
-        table.add(name, values)
-    specials = " + ".join(["~ 1", *(f"{name}({name})" for name in extras)])
-    plan = plan_formula(specials, "r", ())
-    plan.refuse_unsupported(model, supports)
-    structure = library_terms(getattr(exog, "model_spec", None) or getattr(exog, "design_info", None), names)
-    terms, factors = structure or (
-        {name: (j,) for j, name in enumerate(names)},
-        {name: (name,) for name in names},
-    )
-    block = MatrixBlock(given, names, labelled, terms, factors, specials)
-    constant = structure is None or len(names) < len(given)
-    formula = f"Surv ~ {' + '.join([*terms, *(f'{name}({name})' for name in extras)]) or '1'}"
-    options, scope = (
-        FrameOptions(model, supports, weights, None, id, cluster, missing, weight_type),
-        Scope(table, None, "days"),
-    )
-    if np.count_nonzero(y.missing):
-        read_outcome(None, scope, y).review()
-    frame = build_frame(
-        formula, "matrix", plan, scope, options, y, None, intercept, (block, columns, constant)
-    )
-    if not frame.response.status.any():
-        raise DataError(read_outcome(None, scope, y).no_events())
-    return frame
-
-
-def _check_orders(y: Surv, **arguments: Any) -> None:
-    for name, values in arguments.items():
-        if y.index is not None and isinstance(values, pd.Series | pd.DataFrame):
-            check_row_order(values.index, y.index, name, "the response")
 
 
 def library_terms(info: Any, names: tuple[str, ...]) -> tuple[Terms, Factors] | None:
@@ -183,7 +97,8 @@ def library_terms(info: Any, names: tuple[str, ...]) -> tuple[Terms, Factors] | 
     return terms, factors
 
 
-def _numbers(column: Column) -> Column:
+def as_numbers(column: Column) -> Column:
+    """A column of a matrix."""
     if column.kind not in ("number", "logical"):
         raise DataError(
             f"{column.why_not_numbers()} A matrix holds numbers only; a formula can code the rest."
@@ -191,7 +106,7 @@ def _numbers(column: Column) -> Column:
     return Column("number", column.values, column.name)
 
 
-def _open_matrix(matrix: Any, flat_is_row: bool) -> tuple[DataTable, bool]:
+def open_matrix(matrix: Any, flat_is_row: bool) -> tuple[DataTable, bool]:
     """A table of the matrix's columns, and whether they have names of their own."""
     info = getattr(matrix, "model_spec", None) or getattr(matrix, "design_info", None)
     matrix = getattr(matrix, "__wrapped__", matrix)

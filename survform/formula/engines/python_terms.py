@@ -12,7 +12,7 @@ from ...data import Column, read_column
 from ...data.table import DataTable
 from ...errors import SurvformError, UnsupportedError, listed
 from ...numerics.arrays.types import Bools, Floats
-from ..design.serialize import from_context, nested_state, restore_nested
+from ..design.plain_values import from_context, nested_state, restore_nested
 from ..levels import Levels, as_factor
 from ..rlang.evaluate import Scope
 from ..syntax.plan import FormulaPlan

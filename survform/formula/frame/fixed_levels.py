@@ -1,6 +1,6 @@
 """Fix a formula's factor levels from more data than one fit will see."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from ..design.variables import screen_text
@@ -8,16 +8,10 @@ from ..levels import Levels, as_factor
 from ..rlang.evaluate import Scope
 from ..syntax.tree import Node
 from .from_formula import FixedFormula, open_formula
+from .rows import FrameOptions
 
 
-def fix_levels(
-    formula: str,
-    data: Any,
-    *,
-    engine: str = "r",
-    context: Mapping[str, Any] | None = None,
-    time_unit: str = "days",
-) -> FixedFormula:
+def fix_levels(formula: str, data: Any, **given: Any) -> FixedFormula:
     """The formula, carrying the levels that its factors have in all of ``data``.
 
     Fit it, in place of the text, to any part of the data. A level that the part lacks is then a column of
@@ -30,7 +24,8 @@ def fix_levels(
     >>> covariate_frame(fixed, {"dose": [1, 2]}, model="example").design.column_names
     ('factor(dose)2', 'factor(dose)3')
     """
-    plan, scope = open_formula(formula, data, engine, context, time_unit)
+    options = FrameOptions("fix_levels", **given)
+    plan, scope = open_formula(formula, data, options)
     levels: dict[str, Levels] = {}
     for node in plan.variables:
         column = scope.variable(node)
@@ -44,7 +39,7 @@ def fix_levels(
     if plan.python is not None:
         from ..engines.python_terms import categorical_columns
 
-        levels |= categorical_columns(engine, plan, scope)
+        levels |= categorical_columns(options.engine, plan, scope)
     return FixedFormula(formula, levels)
 
 

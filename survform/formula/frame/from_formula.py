@@ -1,6 +1,6 @@
 """A formula and data, turned into the checked rows that a model fits."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,36 +35,8 @@ class FixedFormula(str):
         return formula
 
 
-def model_frame(
-    formula: str,
-    data: Any,
-    *,
-    model: str,
-    supports: Collection[str],
-    intercept: bool = False,
-    weights: Any = None,
-    weight_type: str = "auto",
-    subset: Any = None,
-    id: Any = None,
-    cluster: Any = None,
-    missing: str = "drop",
-    engine: str = "r",
-    context: Mapping[str, Any] | None = None,
-    time_unit: str = "days",
-) -> ModelFrame:
-    """Evaluate a survival formula: R's ``model.frame`` and ``model.matrix``.
-
-    Parameters
-    ----------
-    model : str
-        The model's name, for messages.
-    supports : collection of str
-        What the model honours, of "strata", "cluster", "offset", "tt", "right", "counting", "left",
-        "interval", "multistate" and "negative" (response values). The rest is refused by name.
-    intercept : bool
-        Whether to keep an ``(Intercept)`` column unless the formula has ``- 1``. If False, factors are coded
-        as if there were one, whatever the formula says.
-    weights, subset, id, cluster : column name, expression or array, optional
+def model_frame(formula: str, data: Any, **given: Any) -> ModelFrame:
+    """Evaluate a survival formula: R's ``model.frame`` and ``model.matrix``. The keywords are `FrameOptions`.
 
     Examples
     --------
@@ -73,63 +45,43 @@ def model_frame(
     >>> frame.design.column_names, frame.exog.column(0)
     (('armb',), array([1., 0., 1.]))
     """
-    options = FrameOptions(model, supports, weights, subset, id, cluster, missing, weight_type)
-    plan, scope = open_formula(formula, data, engine, context, time_unit)
-    plan.refuse_unsupported(model, supports)
-    wanted = read_subset(subset, scope)
-    response = left_side(plan, scope, options, wanted)
-    frame = build_frame(formula, engine, plan, scope, options, response, wanted, intercept)
+    options = FrameOptions(**given)
+    plan, scope = open_formula(formula, data, options)
+    plan.refuse_unsupported(options.model, options.supports)
+    response, wanted = left_side(plan, scope, options)
+    frame = build_frame(formula, plan, scope, options, response, wanted)
     if not np.count_nonzero(frame.response.status):
         raise DataError(read_outcome(plan.response, scope, response).no_events())
     return frame
 
 
-def covariate_frame(
-    formula: str,
-    data: Any,
-    *,
-    model: str,
-    supports: Collection[str] = (),
-    intercept: bool = False,
-    weights: Any = None,
-    weight_type: str = "auto",
-    subset: Any = None,
-    id: Any = None,
-    cluster: Any = None,
-    missing: str = "drop",
-    engine: str = "r",
-    context: Mapping[str, Any] | None = None,
-    time_unit: str = "days",
-) -> ModelFrame:
+def covariate_frame(formula: str, data: Any, **given: Any) -> ModelFrame:
     """As `model_frame` for a formula with no left side, such as ``"~ age"``; ``response`` is None."""
-    options = FrameOptions(model, supports, weights, subset, id, cluster, missing, weight_type)
-    plan, scope = open_formula(formula, data, engine, context, time_unit)
-    plan.refuse_unsupported(model, supports)
+    options = FrameOptions(**given)
+    plan, scope = open_formula(formula, data, options)
+    plan.refuse_unsupported(options.model, options.supports)
     if plan.response is not None:
-        raise FormulaError(f'The covariates of {model} take no left side. Write "~ {plan.right.text}".')
-    return build_frame(formula, engine, plan, scope, options, None, read_subset(subset, scope), intercept)
+        raise FormulaError(
+            f'The covariates of {options.model} take no left side. Write "~ {plan.right.text}".'
+        )
+    return build_frame(formula, plan, scope, options, None, read_subset(options.subset, scope))
 
 
-def open_formula(
-    formula: str, data: Any, engine: str, context: Mapping[str, Any] | None, time_unit: str
-) -> tuple[FormulaPlan, Scope]:
+def open_formula(formula: str, data: Any, options: FrameOptions) -> tuple[FormulaPlan, Scope]:
     """The plan of a formula, and the scope to evaluate it in."""
-    check_time_unit(time_unit)
+    check_time_unit(options.time_unit)
     table = DataTable(data)
     memory = Memory(levels=dict(formula.levels)) if isinstance(formula, FixedFormula) else None
-    plan = plan_formula(formula, engine, table.names)
+    plan = plan_formula(formula, options.engine, table.names)
     table.read_ahead(plan.names)
-    return plan, Scope(table, context, time_unit, memory)
+    return plan, Scope(table, options.context, options.time_unit, memory)
 
 
 def left_side(
-    plan: FormulaPlan,
-    scope: Scope,
-    options: FrameOptions,
-    wanted: Bools | None,
-    event_code: int | None = None,
-) -> Surv:
-    """The response at all rows, of a kind that the model fits."""
+    plan: FormulaPlan, scope: Scope, options: FrameOptions, event_code: int | None = None
+) -> tuple[Surv, Bools | None]:
+    """The response at all rows, of a kind that the model fits, and the rows that ``subset`` asks for."""
+    wanted = read_subset(options.subset, scope)
     if plan.response is None:
         raise FormulaError(f"{options.model} needs a response, as in Surv(time, status) ~ age.")
     signed, multistate = "negative" in options.supports, "multistate" in options.supports
@@ -138,21 +90,20 @@ def left_side(
     )
     check_kind(response, options.model, options.supports)
     review_time(plan.response, scope, response, plan.covariates)
-    return response
+    return response, wanted
 
 
 def build_frame(
     formula: str,
-    engine: str,
     plan: FormulaPlan,
     scope: Scope,
     options: FrameOptions,
     response: Surv | None,
     wanted: Bools | None,
-    intercept: bool,
     ready: tuple[OutsideColumns, list[Column], bool] | None = None,
 ) -> ModelFrame:
     """Learn the design, and code the complete rows. ``ready`` is a block, its columns and its intercept."""
+    engine, intercept = options.engine, options.intercept
     if plan.python is not None:
         from ..engines.python_terms import PythonBlock
 
@@ -195,9 +146,8 @@ def build_frame(
 def strata_columns(plan: FormulaPlan, scope: Scope) -> tuple[list[Column], list[tuple[str, bool]]]:
     """The arguments of every ``strata()``, and the style of each one's labels."""
     terms = [scope.strata_arguments(node) for node in plan.strata]
-    return [each for columns, _ in terms for each in columns], [
-        each for _, styles in terms for each in styles
-    ]
+    columns = [column for columns, _ in terms for column in columns]
+    return columns, [style for _, styles in terms for style in styles]
 
 
 def learn_groups(

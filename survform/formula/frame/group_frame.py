@@ -1,6 +1,5 @@
 """A formula whose right side names groups, as in ``survfit`` and ``survdiff``."""
 
-from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,17 +12,10 @@ from ..design.learned import LearnedCoding
 from ..rlang.strata import Grouping, label_styles
 from ..syntax.plan import FormulaPlan
 from ..syntax.tree import Node
-from .from_formula import (
-    ModelFrame,
-    assemble,
-    check_some_rows,
-    learn_groups,
-    left_side,
-    open_formula,
-    strata_columns,
-)
+from .from_formula import check_some_rows, learn_groups, left_side, open_formula, strata_columns
+from .model_frame import ModelFrame, assemble
 from .response import read_outcome, review_time
-from .rows import FrameOptions, choose_rows, read_subset
+from .rows import FrameOptions, choose_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,22 +38,7 @@ class GroupFrame(ModelFrame):
         return ("all",) if self.grouping is None else self.grouping.names
 
 
-def group_frame(
-    formula: str,
-    data: Any,
-    *,
-    model: str,
-    supports: Collection[str],
-    weights: Any = None,
-    weight_type: str = "auto",
-    subset: Any = None,
-    id: Any = None,
-    cluster: Any = None,
-    missing: str = "drop",
-    engine: str = "r",
-    context: Mapping[str, Any] | None = None,
-    time_unit: str = "days",
-) -> GroupFrame:
+def group_frame(formula: str, data: Any, **given: Any) -> GroupFrame:
     """As `model_frame`, with a group for each combination of the right side's values.
 
     If "strata" is not among ``supports``, a ``strata()`` is one more grouping variable, as in R's
@@ -74,15 +51,15 @@ def group_frame(
     >>> group_frame("Surv(time, died) ~ arm", data, model="survfit", supports={"right"}).group_names
     ('arm=a', 'arm=b')
     """
-    options = FrameOptions(model, supports, weights, subset, id, cluster, missing, weight_type)
-    plan, scope = open_formula(formula, data, engine, context, time_unit)
+    options = FrameOptions(**given)
+    model, supports, engine = options.model, options.supports, options.engine
+    plan, scope = open_formula(formula, data, options)
     plan.refuse_unsupported(model, {*supports, "strata"})
     if any(len(term.variables) > 1 for term in plan.terms):
         raise UnsupportedError(f"{model} takes no interactions. a + b gives a group for each combination.")
     nodes = _grouping_nodes(plan, "strata" not in supports)
     plan = replace(plan, variables=(), terms=(), strata=plan.strata if "strata" in supports else ())
-    wanted = read_subset(subset, scope)
-    response = left_side(plan, scope, options, wanted)
+    response, wanted = left_side(plan, scope, options)
     columns = [scope.vector(node) for node in nodes]
     if plan.python is not None:
         from ..engines.python_terms import grouping_columns
@@ -101,7 +78,7 @@ def group_frame(
     groups, grouping = learn_groups(columns, label_styles(names, short=False), rows)
     codes, stratification = learn_groups(strata, styles, rows)
     coding = LearnedCoding(
-        plan, time_unit, scope.memory, scope.functions, (), stratification, response.event_code
+        plan, scope.time_unit, scope.memory, scope.functions, (), stratification, response.event_code
     )
     frame = assemble(Design(str(formula), engine, (), {}, coding), (), (), codes, rows, scope.table, options)
     groups = np.zeros(rows.size, dtype=np.intp) if groups is None else groups

@@ -23,24 +23,38 @@ ARRAY = "<array>"
 
 
 class FrameOptions(NamedTuple):
-    """What a model supports, and the arguments that go with its rows."""
+    """What a model supports, and the options on how it reads its rows, whose help is in `signatures`.
+
+    Attributes
+    ----------
+    model : str
+        The model's name, for messages.
+    supports : collection of str
+        What the model honours, of "strata", "cluster", "offset", "tt", "right", "counting", "left",
+        "interval", "multistate" and "negative" (response values). The rest is refused by name.
+    intercept : bool
+        Whether to keep an ``(Intercept)`` column unless the formula has ``- 1``. If False, factors are coded
+        as if there were one, whatever the formula says.
+    """
 
     model: str
-    supports: Collection[str]
+    supports: Collection[str] = ()
     weights: Any = None
     subset: Any = None
     id: Any = None
     cluster: Any = None
     missing: str = "drop"
     weight_type: str = "auto"
+    engine: str = "r"
+    context: Mapping[str, Any] | None = None
+    time_unit: str = "days"
+    intercept: bool = False
 
     def given(self) -> dict[str, str]:
         """For each argument that was given, its text or `ARRAY`."""
-        values = {"weights": self.weights, "subset": self.subset, "id": self.id, "cluster": self.cluster}
+        given = {name: getattr(self, name) for name in ("weights", "subset", "id", "cluster")}
         return {
-            name: value if isinstance(value, str) else ARRAY
-            for name, value in values.items()
-            if value is not None
+            name: each if isinstance(each, str) else ARRAY for name, each in given.items() if each is not None
         }
 
 

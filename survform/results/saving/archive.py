@@ -19,6 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import DataError, TooLargeError
+from ...formula.design.serialize import design_state
 from .schema import FORMAT, KINDS, Keys, migrated
 
 #: The most that each member may unpack to, in bytes.
@@ -39,6 +40,7 @@ def write(path: str | os.PathLike[str], kind: str, parts: dict[str, Any]) -> Non
             return {"$array": [dtype.str, value.shape, offset]}
         raise TypeError(f"the schema has no keys for a {type(value).__name__}")
 
+    parts = parts | {"_design": design_state(parts["_design"])}
     text = json.dumps(
         {"survform": FORMAT, "kind": kind, "contents": _keyed(parts, KINDS[kind])}, default=encode
     )
@@ -67,11 +69,11 @@ def write(path: str | os.PathLike[str], kind: str, parts: dict[str, Any]) -> Non
 
 def _keyed(value: Any, keys: Keys | None) -> Any:
     """A record, and those within it, under the file's keys."""
-    if hasattr(value, "state"):
-        value = value.state()
     if keys is None or value is None:
         return value
-    fields = value if isinstance(value, dict) else vars(value)
+    fields = (
+        value if isinstance(value, dict) else value.state() if hasattr(value, "from_state") else vars(value)
+    )
     return {key: _keyed(fields[name], inner) for key, (name, inner) in keys.items()}
 
 

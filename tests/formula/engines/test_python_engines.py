@@ -9,7 +9,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import survform as sf
-from survform.formula import Design, fix_levels, group_frame, matrix_frame
+from survform.formula import fix_levels, group_frame, matrix_frame
+from survform.formula.design.serialize import design_state, restore_design
 
 each_engine = pytest.mark.parametrize("engine", ["formulaic", "patsy"])
 LIBRARY = {"formulaic": formulaic.model_matrix, "patsy": patsy.dmatrix}
@@ -103,22 +104,22 @@ def test_what_patsy_learns_is_private_so_it_is_not_saved(lung, term, tmp_path):
     ("old", "new"), [('"center"', '"centre"'), ('"dict": [["center(age)"', '"dict": [["c"')]
 )
 def test_a_formulaic_that_names_its_state_differently_does_not_learn_from_new_rows(frame_of, lung, old, new):
-    state = frame_of("center(age)", lung, engine="formulaic").design.state()
+    state = design_state(frame_of("center(age)", lung, engine="formulaic").design)
     learned = json.dumps(state["block"]["learned"])
     assert old in learned
     state["block"]["learned"] = json.loads(learned.replace(old, new, 1))
     with pytest.raises(sf.DataError, match="release of formulaic"):
-        Design.from_state(state, trusted=True).transform(lung.head())
+        restore_design(state, trusted=True).transform(lung.head())
 
 
 @each_engine
 def test_relabelling_the_engine_does_not_run_the_text(frame_of, lung, engine):
     calls = []
     context = {"spy": lambda x: calls.append(1) or x}
-    state = frame_of("spy(age)", lung, engine=engine, context=context).design.state()
+    state = design_state(frame_of("spy(age)", lung, engine=engine, context=context).design)
     calls.clear()
     with pytest.raises(sf.DataError):
-        Design.from_state(state | {"engine": "r"}, context)
+        restore_design(state | {"engine": "r"}, context)
     assert not calls
 
 
@@ -180,7 +181,7 @@ def test_a_library_s_matrix_keeps_its_terms_and_loses_its_intercept(lung, engine
 
 def test_a_plain_matrix_is_matched_by_name_or_position(lung):
     y, options = sf.Surv(lung["time"], lung["status"]), {"model": "m", "supports": {"right", "strata"}}
-    named = Design.from_state(matrix_frame(y, lung[["age", "ecog"]], **options).design.state())
+    named = restore_design(design_state(matrix_frame(y, lung[["age", "ecog"]], **options).design))
     assert_array_equal(named.transform(lung[["ecog", "sex", "age"]].head(1)).exog, [[74, 1]])
     assert_array_equal(named.transform([74, 1]).exog, [[74, 1]])
     with pytest.raises(sf.DataError, match="no column 'ecog'"):
@@ -198,6 +199,6 @@ def test_a_plain_matrix_is_matched_by_name_or_position(lung):
 @each_engine
 def test_treatment_coded_factors_report_their_levels(frame_of, lung, engine):
     frame = frame_of("arm + C(sex, Sum) + calories", lung, engine=engine)
-    design = Design.from_state(frame.design.state(), trusted=True)
+    design = restore_design(design_state(frame.design), trusted=True)
     assert design.references == {"arm": "Treated"}
     assert_array_equal(np.array(design.levels["arm"])[frame.level_codes["arm"]], lung["arm"][frame.index])

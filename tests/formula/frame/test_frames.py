@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import survform as sf
-from survform.formula import ARRAY, Design, covariate_frame, group_frame, model_frame
+from survform.formula import ARRAY, covariate_frame, group_frame, model_frame
+from survform.formula.design.serialize import design_state, restore_design
 from validation.cases.formulas import FACTORS, FROZEN, NUMBERS, SUPPORTS, generate, pieces, table
 
 FORMULAS = generate(7, 200, pieces(FROZEN) + pieces(NUMBERS) + pieces(FACTORS))
@@ -29,8 +30,8 @@ def test_row_order_and_labels_change_nothing_and_any_rows_replay(right, seed):
     assert first.design.column_names == second.design.column_names
     back = np.argsort(order[second.rows])
     assert_allclose(second.exog.dense()[back], first.exog.dense(), atol=1e-9)
-    state = json.loads(json.dumps(first.design.state(), default=np.ndarray.tolist))
-    for design in (Design.from_state(state), pickle.loads(pickle.dumps(first.design))):
+    state = json.loads(json.dumps(design_state(first.design), default=np.ndarray.tolist))
+    for design in (restore_design(state), pickle.loads(pickle.dumps(first.design))):
         again = design.transform(shuffled.iloc[second.rows[:2]].drop(columns=["time", "status"]))
         assert_allclose(again.exog, second.exog.dense(slice(2)), atol=1e-9)
         if second.strata is not None:
@@ -124,8 +125,8 @@ def test_context_gives_constants_columns_and_functions(frame_of, lung):
     }
     design = frame_of("powers(age, top = 2) + cut(age, edges) + extra", lung, context=context).design
     with pytest.raises(sf.DataError, match="context="):
-        Design.from_state(design.state())
-    loaded = Design.from_state(design.state(), {"powers": powers})
+        restore_design(design_state(design))
+    loaded = restore_design(design_state(design), {"powers": powers})
     assert loaded.transform({"age": 70, "extra": 1, "edges": 0}).exog.tolist() == [[70, 4900, 1, 1]]
     printed = design.r_formula()
     assert (printed.functions, list(printed.constants)) == (("powers",), ["edges"])

@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import survform as sf
-from survform.formula import Design
+from survform.formula.design.serialize import design_state, restore_design
 
 DIRTY = [
     "Active",
@@ -351,7 +351,7 @@ def test_shuffled_labels_are_not_paired_by_position(frame_of, lung):
 )
 def test_a_function_of_the_other_rows_fits_but_does_not_predict(frame_of, lung, function):
     design = frame_of("own(age)", lung, context={"own": function}).design
-    for each in (design, Design.from_state(design.state(), {"own": function})):
+    for each in (design, restore_design(design_state(design), {"own": function})):
         with pytest.raises(sf.UnsupportedError, match="depends on the other rows"):
             each.transform(lung.head(1))
 

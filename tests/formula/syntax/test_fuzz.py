@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import survform as sf
-from survform.formula import Design
+from survform.formula.design.serialize import design_state, restore_design
 from survform.formula.rlang.evaluate import BUILT_IN
 from survform.formula.syntax.parser import parse_expression
 from validation.cases.formulas import table
@@ -73,7 +73,7 @@ def test_random_formulas_fit_and_replay_or_raise_our_error(frame_of):
                 frame = frame_of(text, DATA, intercept=dice.random() < 0.5)
             except sf.SurvformError:
                 continue
-            matrix, design = frame.exog.dense(), Design.from_state(frame.design.state())
+            matrix, design = frame.exog.dense(), restore_design(design_state(frame.design))
             assert np.isfinite(matrix).all()
             if "%in%" not in text:  # x %in% y asks about the other rows.
                 replayed = design.transform(DATA.iloc[frame.rows[::2]])
