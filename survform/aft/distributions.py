@@ -1,7 +1,7 @@
 """The distributions that ``survreg`` offers, and their survival curves."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from ..numerics.arrays.types import Floats
 from . import means
 from .laws import ExtremeValue, Law, Logistic, Normal
 
+DistributionName = Literal["weibull", "exponential", "lognormal", "loglogistic", "gaussian", "logistic"]
 # Past this cumulative hazard the difference of two restricted means has too few digits to divide by S.
 _FAR = 8.0
 # A further cumulative hazard of this much leaves nobody, to round-off.

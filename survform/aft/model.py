@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..checks import positive
 from ..errors import DataError, UnsupportedError, check_choice, listed
@@ -15,9 +16,10 @@ from ..numerics.inference.covariance import finite_part, sandwich, score_varianc
 from ..numerics.optimize.newton import MAX_ITER, TOL, Optimum, Quadratic
 from ..results.inference.anova import outside_span
 from ..results.inference.variance import RobustModel
+from ..signatures import Context, Data, Engine, Missing, RowValues, TimeUnit, WeightType, public, row_options
 from ..surv import Surv
 from . import solver
-from .distributions import DISTRIBUTIONS
+from .distributions import DISTRIBUTIONS, DistributionName
 from .likelihood import LocationScaleLikelihood
 from .results import AFTRecord, AFTResults, has_intercept, parameter_names
 
@@ -34,8 +36,8 @@ class AFT(RobustModel):
     exog : frame or array, shape (n, p)
     dist, scale, robust
         As in :func:`survreg`.
-    **data
-        ``weights``, ``strata``, ``offset``, ``id`` and ``cluster`` as arrays, and ``missing``.
+    weights, weight_type, strata, offset, id, cluster, missing
+        As in :func:`survreg`, but a value for each row stands for a column's name or a term of the formula.
 
     Examples
     --------
@@ -49,19 +51,27 @@ class AFT(RobustModel):
     _supports = frozenset({"right", "left", "interval", "strata", "cluster", "offset", "negative"})
     _intercept = True
 
+    @public
     def __init__(
         self,
         endog: Surv | ModelFrame,
-        exog: Any = None,
+        exog: Data = None,
         *,
-        dist: str = "weibull",
+        dist: DistributionName = "weibull",
         scale: float | None = None,
         robust: bool | None = None,
-        **data: Any,
+        weights: ArrayLike | None = None,
+        weight_type: WeightType = "auto",
+        strata: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        id: ArrayLike | None = None,
+        cluster: ArrayLike | None = None,
+        missing: Missing = "drop",
     ) -> None:
         check_choice("dist", dist, DISTRIBUTIONS)
         check_choice("robust", robust, (None, True, False))
-        frame = self._declared(self._read(endog, exog, **data), robust)
+        frame = self._read(endog, exog, strata=strata, offset=offset, **row_options(locals()))
+        frame = self._declared(frame, robust)
         self.dist, self._distribution = dist, DISTRIBUTIONS[dist]
         self.scale = self._fixed_scale(scale)
         sampling = frame.sampling
@@ -97,6 +107,29 @@ class AFT(RobustModel):
         )
         #: A density of T is that of log T divided by t.
         self._jacobian = float(stretch.sum()) * self._distribution.logged
+
+    @classmethod
+    @public
+    def from_formula(
+        cls,
+        formula: str,
+        data: Data,
+        *,
+        dist: DistributionName = "weibull",
+        scale: float | None = None,
+        robust: bool | None = None,
+        weights: RowValues = None,
+        weight_type: WeightType = "auto",
+        subset: RowValues = None,
+        id: RowValues = None,
+        cluster: RowValues = None,
+        missing: Missing = "drop",
+        engine: Engine = "r",
+        context: Context = None,
+        time_unit: TimeUnit = "days",
+    ) -> Self:
+        """The model of :func:`survreg`, whose help explains the options. Those of the search belong to `fit`."""
+        return cls._from_formula(locals())
 
     def _fixed_scale(self, scale: float | None) -> float | None:
         if self._distribution.fixed_scale:
@@ -147,14 +180,17 @@ class AFT(RobustModel):
         """The names of the coefficients, then of the log scales."""
         return parameter_names(self._frame.design, self._likelihood.n_scales)
 
+    @property
+    def exog(self) -> Floats:
+        """The design matrix with its intercept, rebuilt at each call from the centred one, so exact to round-off."""
+        return np.add(self._likelihood.columns.T, self._center, order="C")
+
     def _covariates(self) -> Covariates:
         """The training rows as new data would be coded."""
-        frame, exog = self._frame, np.add(self._likelihood.columns.T, self._center, order="C")
-        complete = np.ones(len(exog), dtype=bool)
-        return Covariates(
-            exog=exog, offset=frame.offset, strata=frame.strata, complete=complete, index=frame.index
-        )
+        frame = self._frame
+        return Covariates(self.exog, frame.offset, frame.strata, np.ones(len(frame.rows), bool), frame.index)
 
+    @public
     def fit(self, max_iter: int = MAX_ITER, tol: float = TOL) -> AFTResults:
         """Maximise the likelihood by Newton's method; the arguments are as in :func:`survreg`."""
         likelihood = self._likelihood
@@ -249,8 +285,25 @@ class AFT(RobustModel):
         return f"the second cannot express {listed(names)}" if len(names) else None
 
 
+@public
 def survreg(
-    formula: str, data: Any, *, max_iter: int = MAX_ITER, tol: float = TOL, **options: Any
+    formula: str,
+    data: Data,
+    *,
+    dist: DistributionName = "weibull",
+    scale: float | None = None,
+    robust: bool | None = None,
+    max_iter: int = MAX_ITER,
+    tol: float = TOL,
+    weights: RowValues = None,
+    weight_type: WeightType = "auto",
+    subset: RowValues = None,
+    id: RowValues = None,
+    cluster: RowValues = None,
+    missing: Missing = "drop",
+    engine: Engine = "r",
+    context: Context = None,
+    time_unit: TimeUnit = "days",
 ) -> AFTResults:
     """Fit an accelerated failure time model, log T = xβ + σε: R's ``survival::survreg``.
 
@@ -262,16 +315,23 @@ def survreg(
         A right-, left- or interval-censored ``Surv()``, then ``~`` and the terms, which may include
         ``offset()``, ``cluster()`` and ``strata()``. Each stratum has its own scale σ.
     data : pandas or polars frame, Arrow table or dict of arrays
+    dist : {"weibull", "exponential", "lognormal", "loglogistic", "gaussian", "logistic"}
+        The distribution of T. The last two model T itself, not its logarithm.
+    scale : float, optional
+        Fixes σ, which is otherwise estimated.
+    robust : bool, optional
+        Use the sandwich variance, which is the default given a cluster, sampling weights, or an ``id`` with
+        several rows. Under 10 clusters it is a jackknife, with Student's t.
     max_iter : int
         The most Newton steps.
     tol : float
         The fit stops after a step that raises twice the log-likelihood by less than this.
-    **options
-        ``dist`` is "weibull" (the default), "exponential", "lognormal" or "loglogistic"; or "gaussian" or
-        "logistic", which model T itself. ``scale`` fixes σ. ``robust`` chooses the sandwich variance, which
-        is the default given a cluster, sampling weights, or an ``id`` with several rows; under 10 clusters it
-        is a jackknife, with Student's t. ``weights``, ``weight_type``, ``subset``, ``id``, ``cluster``,
-        ``missing``, ``engine``, ``context`` and ``time_unit`` are as in ``AFT.from_formula``.
+    weights, weight_type, subset, id, cluster, missing, engine, context, time_unit
+        As in every model.
+
+    References
+    ----------
+    Kalbfleisch and Prentice (2002). The Statistical Analysis of Failure Time Data, 2nd edition. Wiley.
 
     Examples
     --------
@@ -280,7 +340,8 @@ def survreg(
     >>> fit.time_ratios.round(4).to_dict()
     {'age': 0.9878, 'sex': 1.4653}
     """
-    return AFT.from_formula(formula, data, **options).fit(max_iter, tol)
+    model = AFT.from_formula(formula, data, dist=dist, scale=scale, robust=robust, **row_options(locals()))
+    return model.fit(max_iter, tol)
 
 
 def _working_columns(frame: ModelFrame, n_scales: int) -> Floats:

@@ -1,14 +1,18 @@
 """Rules on a Cox model's options."""
 
+from typing import Literal, get_args
+
 from ..errors import DataError, DataWarning, UnsupportedError, check_choice, listed, warn
 from ..formula import ModelFrame
 from ..formula.frame.subjects import unnamed_recurrences
 from ..numerics.arrays.types import Ints
 
+TieMethod = Literal["efron", "breslow", "exact"]
+
 
 def check_options(ties: str, robust: bool | None) -> None:
     """Refuse unknown values."""
-    check_choice("ties", ties, ("efron", "breslow", "exact"))
+    check_choice("ties", ties, get_args(TieMethod))
     check_choice("robust", robust, (None, True, False))
 
 

@@ -1,15 +1,18 @@
 """From a partial likelihood to the record of a fit, wherever the rows lie."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..errors import DataError, listed
 from ..numerics.arrays.types import Floats
 from ..numerics.inference.covariance import finite_part, invert, quadratic_test, sandwich
 from ..numerics.optimize.newton import MAX_ITER, Quadratic, newton
 from .record import AtStart, CoxRecord
+
+Init = ArrayLike | Mapping[str, float] | None
 
 
 class Objective(Protocol):

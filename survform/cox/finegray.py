@@ -157,7 +157,7 @@ class FineGray(CoxPH):
         exog: Any = None,
         *,
         cause: Any = None,
-        ties: str = "efron",
+        ties: Any = "efron",
         **data: Any,
     ) -> None:
         check_choice("ties", ties, ("efron", "breslow"))
@@ -208,7 +208,7 @@ def crr(
     >>> fit.hazard_ratios.round(3).to_dict()
     {'age': 1.05, 'log(bili)': 2.585}
     """
-    fit = FineGray.from_formula(formula, data, **options).fit(init, max_iter, tol)
+    fit = FineGray._from_formula({"formula": formula, "data": data, **options}).fit(init, max_iter, tol)
     assert isinstance(fit, FineGrayResults)
     return fit
 

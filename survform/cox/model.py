@@ -6,8 +6,9 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..errors import listed
+from ..errors import UnsupportedError, listed
 from ..formula import ModelFrame, is_dask_frame
 from ..numerics.arrays.blocks import check_memory, map_blocks, row_blocks, shared_threads, sum_blocks
 from ..numerics.arrays.grouped import group_sums, order
@@ -17,10 +18,12 @@ from ..numerics.optimize.newton import MAX_ITER, TOL, Quadratic, newton
 from ..numerics.risk.risk_sets import RiskSets
 from ..results.inference.anova import outside_span
 from ..results.inference.variance import RobustModel
+from ..signatures import Context, Data, Engine, Missing, RowValues, TimeUnit, WeightType, public, row_options
 from ..surv import Surv
 from . import checks
+from .checks import TieMethod
 from .diagnostics import residuals
-from .estimation import estimate
+from .estimation import Init, estimate
 from .likelihood import small
 from .likelihood.exact import ExactLikelihood
 from .likelihood.partial import PartialLikelihood
@@ -40,8 +43,8 @@ class CoxPH(RobustModel):
     exog : frame or array, shape (n, p)
     ties, robust, tt
         As in :func:`coxph`.
-    **data
-        ``weights``, ``strata``, ``offset``, ``id`` and ``cluster`` as arrays, and ``missing``.
+    weights, weight_type, strata, offset, id, cluster, missing
+        As in :func:`coxph`, but a value for each row stands for a column's name or a term of the formula.
 
     Examples
     --------
@@ -55,21 +58,29 @@ class CoxPH(RobustModel):
     _supports = frozenset({"right", "counting", "strata", "cluster", "offset", "tt"})
     _results: type[CoxResults] = CoxResults
 
+    @public
     def __init__(
         self,
         endog: Surv | ModelFrame,
-        exog: Any = None,
+        exog: Data = None,
         *,
-        ties: str = "efron",
+        ties: TieMethod = "efron",
         robust: bool | None = None,
         tt: Transform | Sequence[Transform] | None = None,
-        **data: Any,
+        weights: ArrayLike | None = None,
+        weight_type: WeightType = "auto",
+        strata: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        id: ArrayLike | None = None,
+        cluster: ArrayLike | None = None,
+        missing: Missing = "drop",
     ) -> None:
         checks.check_options(ties, robust)
+        frame = self._read(endog, exog, strata=strata, offset=offset, **row_options(locals()))
         # A Fine-Gray model is robust without being asked, which says nothing of its weights.
-        frame = self._declared(self._read(endog, exog, **data), robust and self._name == "coxph")
+        frame = self._declared(frame, robust and self._name == "coxph")
         transforms = transforms_by_term(frame.design, tt)
-        self.ties = ties
+        self.ties: str = ties
         self._choose_variance(checks.variance_rule(frame, robust)[0])
         checks.check_weights(frame)
         if robust is None:
@@ -95,6 +106,38 @@ class CoxPH(RobustModel):
         self._unit = self._likelihood.unit
         self._kernel = self._kernel_for(self._likelihood)
 
+    @classmethod
+    @public
+    def from_formula(
+        cls,
+        formula: str,
+        data: Data,
+        *,
+        ties: TieMethod = "efron",
+        robust: bool | None = None,
+        tt: Transform | Sequence[Transform] | None = None,
+        weights: RowValues = None,
+        weight_type: WeightType = "auto",
+        subset: RowValues = None,
+        id: RowValues = None,
+        cluster: RowValues = None,
+        missing: Missing = "drop",
+        engine: Engine = "r",
+        context: Context = None,
+        time_unit: TimeUnit = "days",
+    ) -> Self:
+        """The model of :func:`coxph`, whose help explains the options. Those of the search belong to `fit`."""
+        return cls._from_formula(locals())
+
+    @property
+    def exog(self) -> Floats:
+        """The design matrix in the data's order, rebuilt at each call from the centred one, so exact to round-off."""
+        if terms := self._frame.design.time_terms:
+            raise UnsupportedError(
+                f"There is no one exog, as {listed(terms)} changes over time. Use sf.survsplit."
+            )
+        return self._to_rows(self._likelihood.exog) + self._center
+
     def _from_rows(self, values: Any) -> Any:
         """Values of the frame's rows, or None, for the likelihood's rows."""
         return values if values is None or self._source is None else values.take(self._source, axis=0)
@@ -107,7 +150,8 @@ class CoxPH(RobustModel):
         response = frame.response
         return RiskSets.of(response.start, response.time, response.event, frame.strata)
 
-    def fit(self, init: Any = None, max_iter: int = MAX_ITER, tol: float = TOL) -> CoxResults:
+    @public
+    def fit(self, init: Init = None, max_iter: int = MAX_ITER, tol: float = TOL) -> CoxResults:
         """Maximise the partial likelihood by Newton's method; the arguments are as in :func:`coxph`."""
         with shared_threads(self._likelihood.exog.size):
             record = estimate(self, init, max_iter, tol)
@@ -169,8 +213,26 @@ class CoxPH(RobustModel):
         return residuals.score_variance(likelihood, scores, cluster, self._from_rows(self._row_copies))
 
 
+@public
 def coxph(
-    formula: str, data: Any, *, init: Any = None, max_iter: int = MAX_ITER, tol: float = TOL, **options: Any
+    formula: str,
+    data: Data,
+    *,
+    ties: TieMethod = "efron",
+    robust: bool | None = None,
+    tt: Transform | Sequence[Transform] | None = None,
+    init: Init = None,
+    max_iter: int = MAX_ITER,
+    tol: float = TOL,
+    weights: RowValues = None,
+    weight_type: WeightType = "auto",
+    subset: RowValues = None,
+    id: RowValues = None,
+    cluster: RowValues = None,
+    missing: Missing = "drop",
+    engine: Engine = "r",
+    context: Context = None,
+    time_unit: TimeUnit = "days",
 ) -> CoxResults:
     """Fit Cox's proportional hazards model, h(t | x) = h₀(t) exp(xβ): R's ``survival::coxph``.
 
@@ -180,19 +242,26 @@ def coxph(
         ``Surv(time, event)`` or ``Surv(start, stop, event)``, then ``~`` and the terms, which may include
         ``strata()``, ``cluster()``, ``offset()`` and ``tt()``.
     data : pandas, polars or Dask frame, Arrow table or dict of arrays
-    init : array-like, optional
+    ties : {"efron", "breslow", "exact"}
+        The rule for tied event times.
+    robust : bool, optional
+        Use the sandwich variance, which is the default given a cluster, sampling weights, or an ``id`` with
+        several events. Under 10 clusters it is a jackknife, with Student's t.
+    tt : function or list of functions, optional
+        A function of the arrays ``x`` and ``t`` for the ``tt()`` terms, or one for each.
+    init : array-like or mapping, optional
         Starting coefficients. As in R, the three global tests are then tests of β = ``init``.
     max_iter : int
         The most Newton steps. With 0 the result describes the model at ``init``.
     tol : float
         The fit stops after a step that raises twice the log-likelihood by less than this.
-    **options
-        ``ties`` is "efron" (the default), "breslow" or "exact". ``robust`` chooses the sandwich variance,
-        which is the default given a cluster, sampling weights, or an ``id`` with several events; under 10
-        clusters it is a jackknife, with Student's t.
-        ``tt`` is a function of the arrays ``x`` and ``t`` for the ``tt()`` terms, or one for each.
-        ``weights``, ``weight_type``, ``subset``, ``id``, ``cluster``, ``missing``, ``engine``, ``context`` and
-        ``time_unit`` are as in ``CoxPH.from_formula``.
+    weights, weight_type, subset, id, cluster, missing, engine, context, time_unit
+        As in every model.
+
+    References
+    ----------
+    Cox (1972). Regression models and life-tables. JRSS B 34, 187–220.
+    Efron (1977). The efficiency of Cox's likelihood function for censored data. JASA 72, 557–565.
 
     Examples
     --------
@@ -201,6 +270,7 @@ def coxph(
     >>> fit.params.round(4).to_dict()
     {'age': 0.017, 'sex': -0.5132}
     """
+    options = dict(row_options(locals()), ties=ties, robust=robust, tt=tt)
     if is_dask_frame(data):
         from .partitioned import PartitionedCox
 

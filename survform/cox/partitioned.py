@@ -36,14 +36,12 @@ class PartitionedCox:
     """The rows of a Dask frame as an `estimation.Objective`."""
 
     def __init__(
-        self, formula: str, data: Any, *, ties: str = "efron", robust: bool | None = None, **options: Any
+        self, formula: str, data: Any, ties: str, robust: bool | None, **options: Any
     ) -> None:
         checks.check_options(ties, robust)
         if ties == "exact":
             raise UnsupportedError('ties="exact" is not available on a Dask frame. Use ties="efron".')
-        options["weight_type"] = declared_weight_type(
-            options.get("weight_type", "auto"), options.get("weights"), robust
-        )
+        options["weight_type"] = declared_weight_type(options["weight_type"], options["weights"], robust)
         self.data = Dataset.read(formula, data, "coxph", {"right", "counting", "strata", "offset"}, **options)
         design, frames = self.data.design, self.data.frames
         self.ties, self.exog_names = ties, list(design.column_names)

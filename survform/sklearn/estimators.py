@@ -15,6 +15,7 @@ from ..metrics.inputs import case_weights
 from ..multitask import MTLR
 from ..neural import NeuralMTLR
 from ..numerics.arrays.types import Floats
+from ..signatures import row_options
 from .functions import Batch, CurveFunction
 from .response import as_surv, with_response
 
@@ -26,10 +27,12 @@ with needs_extra("sklearn", "survform.sklearn"):
 
 def _options(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     """The options of a model's constructor or ``fit`` that hold for any rows and columns."""
+    parameters = inspect.signature(function).parameters
+    per_row = {"exog", "tt", "init", "strata", "offset", *row_options(parameters)}
     return {
         name: parameter.replace(kind=parameter.KEYWORD_ONLY)
-        for name, parameter in inspect.signature(function).parameters.items()
-        if parameter.default is not parameter.empty and name not in ("exog", "tt", "init")
+        for name, parameter in parameters.items()
+        if parameter.default is not parameter.empty and name not in per_row
     }
 
 

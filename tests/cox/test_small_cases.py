@@ -149,8 +149,8 @@ def test_refusals(small, formula, options, message):
         sf.coxph(formula, small, **options)
 
 
-def test_options_of_the_fit_are_pointed_to_it(small):
-    with pytest.raises(sf.DataError, match=r"Pass it to fit\(\)"):
+def test_options_of_the_fit_are_refused_by_the_model(small):
+    with pytest.raises(sf.DataError, match="from_formula has no option 'max_iter'"):
         sf.CoxPH.from_formula(BASE, small, max_iter=5)
 
 
