@@ -9,6 +9,7 @@ theme:
 
 hooks: [docs/hooks.py]
 exclude_docs: /hooks.py
+extra_css: [style.css]
 
 plugins:
   - search
@@ -21,12 +22,8 @@ plugins:
             # The signatures carry the types, and a docstring may describe several parameters in one entry.
             docstring_options: {warnings: false}
             docstring_section_style: list
-            # Besides the private names, these are what the package's parts call on one another.
-            filters:
-              - "!^_"
-              - "!^(check_whole|covariates|from_rows|from_state|layout|level_counts|location|log_risk|not_nested_in)$"
-              - "!^(null_loglik|refit|row_scales|score_variance|segments|state|steps|strata_means|timeline)$"
-              - "!^(as_plain|result_at|row_copies|to_rows|uncentring|with_merged_ties|without_rows)$"
+            extensions: [docs/hooks.py:SharedOptions]
+            filters: ['!^_']
             heading_level: 3
             members_order: source
             separate_signature: true
@@ -35,6 +32,7 @@ plugins:
             show_source: false
 
 markdown_extensions:
+  - attr_list
   - tables
   - toc: {permalink: true, toc_depth: 3}
   - pymdownx.highlight
