@@ -156,7 +156,7 @@ EXEMPT = {
     "the row for save calls it": "load",
     "they need R, and are checked against it": "crosscheck to_r",
     "it gives R's variance on purpose": "plain_sandwich",
-    "they print the summary": "as_html as_text",
+    "they print the summary": "as_csv as_html as_latex as_markdown as_text",
     "it has a value for each row, whose squares make the se": "influence",
     "the parts that a result is made of": (
         "at_start check_whole coefficients design distribution estimator frame from_state level_counts location "
@@ -193,6 +193,7 @@ RULES = [
     Rule(r"(\w+\.)?(anova|drop1)", HEAVIER, refusal="assumes independent rows"),
     Rule(r"crr\.(anova|drop1)", ALL, refusal="assumes independent rows"),
     Rule(r"crr\..*", ALL, refusal="cumulative incidence"),
+    Rule(r"nmtlr\.(df_\w+|aic|cov_type)", ALL, refusal="A network has no"),
     Rule(r"msm\.(decode|emissions)", ALL, refusal="no hidden states"),
     Rule(r"survfit-states\.plot_occupancy", "strata", refusal="shows one group"),
     # Only Harrell's C is scored when subjects have several rows, and a note says so.
@@ -204,6 +205,8 @@ RULES = [
     Rule(r".*\.(n|events|n_risk|n_event|n_censor|n_transition|comparable|\w+cordant|tied_\w+)", HEAVIER),
     Rule(r"survdiff\..*(observed|expected|variance).*|msm\..*(counts|moves).*", HEAVIER),
     Rule(r"\w+\.(llf|llnull|aic|bic|tests\.chisq)", HEAVIER),
+    Rule(r"\w+\.df_resid", f"cluster strata {SPLIT}"),
+    Rule(r"msm\.df_resid", "frequency"),
     # The naive error that a summary prints beside the robust one.
     Rule(r"(coxph|crr|survreg)(-robust|(\.save)?\.summary)\.\d\.se", HEAVIER),
     # Each stratum has curves, or a scale, of its own.

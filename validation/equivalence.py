@@ -118,7 +118,7 @@ def _parts(value: Any) -> dict | None:
     if isinstance(value, Summary):
         cells = [
             pd.DataFrame(table.rows, columns=table.header).replace(",", "", regex=True)
-            for table in value.tables
+            for table in value.body
         ]
         return {k: table.apply(pd.to_numeric, errors="coerce") for k, table in enumerate(cells)}
     if isinstance(value, pd.Series) and "metric" in value.index.names:

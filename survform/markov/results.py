@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,8 @@ from ..numerics.arrays.types import Floats
 from ..numerics.exponential import Exponentials, series_length
 from ..numerics.inference.tails import normal_quantile
 from ..results.curves.bands import band
-from ..results.inference.coefficients import Coefficients
+from ..results.fitted import FittedModel
+from ..results.inference.estimates import Coefficients
 from ..results.inference.hypotheses import chi_squared_table
 from ..results.prediction.arguments import read_numbers
 from ..results.report.summary import Summary
@@ -48,7 +50,7 @@ class MarkovSample:
     weight_type: str | None = None
 
 
-class MarkovResults(Coefficients):
+class MarkovResults(Coefficients, FittedModel):
     """The result of :func:`msm`.
 
     ``params`` holds the log rates at covariates of zero (``"1->2"``), the log hazard ratios (``"age:1->2"``)
@@ -76,23 +78,10 @@ class MarkovResults(Coefficients):
         )
 
     @property
-    def nobs(self) -> int:
-        """The number of rows used."""
-        return self._sample.nobs
-
-    @property
-    def llf(self) -> float:
-        """The log-likelihood at the estimate; R prints −2 times it."""
-        return self._record.llf
-
-    @property
-    def converged(self) -> bool:
-        """Whether the fit reached a finite, isolated optimum."""
-        return self._record.converged
-
-    def cov_params(self) -> pd.DataFrame:
-        """The covariance of ``params``: the inverse information or, under sampling weights, a sandwich."""
-        return self._square(self._record.covariance)
+    def model(self) -> SimpleNamespace:
+        """The ``endog_names`` and ``exog_names`` that statsmodels' ``summary_col`` reads."""
+        response = self._sample.formula.partition("~")[0].strip()
+        return SimpleNamespace(endog_names=response, exog_names=list(self._names))
 
     def qmatrix(self, newdata: Any = None) -> pd.DataFrame:
         """Q, with a row for the state left and a column for the state entered: R's ``qmatrix.msm``."""

@@ -3,25 +3,32 @@
 import os
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from ..checks import flag
 from ..curves import Curves
-from ..errors import UnsupportedError
 from ..formula import Covariates, Design, ModelFrame
 from ..metrics.harrell_uno import Concordance, pairs_of, score_pairs
 from ..model import Model
 from ..numerics.arrays.segments import Segments
 from ..numerics.arrays.types import Floats, Ints
 from ..numerics.risk.kaplan_meier import RiskTable, risk_table
+from ..signatures import Data
+from .fitted import FittedModel, ModelNames
 from .prediction.extension import LastStretch
 from .prediction.predictor import Predictor
 from .prediction.probabilities import SurvivalPredictor
+from .report.summary import rows_fact
 from .saving.blur_report import Blur
 from .saving.shareable import shareable
+from .scoring.evaluate import evaluate
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from numpy.typing import ArrayLike
 
 
 @dataclass(frozen=True)
@@ -55,10 +62,9 @@ class Sample:
 
     def facts(self, design: Design) -> list[tuple[str, str]]:
         """The lines that open every summary."""
-        dropped = f"{self.n_dropped:,} dropped as incomplete" if self.n_dropped else "none dropped"
         facts = [
             ("Formula:", design.formula),
-            ("Rows:", f"{self.nobs:,} used, {dropped}"),
+            rows_fact(self.nobs, self.n_dropped),
             ("Events:", f"{self.nevents:,} ({self.event_label})"),
         ]
         if self.unit is not None:
@@ -71,16 +77,8 @@ class Sample:
         return facts
 
 
-class RegressionResults(Predictor):
-    """A fitted regression: labels on a frozen record of arrays.
-
-    Attributes
-    ----------
-    record : dataclass
-        What the fit found, with at least ``llf`` and ``converged``. It holds no training rows.
-    design : Design
-        The coding of the covariates, which is replayed on new data.
-    """
+class RegressionResults(Predictor, FittedModel):
+    """A fitted regression: labels on a frozen record of arrays, which holds no training rows."""
 
     #: Names the class in a saved file.
     _kind: ClassVar[str]
@@ -93,7 +91,6 @@ class RegressionResults(Predictor):
         "_blur": Blur | None,
     }
 
-    _record: Any
     _model: Any = None
     _blur: Blur | None = None
 
@@ -159,13 +156,19 @@ class RegressionResults(Predictor):
 
     @property
     def model(self) -> Any:
-        """The model with its training rows, which a loaded result does not have."""
-        if self._model is None:
-            raise UnsupportedError(
-                "This needs the training rows, which neither a saved model nor a fit to a Dask frame holds. "
-                "Fit the model to a frame in memory."
-            )
-        return self._model
+        """The model with its training rows. That of a loaded result has only ``endog_names`` and ``exog_names``."""
+        if self._model is not None:
+            return self._model
+        names = getattr(self, "_names", self._design.column_names)
+        return ModelNames(self._design.formula.partition("~")[0].strip(), list(names))
+
+    @property
+    def _clustered(self) -> bool:
+        return bool(self._sample.arguments.keys() & {"id", "cluster"} or self._design.coding.plan.cluster)
+
+    @property
+    def _robust(self) -> bool:
+        return self._sample.weight_type == "sampling"
 
     @cached_property
     def _sample(self) -> Sample:
@@ -173,24 +176,9 @@ class RegressionResults(Predictor):
         return Sample.of(self.model._frame)
 
     @property
-    def nobs(self) -> int:
-        """The number of rows used."""
-        return self._sample.nobs
-
-    @property
     def nevents(self) -> int:
         """The number of rows whose event was seen or bounded: all but the right-censored."""
         return self._sample.nevents
-
-    @property
-    def converged(self) -> bool:
-        """Whether the fit reached a finite optimum."""
-        return bool(self._record.converged)
-
-    @property
-    def llf(self) -> float:
-        """The log-likelihood at the estimate."""
-        return float(self._record.llf)
 
     @cached_property
     def concordance(self) -> Concordance:
@@ -246,13 +234,11 @@ class RegressionResults(Predictor):
 class SurvivalResults(SurvivalPredictor, RegressionResults):
     """A regression that predicts the chance of being free of every event: any but Fine and Gray's."""
 
-    def evaluate(self, test: Any, times: Any = None, **options: Any) -> Any:
-        """Score the predictions on ``test``, which holds the response too; see `results.evaluation.evaluate`."""
-        from .scoring.evaluate import evaluate
+    evaluate = evaluate
 
-        return evaluate(self, test, times, **options)
-
-    def plot_survival(self, newdata: Any, times: Any = None, *, ax: Any = None) -> Any:
+    def plot_survival(
+        self, newdata: Data, times: "ArrayLike | None" = None, *, ax: "Axes | None" = None
+    ) -> "Axes":
         """Draw the predicted curve of each complete row, named by its index, and return the axes.
 
         The curves run to the end of follow-up, or through ``times``.

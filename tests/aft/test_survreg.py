@@ -164,7 +164,7 @@ def test_predictions_keep_the_offset_and_the_missing_rows(lung):
 
 def test_summary_shows_time_ratios_only_where_they_exist(lung):
     fit = sf.survreg(FORMULA, lung)
-    effects, others = fit.summary().tables
+    effects, others = fit.summary().tables[1:3]
     assert effects.rows[1][effects.header.index("time ratio")] == "1.465"
     assert [row[0] for row in others.rows] == ["(Intercept)", "Log(scale)"]
     linear = sf.survreg(FORMULA, lung, dist="gaussian")

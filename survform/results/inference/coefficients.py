@@ -1,137 +1,33 @@
-"""Results that have a vector of coefficients with a covariance: Cox, Fine-Gray and accelerated failure time."""
+"""Regressions with a coefficient for each column of the design: Cox, Fine-Gray and accelerated failure time."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from ...errors import listed, warn
-from ...numerics.arrays.types import Bools, Floats
-from ...numerics.inference.tails import student_pvalue, student_quantile
+from ...errors import DataError, listed
+from ...numerics.arrays.types import Floats
+from ...signatures import Data, public
 from ..regression import RegressionResults
-from ..report.level_counts import LevelCounts, comparable_levels
-from ..report.publication import PublicationTable, publication_table
-from ..report.summary import Summarised, Table
+from ..report.level_counts import LevelCounts, level_counts
+from ..report.publication import PublicationTable, as_ratio, measure_name, table_lines, table_notes
+from ..report.summary import Table
 from . import anova as nested
-from . import contrasts
-from .hypotheses import ChiSquared, chi_squared_table
+from .effects import effect_along
+from .estimates import Coefficients
+from .hypotheses import chi_squared_table
 
-
-class Coefficients(Summarised):
-    """Named estimates with their Wald inference.
-
-    ``record`` has ``params`` (NaN where aliased), ``covariance`` (zero where aliased), ``runaway`` (a flag
-    each), ``llf`` and ``converged``.
-    """
-
-    _record: Any
-
-    @property
-    def _names(self) -> Sequence[str]:
-        raise NotImplementedError
-
-    @property
-    def _t_df(self) -> Floats | None:
-        """Student's degrees of freedom for each parameter; None where the normal distribution is used."""
-        return None
-
-    def _least_df(self, columns: Any) -> float | None:
-        """The degrees of freedom of anything made from these parameters: the least of theirs."""
-        if self._t_df is None:
-            return None
-        return float(self._t_df[columns].min(initial=self._record.n_clusters - 1))
-
-    def _square(self, covariance: Floats) -> pd.DataFrame:
-        known, names = np.outer(self._estimated, self._estimated), pd.Index(self._names)
-        return pd.DataFrame(np.where(known, covariance, np.nan), names, names)
-
-    @property
-    def _estimated(self) -> Bools:
-        return ~np.isnan(self._record.params)
-
-    @property
-    def _coefficients(self) -> Floats:
-        """The parameters as an array, with zero for the aliased."""
-        return np.where(self._estimated, self._record.params, 0.0)
-
-    def _labelled(self, values: Floats, name: str) -> pd.Series:
-        return pd.Series(np.where(self._estimated, values, np.nan), pd.Index(self._names), name=name)
-
-    @property
-    def params(self) -> pd.Series:
-        """The coefficients, with R's names in R's order; NaN where aliased."""
-        return self._labelled(self._record.params, "coef")
-
-    @property
-    def bse(self) -> pd.Series:
-        """The standard errors, robust if the fit's variance is."""
-        return self._labelled(np.sqrt(self._record.covariance.diagonal()), "se")
-
-    @property
-    def tvalues(self) -> pd.Series:
-        """The Wald statistics: z, or t with few clusters."""
-        return (self.params / self.bse).rename("z" if self._t_df is None else "t")
-
-    @property
-    def pvalues(self) -> pd.Series:
-        """Two-sided p-values of the Wald statistics."""
-        return self._labelled(student_pvalue(self.tvalues.to_numpy(), self._t_df), "p")
-
-    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Wald intervals at level 1 − ``alpha``; as in statsmodels, column 0 is the lower end and 1 the upper."""
-        params, margin = self.params, student_quantile(alpha, self._t_df) * self.bse
-        return pd.DataFrame({0: params - margin, 1: params + margin})
-
-    @property
-    def df_model(self) -> int:
-        """The number of parameters estimated."""
-        return int(self._estimated.sum())
-
-    @property
-    def aic(self) -> float:
-        """Akaike's information criterion."""
-        return 2 * self.df_model - 2 * self._record.llf
-
-    def t_test(self, constraints: Any) -> Any:
-        """Test linear combinations one by one, and return statsmodels' ``ContrastResults``.
-
-        ``constraints`` is text such as ``"age = 0, factor(ph.ecog)2 - factor(ph.ecog)1"``, a matrix R for
-        Rβ = 0, or a pair (R, q).
-        """
-        return contrasts.t_test(self, constraints)
-
-    def wald_test(self, constraints: Any) -> Any:
-        """Test linear constraints jointly, by chi-squared or F; the arguments and result are as for `t_test`."""
-        return contrasts.wald_test(self, constraints)
-
-    def _wald(self, columns: Sequence[int], null: Floats | float = 0.0) -> ChiSquared:
-        variance = self._record.covariance.diagonal()
-        finite = [j for j in columns if self._estimated[j] and not np.isinf(variance[j])]
-        block = self._record.covariance[np.ix_(finite, finite)]
-        return contrasts.wald((self._coefficients - null)[finite], block, self._least_df(finite))
-
-    def _notes(self) -> list[str]:
-        """Lines under the summary on aliased and runaway columns, and on a fit that stopped short."""
-        names, notes = np.array(self._names, dtype=object), []
-        if not self._estimated.all():
-            notes.append(f"Not estimable (constant or aliased): {listed(names[~self._estimated], 20)}.")
-        if self._record.runaway.any():
-            notes.append(f"The estimate may be infinite for {listed(names[self._record.runaway], 20)}.")
-        elif not self._record.converged:
-            notes.append("The fit did not converge.")
-        return notes
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from numpy.typing import ArrayLike
 
 
 class CoefficientResults(Coefficients, RegressionResults):
-    """A regression whose ``record`` also has these fields.
-
-    ``params`` (NaN where aliased), ``covariance`` (zero where aliased; the sandwich if ``robust``),
-    ``model_covariance`` (the inverse information), ``robust``, ``n_clusters``, ``t_df``, ``llnull``
-    and ``runaway`` (a flag each).
-    """
+    """A regression whose record also has ``model_covariance`` (the inverse information), ``robust`` and ``llnull``."""
 
     _saved = RegressionResults._saved | {"_level_counts": LevelCounts}
 
@@ -150,8 +46,10 @@ class CoefficientResults(Coefficients, RegressionResults):
         return (self._level_counts.totals or [self.nobs])[0]
 
     @property
-    def _t_df(self) -> Floats | None:
-        return self._record.t_df
+    def _robust(self) -> bool:
+        return self._record.robust
+
+    _sandwich = _robust
 
     @property
     def t_df(self) -> pd.Series:
@@ -176,25 +74,12 @@ class CoefficientResults(Coefficients, RegressionResults):
         return float(self._record.llnull)
 
     @property
-    def aic(self) -> float:
-        """Akaike's information criterion."""
-        return self._criterion("AIC", 2.0)
-
-    @property
     def bic(self) -> float:
         """The Bayesian information criterion. As in R, a Cox model counts events and the others count rows.
 
         Frequency weights count that many times.
         """
         return self._criterion("BIC", float(np.log(self._bic_size)))
-
-    def _criterion(self, name: str, penalty: float) -> float:
-        if self._record.robust:
-            warn(
-                f"The {name} assumes independent rows and weights that are counts, but this fit has a robust "
-                "variance. Compare such models with wald_test or sf.cross_validate."
-            )
-        return penalty * self.df_model - 2 * self.llf
 
     def wald_test_terms(self) -> pd.DataFrame:
         """For each term, the Wald test that all its coefficients are zero: ``chisq``, ``df`` and ``p``."""
@@ -211,19 +96,19 @@ class CoefficientResults(Coefficients, RegressionResults):
     @cached_property
     def _level_counts(self) -> LevelCounts:
         """The rows and events at each level of each factor."""
-        counts = LevelCounts.of(self.model._frame)
-        return replace(counts, groups=comparable_levels(self, counts))
+        return level_counts(self.model._frame, self._record, self._information)
 
     def _information(self) -> Floats:
         """The information at the estimate, with the aliased columns."""
         return self.model._evaluate(self._coefficients).information
 
+    @public
     def table(
         self, alpha: float = 0.05, *, digits: int = 2, labels: Mapping[str, str] | None = None
     ) -> PublicationTable:
         """The table for a paper: reference rows, counts, events, ratio (interval) and p.
 
-        The result has ``to_frame``, ``as_text``, ``as_html``, ``as_latex`` and ``as_markdown``.
+        The result has ``to_frame``, ``as_text``, ``as_html``, ``as_latex``, ``as_markdown`` and ``as_csv``.
 
         Parameters
         ----------
@@ -242,22 +127,43 @@ class CoefficientResults(Coefficients, RegressionResults):
         >>> fit.table(labels={"factor(sex)": "Sex"}).to_frame()["events"].to_dict()
         {('Sex', '1'): 112, ('Sex', '2'): 53}
         """
-        return publication_table(self, self._ratio, alpha, digits, labels)
+        if digits not in range(16):
+            raise DataError(f"digits={digits!r} cannot be used. Give a whole number from 0 to 15.")
+        design, counts, ratio = self._design, self._level_counts, self._ratio
+        lines = table_lines(design, self._inference, counts, self._sample, alpha, labels)
+        notes = table_notes(design, counts, self._sample, lines)
+        if self._t_df is not None:
+            notes.append("The clusters are few, so intervals and p-values use the jackknife and Student's t.")
+        elif self._robust:
+            notes.append("Intervals and p-values use the robust variance.")
+        if not self.converged and not self._inference.infinite.any():
+            notes.append("The fit did not converge.")
+        effect = f"{measure_name(ratio)} ({100 * (1 - alpha):g}% CI)"
+        header = ["", "Rows" if counts.start_stop else "N", "Events", effect, "p"]
+        lines = list(map(as_ratio, lines)) if ratio else lines
+        return PublicationTable(header, notes, lines, bool(ratio), int(digits))
 
+    @public
     def plot(
-        self, ax: Any = None, *, alpha: float = 0.05, digits: int = 2, labels: Mapping[str, str] | None = None
-    ) -> Any:
-        """Draw `table` as a forest plot, on ``ax`` or in a new figure, and return the axes."""
+        self,
+        ax: Axes | None = None,
+        *,
+        alpha: float = 0.05,
+        digits: int = 2,
+        labels: Mapping[str, str] | None = None,
+    ) -> Axes:
+        """Draw `table`, whose options these are, as a forest plot, on ``ax`` or in a new figure."""
         from ..report.effect_figures import forest
 
-        return forest(self.table(alpha, digits=digits, labels=labels), ax)
+        return forest(self.table(alpha, digits=digits, labels=labels), self._ratio, ax)
 
+    @public
     def effect(
         self,
         variable: str,
-        data: Any,
+        data: Data,
         *,
-        values: Any = None,
+        values: ArrayLike | None = None,
         reference: float | None = None,
         at: Mapping[str, Any] | None = None,
         alpha: float = 0.05,
@@ -280,17 +186,27 @@ class CoefficientResults(Coefficients, RegressionResults):
         alpha : float
             The limits have the level 1 − ``alpha``.
         """
-        from .effects import effect_along
-
-        change = effect_along(self, variable, data, values, reference, at, alpha)
+        change = effect_along(self._design, self._inference, variable, data, values, reference, at, alpha)
         with np.errstate(over="ignore"):
             return change if self._ratio is None else np.exp(change)
 
-    def plot_effect(self, variable: str, data: Any, *, ax: Any = None, **options: Any) -> Any:
-        """Draw `effect`, which takes the same arguments, with its band; for splines above all."""
-        from .effects import draw_effect
+    @public
+    def plot_effect(
+        self,
+        variable: str,
+        data: Data,
+        *,
+        values: ArrayLike | None = None,
+        reference: float | None = None,
+        at: Mapping[str, Any] | None = None,
+        alpha: float = 0.05,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """Draw `effect`, whose options these are, with its band, on ``ax`` or in a new figure."""
+        from ..report.effect_figures import effect_curves
 
-        return draw_effect(self.effect(variable, data, **options), self._ratio, ax)
+        curves = self.effect(variable, data, values=values, reference=reference, at=at, alpha=alpha)
+        return effect_curves(curves, self._ratio, ax)
 
     def _variance_facts(self) -> list[tuple[str, str]]:
         """The summary's line on a robust variance."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,20 +10,19 @@ import pandas as pd
 from ...checks import number, number_list
 from ...data import read_column
 from ...errors import DataError, UnsupportedError, listed
-from ...formula import as_frame
+from ...formula import Design, as_frame
 from ...numerics.arrays.linear import row_variances
 from ...numerics.arrays.types import Floats
 from ...numerics.inference.covariance import finite_part
 from ...numerics.inference.tails import student_quantile
-
-if TYPE_CHECKING:
-    from .coefficients import CoefficientResults
+from .wald import Wald
 
 _POINTS = 200
 
 
 def effect_along(
-    fit: "CoefficientResults",
+    design: Design,
+    wald: Wald,
     variable: str,
     data: Any,
     values: Any,
@@ -32,7 +31,7 @@ def effect_along(
     alpha: float,
 ) -> pd.DataFrame:
     """The change in xβ from the reference value, with its limits. See `CoefficientResults.effect`."""
-    design, frame = fit._design, as_frame(data)
+    frame = as_frame(data)
     partners = {name for names in design.term_columns.values() if variable in names for name in names}
     if not partners:
         read = dict.fromkeys(name for names in design.term_columns.values() for name in names)
@@ -65,7 +64,7 @@ def effect_along(
         raise DataError(f"at gives no value for {listed(empty)}. Give one, or a list of them.")
     held[variable] = np.append(grid, origin)
     limits = [
-        _change(fit, variable, rows.assign(**held | dict(zip(several, chosen, strict=True))), alpha)
+        _change(design, wald, variable, rows.assign(**held | dict(zip(several, chosen, strict=True))), alpha)
         for chosen in product(*several.values())
     ]
     index = pd.Index(grid, name=variable)
@@ -76,38 +75,22 @@ def effect_along(
     return curve
 
 
-def _change(fit: "CoefficientResults", variable: str, rows: pd.DataFrame, alpha: float) -> Floats:
+def _change(design: Design, wald: Wald, variable: str, rows: pd.DataFrame, alpha: float) -> Floats:
     """Each row's xβ less the last row's, and its limits, as three columns."""
-    coded = fit._design.transform(rows)
+    coded = design.transform(rows)
     change = coded.exog[:-1] - coded.exog[-1]
-    used = np.flatnonzero(change.any(axis=0) & ~np.isnan(fit._record.params[: change.shape[1]]))
+    used = np.flatnonzero(change.any(axis=0) & ~np.isnan(wald.params[: change.shape[1]]))
     change = change[:, used]
-    if (np.abs(change[:, fit._record.runaway[used]]) > 0).any():
+    if (np.abs(change[:, wald.infinite[used]]) > 0).any():
         raise DataError(
             f"The effect of {variable!r} has no finite estimate. Simplify its terms, and fit again."
         )
-    estimate = change @ fit._coefficients[used]
+    estimate = change @ wald.params[used]
     if coded.offset is not None:
         estimate += coded.offset[:-1] - coded.offset[-1]
-    covariance = finite_part(fit._record.covariance[np.ix_(used, used)])
-    margin = student_quantile(alpha, fit._least_df(used)) * np.sqrt(row_variances(change, covariance))
+    covariance = finite_part(wald.covariance[np.ix_(used, used)])
+    margin = student_quantile(alpha, wald.least_df(used)) * np.sqrt(row_variances(change, covariance))
     return np.column_stack([estimate, estimate - margin, estimate + margin])
-
-
-def draw_effect(curves: pd.DataFrame, ratio: str | None, ax: Any) -> Any:
-    """The result of `effect_along`, with a legend if it holds several curves."""
-    from ...plots.canvas import add_legend
-    from ..report.effect_figures import effect_curve
-
-    if not (held := list(map(str, curves.index.names[:-1]))):
-        return effect_curve(curves, ratio, ax)
-    lines = {}
-    for values, curve in curves.groupby(held, sort=False):
-        ax = effect_curve(curve.droplevel(held), ratio, ax)
-        # The last line drawn is the guide at no effect.
-        lines[", ".join(map("{}={}".format, held, values))] = ax.lines[-2]
-    add_legend(ax, list(lines.values()), list(lines))
-    return ax
 
 
 def _typical(column: pd.Series, size: int) -> Any:

@@ -19,7 +19,7 @@ from .labels import read_labels
 
 if TYPE_CHECKING:
     from ..curves.base import Steps
-    from ..regression import RegressionResults
+    from ..prediction.predictor import Predictor
 
 #: With more curves than this, bands and a table of numbers at risk are drawn only on request.
 FEW_CURVES = 6
@@ -27,8 +27,8 @@ FEW_CURVES = 6
 Columns = dict[str, tuple[Floats, Floats | float]]
 
 
-def individual_curves(fit: "RegressionResults", newdata: Any, times: Any, incidence: bool, ax: Any) -> Any:
-    """See `RegressionResults.plot_survival`. A curve stops where follow-up does."""
+def individual_curves(fit: "Predictor", newdata: Any, times: Any, incidence: bool, ax: Any) -> Any:
+    """See `SurvivalResults.plot_survival`. A curve stops where follow-up does."""
     rows = fit._design.transform(newdata)
     rows = rows[np.flatnonzero(rows.complete)]
     if not len(rows.index):

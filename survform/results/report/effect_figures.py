@@ -11,30 +11,36 @@ from ...errors import DataError, check_choice
 from ...formula import covariate_frame
 from ...numerics.arrays.types import Floats
 from ...numerics.inference.tails import normal_quantile
-from ...plots.canvas import time_label
+from ...plots.canvas import add_legend, time_label
 from .labels import bare
-from .publication import BLANK, PublicationTable
+from .publication import PublicationTable, measure_name
+from .summary import BLANK
 
 
-def forest(table: PublicationTable, ax: Any) -> Any:
+def forest(table: PublicationTable, ratio: str | None, ax: Any) -> Any:
     """The publication table as a forest plot."""
-    cells, lines = zip(*table.layout(), strict=True)
+    cells, lines = zip(*table._layout(), strict=True)
     text = pd.DataFrame(cells, columns=table.header)
     numbers = [(np.nan,) * 3 if line is None else (line.estimate, line.lower, line.upper) for line in lines]
     effects = pd.DataFrame(numbers, text[""].str.replace(BLANK, "  "), ["estimate", "lower", "upper"])
     # The axis names the measure, so the column's heading can be short.
-    short = table.header[3].replace(table.measure, "Ratio" if table.is_ratio else "Difference")
+    short = table.header[3].replace(measure_name(ratio), "Ratio" if ratio else "Difference")
     text = text.iloc[:, 3:].set_axis([short, "p"], axis=1)
-    return plots.forest(effects, text=text, ratio=table.is_ratio, xlabel=table.measure, ax=ax)
+    return plots.forest(effects, text=text, ratio=bool(ratio), xlabel=measure_name(ratio), ax=ax)
 
 
-def effect_curve(curve: pd.DataFrame, ratio: str | None, ax: Any) -> Any:
-    """The result of `CoefficientResults.effect`."""
-    variable, measure = curve.index.name, "Difference in time" if ratio is None else ratio.capitalize()
-    ylabel = f"{measure} (against {curve.attrs['reference']:.6g})"
-    return plots.effect_curve(
-        curve.sort_index(), ratio=ratio is not None, xlabel=str(variable), ylabel=ylabel, ax=ax
-    )
+def effect_curves(curves: pd.DataFrame, ratio: str | None, ax: Any) -> Any:
+    """The result of `CoefficientResults.effect`, with a legend if it holds several curves."""
+    *held, variable = map(str, curves.index.names)
+    ylabel, lines = f"{measure_name(ratio)} (against {curves.attrs['reference']:.6g})", {}
+    for values, curve in curves.groupby(held, sort=False) if held else [((), curves)]:
+        curve = curve.droplevel(held).sort_index()
+        ax = plots.effect_curve(curve, ratio=bool(ratio), xlabel=variable, ylabel=ylabel, ax=ax)
+        # The last line drawn is the guide at no effect.
+        lines[", ".join(map("{}={}".format, held, values))] = ax.lines[-2]
+    if held:
+        add_legend(ax, list(lines.values()), list(lines))
+    return ax
 
 
 def mtlr_weights(fit: Any, columns: Any, ax: Any) -> Any:

@@ -1,17 +1,15 @@
 """What the publication table knows of each factor: its levels' counts, and which levels can be compared."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ...formula import ModelFrame
 from ...formula.frame.subjects import head_counts
-from ...numerics.arrays.types import Ints
+from ...numerics.arrays.types import Floats, Ints
 from ...numerics.inference.covariance import finite_part
-
-if TYPE_CHECKING:
-    from ..inference.coefficients import CoefficientResults
 
 #: The key of the counts over all rows, which no term has.
 _ALL = ""
@@ -30,10 +28,6 @@ class LevelCounts:
     start_stop: bool
     #: For the `entangled` factors, a code for each level. Only levels that share one can be compared.
     groups: dict[str, list[int]] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, frame: ModelFrame) -> "LevelCounts":
-        return cls.tallied(frame).rounded()
 
     @classmethod
     def tallied(cls, frame: ModelFrame) -> "LevelCounts":
@@ -78,28 +72,25 @@ class LevelCounts:
         """The two counts over all rows; empty in format 1, which counted plain rows."""
         return [count or 0 for count in self.rows.get(_ALL, []) + self.events.get(_ALL, [])]
 
-    def entangled(self, fit: "CoefficientResults", term: str) -> bool:
-        """Whether a factor has more aliased columns than its empty levels explain."""
-        return bool(
-            np.isnan(fit._record.params[list(fit._design.terms[term])]).sum() > self.rows[term].count(0)
-        )
+    def entangled(self, term: str, params: Floats) -> bool:
+        """Whether a factor, whose ``params`` these are, has more aliased columns than its empty levels explain."""
+        return bool(np.isnan(params).sum() > self.rows[term].count(0))
 
 
-def comparable_levels(fit: "CoefficientResults", counts: LevelCounts) -> dict[str, list[int]]:
-    """The `LevelCounts.groups` of a fit.
+def level_counts(frame: ModelFrame, record: Any, information_of: Callable[[], Floats]) -> LevelCounts:
+    """The counts of a fit, with their ``groups``.
 
     An aliased column leaves a direction in which the coefficients can move without changing the likelihood.
     Two levels can be compared if that moves both alike. The reference is cut off like any other level when,
     for instance, it is a stratum of its own, or is the "never" of a factor beside an indicator of "ever".
     """
-    terms = [term for term in fit._design.levels if counts.entangled(fit, term)]
-    if not terms:
-        return {}
-    inverse, information, groups = finite_part(fit._record.model_covariance), fit._information(), {}
+    counts, design, groups = LevelCounts.tallied(frame).rounded(), frame.design, {}
+    own = {term: np.array(design.terms[term], int) for term in design.levels}
+    if terms := [term for term in own if counts.entangled(term, record.params[own[term]])]:
+        inverse, information = finite_part(record.model_covariance), information_of()
     for term in terms:
-        columns = np.array(fit._design.terms[term])
-        aliased = np.isnan(fit._record.params[columns])
+        columns, aliased = own[term], np.isnan(record.params[own[term]])
         free = np.eye(len(columns))[:, aliased] - inverse[columns] @ information[:, columns[aliased]]
-        moves = (fit._design.contrasts(term) @ free).round(4) + 0.0
+        moves = (design.contrasts(term) @ free).round(4) + 0.0
         groups[term] = np.unique(moves, axis=0, return_inverse=True)[1].ravel().tolist()
-    return groups
+    return replace(counts, groups=groups)

@@ -1,10 +1,13 @@
-"""Printed tables and summaries, as text, HTML, LaTeX and Markdown. Users' text is always escaped."""
+"""Printed tables and summaries, as text, HTML, LaTeX, Markdown and CSV. Users' text is always escaped."""
 
+import csv
 import html
+import io
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import pandas as pd
 from tabulate import tabulate
@@ -29,6 +32,10 @@ _LATEX = str.maketrans(
         "−": "$-$",
     }
 )
+#: A blank that survives a table's stripping of white space; each format then writes its own.
+BLANK = "\u2800"
+# A spreadsheet runs a cell that opens with one of these signs, unless it is a number.
+_FORMULA = re.compile(rf"(?!-?(\d+\.?\d*(e[-+]?\d+)?|inf)$)[\s{BLANK}]*[-+=@]")
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -57,28 +64,70 @@ def p_value(value: float) -> str:
     return f"{value:.2e}" if value < 1e-4 else number(value, 3)
 
 
+def rows_fact(kept: int, dropped: int, verb: str = "used") -> tuple[str, str]:
+    """A summary's line on its rows."""
+    return "Rows:", f"{kept:,} {verb}, " + (
+        f"{dropped:,} dropped as incomplete" if dropped else "none dropped"
+    )
+
+
 def _one_line(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f\x85\u2028\u2029]", " ", text)
 
 
-def _latex(text: str) -> str:
-    return _one_line(text).translate(_LATEX)
-
-
 def _markdown(text: str) -> str:
-    return html.escape(re.sub(r"([\\`*_\[\]|~$])", r"\\\1", _one_line(text)), quote=False)
+    return html.escape(re.sub(r"([\\`*_\[\]|~$])", r"\\\1", text), quote=False)
+
+
+def _csv(rows: Sequence[Sequence[str]]) -> str:
+    cells = [["'" * bool(_FORMULA.match(cell)) + cell for cell in map(_one_line, row)] for row in rows]
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(cells)
+    return text.getvalue().removesuffix("\n")
+
+
+class Format(NamedTuple):
+    """The style of `tabulate`, how text is kept as text, and the templates of a heading and a note."""
+
+    grid: str
+    escape: Callable[[str], str]
+    heading: str = "{}"
+    note: str = "{}"
+    separator: str = "\n\n"
+
+
+AS_TEXT, _AS_CSV = Format("simple", _one_line), Format("csv", lambda text: _csv([[text]]))
+_AS_HTML = Format("unsafehtml", html.escape, "<p><strong>{}</strong></p>", "<p>{}</p>", "\n")
+_AS_LATEX = Format(
+    "latex_raw", lambda text: _one_line(text).translate(_LATEX), "\\textbf{{{}}}", "{}", "\n\n\\medskip\n"
+)
+_AS_MARKDOWN = Format("pipe", lambda text: _markdown(_one_line(text)), "**{}**")
 
 
 class Printable:
-    """Prints as its text, and shows as its HTML in a notebook."""
+    """Prints as its text, shows as its HTML in a notebook, and is written in three more formats."""
+
+    def _written(self, form: Format) -> str:
+        raise NotImplementedError
 
     def as_text(self) -> str:
         """Plain text with aligned columns."""
-        raise NotImplementedError
+        return self._written(AS_TEXT).replace(BLANK, " ")
 
     def as_html(self) -> str:
         """An HTML fragment."""
-        raise NotImplementedError
+        return self._written(_AS_HTML).replace(BLANK, "&ensp;")
+
+    def as_latex(self) -> str:
+        """A LaTeX fragment that needs no package."""
+        return self._written(_AS_LATEX).replace(BLANK, r"\enspace{}")
+
+    def as_markdown(self) -> str:
+        """Markdown, with pipe tables."""
+        return self._written(_AS_MARKDOWN).replace(BLANK, "&ensp;")
+
+    def as_csv(self) -> str:
+        """Comma-separated values. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+        return self._written(_AS_CSV).replace(BLANK, " ")
 
     def __repr__(self) -> str:
         return self.as_text()
@@ -114,31 +163,24 @@ class Table(Printable):
         header = ["" if name is None else bare(str(name)) for name in (*frame.index.names, *frame.columns)]
         return cls(header, list(zip(*index, *columns, strict=True)), title, len(index))
 
-    def _grid(self, style: str, escape: Callable[[str], str]) -> str:
+    @property
+    def data(self) -> list[list[str]]:
+        """The cells, row by row, starting with the header if there is one."""
+        return [list(row) for row in [self.header] * any(self.header) + list(self.rows)]
+
+    def _written(self, form: Format) -> str:
+        if form is _AS_CSV:
+            return _csv([[self.title]] * bool(self.title) + self.data)
         align = ["left" if column < self.labels else "right" for column in range(len(self.header))]
-        cells = [[escape(cell) for cell in row] for row in self.rows]
-        header = [escape(cell) for cell in self.header] if any(self.header) or style == "pipe" else []
-        return tabulate(cells, header, style, disable_numparse=True, colalign=align if cells else None)
-
-    def as_text(self) -> str:
-        """Plain text with aligned columns."""
-        grid = self._grid("simple" if any(self.header) else "plain", _one_line)
-        return f"{_one_line(self.title)}\n{grid}" if self.title else grid
-
-    def as_html(self) -> str:
-        """An HTML table."""
-        caption = f"<caption>{html.escape(self.title)}</caption>" if self.title else ""
-        return str(self._grid("unsafehtml", html.escape)).replace("<table>", f"<table>{caption}", 1)
-
-    def as_latex(self) -> str:
-        """A LaTeX ``tabular`` that needs no package."""
-        grid = self._grid("latex_raw", _latex)
-        return f"{_latex(self.title)}\n\n{grid}" if self.title else grid
-
-    def as_markdown(self) -> str:
-        """A Markdown pipe table."""
-        grid = self._grid("pipe", _markdown)
-        return f"{_markdown(self.title)}\n\n{grid}" if self.title else grid
+        cells = [list(map(form.escape, row)) for row in self.rows]
+        header = list(map(form.escape, self.header)) if any(self.header) or form is _AS_MARKDOWN else []
+        style = "plain" if form is AS_TEXT and not header else form.grid
+        grid = str(tabulate(cells, header, style, disable_numparse=True, colalign=align if cells else None))
+        if not (title := form.escape(self.title)):
+            return grid
+        if form is _AS_HTML:
+            return grid.replace("<table>", f"<table><caption>{title}</caption>", 1)
+        return title + ("\n" if form is AS_TEXT else "\n\n") + grid
 
 
 @dataclass(frozen=True, repr=False)
@@ -147,36 +189,24 @@ class Summary(Printable):
 
     title: str
     facts: Sequence[tuple[str, str]] = ()
-    tables: Sequence[Table] = ()
+    body: Sequence[Table] = ()
     statistics: Sequence[tuple[str, str]] = ()
     notes: Sequence[str] = ()
 
-    def _parts(self) -> list[Table]:
+    @property
+    def tables(self) -> list[Table]:
+        """As in statsmodels: the facts, then a regression's coefficients, any other tables, and the statistics."""
         facts, statistics = (Table(("", ""), pairs, labels=2) for pairs in (self.facts, self.statistics))
-        return [table for table in (facts, *self.tables, statistics) if table.rows]
+        return [facts, *self.body] + [statistics] * bool(self.statistics)
 
-    def as_text(self) -> str:
-        """Plain text with aligned columns."""
-        parts = [table.as_text() for table in self._parts()] + ["\n".join(self.notes)] * bool(self.notes)
-        return f"{self.title}\n{'=' * len(self.title)}\n" + "\n\n".join(parts)
-
-    def as_html(self) -> str:
-        """An HTML fragment."""
-        tables = [table.as_html() for table in self._parts()]
-        notes = [f"<p>{html.escape(note)}</p>" for note in self.notes]
-        return "\n".join(
-            [f"<p><strong>{html.escape(self.title)}</strong></p>"] * bool(self.title) + tables + notes
-        )
-
-    def as_latex(self) -> str:
-        """A LaTeX fragment that needs no package."""
-        parts = [table.as_latex() for table in self._parts()] + [_latex(note) for note in self.notes]
-        return "\n\n\\medskip\n".join([f"\\textbf{{{_latex(self.title)}}}"] * bool(self.title) + parts)
-
-    def as_markdown(self) -> str:
-        """A Markdown fragment."""
-        parts = [table.as_markdown() for table in self._parts()] + [_markdown(note) for note in self.notes]
-        return "\n\n".join([f"**{_markdown(self.title)}**"] * bool(self.title) + parts)
+    def _written(self, form: Format) -> str:
+        parts = [table._written(form) for table in self.tables if table.rows]
+        if form is AS_TEXT:
+            parts += ["\n".join(self.notes)] * bool(self.notes)
+            return f"{self.title}\n{'=' * len(self.title)}\n" + "\n\n".join(parts)
+        heading = [form.heading.format(form.escape(self.title))] * bool(self.title)
+        notes = [form.note.format(form.escape(note)) for note in self.notes]
+        return form.separator.join(heading + parts + notes)
 
 
 class Summarised(Printable):
@@ -186,13 +216,8 @@ class Summarised(Printable):
         """The result as a report would show it."""
         raise NotImplementedError
 
-    def as_text(self) -> str:
-        """The summary as plain text."""
-        return self.summary().as_text()
-
-    def as_html(self) -> str:
-        """The summary as an HTML fragment."""
-        return self.summary().as_html()
+    def _written(self, form: Format) -> str:
+        return self.summary()._written(form)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"A result is read-only: {name} cannot be set. Fit again with other options.")

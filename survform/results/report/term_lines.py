@@ -1,15 +1,15 @@
 """The lines that each term has in the publication table."""
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from ...formula import Design
 from ...numerics.arrays.types import Floats, Ints
 from ...numerics.inference.tails import student_pvalue, student_quantile
-
-if TYPE_CHECKING:
-    from ..inference.coefficients import CoefficientResults
+from ..inference.wald import Wald
+from .level_counts import LevelCounts
 
 # One coefficient of these bases means nothing by itself.
 _BASES = ("ns", "bs", "nsk", "poly", "cr", "cc", "cs")
@@ -31,38 +31,40 @@ class Line(NamedTuple):
     against: str = ""
 
 
-def term_lines(fit: "CoefficientResults", term: str, alpha: float) -> list[Line]:
+def term_lines(
+    term: str, design: Design, wald: Wald, counts: LevelCounts, totals: list[int], alpha: float
+) -> list[Line]:
     """A term's lines, on the scale of the coefficients."""
-    design, columns, counts = fit._design, fit._design.terms[term], fit._level_counts
-    totals = (fit.nobs, fit.nevents)
+    columns = list(design.terms[term])
     if len(columns) > 1 and any(_is_basis(factor) for factor in design.term_factors[term]):
-        return [Line(term, "", *totals, "overall", p=fit._wald(columns).pvalue)]
+        return [Line(term, "", *totals, "overall", p=wald.joint_test(columns).pvalue)]
     if term in design.levels and len(design.levels[term]) == len(columns):
-        lines = _levels(fit, term)
-    elif term in design.levels and (term in counts.groups or not counts.entangled(fit, term)):
-        return _comparisons(fit, term, alpha)
+        lines = _levels(term, design, counts)
+    elif term in design.levels and (
+        term in counts.groups or not counts.entangled(term, wald.params[columns])
+    ):
+        return _comparisons(term, design, wald, counts, alpha)
     elif len(columns) == 1 and design.column_names[columns[0]] == term:
         lines = [Line(term, "", *totals)]
     else:
         lines = [Line(term, design.column_names[j].removeprefix(term) or term, None, None) for j in columns]
     return [
-        line if np.isnan(fit._record.params[j]) else _estimated(line, fit, np.array([j]), np.ones(1), alpha)
+        line if np.isnan(wald.params[j]) else _estimated(line, wald, np.array([j]), np.ones(1), alpha)
         for line, j in zip(lines, columns, strict=True)
     ]
 
 
-def _levels(fit: "CoefficientResults", term: str) -> list[Line]:
-    counts = fit._level_counts
-    cells = zip(fit._design.levels[term], counts.rows[term], counts.events[term], strict=True)
+def _levels(term: str, design: Design, counts: LevelCounts) -> list[Line]:
+    cells = zip(design.levels[term], counts.rows[term], counts.events[term], strict=True)
     return [Line(term, level or '""', n, events) for level, n, events in cells]
 
 
-def _comparisons(fit: "CoefficientResults", term: str, alpha: float) -> list[Line]:
+def _comparisons(term: str, design: Design, wald: Wald, counts: LevelCounts, alpha: float) -> list[Line]:
     """Each level against the reference of those that it can be compared with, whatever the contrasts."""
-    lines, columns = _levels(fit, term), np.array(fit._design.terms[term])
-    coding = fit._design.contrasts(term) * ~np.isnan(fit._record.params[columns])
+    lines, columns = _levels(term, design, counts), np.array(design.terms[term])
+    coding = design.contrasts(term) * ~np.isnan(wald.params[columns])
     groups: dict[int, list[int]] = {}
-    for k, group in enumerate(fit._level_counts.groups.get(term, [0] * len(lines))):
+    for k, group in enumerate(counts.groups.get(term, [0] * len(lines))):
         if lines[k].n != 0:
             groups.setdefault(group, []).append(k)
     compared = [members for members in groups.values() if len(members) > 1]
@@ -73,21 +75,22 @@ def _comparisons(fit: "CoefficientResults", term: str, alpha: float) -> list[Lin
         for k in set(members) - {base}:
             change, line = coding[k] - coding[base], lines[k]
             line = line._replace(against=lines[base].level) if len(compared) > 1 else line
-            lines[k] = _estimated(line, fit, columns[change != 0], change[change != 0], alpha)
+            lines[k] = _estimated(line, wald, columns[change != 0], change[change != 0], alpha)
     return lines
 
 
-def _estimated(line: Line, fit: "CoefficientResults", columns: Ints, weights: Floats, alpha: float) -> Line:
+def _estimated(line: Line, wald: Wald, columns: Ints, weights: Floats, alpha: float) -> Line:
     """The line with a weighted sum of coefficients, its limits and its p-value."""
-    if fit._record.runaway[columns].any():
+    if wald.infinite[columns].any():
         return line._replace(kind="infinite")
-    estimate = weights @ fit._record.params[columns]
-    error = np.sqrt(weights @ fit._record.covariance[np.ix_(columns, columns)] @ weights)
-    df = fit._least_df(columns)
-    margin = student_quantile(alpha, df) * error
-    lower, upper = float(estimate - margin), float(estimate + margin)
+    estimate = float(weights @ wald.params[columns])
+    error = np.sqrt(weights @ wald.covariance[np.ix_(columns, columns)] @ weights)
+    df = wald.least_df(columns)
+    margin = float(student_quantile(alpha, df) * error)
     p = float(student_pvalue(estimate / error, df))
-    return line._replace(kind="estimate", estimate=float(estimate), lower=lower, upper=upper, p=p)
+    return line._replace(
+        kind="estimate", estimate=estimate, lower=estimate - margin, upper=estimate + margin, p=p
+    )
 
 
 def _is_basis(factor: str) -> bool:

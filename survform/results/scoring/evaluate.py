@@ -1,19 +1,24 @@
 """Score a fitted regression on rows that it has not seen."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ...errors import DataError, warn
 from ...metrics.brier import BrierSums, gains, reference_scores
 from ...metrics.calibration_distribution import probability_bounds, uniformity
 from ...metrics.calibration_groups import Calibration, calibrate
 from ...numerics.inference.tails import check_alpha
-from ..report.summary import Summarised, Summary, Table, p_value
+from ...signatures import Data, RowValues, WeightType, public
+from ..report.summary import Summarised, Summary, Table, p_value, rows_fact
 from .holdout import Holdout
 from .predictions import Predictions
 from .scored_rows import read_test
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _BINS = 10
 # A calibration group needs some tens of rows for its Kaplan-Meier estimate to mean much.
@@ -57,7 +62,7 @@ class Evaluation(Summarised):
     def __getitem__(self, metric: str) -> float:
         return float(self.table.estimate[metric])
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the Brier score over time beside Kaplan-Meier's, and return the axes; see also `calibration`."""
         from ...plots import brier_scores, canvas
 
@@ -68,9 +73,8 @@ class Evaluation(Summarised):
 
     def summary(self) -> Summary:
         """The scores as a report would show them."""
-        dropped = f"{self.n_dropped:,} dropped as incomplete" if self.n_dropped else "none dropped"
-        facts = [("Formula:", self.formula), ("Rows:", f"{self.nobs:,} scored, {dropped}")]
-        facts.append(("Events:", f"{self.nevents:,}"))
+        rows = rows_fact(self.nobs, self.n_dropped, "scored")
+        facts = [("Formula:", self.formula), rows, ("Events:", f"{self.nevents:,}")]
         if len(times := self.brier.index) > 1:
             facts.append(
                 ("Times:", f"{len(times)} from {times[0]:g} to {times[-1]:g} {self.unit or ''}".strip())
@@ -87,16 +91,17 @@ class Evaluation(Summarised):
         return Summary("Evaluation", facts, [table], tests, self.notes)
 
 
+@public
 def evaluate(
-    fit: Any,
-    test: Any,
-    times: Any = None,
+    self: Any,
+    test: Data,
+    times: ArrayLike | None = None,
     *,
-    horizons: Any = None,
-    weights: Any = None,
-    weight_type: str = "auto",
-    id: Any = None,
-    cluster: Any = None,
+    horizons: ArrayLike | None = None,
+    weights: RowValues = None,
+    weight_type: WeightType = "auto",
+    id: RowValues = None,
+    cluster: RowValues = None,
     alpha: float = 0.05,
 ) -> Evaluation:
     """Score a fit's ranking, accuracy and calibration on new rows, with intervals.
@@ -106,7 +111,6 @@ def evaluate(
 
     Parameters
     ----------
-    fit : a fitted regression
     test : frame
         The covariates and the response. Incomplete rows are left out, and counted.
     times : array, optional
@@ -134,7 +138,7 @@ def evaluate(
     """
     check_alpha(alpha)
     holdout, (predictions,), n_dropped = read_test(
-        [fit], test, times, horizons, weights, id, cluster, weight_type
+        [self], test, times, horizons, weights, id, cluster, weight_type
     )
     y, brier = holdout.y, holdout.brier(predictions)
     table = holdout.intervals(alpha).table(holdout.scores(predictions, brier))
@@ -150,7 +154,7 @@ def evaluate(
         nevents=int((y.status > 0).sum()),
         n_dropped=n_dropped,
         notes=(*holdout.notes, *holdout.warnings),
-        formula=fit._design.formula,
+        formula=self._design.formula,
         unit=y.unit,
         alpha=alpha,
     )

@@ -1,0 +1,172 @@
+"""Named estimates with statsmodels' Wald inference."""
+
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ...errors import listed
+from ...numerics.arrays.types import Bools, Floats
+from ...numerics.inference.tails import student_pvalue, student_quantile
+from ..report.summary import Summarised, Summary, Table
+from .hypotheses import ChiSquared
+from .wald import Wald, chi_squared
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+    from statsmodels.stats.contrast import ContrastResults
+
+    Constraints = ArrayLike | dict[str, float] | tuple[ArrayLike, ArrayLike]
+
+
+class Coefficients(Summarised):
+    """Named estimates with their Wald inference.
+
+    The record has ``params`` (NaN where aliased), ``covariance`` (zero where aliased), a flag for each estimate
+    that may be infinite, and ``converged``; with few clusters, also ``t_df`` and ``n_clusters``.
+    """
+
+    _record: Any
+
+    @property
+    def _names(self) -> Sequence[str]:
+        raise NotImplementedError
+
+    @property
+    def _t_df(self) -> Floats | None:
+        """Student's degrees of freedom for each parameter; None where the normal distribution is used."""
+        return getattr(self._record, "t_df", None)
+
+    @property
+    def _inference(self) -> Wald:
+        record, clusters = self._record, getattr(self._record, "n_clusters", 0)
+        return Wald(self._names, record.params, record.covariance, record.runaway, self._t_df, clusters)
+
+    def _least_df(self, columns: Any) -> float | None:
+        return self._inference.least_df(columns)
+
+    def _square(self, covariance: Floats) -> pd.DataFrame:
+        known, names = np.outer(self._estimated, self._estimated), pd.Index(self._names)
+        return pd.DataFrame(np.where(known, covariance, np.nan), names, names)
+
+    @property
+    def _estimated(self) -> Bools:
+        return ~np.isnan(self._record.params)
+
+    @property
+    def _coefficients(self) -> Floats:
+        """The parameters as an array, with zero for the aliased."""
+        return np.where(self._estimated, self._record.params, 0.0)
+
+    def _labelled(self, values: Floats, name: str) -> pd.Series:
+        return pd.Series(np.where(self._estimated, values, np.nan), pd.Index(self._names), name=name)
+
+    @property
+    def params(self) -> pd.Series:
+        """The coefficients, with R's names in R's order; NaN where aliased."""
+        return self._labelled(self._record.params, "coef")
+
+    @property
+    def bse(self) -> pd.Series:
+        """The standard errors, robust if the fit's variance is."""
+        return self._labelled(np.sqrt(self._record.covariance.diagonal()), "se")
+
+    @property
+    def tvalues(self) -> pd.Series:
+        """The Wald statistics: z, or t with few clusters."""
+        return (self.params / self.bse).rename("z" if self._t_df is None else "t")
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """Two-sided p-values of the Wald statistics."""
+        return self._labelled(student_pvalue(self.tvalues.to_numpy(), self._t_df), "p")
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Wald intervals at level 1 − ``alpha``; as in statsmodels, column 0 is the lower end and 1 the upper."""
+        params, margin = self.params, student_quantile(alpha, self._t_df) * self.bse
+        return pd.DataFrame({0: params - margin, 1: params + margin})
+
+    @property
+    def df_model(self) -> int:
+        """The number of parameters estimated."""
+        return int(self._estimated.sum())
+
+    def cov_params(self) -> pd.DataFrame:
+        """The covariance of ``params``, NaN where aliased."""
+        return self._square(self._record.covariance)
+
+    def t_test(self, constraints: "Constraints") -> "ContrastResults":
+        """Test linear combinations one by one, and return statsmodels' ``ContrastResults``.
+
+        ``constraints`` is text such as ``"age = 0, factor(ph.ecog)2 - factor(ph.ecog)1"``, a matrix R for
+        Rβ = 0, or a pair (R, q).
+        """
+        from statsmodels.stats.contrast import ContrastResults
+
+        effect, target, variance, used = self._inference.constrained(constraints)
+        error = np.sqrt(variance.diagonal())
+        statistic = (effect - target) / error
+        if self._t_df is None:
+            return ContrastResults(effect=effect, statistic=statistic, sd=error, distribution="norm")
+        df = np.array([self._least_df(row) for row in used])
+        return ContrastResults(effect=effect, t=statistic, sd=error, df_denom=df)
+
+    def wald_test(self, constraints: "Constraints") -> "ContrastResults":
+        """Test linear constraints jointly, by chi-squared or F; the arguments and result are as for `t_test`."""
+        from statsmodels.stats.contrast import ContrastResults
+
+        effect, target, variance, used = self._inference.constrained(constraints)
+        test = chi_squared(effect - target, variance, self._least_df(used.any(axis=0)))
+        if test.t_df is None:
+            df = test.df
+            return ContrastResults(
+                statistic=test.statistic, df_denom=df, distribution="chi2", dist_args=(df,)
+            )
+        return ContrastResults(F=test.as_f[0], df_num=test.df, df_denom=test.as_f[1])
+
+    def _wald(self, columns: Sequence[int], null: Floats | float = 0.0) -> ChiSquared:
+        return self._inference.joint_test(columns, null)
+
+    def _notes(self) -> list[str]:
+        """Lines under the summary on aliased columns and infinite estimates, and on a fit that stopped short."""
+        names, notes = np.array(self._names, dtype=object), []
+        if not self._estimated.all():
+            notes.append(f"Not estimable (constant or aliased): {listed(names[~self._estimated], 20)}.")
+        if (infinite := self._inference.infinite).any():
+            notes.append(f"The estimate may be infinite for {listed(names[infinite], 20)}.")
+        elif not self._record.converged:
+            notes.append("The fit did not converge.")
+        return notes
+
+
+class EffectEstimates(Coefficients):
+    """Effects that were derived from a fit, such as MTLR's at chosen times. ``summary_col`` takes them."""
+
+    _title: str
+    model: SimpleNamespace
+
+    def __init__(
+        self, title: str, response: str, names: list[str], params: Floats, covariance: Floats
+    ) -> None:
+        known = np.outer(~np.isnan(params), ~np.isnan(params))
+        record = Wald(names, params, np.where(known, covariance, 0), np.zeros(len(names), bool))
+        model = SimpleNamespace(endog_names=response, exog_names=names)
+        vars(self).update(_title=title, _record=record, model=model)
+
+    @property
+    def _inference(self) -> Wald:
+        return self._record
+
+    @property
+    def _names(self) -> Sequence[str]:
+        return self._record.names
+
+    def summary(self, alpha: float = 0.05) -> Summary:
+        """The effects with intervals at level 1 − ``alpha``."""
+        ends = self.conf_int(alpha).set_axis(
+            [f"{end} {100 * (1 - alpha):g}%" for end in ("lower", "upper")], axis=1
+        )
+        table = pd.concat([self.params, self.bse, ends, self.tvalues, self.pvalues], axis=1)
+        return Summary(self._title, [("Response:", self.model.endog_names)], [Table.from_frame(table)])
