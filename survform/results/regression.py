@@ -187,10 +187,6 @@ class RegressionResults(Predictor, FittedModel):
         pairs = pairs_of(frame.response, frame.sampling.weights, frame.strata)
         return score_pairs(pairs, self._training_risk(), frame.sampling)
 
-    def _drawn_times(self, end: float) -> tuple[Floats, bool]:
-        """The times at which to draw curves that are known up to ``end``, and whether they are steps."""
-        return np.linspace(0, end, 501), False
-
     def save(self, path: str | os.PathLike[str], exact: bool = False) -> None:
         """Write the result to one file, without training rows or pickle; ``sf.load`` reads it.
 

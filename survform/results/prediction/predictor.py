@@ -52,6 +52,10 @@ class Predictor(Summarised):
         """The curves of a block, carried past their end at the hazard of the last stretch of follow-up."""
         raise NotImplementedError
 
+    def _drawn_times(self, end: float) -> tuple[Floats, bool]:
+        """The times at which to draw curves that are known up to ``end``, and whether they are steps."""
+        return np.linspace(0, end, 501), False
+
     def _portable(self) -> Self:
         """A copy that predicts and holds no training rows."""
         raise NotImplementedError
