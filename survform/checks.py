@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .errors import DataError, listed
+from .errors import DataError, DataWarning, listed, warn
 from .numerics.arrays.precision import as_float64, is_narrow
 from .numerics.arrays.types import Floats
 
@@ -109,3 +109,10 @@ def random_stream(seed: Seed) -> np.random.Generator:
         raise DataError(
             f"seed={seed!r} cannot be used. Give a whole number from 0 up, or a NumPy Generator."
         ) from None
+
+
+def refuse_or_warn(message: str, refuse: bool) -> None:
+    """A guard's verdict: input with no sensible reading is refused, and what may be a slip gets a warning."""
+    if refuse:
+        raise DataError(message)
+    warn(message, DataWarning)

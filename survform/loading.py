@@ -2,13 +2,20 @@
 
 import os
 import pkgutil
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from .errors import DataError, SurvformError
 from .formula.design.serialize import restore_design
 from .results.saving import archive, schema
+from .signatures import Context, public
+
+if TYPE_CHECKING:
+    from .aft.results import AFTResults
+    from .cox.finegray import FineGrayResults
+    from .cox.results import CoxResults
+    from .multitask.results import MTLRResults
+    from .neural.results import NeuralMTLRResults
 
 # Imported only when a file asks for them; a file can name no other class.
 _KINDS = {
@@ -20,9 +27,10 @@ _KINDS = {
 }
 
 
+@public
 def load(
-    path: str | os.PathLike[str], *, context: Mapping[str, Any] | None = None, trusted: bool = False
-) -> Any:
+    path: str | os.PathLike[str], *, context: Context = None, trusted: bool = False
+) -> "CoxResults | FineGrayResults | AFTResults | MTLRResults | NeuralMTLRResults":
     """Read a result that ``fit.save(path)`` wrote. No code in the file is run, and TensorFlow is not needed.
 
     The result predicts, evaluates and prints as before, up to the blur that its summary states.

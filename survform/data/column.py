@@ -110,11 +110,9 @@ class Column:
 
     def on_clocks(self) -> "Column":
         """Dates as the clocks of their zone show them, with no zone."""
-        return (
-            self
-            if self.zone is None
-            else Column("date", self.dates().tz_localize(None).to_numpy(), self.name)
-        )
+        if self.zone is None:
+            return self
+        return Column("date", self.dates().tz_localize(None).to_numpy(), self.name)
 
     def distinct(self) -> list[Any]:
         """The values that occur, for a message."""
@@ -161,5 +159,4 @@ def unit_length(time_unit: str) -> np.timedelta64:
 
 def check_time_unit(time_unit: str) -> None:
     """Refuse a unit that is not known."""
-    if not (isinstance(time_unit, str) and time_unit in _SECONDS):
-        check_choice("time_unit", time_unit, _SECONDS)
+    check_choice("time_unit", time_unit, _SECONDS)

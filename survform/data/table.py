@@ -1,13 +1,12 @@
 """The user's data as named columns, whichever library holds it."""
 
-import difflib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, FormulaError, listed
+from ..errors import DataError, FormulaError, did_you_mean, listed
 from . import Column, check_row_order, read_column, to_pandas
 
 
@@ -107,14 +106,11 @@ class DataTable:
 
 def unknown_name(name: str, known: Iterable[object]) -> FormulaError:
     """The error for a column that is not there, with the nearest name."""
-    names = {str(each).casefold(): str(each) for each in known}
-    near = difflib.get_close_matches(name.casefold()[:100], names, n=1)
-    advice = (
-        f"Did you mean {names[near[0]]!r}?" if near else f"It has {listed(names.values(), 12) or 'none'}."
-    )
-    if len(names) == 1 and any(mark in next(iter(names)) for mark in ";\t|"):
+    names = list(map(str, known))
+    advice = did_you_mean(name[:100], names).lstrip() or f"It has {listed(names, 12) or 'none'}."
+    if len(names) == 1 and any(mark in names[0] for mark in ";\t|"):
         advice += " That is one column only: was the file read with the right sep=?"
-    elif any(each.startswith("unnamed: ") for each in list(names)[1:]):
+    elif any(each.lower().startswith("unnamed: ") for each in names[1:]):
         advice += " Some columns are unnamed: does the file have lines above its header (skiprows=)?"
     return FormulaError(f"The data has no column {name!r}. {advice}")
 

@@ -1,26 +1,26 @@
 """Read the bundled data sets."""
 
 import json
-from difflib import get_close_matches
 from pathlib import Path
+from typing import Literal, get_args
 
 import pandas as pd
 
-from ..errors import DataError, listed
+from ..errors import DataError, did_you_mean, listed
+from ..signatures import public
 
-NAMES = ("cgd", "flchain", "gbsg", "heart", "lung", "mgus2", "pbc", "rotterdam", "veteran")
-
+DatasetName = Literal["cgd", "flchain", "gbsg", "heart", "lung", "mgus2", "pbc", "rotterdam", "veteran"]
+NAMES: tuple[DatasetName, ...] = get_args(DatasetName)
 _FOLDER = Path(__file__).parent / "data"
 
 
-def load(name: str) -> pd.DataFrame:
+@public
+def load(name: DatasetName) -> pd.DataFrame:
     """A data set of R's survival package, with R's columns and values.
 
     Parameters
     ----------
-    name
-        One of ``cgd``, ``flchain``, ``gbsg``, ``heart``, ``lung``, ``mgus2``, ``pbc``, ``rotterdam`` and
-        ``veteran``.
+    name : {"cgd", "flchain", "gbsg", "heart", "lung", "mgus2", "pbc", "rotterdam", "veteran"}
 
     Returns
     -------
@@ -33,8 +33,7 @@ def load(name: str) -> pd.DataFrame:
     (228, 10)
     """
     if name not in NAMES:
-        nearest = get_close_matches(str(name).lower(), NAMES, n=1)
-        hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+        hint = did_you_mean(name, NAMES)
         raise DataError(f"There is no data set {name!r}.{hint} Choose from {listed(NAMES, most=len(NAMES))}.")
     schema = json.loads((_FOLDER / "columns.json").read_text(encoding="utf-8"))[name]
     return pd.read_csv(
@@ -42,9 +41,5 @@ def load(name: str) -> pd.DataFrame:
         dtype={column: pd.CategoricalDtype(levels) for column, levels in schema["factors"].items()},
         parse_dates=schema["dates"],
         # pandas 2 reads decimals inexactly in their last bit, which would break ties that R has.
-        converters=dict.fromkeys(schema["decimals"], _decimal),
+        converters=dict.fromkeys(schema["decimals"], lambda text: float(text or "nan")),
     )
-
-
-def _decimal(text: str) -> float:
-    return float(text or "nan")

@@ -38,10 +38,11 @@ class RCall:
     """
 
     def __init__(self, function: str, frame: ModelFrame, data: Any, package: str = "survival") -> None:
-        formula, response = frame.design.r_formula(), frame.design.coding.plan.response
-        if formula.functions:
+        (text, columns), coding = frame.design.r_formula(), frame.design.coding
+        response = coding.plan.response
+        if coding.functions:
             raise UnsupportedError(
-                f"The formula calls the Python function {listed(formula.functions)}, which R does not have. "
+                f"The formula calls the Python function {listed(coding.functions)}, which R does not have. "
                 "Make its values a column of the data."
             )
         self.function, self.frame = function, frame
@@ -54,11 +55,11 @@ class RCall:
                 f"The data has {self._table.size:,} rows, but the fit was given {len(frame.data_index):,}. "
                 "Pass the data that it was fitted to."
             )
-        self._variables = {name: _values(column) for name, column in formula.constants.items()}
+        self._variables = {name: _values(column) for name, column in coding.memory.constants.items()}
         self._columns: dict[str, Any] = {}
         assert response is not None
-        self.left, self.right = response.text, formula.text.removeprefix(f"{response.text} ~ ")
-        names = set(formula.columns)
+        self.left, self.right = response.text, text.removeprefix(f"{response.text} ~ ")
+        names = set(columns)
         y = frame.response
         # R's Surv has no censored=, and reads even a factor of two levels as states.
         labelled = y.censored_level is not None and (y.states is None or status_factor(response) is not None)
@@ -71,7 +72,7 @@ class RCall:
                 f"The formula reads {listed(absent)}, which the data lacks. Pass the data that was fitted, "
                 "with a column for any row values that came from context=."
             )
-        self._read([name for name in formula.columns if name in names])
+        self._read([name for name in columns if name in names])
 
     @property
     def source(self) -> str:

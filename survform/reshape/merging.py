@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
@@ -16,23 +17,24 @@ from ..formula.frame.rows import read_argument
 from ..formula.rlang.evaluate import Scope
 from ..numerics.arrays.intervals import by_subject_and_time, merge_across
 from ..numerics.arrays.types import Bools, Floats, Ints
+from ..signatures import Context, Data, RowValues
 from .operations import Operation, read_operation
 from .records import Clock, OperationReader, Records, censored, check_status
 from .timeline import FollowUp
 
 
 def tmerge(
-    data1: Any,
-    data2: Any,
+    data1: Data,
+    data2: Data,
     /,
     id: str = "id",
     *,
-    tstart: Any = None,
-    tstop: Any = None,
-    delay: Any = 0,
+    tstart: "RowValues | date | timedelta" = None,
+    tstop: "RowValues | date | timedelta" = None,
+    delay: float | timedelta | np.timedelta64 = 0,
     na_rm: bool = True,
     event_columns: Collection[str] | None = None,
-    context: Mapping[str, Any] | None = None,
+    context: Context = None,
     **columns: str | Operation,
 ) -> pd.DataFrame:
     """Add time-varying covariates and events to a table of subjects: R's ``survival::tmerge``.

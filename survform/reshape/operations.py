@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError
+from ..errors import DataError, did_you_mean
 from ..formula.rlang.evaluate import Scope
 from ..formula.syntax.parser import parse_expression
 from ..formula.syntax.tree import Node
+from ..signatures import RowValues
 
 
 def is_number(value: Any) -> bool:
@@ -43,7 +44,7 @@ class Operation:
         return self.kind.startswith("cum")
 
 
-def tdc(time: Any, value: Any = None, init: Any = None) -> Operation:
+def tdc(time: RowValues, value: RowValues = None, init: object = None) -> Operation:
     """A covariate that is ``value`` from ``time`` on, and ``init`` (missing, by default) before the first.
 
     Without ``value`` it turns from 0 to 1.
@@ -51,12 +52,12 @@ def tdc(time: Any, value: Any = None, init: Any = None) -> Operation:
     return Operation("tdc", time, value, init)
 
 
-def cumtdc(time: Any, value: Any = None, init: Any = None) -> Operation:
+def cumtdc(time: RowValues, value: RowValues = None, init: float | None = None) -> Operation:
     """A covariate that is ``init`` plus the sum of the ``value``s so far; without ``value``, their count."""
     return Operation("cumtdc", time, value, init)
 
 
-def event(time: Any, value: Any = None, censored: Any = None) -> Operation:
+def event(time: RowValues, value: RowValues = None, censored: object = None) -> Operation:
     """A status that is ``value`` (1, by default) in the row that ends at ``time``, and censored elsewhere.
 
     For a ``value`` of labels, ``censored`` names the one that means no event, as in ``Surv``; it may be new.
@@ -64,7 +65,7 @@ def event(time: Any, value: Any = None, censored: Any = None) -> Operation:
     return Operation("event", time, value, censored=censored)
 
 
-def cumevent(time: Any, value: Any = None) -> Operation:
+def cumevent(time: RowValues, value: RowValues = None) -> Operation:
     """As :func:`event`, with the subject's running total in place of ``value``."""
     return Operation("cumevent", time, value)
 
@@ -75,9 +76,10 @@ def read_operation(name: str, given: Any, scope: Scope) -> Operation:
         return given
     node = parse_expression(given) if isinstance(given, str) else None
     if node is None or node.kind != "call" or node.value not in ("tdc", "cumtdc", "event", "cumevent"):
+        hint = did_you_mean(name, ("id", "tstart", "tstop", "delay", "na_rm", "event_columns", "context"))
         raise DataError(
-            f"{name}={given!r:.60} is neither an option of tmerge nor a new column. Write one of tdc, cumtdc, "
-            f'event and cumevent, as in {name}="tdc(day, value)".'
+            f"{name}={given!r:.60} is neither an option of tmerge nor a new column.{hint} For a column, write "
+            f'one of tdc, cumtdc, event and cumevent, as in {name}="tdc(day, value)".'
         )
     roles = ["time", "value", *{"event": ["censored"], "cumevent": []}.get(str(node.value), ["init"])]
     untagged = iter([role for role in roles if role not in node.tags])

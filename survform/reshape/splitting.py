@@ -1,11 +1,11 @@
 """``survsplit``: cut follow-up at given times."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ..checks import number, read_times
 from ..data import Column
@@ -20,13 +20,15 @@ from ..formula.syntax.plan import FormulaPlan
 from ..formula.syntax.tree import Node
 from ..numerics.arrays.intervals import Pieces, merge_across, split
 from ..numerics.arrays.types import Ints
+from ..signatures import Context, Data, RowValues, TimeUnit, public
 from ..surv import Surv, censored_first
 
 
+@public
 def survsplit(
     formula: str,
-    data: Any,
-    cut: Any,
+    data: Data,
+    cut: ArrayLike,
     *,
     episode: str | None = None,
     id: str | None = None,
@@ -35,9 +37,9 @@ def survsplit(
     start: str = "tstart",
     end: str = "tstop",
     event: str = "event",
-    subset: Any = None,
-    context: Mapping[str, Any] | None = None,
-    time_unit: str = "days",
+    subset: RowValues = None,
+    context: Context = None,
+    time_unit: TimeUnit = "days",
 ) -> pd.DataFrame:
     """Split each row at the times ``cut``, into start-stop rows: R's ``survival::survSplit``.
 
@@ -47,6 +49,7 @@ def survsplit(
         ``"Surv(time, status) ~ ."`` keeps every column; otherwise those that the right side names are kept.
     data : pandas or polars frame, Arrow table or dict of arrays
     cut : number or array-like
+        The times at which to split.
     episode : str, optional
         The name of a new column: 1 before the first cut, 2 between the first and the second, and so on.
     id : str, optional
@@ -59,7 +62,7 @@ def survsplit(
     start, end, event : str
         The names for those parts of the response that are not plain columns. Plain columns keep theirs.
     subset, context, time_unit
-        As in :func:`survform.coxph`.
+        As in every model.
 
     Returns
     -------
@@ -75,8 +78,10 @@ def survsplit(
     1   5.0       1     2.0       2
     """
     cuts, zero, frame = read_times(cut, "cut"), number("zero", zero), as_frame(data)
-    for name in (start, end, event, *(name for name in (episode, id, added) if name is not None)):
-        _check_name(name)
+    optional = [name for name in (episode, id, added) if name is not None]
+    for name in list[object]([start, end, event, *optional]):
+        if not isinstance(name, str):
+            raise DataError(f"The name of a new column must be text, such as 'period', but is {name!r}.")
     plan, scope = open_formula(
         formula, frame, FrameOptions("survsplit", context=context, time_unit=time_unit)
     )
@@ -109,11 +114,17 @@ def survsplit(
     new = [*zip(names, values, strict=True), *((name, column) for name, column in extra if name is not None)]
     if id is not None and id not in frame:
         new.insert(0, (id, pieces.row + 1))
-    _check_clashes([name for name, _ in new], set(kept) - {_own_name(node, frame) for node, _ in roles})
+    taken = set(kept) - {_own_name(node, frame) for node, _ in roles}
     result = frame[kept].take(rows[pieces.row])
     result.index, result.attrs = pd.RangeIndex(len(result)), {}
     for name, column in new:
+        if name in taken:
+            raise DataError(
+                f"survsplit would overwrite the column {name!r}. Choose another name with start=, end=, "
+                "event=, episode= or added=."
+            )
         result[name] = column
+        taken.add(name)
     return result
 
 
@@ -145,17 +156,3 @@ def _status(response: Surv, status: Column | None, censored: Any, rows: Ints, pi
         return pd.Categorical.from_codes(codes, factor.levels, factor.ordered)
     values = np.where(pieces.last, status.numbers()[source] - ((response.event_code or 1) - 1), 0)
     return values if np.isnan(values).any() else values.astype(int)
-
-
-def _check_name(name: Any) -> None:
-    if not isinstance(name, str):
-        raise DataError(f"The name of a new column must be text, such as 'period', but is {name!r}.")
-
-
-def _check_clashes(names: list[str], taken: set[Any]) -> None:
-    for position, name in enumerate(names):
-        if name in taken or name in names[:position]:
-            raise DataError(
-                f"survsplit would overwrite the column {name!r}. Choose another name with start=, end=, "
-                "event=, episode= or added=."
-            )

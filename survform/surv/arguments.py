@@ -1,6 +1,6 @@
 """The rules on the arguments of `Surv`: their number, their kinds and their values."""
 
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,8 @@ from ..data import Column, check_row_order, read_column
 from ..errors import DataError, check_choice, listed
 from ..numerics.arrays.types import Floats
 
-TYPES = ("right", "left", "interval", "counting", "interval2", "mstate")
+SurvType = Literal["right", "left", "interval", "counting", "interval2", "mstate"]
+TYPES = get_args(SurvType)
 
 
 def response_form(has_time2: bool, has_event: bool, type: str | None) -> str:

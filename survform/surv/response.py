@@ -1,19 +1,23 @@
 """The survival response, checked once."""
 
 import copy
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from ..checks import refuse_or_warn
 from ..data import Column, check_time_unit
 from ..errors import DataError, DataWarning, listed, warn
 from ..numerics.arrays.types import Bools, Floats, locked
 from ..numerics.risk.ties import merge_round_off
-from .arguments import check_time_kinds, check_times, read_arguments, response_form, shared_index
-from .status import NO_EVENT, censored_first, check_blanks, check_cdisc, event_code
+from ..signatures import TimeUnit, public
+from .arguments import SurvType, check_time_kinds, check_times, read_arguments, response_form, shared_index
+from .status import NO_EVENT, censored_first, check_cdisc, event_code
 
-_ARRAYS = ("start", "time", "upper", "status", "event", "state", "missing", "blank", "untimed")
+Values: TypeAlias = ArrayLike | Sequence[object] | Column
+_ARRAYS = ("start", "time", "upper", "status", "event", "state", "missing", "_blank", "_untimed")
 
 
 class Surv:
@@ -52,18 +56,13 @@ class Surv:
         For interval data, the right end where ``status`` is 3, and ``time`` elsewhere.
     status : ndarray of int8
         0 right-censored, 1 event, 2 left-censored at ``time``, 3 in (``time``, ``upper``].
-    event, missing, blank : ndarray of bool
-        A ``blank`` row has a time but no status.
-    untimed : ndarray or None
-        The status of each right-censored or start-stop row that has no time, and NaN in other rows.
+    event, missing : ndarray of bool
     index : pandas.Index or None
         The labels of the Series that were given, to check the order of whatever goes with the rows.
     states : tuple of str or None
         The states that a row can enter, if there are several or the type is "mstate".
     censored_level : str or None
         The label that meant no event, if the status was given as labels.
-    by_order : bool
-        Whether only its place as the first level says so.
     state : ndarray or None
         0 for censored, and k for ``states[k - 1]``.
     unit : str or None
@@ -83,15 +82,16 @@ class Surv:
     Surv([(1, 3], 2-, 4+])
     """
 
+    @public
     def __init__(
         self,
-        time: Any,
-        time2: Any = None,
-        event: Any = None,
-        type: str | None = None,
+        time: Values,
+        time2: Values | None = None,
+        event: Values | None = None,
+        type: SurvType | None = None,
         *,
-        censored: Any = None,
-        time_unit: str = "days",
+        censored: object = None,
+        time_unit: TimeUnit = "days",
         signed: bool = False,
     ) -> None:
         check_time_unit(time_unit)
@@ -110,22 +110,22 @@ class Surv:
         self.states: tuple[str, ...] | None = None
         self.state: NDArray[np.intp] | None = None
         self.censored_level: str | None = None
-        self.by_order = False
+        #: Whether only its place as the first level makes a label the censored one.
+        self._by_order = False
         self.event_code: int | None = None
         self.unit = time_unit if first.kind in ("date", "duration") else None
+        as_states = type == "mstate"
         check_time_kinds(first, second, form)
         self.time: Floats = np.array(first.in_unit(time_unit))
         if second is None:
             check_times(self.time, first.name, signed=signed)
-            status = self._read_status(outcome, censored, type == "mstate")
+            status = self._read_status(outcome, censored, as_states)
             status = 2 - status if form == "left" else status
         elif form == "counting":
             self.start, self.time = self.time, np.array(second.in_unit(time_unit))
             check_times(self.start, first.name, signed=True)
             check_times(self.time, second.name, signed=True)
-            status = np.where(
-                np.isnan(self.start), np.nan, self._read_status(outcome, censored, type == "mstate")
-            )
+            status = np.where(np.isnan(self.start), np.nan, self._read_status(outcome, censored, as_states))
         else:
             upper = second.in_unit(time_unit)
             status = self._read_intervals(upper, outcome)
@@ -133,18 +133,29 @@ class Surv:
             check_times(self.time, first.name, signed=signed)
             check_times(self.upper, second.name, signed=signed)
         self.missing: Bools = np.isnan(self.time)
-        self.blank: Bools = np.zeros(len(first), dtype=bool)
-        self.untimed: Floats | None = None
+        #: The rows with a time but no status; and the status of those with no time, with NaN in the others.
+        self._blank: Bools = np.zeros(len(first), dtype=bool)
+        self._untimed: Floats | None = None
         if self.kind in ("right", "counting") and np.count_nonzero(self.missing):
-            self.untimed = np.where(self.missing, status, np.nan)
+            self._untimed = np.where(self.missing, status, np.nan)
         if status.dtype.kind == "f" and (unknown := np.isnan(status)).any():
-            self.blank = unknown & ~self.missing & ~first.missing()
+            self._blank = unknown & ~self.missing & ~first.missing()
             self.missing |= unknown
         self._seal(status)
         # A formula, which passes columns, judges this itself, over all the partitions.
-        if outcome is not None and not isinstance(time, Column) and self.blank.any():
-            counts = (self.blank, ~self.missing & (self.status == 0), self.status > 0)
-            check_blanks(self, outcome.name, *(int(rows.sum()) for rows in counts))
+        if outcome is not None and not isinstance(time, Column) and self._blank.any():
+            counts = (self._blank, ~self.missing & (self.status == 0), self.status > 0)
+            self._check_blanks(outcome.name, *(int(rows.sum()) for rows in counts))
+
+    def _check_blanks(self, name: str, blank: int, censored: int, events: int) -> None:
+        """Labels are often left blank where nothing happened. Then nobody is censored, or a cause seems to be."""
+        if self.censored_level is not None and blank and events and (self._by_order or not censored):
+            message = (
+                f"The status {name!r} is missing in {blank:,} rows, and has the label {self.censored_level!r}, "
+                f"which is read as censored, in {censored:,}. If a blank means no event, write censored = NA. "
+                "Otherwise name the label with censored=, or leave out those rows."
+            )
+            refuse_or_warn(message, not censored or 10 * blank > censored + events)
 
     def _read_status(self, outcome: Column | None, censored: Any, as_states: bool) -> NDArray[Any]:
         """1 for an event, 0 for a censoring and NaN for unknown."""
@@ -165,8 +176,8 @@ class Surv:
         factor = censored_first(outcome, censored)
         self.censored_level, *causes = factor.levels.tolist()
         self.event_label = f"{outcome.name} is not {self.censored_level!r}"
-        self.by_order = censored is None and not NO_EVENT.fullmatch(self.censored_level)
-        if as_states or self.by_order or len(causes) > 1:
+        self._by_order = censored is None and not NO_EVENT.fullmatch(self.censored_level)
+        if as_states or self._by_order or len(causes) > 1:
             self.states, self.state = tuple(causes), np.maximum(factor.values, 0)
         elif causes:
             self.event_label = f"{outcome.name} == {causes[0]!r}"
@@ -217,7 +228,7 @@ class Surv:
     def __len__(self) -> int:
         return len(self.time)
 
-    def __getitem__(self, rows: Any) -> "Surv":
+    def __getitem__(self, rows: ArrayLike | slice) -> "Surv":
         """The response at some positions, a slice or a mask."""
         if not isinstance(rows, slice) and not (isinstance(rows, np.ndarray) and rows.ndim == 1):
             rows = np.atleast_1d(rows) if np.size(rows) else slice(0)

@@ -2,16 +2,13 @@
 
 import re
 import unicodedata
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..data import Column, read_column
 from ..errors import DataError, DataWarning, listed, warn
-
-if TYPE_CHECKING:
-    from .response import Surv
 
 #: What to do with a status that has several causes, for the errors of whatever takes only one.
 CAUSES_ADVICE = (
@@ -41,7 +38,7 @@ def event_code(status: Column) -> int:
         code, others = (2, twos) if twos else (1, np.count_nonzero(values == 0))
         if ones + others == len(values) or ones + others + status.missing().sum() == len(values):
             return code
-    raise _unclear(status, status.distinct(), "and not the numbers 0/1 or 1/2, or true/false")
+    raise DataError(_unclear(status, status.distinct(), "and not the numbers 0/1 or 1/2, or true/false"))
 
 
 def censored_first(status: Column, censored: Any = None, *, new: bool = False) -> Column:
@@ -52,19 +49,7 @@ def censored_first(status: Column, censored: Any = None, *, new: bool = False) -
     """
     codes, levels = _labelled(status)
     if censored is None:
-        check_cdisc(status.name)
-        plain = list(filter(NO_EVENT.fullmatch, levels))
-        later, ordered = plain[:1] not in ([], levels[:1]), _put_in_order(status)
-        # Among several states "alive" may be one that is entered, but "censored" or "none" cannot.
-        if (
-            later
-            and ordered
-            and len(levels) > 2
-            and set(map(str.lower, plain)) <= {"alive", "living", "active"}
-        ):
-            warn(str(_unclear(status, levels, "of which the first is read as censored")), DataWarning)
-        elif later or not (ordered or len(plain) == 1 or "cens" in "".join(plain[:1]).lower()):
-            raise _unclear(status, levels, "and their order does not show which is censored")
+        _check_first_level(status, levels)
         chosen, blank = levels[:1], False
     else:
         given, words = _labelled(read_column(censored, "censored"))
@@ -81,19 +66,6 @@ def censored_first(status: Column, censored: Any = None, *, new: bool = False) -
     return Column("factor", recoded.take(codes), status.name, names, ordered=True)
 
 
-def check_blanks(y: "Surv", name: str, blank: int, censored: int, events: int) -> None:
-    """Labels are often left blank where nothing happened. Then nobody is censored, or a cause seems to be."""
-    if y.censored_level is not None and blank and events and (y.by_order or not censored):
-        message = (
-            f"The status {name!r} is missing in {blank:,} rows, and has the label {y.censored_level!r}, which is "
-            f"read as censored, in {censored:,}. If a blank means no event, write censored = NA. Otherwise name "
-            "the label with censored=, or leave out those rows."
-        )
-        if not censored or 10 * blank > censored + events:
-            raise DataError(message)
-        warn(message, DataWarning)
-
-
 def _labelled(column: Column) -> tuple[Any, list[str]]:
     """Codes, and the labels as text: in a factor's own order, and otherwise sorted."""
     if column.kind == "factor":
@@ -105,15 +77,23 @@ def _labelled(column: Column) -> tuple[Any, list[str]]:
     return codes, [f"{level:.15g}" if isinstance(level, float) else str(level) for level in levels.tolist()]
 
 
-def _put_in_order(status: Column) -> bool:
-    """Whether somebody chose the order of the levels: it is declared, or is not that of the alphabet."""
-    levels = status.levels.tolist() if status.kind == "factor" else []
-    by_letter = sorted(levels, key=lambda level: unicodedata.normalize("NFKD", str(level).casefold()))
-    return status.ordered or levels not in (sorted(levels), by_letter)
+def _check_first_level(status: Column, levels: list[str]) -> None:
+    """Refuse to read the first level as censored unless it plainly is, or somebody chose the order."""
+    check_cdisc(status.name)
+    own = status.levels.tolist() if status.kind == "factor" else []
+    by_letter = sorted(own, key=lambda level: unicodedata.normalize("NFKD", str(level).casefold()))
+    chosen = status.ordered or own not in (sorted(own), by_letter)
+    plain = [level.lower() for level in levels if NO_EVENT.fullmatch(level)]
+    later = plain and not NO_EVENT.fullmatch(levels[0])
+    # Among several states "alive" may be one that is entered, but "censored" or "none" cannot.
+    if later and chosen and len(levels) > 2 and set(plain) <= {"alive", "living", "active"}:
+        warn(_unclear(status, levels, "of which the first is read as censored"), DataWarning)
+    elif later or not (chosen or len(plain) == 1 or (plain and "cens" in plain[0])):
+        raise DataError(_unclear(status, levels, "and their order does not show which is censored"))
 
 
-def _unclear(status: Column, values: list[Any], reason: str) -> DataError:
-    return DataError(
+def _unclear(status: Column, values: list[Any], reason: str) -> str:
+    return (
         f"The status {status.name!r} has the values {listed(values)}, {reason}. Say which means no event, "
         f"with censored= in Surv(time, {status.name}, censored = ...).{f' {CAUSES_ADVICE}' * (len(values) > 2)}"
     )

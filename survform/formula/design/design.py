@@ -14,7 +14,8 @@ from ...surv import Surv
 from ..frame.response import read_response, surv_arguments
 from ..levels import labels, text_levels
 from ..rlang.evaluate import Scope
-from ..syntax.printing import RFormula, r_text
+from ..syntax.printing import r_text
+from ..syntax.tree import Node
 from .contrasts import Exog, polynomial_contrasts, sources_of
 from .learned import LearnedCoding
 from .variables import apply_variable, find_missing, read_covariates
@@ -72,34 +73,20 @@ class Design:
     @cached_property
     def time_terms(self) -> tuple[str, ...]:
         """The terms that hold a ``tt()``. Their columns hold the untransformed values."""
-        plan = self.coding.plan
-        if "tt" not in plan.specials:
-            return ()
-        return tuple(
-            term.label for term in plan.terms if any(plan.variables[k].calls("tt") for k in term.variables)
-        )
+        terms = self._term_nodes() if "tt" in self.coding.plan.specials else {}
+        return tuple(label for label, nodes in terms.items() if any(node.calls("tt") for node in nodes))
 
     @cached_property
     def term_factors(self) -> dict[str, tuple[str, ...]]:
         """The variables that each term multiplies."""
-        plan, block = self.coding.plan, self.coding.block
-        own = {
-            term.label: tuple(plan.variables[k].text for k in term.variables)
-            for term in plan.terms
-            if not term.hidden
-        }
-        return (block.factors if block else {}) | own
+        own = {label: tuple(node.text for node in nodes) for label, nodes in self._term_nodes().items()}
+        return (self.coding.block.factors if self.coding.block else {}) | own
 
     @cached_property
     def term_columns(self) -> dict[str, tuple[str, ...]]:
         """The data columns that each term reads."""
-        plan, block = self.coding.plan, self.coding.block
-        own = {
-            term.label: self._columns_in(*(plan.variables[k] for k in term.variables))
-            for term in plan.terms
-            if not term.hidden
-        }
-        return (block.reads if block else {}) | own
+        own = {label: self._columns_in(*nodes) for label, nodes in self._term_nodes().items()}
+        return (self.coding.block.reads if self.coding.block else {}) | own
 
     @cached_property
     def variables(self) -> tuple[str, ...]:
@@ -108,7 +95,11 @@ class Design:
         read = [name for names in self.term_columns.values() for name in names]
         return tuple(dict.fromkeys([*read, *self._columns_in(*plan.strata, *plan.offsets)]))
 
-    def _columns_in(self, *nodes: Any) -> tuple[str, ...]:
+    def _term_nodes(self) -> dict[str, list[Node]]:
+        nodes, terms = self.coding.plan.variables, self.coding.plan.terms
+        return {term.label: [nodes[k] for k in term.variables] for term in terms if not term.hidden}
+
+    def _columns_in(self, *nodes: Node) -> tuple[str, ...]:
         names = dict.fromkeys(name for node in nodes for name in node.names())
         return tuple(name for name in names if name in self.coding.memory.inputs)
 
@@ -140,13 +131,10 @@ class Design:
             if variable.levels is not None and node.text in self.terms
         ]
 
-    def r_formula(self) -> RFormula:
-        """The formula as R source, printed from its tree, with the names that R must be given."""
-        coding = self.coding
-        text, names = r_text(coding.plan, self.engine)
-        constants = coding.memory.constants
-        columns = tuple(name for name in names if name not in constants)
-        return RFormula(text, columns, dict(constants), tuple(coding.functions))
+    def r_formula(self) -> tuple[str, list[str]]:
+        """The formula as R source, printed from its tree, and the names that need a value for each row."""
+        text, names = r_text(self.coding.plan, self.engine)
+        return text, [name for name in names if name not in self.coding.memory.constants]
 
     def scope(self, newdata: Any) -> Scope:
         """New data with the fit's memory."""

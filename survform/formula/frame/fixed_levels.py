@@ -1,6 +1,5 @@
 """Fix a formula's factor levels from more data than one fit will see."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from ..design.variables import screen_text
@@ -43,14 +42,8 @@ def fix_levels(formula: str, data: Any, **given: Any) -> FixedFormula:
     return FixedFormula(formula, levels)
 
 
-def learners(node: Node, scope: Scope) -> Iterator[Node]:
-    """The calls within an evaluated expression that learned numbers from the data's rows."""
-    learned = {key.partition(" of ")[2] for key in scope.memory.statistics}
-    for inner in node.walk():
-        if inner.text in learned and any(name in scope.memory.inputs for name in inner.names()):
-            yield inner
-
-
 def learns(node: Node, scope: Scope) -> bool:
     """Whether an evaluated expression depends on numbers learned from the data's rows."""
-    return any(learners(node, scope))
+    learned = {key.partition(" of ")[2] for key in scope.memory.statistics}
+    calls = (inner for inner in node.walk() if inner.text in learned)
+    return any(name in scope.memory.inputs for inner in calls for name in inner.names())

@@ -102,7 +102,9 @@ def read_response(
         read_outcome(node, scope, ready, wanted).review()
         return ready
     arguments, kind = surv_arguments(node, scope)
-    times = {name: scope.vector(arguments[name]) for name in ("time", "time2") if name in arguments}
+    times: dict[str, Any] = {
+        name: scope.vector(arguments[name]) for name in ("time", "time2") if name in arguments
+    }
     if wanted is not None:
         times = {name: _blanked(column, wanted) for name, column in times.items()}
     status, censored = read_status(node, arguments, scope)
@@ -110,9 +112,8 @@ def read_response(
         status = _as_coded(status, event_code)
     elif multistate and status is not None and status.kind == "factor" and censored is None:
         kind = "mstate" if kind in (None, "right", "counting") else kind
-    response = Surv(
-        **times, event=status, type=kind, censored=censored, time_unit=scope.time_unit, signed=signed
-    )
+    options: dict[str, Any] = {"type": kind, "time_unit": scope.time_unit, "signed": signed}
+    response = Surv(**times, event=status, censored=censored, **options)
     if scope.memory.whole and (np.count_nonzero(response.missing) or '"' in response.event_label):
         response.event_label = read_outcome(node, scope, response, wanted).review()
     return response
@@ -121,31 +122,25 @@ def read_response(
 def read_outcome(node: Node | None, scope: Scope, y: Surv, wanted: Bools | None = None) -> Outcome:
     """Count the ``wanted`` rows for the guards, with the columns behind the times and the status."""
     parts = surv_arguments(node, scope)[0] if node is not None and node.calls("Surv") else {}
-    rows, untimed = np.True_ if wanted is None else wanted, np.nan if y.untimed is None else y.untimed
+    rows, untimed = np.True_ if wanted is None else wanted, np.nan if y._untimed is None else y._untimed
     times = [parts[name] for name in ("time2", "time") if name in parts and y.upper is None]
     read = (scope.evaluate(name_node(name)) for time in times for name in time.names())
     dates = {each.name: each.missing() for each in read if each.kind == "date" and len(each) == len(y)}
     end, open_ended = next(iter(dates), times[0].text if times else "time"), untimed == 0
-    if (
-        dated := end in dates
-    ):  # An open subscription may have no status. A row with no start is just incomplete.
-        open_ended = (
-            dates.pop(end) & ~np.any(list(dates.values()), axis=0) & y.missing & ~y.blank & (untimed != 1)
-        )
+    # An open subscription may have no status. A row with no start is just incomplete.
+    if dated := end in dates:
+        unended = dates.pop(end) & ~np.any(list(dates.values()), axis=0)
+        open_ended = unended & y.missing & ~y._blank & (untimed != 1)
     censored, status, values = rows & ~y.missing & (y.status == 0), "", {}
     if event := parts.get("event"):
         columns = [each for each in map(scope.table.find, event.names()) if each is not None]
         column = columns[0] if len(columns) == 1 else scope.vector(event)
         status = column.name
         if '"' in y.event_label or not (censored.any() and y.event.any()):
-            values = {
-                each: bool(k)
-                for k, part in enumerate((column, column.take(censored)))
-                for each in part.distinct()
-            }
-    counts = [
-        np.count_nonzero(rows & each) for each in (y.status > 0, censored, untimed == 1, open_ended, y.blank)
-    ]
+            values = dict.fromkeys(column.distinct(), False)
+            values |= dict.fromkeys(column.take(censored).distinct(), True)
+    kinds = (y.status > 0, censored, untimed == 1, open_ended, y._blank)
+    counts = [np.count_nonzero(rows & each) for each in kinds]
     return Outcome(y[:0], end, status, values, np.array([*counts, dated or y.unit is not None]))
 
 
@@ -187,9 +182,7 @@ def review_time(node: Node | None, scope: Scope, response: Surv, covariates: Col
     known = {*scope.memory.constants, *arguments["time"].names() * start_stop}
     for time in filter(None, map(arguments.get, ("time", "time2"))):
         if (names := set(time.names()) - known) and names <= set(covariates):
-            message = (
-                f"The time {time.text!r} appears on both the left and right sides of the formula. {_LEAK}"
-            )
+            message = f"The time {time.text!r} is on both the left and right sides of the formula. {_LEAK}"
             if not start_stop:
                 raise FormulaError(message)
             warn(message, DataWarning)

@@ -1,6 +1,6 @@
 """How the rows were sampled: their weights, subjects and clusters. Fits, tests, averages and scores all ask here."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -111,15 +111,12 @@ class Sampling:
 
     def take(self, rows: Ints) -> "Sampling":
         """The record of some rows, whose weights are read as those of all the rows were."""
-        taken = replace(self, size=len(rows))
-        if self.weights is not None:
-            reading = "frequency" if self.frequencies else "sampling"
-            taken = replace(taken, weights=self.weights[rows], weight_type=reading)
+        weights, reading = self.weights, self.weight_type
+        if weights is not None:
+            weights, reading = weights[rows], "frequency" if self.frequencies else "sampling"
         subjects, id_labels = _renumbered(self.id, self.id_labels, rows)
         cluster, cluster_labels = _renumbered(self.cluster, self.cluster_labels, rows)
-        return replace(
-            taken, id=subjects, id_labels=id_labels, cluster=cluster, cluster_labels=cluster_labels
-        )
+        return Sampling(len(rows), weights, reading, subjects, cluster, id_labels, cluster_labels)
 
 
 def event_sums(weights: Floats, response: Surv) -> tuple[float, float]:

@@ -26,19 +26,14 @@ def template(column: Column) -> Column:
 
 def conform(column: Column, known: Column) -> Column:
     """A column of new data as the kind that it was at the fit, if it can be."""
-    if known.kind == "factor" and (column.is_coded or column.kind in ("number", "logical") or _empty(column)):
+    if known.kind == "factor" and (column.kind not in ("date", "duration") or column.missing().all()):
         return replace(known, values=match_seen(column, known.levels))
     if column.kind == known.kind:
         return _narrowed(column, known) if is_narrow(known.values) else column.in_zone(known.zone)
-    if _empty(column):
-        if known.is_coded:
-            return replace(known, values=np.full(len(column), -1))
-        temporal = known.kind in ("date", "duration")
+    if column.missing().all():
+        dtype = known.values.dtype if known.kind in ("date", "duration") else float
         return replace(
-            known,
-            values=np.full(
-                len(column), "NaT" if temporal else np.nan, known.values.dtype if temporal else float
-            ),
+            known, values=np.full(len(column), -1) if known.is_coded else np.full(len(column), None, dtype)
         )
     if column.kind == "factor" and (known.kind, column.levels.dtype.kind) in _SAME_VALUES:
         if known.kind == "text":
@@ -55,7 +50,3 @@ def _narrowed(column: Column, known: Column) -> Column:
     with np.errstate(over="ignore"):
         values = column.values.astype(known.values.dtype)
     return replace(column, values=values) if np.array_equal(values, column.values, equal_nan=True) else column
-
-
-def _empty(column: Column) -> bool:
-    return bool(column.missing().all())

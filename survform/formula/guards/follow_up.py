@@ -2,9 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from ...errors import DataError, DataWarning, listed, warn
+from ...checks import refuse_or_warn
+from ...errors import DataWarning, listed, warn
 from ...numerics.arrays.types import Ints
-from ...surv import Surv, check_blanks
+from ...surv import Surv
 from ..syntax.tree import quote
 
 _CLOSE_FOLLOW_UP = (
@@ -46,7 +47,7 @@ class Outcome(NamedTuple):
         words = sorted(each for each in self.values if isinstance(each, str) and '"' in label)
         mistyped = len(words) > 1 and not any(quote(word) in label for word in words)
         if self.y.censored_level is not None and self.status:
-            check_blanks(self.y, self.status, blank, censored, events)
+            self.y._check_blanks(self.status, blank, censored, events)
         elif events and not censored and self.y.upper is None and (blank > 1 or mistyped):
             kept = f" It is missing in {blank:,} rows; %in% or censored = NA would keep them." * (blank > 1)
             warn(f"Every row used is an event ({label}). {self._listing()}{kept}", DataWarning)
@@ -68,6 +69,4 @@ def _check_open_ends(name: str, dated: int, lost: int, censored: int, lost_event
     beyond_chance = excess**2 > 9 * (lost + lost_events) * events * censored
     if excess > lost_events * censored and (dated or most or (beyond_chance and lost > 1)):
         message = f"{name!r} is missing for {lost:,} of the {censored:,} censored rows. {_CLOSE_FOLLOW_UP}"
-        if most:
-            raise DataError(message)
-        warn(message, DataWarning)
+        refuse_or_warn(message, most)

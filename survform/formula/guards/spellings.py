@@ -3,8 +3,9 @@
 import re
 import unicodedata
 
+from ...checks import refuse_or_warn
 from ...data import Column
-from ...errors import DataError, DataWarning, listed, warn
+from ...errors import DataWarning, listed, warn
 from ..levels import Levels, labels
 from ..syntax.tree import quote_name
 
@@ -39,9 +40,8 @@ def check_compared_labels(column: Column, wanted: Levels) -> None:
     for code, (key, word) in enumerate(zip(plain[len(exact) :], words, strict=True)):
         if key in near and word not in exact and (column.values == code).any():
             # Case may tell short codes apart, but not words.
-            if word.split() == near[key].split() or (key.isalpha() and len(key) > 3):
-                raise DataError(_describe(column.name, near[key], word))
-            return warn(_describe(column.name, near[key], word), DataWarning)
+            same_word = word.split() == near[key].split() or (key.isalpha() and len(key) > 3)
+            return refuse_or_warn(_describe(column.name, near[key], word), same_word)
 
 
 def vouching(name: str) -> str:

@@ -46,19 +46,6 @@ class Memory:
     constants: dict[str, Column] = field(default_factory=dict)
     whole: bool = True
 
-    def learn(self, what: str, call: str, compute: Callable[[], Any]) -> Any:
-        """An array computed from all rows at the fit, and recalled ever after."""
-        key = f"{what} of {call}"
-        if key not in self.statistics:
-            if not self.whole:
-                raise UnsupportedError(
-                    f"{call} takes its {what} from all rows, which partitioned data does not allow. Give the "
-                    "numbers instead, as in ns(x, knots = c(50, 60), Boundary.knots = c(30, 80)), "
-                    "cut(x, c(0, 50, Inf)), I((x - 60)/10) or poly(x, 2, raw = TRUE)."
-                )
-            self.statistics[key] = Column("number", np.array(compute(), ndmin=1))
-        return self.statistics[key].values
-
     def levels_of(self, node: Node) -> dict[str, Levels]:
         """The entries of ``levels`` that one call made."""
         keys = (level_key(node, position) for position in range(len(node.args) + 1))
@@ -93,8 +80,17 @@ class Site:
         return FormulaError(f"In {self.text}: {problem}")
 
     def learn(self, what: str, compute: Callable[[], Any]) -> Any:
-        """See `Memory.learn`."""
-        return self.memory.learn(what, self.text, compute)
+        """An array computed from all rows at the fit, and recalled ever after."""
+        key, statistics = f"{what} of {self.text}", self.memory.statistics
+        if key not in statistics:
+            if not self.memory.whole:
+                raise UnsupportedError(
+                    f"{self.text} takes its {what} from all rows, which partitioned data does not allow. Give the "
+                    "numbers instead, as in ns(x, knots = c(50, 60), Boundary.knots = c(30, 80)), "
+                    "cut(x, c(0, 50, Inf)), I((x - 60)/10) or poly(x, 2, raw = TRUE)."
+                )
+            statistics[key] = Column("number", np.array(compute(), ndmin=1))
+        return statistics[key].values
 
     def factor(self, column: Column, position: int = 0) -> Column:
         """An argument as a factor, with the levels that it had at the fit."""

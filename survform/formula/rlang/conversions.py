@@ -34,10 +34,6 @@ def _as_numeric(site: Site, x: Column, *, units: Column | None = None) -> Column
     return Column("number", np.append(numbers, np.nan)[x.values])
 
 
-def _as_integer(site: Site, x: Column) -> Column:
-    return Column("number", np.trunc(_as_numeric(site, x).numbers()))
-
-
 def _as_logical(site: Site, x: Column) -> Column:
     common_length([x], site.text)
     return logical(x.numbers() != 0, x.missing(), site.text)
@@ -110,7 +106,7 @@ def _paste(site: Site, x: Column, *others: Column, sep: Column | None = None) ->
 CONVERSIONS: dict[str, Function] = {
     "as.numeric": _as_numeric,
     "as.double": _as_numeric,
-    "as.integer": _as_integer,
+    "as.integer": lambda site, x: Column("number", np.trunc(_as_numeric(site, x).numbers())),
     "as.logical": _as_logical,
     "as.character": _as_character,
     "as.Date": _as_date,

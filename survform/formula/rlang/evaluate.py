@@ -101,16 +101,14 @@ class Scope:
     def _lookup(self, name: str) -> Column:
         column = self._named.get(name)
         if column is None:
-            if name in self.memory.constants:
-                column = self.memory.constants[name]
-            elif name in self.memory.inputs:
-                column = conform(self.table.column(name), self.memory.inputs[name])
-            else:
-                column = self._first_lookup(name)
-            self._named[name] = column
+            column = self._named[name] = self._read(name)
         return column
 
-    def _first_lookup(self, name: str) -> Column:
+    def _read(self, name: str) -> Column:
+        if name in self.memory.constants:
+            return self.memory.constants[name]
+        if name in self.memory.inputs:
+            return conform(self.table.column(name), self.memory.inputs[name])
         column = self.table.find(name)
         if column is None:
             if name not in self.context and name not in CONSTANTS:
@@ -149,7 +147,7 @@ class Scope:
             )
         result = call_own(own, node, values)
         if not self.replaying and not works_by_row(own, node, values, result, self.table.size):
-            self.memory.learn("values", node.text, list)
+            self.site(node).learn("values", list)
         return result
 
     def strata_arguments(self, node: Node) -> tuple[list[Column], list[tuple[str, bool]]]:
@@ -163,9 +161,8 @@ class Scope:
         columns = [self.vector(arg) for _, arg in arguments]
         short = all(column.is_coded for column in columns) and not any(tag for tag, _ in arguments)
         if "shortlabel" in node.tags:
-            short = self.site(node).flag(
-                self.evaluate(node.args[node.tags.index("shortlabel")]), "shortlabel"
-            )
+            given = self.evaluate(node.args[node.tags.index("shortlabel")])
+            short = self.site(node).flag(given, "shortlabel")
         return columns, label_styles([tag or arg.text for tag, arg in arguments], short)
 
     def _strata(self, node: Node) -> Column:

@@ -68,10 +68,6 @@ def _add_na(site: Site, x: Column, ifany: Column | None = None) -> Column:
     return _with_missing_level(site, site.factor(x), always=not site.flag(ifany, "ifany"))
 
 
-def _droplevels(site: Site, x: Column) -> Column:
-    return _factor(site, x)
-
-
 def _listed_values(column: Column) -> Levels:
     factor = column if column.is_coded else as_factor(column)
     return factor.levels[factor.values[factor.values >= 0]]
@@ -87,14 +83,6 @@ def _relabel(site: Site, factor: Column, words: list[str]) -> Column:
 
 def _ordered(site: Site, x: Column, levels: Column | None = None, labels: Column | None = None) -> Column:
     return replace(_factor(site, x, levels, labels), ordered=True)
-
-
-def _as_ordered(site: Site, x: Column) -> Column:
-    return site.factor(x) if x.ordered else _ordered(site, x)
-
-
-def _as_factor(site: Site, x: Column) -> Column:
-    return site.factor(x)
 
 
 def _relevel(site: Site, x: Column, ref: Column) -> Column:
@@ -206,10 +194,10 @@ def _interval_labels(edges: Floats, digits: int, closed_right: bool, closed_end:
 
 FACTORS: dict[str, Function] = {
     "factor": _factor,
-    "as.factor": _as_factor,
+    "as.factor": lambda site, x: site.factor(x),
     "ordered": _ordered,
-    "as.ordered": _as_ordered,
-    "droplevels": _droplevels,
+    "as.ordered": lambda site, x: site.factor(x) if x.ordered else _ordered(site, x),
+    "droplevels": lambda site, x: _factor(site, x),
     "addNA": _add_na,
     "findInterval": _find_interval,
     "relevel": _relevel,

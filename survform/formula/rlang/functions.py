@@ -18,10 +18,6 @@ from .calls import Function, Site
 from .operators import amounts, as_dates, common_length, from_integers, logical, long_integers
 
 
-def _identity(site: Site, x: Column) -> Column:
-    return x
-
-
 def _elementwise(operation: Callable[[Floats], Floats]) -> Function:
     def apply(site: Site, x: Column) -> Column:
         values = amounts(x, site.time_unit)
@@ -76,7 +72,12 @@ def _concatenate(site: Site, first: Column, *others: Column) -> Column:
     if whole := long_integers((first, *others)):
         absent = [np.isnan(part.values).ravel() for part in (first, *others)]
         return from_integers(np.concatenate(whole), np.concatenate(absent))
-    parts = unify(site, (first, *others))
+    return pooled(site, (first, *others))
+
+
+def pooled(site: Site, columns: Sequence[Column]) -> Column:
+    """The values of several columns, end to end."""
+    parts = unify(site, columns)
     return replace(parts[0], values=np.concatenate([part.values.ravel() for part in parts]))
 
 
@@ -120,10 +121,6 @@ def _parallel(keeping: np.ufunc, skipping: np.ufunc) -> Function:
     return apply
 
 
-def _is_na(site: Site, x: Column) -> Column:
-    return Column("logical", x.missing())
-
-
 def _is_finite(site: Site, x: Column) -> Column:
     common_length([x], site.text)
     return Column("logical", np.isfinite(x.in_unit(site.time_unit)))
@@ -148,7 +145,7 @@ FUNCTIONS: dict[str, Function] = {name: _elementwise(getattr(np, name)) for name
     "is.finite": _is_finite,
     "xor": _xor,
     "rev": _rev,
-    "I": _identity,
+    "I": lambda site, x: x,
     "log": _log,
     "ceiling": _elementwise(np.ceil),
     "round": _round,
@@ -157,5 +154,5 @@ FUNCTIONS: dict[str, Function] = {name: _elementwise(getattr(np, name)) for name
     "ifelse": _ifelse,
     "pmin": _parallel(np.minimum, np.fmin),
     "pmax": _parallel(np.maximum, np.fmax),
-    "is.na": _is_na,
+    "is.na": lambda site, x: Column("logical", x.missing()),
 }

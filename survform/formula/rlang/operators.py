@@ -199,11 +199,10 @@ def _comparable(operator: str, left: Column, right: Column, time_unit: str) -> t
 
 
 def _comparable_numbers(left: Column, right: Column, time_unit: str) -> tuple[Any, Any]:
-    first, second = long_integers([left, right]) or (
-        rounded_like(amounts(left, time_unit), right.values),
-        rounded_like(amounts(right, time_unit), left.values),
-    )
-    return first, second
+    if whole := long_integers([left, right]):
+        return whole[0], whole[1]
+    first, second = amounts(left, time_unit), amounts(right, time_unit)
+    return rounded_like(first, right.values), rounded_like(second, left.values)
 
 
 def _check_like_kinds(coded: Column, other: Column) -> None:

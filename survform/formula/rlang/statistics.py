@@ -11,7 +11,7 @@ from ...data import Column, read_column
 from ...numerics.arrays.precision import exact_sum
 from ...numerics.arrays.types import Floats
 from .calls import Function, Site
-from .functions import unify
+from .functions import pooled
 from .operators import amounts
 
 
@@ -36,21 +36,14 @@ def _summarise(site: Site, x: Column, na_rm: Column | None, statistic: Callable[
     return replace(result, zone=x.zone)
 
 
-def _summary(statistic: Callable[[Any], Any]) -> Function:
-    def apply(site: Site, x: Column, *, na_rm: Column | None = None) -> Column:
+def _summary(statistic: Callable[[Any], Any], pools: bool = False) -> Function:
+    def of_one(site: Site, x: Column, *, na_rm: Column | None = None) -> Column:
         return _summarise(site, x, na_rm, statistic)
 
-    return apply
+    def of_several(site: Site, x: Column, *others: Column, na_rm: Column | None = None) -> Column:
+        return of_one(site, replace(pooled(site, [x, *others]), name=x.name) if others else x, na_rm=na_rm)
 
-
-def _pooled(statistic: Callable[[Any], Any]) -> Function:
-    def apply(site: Site, x: Column, *others: Column, na_rm: Column | None = None) -> Column:
-        if others:
-            parts = unify(site, [x, *others])
-            x = replace(parts[0], values=np.concatenate([part.values.ravel() for part in parts]), name=x.name)
-        return _summarise(site, x, na_rm, statistic)
-
-    return apply
+    return of_several if pools else of_one
 
 
 def _quantile(
@@ -75,19 +68,15 @@ def _variance(values: Floats) -> float:
     return exact_sum((values - mean(values)) ** 2, len(values) - 1) if len(values) > 1 else np.nan
 
 
-def _median(site: Site, x: Column, na_rm: Column | None = None) -> Column:
-    return _summarise(site, x, na_rm, np.median)
-
-
 SUMMARIES: dict[str, Function] = {
     "mean": _summary(mean),
-    "median": _median,
+    "median": lambda site, x, na_rm=None: _summarise(site, x, na_rm, np.median),
     "var": _summary(_variance),
     "sd": _summary(lambda values: np.sqrt(_variance(values))),
     "IQR": _summary(lambda values: np.diff(quantiles(values, np.array([0.25, 0.75])))),
-    "sum": _pooled(exact_sum),
-    "min": _pooled(np.min),
-    "max": _pooled(np.max),
-    "range": _pooled(lambda values: [values.min(), values.max()]),
+    "sum": _summary(exact_sum, pools=True),
+    "min": _summary(np.min, pools=True),
+    "max": _summary(np.max, pools=True),
+    "range": _summary(lambda values: [values.min(), values.max()], pools=True),
     "quantile": _quantile,
 }

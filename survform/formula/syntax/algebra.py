@@ -6,7 +6,7 @@ from operator import or_
 
 from ...errors import FormulaError
 from .limits import MAX_TERM_PRODUCTS, MAX_TERM_VARIABLES, MAX_TERMS, check_limit
-from .tree import Node, swept_node
+from .tree import Node, name_node
 
 _OPERATORS = ("+", "-", "*", "/", ":", "^", "%in%")
 Terms = dict[int, None]
@@ -49,7 +49,7 @@ class Expansion:
             return {}
         if node.kind == "name" and node.value == ".":
             self._spend(len(self._dot), len(self._dot))
-            return {self._bit(swept_node(name)): None for name in self._dot}
+            return {self._bit(name_node(name, (".",))): None for name in self._dot}
         if node.kind != "chain" or node.tags[0] not in _OPERATORS or {"%%", "%/%"} & set(node.tags):
             return {self._bit(node): None}
         terms = self._expand(node.args[0], adding)
@@ -92,11 +92,7 @@ class Expansion:
 
     def _power(self, base: Terms, exponent: Node) -> Terms:
         power = exponent.value
-        if (
-            exponent.kind != "literal"
-            or not isinstance(power, float)
-            or not (power >= 1 and power.is_integer())
-        ):
+        if not (exponent.kind == "literal" and isinstance(power, float) and power >= 1 and power % 1 == 0):
             raise FormulaError(
                 f"The power {exponent.text} must be a whole number from 1 up. For arithmetic write I(x^2)."
             )

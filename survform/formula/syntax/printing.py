@@ -1,37 +1,12 @@
 """Print a parsed formula as R source."""
 
-from dataclasses import dataclass
-
-from ...data import Column
 from ...errors import UnsupportedError
 from .plan import FormulaPlan
 from .tree import Node, chain_node, name_node
 
 
-@dataclass(frozen=True)
-class RFormula:
-    """A formula for R.
-
-    Attributes
-    ----------
-    text : str
-        R source, with ``.`` written out and every name and string quoted and escaped.
-    columns : tuple of str
-        The names that must have a value for each row.
-    constants : dict of Column
-        The names whose values came from ``context``.
-    functions : tuple of str
-        The user's Python functions. R has no such functions, or other ones of the same name.
-    """
-
-    text: str
-    columns: tuple[str, ...]
-    constants: dict[str, Column]
-    functions: tuple[str, ...]
-
-
 def r_text(plan: FormulaPlan, engine: str) -> tuple[str, list[str]]:
-    """The formula with ``.`` written out, and the names in it."""
+    """The formula with ``.`` written out and every name and string quoted and escaped, and the names in it."""
     if engine != "r":
         source = "a ready-made matrix" if engine == "matrix" else f"engine={engine!r}"
         raise UnsupportedError(

@@ -50,12 +50,8 @@ class Node:
         return self.kind == "call" and self.value == function
 
 
-def name_node(name: str) -> Node:
-    return Node("name", quote_name(name), name)
-
-
-def swept_node(name: str) -> Node:
-    return Node("name", quote_name(name), name, tags=(".",))
+def name_node(name: str, tags: tuple[str, ...] = ()) -> Node:
+    return Node("name", quote_name(name), name, tags=tags)
 
 
 def call_node(function: str, args: tuple[Node, ...], tags: tuple[str, ...], package: str = "") -> Node:

@@ -128,9 +128,8 @@ def test_context_gives_constants_columns_and_functions(frame_of, lung):
         restore_design(design_state(design))
     loaded = restore_design(design_state(design), {"powers": powers})
     assert loaded.transform({"age": 70, "extra": 1, "edges": 0}).exog.tolist() == [[70, 4900, 1, 1]]
-    printed = design.r_formula()
-    assert (printed.functions, list(printed.constants)) == (("powers",), ["edges"])
-    assert printed.columns == ("time", "status", "age", "extra")
+    assert (list(design.coding.functions), list(design.coding.memory.constants)) == (["powers"], ["edges"])
+    assert design.r_formula()[1] == ["time", "status", "age", "extra"]
 
 
 def test_python_habits_become_r(frame_of, lung):
@@ -141,7 +140,7 @@ def test_python_habits_become_r(frame_of, lung):
 def test_names_and_strings_stay_text_in_r_source(frame_of):
     data = {"time": [1, 2], "status": [1, 1], 'a`); stop("x': [1, 2], "if": ['"\\', "b"]}
     printed = frame_of(""". - `if` + I(`if` == '"\\\\')""", data).design.r_formula()
-    assert printed.text == r"""Surv(time, status) ~ (`a\`); stop("x` + `if`) - `if` + I(`if` == "\"\\")"""
+    assert printed[0] == r"""Surv(time, status) ~ (`a\`); stop("x` + `if`) - `if` + I(`if` == "\"\\")"""
 
 
 def test_frames_without_a_response_or_a_matrix(lung):

@@ -79,7 +79,7 @@ def test_random_formulas_fit_and_replay_or_raise_our_error(frame_of):
                 replayed = design.transform(DATA.iloc[frame.rows[::2]])
                 np.testing.assert_allclose(replayed.exog, matrix[::2], atol=1e-9)
             printed = frame_of(
-                design.r_formula().text, DATA, intercept=design.coding.constant or design.coding.full_first
+                design.r_formula()[0], DATA, intercept=design.coding.constant or design.coding.full_first
             )
             assert printed.design.column_names == design.column_names
         except Exception as error:
