@@ -59,6 +59,8 @@ class Design:
     column_names: tuple[str, ...]
     terms: dict[str, tuple[int, ...]]
     coding: LearnedCoding = field(repr=False)
+    #: For each penalised term, the matrix P with which β′Pβ / 2 over its columns is taken from the log-likelihood.
+    penalties: dict[str, Floats] = field(default_factory=dict, repr=False)
 
     @property
     def strata_names(self) -> tuple[str, ...]:
