@@ -69,7 +69,7 @@ def test_an_infinite_estimate_is_named_if_it_overflows_or_starts_far_out(family,
     with pytest.warns(sf.ConvergenceWarning, match=f"coefficient of '{name}'.*infinite"):
         fit = family.trial(seed).fit()
     assert not fit.converged
-    assert fit._record.runaway[fit.params.index.get_loc(name)]
+    assert fit._record.infinite[fit.params.index.get_loc(name)]
 
 
 def test_zph_has_no_degree_of_freedom_where_one_risk_set_holds_all_the_information():

@@ -85,7 +85,7 @@ def test_options_and_defaults_are_the_functions(estimator, function, model):
     found = estimator().get_params()
     assert (found.pop("formula"), found.pop("weight_type")) == (None, "auto")
     assert found.items() <= expected.items()
-    assert expected.keys() - found.keys() <= {"tt", "init", *row_options(expected)}
+    assert expected.keys() - found.keys() <= {"tt", "init", "strata", "offset", *row_options(expected)}
     assert repr(estimator("age")) == f"{estimator.__name__}(formula='age')"
     with pytest.raises(TypeError, match="alpha"):
         estimator(alpha=1)

@@ -217,7 +217,7 @@ class AFT(RobustModel):
             llf=self._loglik(optimum),
             converged=optimum.converged,
             iterations=optimum.iterations,
-            runaway=optimum.runaway,
+            infinite=optimum.infinite,
             robust=self.robust,
             n_clusters=self._n_clusters or self._frame.sampling.n_units,
             means=self._center + likelihood.columns.mean(axis=1) * self._has_intercept,

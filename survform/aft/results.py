@@ -36,7 +36,7 @@ class AFTRecord:
     llf: float
     converged: bool
     iterations: int
-    runaway: Bools
+    infinite: Bools
     robust: bool
     n_clusters: int
     #: What the terms of a prediction are measured from: the columns' means, or zero without an intercept.

@@ -52,7 +52,7 @@ def estimate(model: Objective, init: Any, max_iter: int, tol: float) -> CoxRecor
         params=np.where(optimum.aliased, np.nan, optimum.params),
         covariance=covariance_of(model, optimum.params, optimum.covariance),
         model_covariance=optimum.covariance,
-        runaway=optimum.runaway,
+        infinite=optimum.infinite,
         llf=optimum.last.loglik,
         init=start,
         converged=optimum.converged,

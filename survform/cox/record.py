@@ -12,7 +12,7 @@ class CoxRecord:
     params: Floats
     covariance: Floats
     model_covariance: Floats
-    runaway: Bools
+    infinite: Bools
     llf: float
     init: Floats
     converged: bool

@@ -23,12 +23,12 @@ CLEAR_LEAD = 3.0
 class MarkovRecord:
     """The estimates, ordered as in :mod:`.likelihood` and :mod:`.hidden`; NaN where aliased.
 
-    ``runaway`` flags those that the data do not bound, and ``centre`` holds 1 and the covariates' means.
+    ``infinite`` flags those that the data do not bound, and ``centre`` holds 1 and the covariates' means.
     """
 
     params: Floats
     covariance: Floats
-    runaway: Bools
+    infinite: Bools
     centre: Floats
     llf: float
     converged: bool
@@ -184,8 +184,8 @@ def _record(
     change = np.block([[rates, corner], [np.zeros((len(scales), rates.shape[1])), np.diag(scales)]])
     sizes = np.square(change).sum(axis=1)
     params = np.where(sizes > 0, change @ maximum.params + np.append(np.zeros(len(rates)), shifts), np.nan)
-    runaway = np.square(change @ maximum.flat).sum(axis=1) > 1e-4 * sizes
-    runaway[len(runaway) - excused :] = False
+    infinite = np.square(change @ maximum.flat).sum(axis=1) > 1e-4 * sizes
+    infinite[len(infinite) - excused :] = False
     covariance = change @ maximum.covariance @ change.T
-    converged = maximum.settled and not runaway.any()
-    return MarkovRecord(params, covariance, runaway, basis.centre, float(maximum.loglik * weight), converged)
+    converged = maximum.settled and not infinite.any()
+    return MarkovRecord(params, covariance, infinite, basis.centre, float(maximum.loglik * weight), converged)

@@ -214,7 +214,7 @@ def _check_time(spans: Floats) -> None:
 
 
 def _report(result: MarkovResults) -> None:
-    if (unbounded := result._record.runaway).any():
+    if (unbounded := result._record.infinite).any():
         names = result.params.index[unbounded]
         remedy = "Remove that transition from qmatrix, or that covariate"
         if names.str.startswith("log(odds)").all():

@@ -25,7 +25,7 @@ from .margins import within_footprint, write_columns, write_labels
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# A runaway coefficient would squeeze every other interval to a point.
+# An infinite estimate would squeeze every other interval to a point.
 _WIDEST_RATIO = 1e4
 # More points than this are drawn as an image, so that a PDF stays small.
 _VECTOR_POINTS = 5000

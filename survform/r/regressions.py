@@ -26,7 +26,7 @@ def coxph(fit: CoxResults, data: Any) -> Counterpart:
     call.set(
         {"ties": record.ties, "robust": record.robust, "init": record.init if record.init.any() else None}
     )
-    unfinished = not record.converged and not record.runaway.any()
+    unfinished = not record.converged and not record.infinite.any()
     call.set({"model": True, "eps": 1e-11, "iter.max": record.iterations if unfinished else 100})
     reader = """coefficients <- c(numeric(), stats::coef(fit))
       found <- list(rows = fit$n, events = fit$nevent, `log-likelihood` = rev(fit$loglik)[1])
@@ -140,9 +140,9 @@ def _survreg_causes(fit: AFTResults) -> list[Cause]:
 
 
 def _optimum_causes(fit: CoxResults | AFTResults) -> list[Cause]:
-    if fit._record.runaway.any():
+    if fit._record.infinite.any():
         text = (
-            f"The estimate is infinite for {listed(fit.params.index[fit._record.runaway])}, so each program "
+            f"The estimate is infinite for {listed(fit.params.index[fit._record.infinite])}, so each program "
             "reports the point at which it gave up. The log-likelihood and the other estimates should agree."
         )
         return [Cause(text, _FITTED)]

@@ -131,7 +131,7 @@ def test_a_fixed_scale_far_below_the_spread_of_the_data():
     np.testing.assert_allclose(fit.params.cumsum(), np.log(data.groupby("g").time.mean()))
 
 
-def test_aliased_and_runaway_columns(lung):
+def test_aliased_columns_and_infinite_estimates(lung):
     plain = sf.survreg(FORMULA, lung)
     aliased = sf.survreg(FORMULA + " + I(age - sex) + I(0 * age + 3)", lung)
     np.testing.assert_allclose(aliased.params.dropna(), plain.params)

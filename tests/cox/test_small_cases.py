@@ -33,14 +33,14 @@ def test_later_aliased_and_constant_columns_are_missing(small):
     assert "Not estimable" in str(fit) and fit.df_model == 2
 
 
-def test_runaway_column_is_named(small):
+def test_infinite_estimate_is_named(small):
     with pytest.warns(sf.ConvergenceWarning, match=r"coefficient of 'I\(1 - event\)' grows"):
         fit = sf.coxph("Surv(time, event) ~ x + I(1 - event)", small)
     close(fit.params["x"], 0.42608351)
     assert not fit.converged and "may be infinite" in str(fit)
 
 
-def test_runaway_level_in_a_large_sample_is_named():
+def test_infinite_estimate_of_a_level_in_a_large_sample_is_named():
     data = sf.simulate.cox(50_000, coef=[0.5], seed=1)
     data["rare"] = (data["event"] == 0) & (np.arange(len(data)) % 100 == 0)
     with pytest.warns(sf.ConvergenceWarning, match="coefficient of 'rareTRUE' grows"):

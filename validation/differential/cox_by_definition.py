@@ -205,7 +205,7 @@ def infinite_estimate(sides: Sides, *, out_of_range: bool = False) -> bool:
     We must name a column, and a linear program must find that there is no maximum. By the definition, our
     log-likelihood must be what we report and at least R's, unless our risks are ``out_of_range``.
     """
-    if sides.fit is None or "rows" not in sides.theirs or not sides.fit._record.runaway.any():
+    if sides.fit is None or "rows" not in sides.theirs or not sides.fit._record.infinite.any():
         return False
     ours = Definition(sides, sides.fit.params.to_numpy())
     if abs(ours.loglik - sides.fit.llf) > 1e-6 or not ours.is_monotone():

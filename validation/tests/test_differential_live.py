@@ -52,5 +52,5 @@ def test_wrong_numbers_are_not_excused_where_r_stops_short(name):
 @pytest.mark.parametrize(("family", "seed"), [(cox, 7), (survreg, 0)])
 def test_calling_a_finite_estimate_infinite_is_a_mismatch(family, seed):
     trial = family.trial(seed)
-    wrong = with_record(trial, converged=False, runaway=~trial.fit()._record.runaway)
+    wrong = with_record(trial, converged=False, infinite=~trial.fit()._record.infinite)
     assert "converged" in wrong.judge(harness.r_answers(trial.case)).problems

@@ -44,7 +44,7 @@ class BaselineTimes:
         response = self._frame.response
         self.grid = time_grid(response.time, response.start, self._frame.strata)
         self._has_event = self.grid.leaving(response.event) > 0
-        #: The coefficients' covariance, without any infinite variance of a runaway column.
+        #: The coefficients' covariance, without the variance of any infinite estimate.
         self.covariance = finite_part(fit._record.covariance)
 
     def spread(self, values: Floats) -> Floats:
@@ -71,7 +71,7 @@ class BaselineTimes:
         if self.influence is not None:
             return self.variance_after(-np.inf)
         terms = self._fit._state.terms
-        # Under a runaway coefficient the variance can be infinite.
+        # Under an infinite estimate the variance can be infinite.
         with np.errstate(over="ignore", divide="ignore"):
             return self.spread(terms.square / terms.total**2)
 

@@ -89,8 +89,8 @@ def estimate(
         else penalty_by_evidence(solver, smooth) * rows_per_subject
     )
     solver, fit = best_fit(problem, solver, C1 / rows_per_subject, smooth)
-    runaway = [] if C1 else list(compress(names, solver.runaway(smooth)))
-    _report(fit, C1, runaway)
+    infinite = [] if C1 else list(compress(names, solver.infinite_weights(smooth)))
+    _report(fit, C1, infinite)
     if not options.normalize and len(candidates) != 1:
         _check_scales(problem.gram.diagonal(), names, C1)
     return MTLRRecord(
@@ -107,14 +107,14 @@ def estimate(
         validation_losses=losses,
         llf=fit.loglik * weight_unit,
         iterations=fit.iterations,
-        converged=fit.converged and not runaway,
+        converged=fit.converged and not infinite,
     )
 
 
-def _report(fit: LinearFit, C1: float, runaway: list[str]) -> None:
-    if runaway:
+def _report(fit: LinearFit, C1: float, infinite: list[str]) -> None:
+    if infinite:
         warn(
-            f"With C1=0 the likelihood keeps rising as the weights of {listed(runaway)} grow, so they are "
+            f"With C1=0 the likelihood keeps rising as the weights of {listed(infinite)} grow, so they are "
             "infinite. Often a group has no event in some interval. Give C1 above 0.",
             ConvergenceWarning,
         )

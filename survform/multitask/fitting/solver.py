@@ -102,7 +102,7 @@ class Solver:
         deviation = np.sqrt(np.where(variance > 1e-12 * variance.max(initial=0), variance, np.inf))
         self.slopes = random.normal(size=self.slopes.shape) / deviation
 
-    def runaway(self, smooth: float) -> Bools:
+    def infinite_weights(self, smooth: float) -> Bools:
         """After a fit without a ridge, the columns whose weights keep growing as the tolerance tightens."""
         before, logits = self.slopes, self._logits(self.levels)[0]
         likely = self.null.occupied | (logits > logits.max() - 9)

@@ -51,7 +51,7 @@ def _dependent_columns(unit: Floats) -> Bools:
 
 
 def finite_part(covariance: Floats) -> Floats:
-    """A covariance with zero in place of a runaway coefficient's infinite variance."""
+    """A covariance with zero in place of the variance of an infinite estimate."""
     return np.where(np.isinf(covariance), 0.0, covariance)
 
 

@@ -1,4 +1,4 @@
-"""Newton's method for a log-likelihood, with step halving and aliased and runaway columns."""
+"""Newton's method for a log-likelihood, with step halving and aliased columns and infinite estimates."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -42,18 +42,18 @@ class Optimum:
     first: Quadratic
     last: Quadratic
     aliased: Bools
-    runaway: Bools
+    infinite: Bools
     iterations: int
     settled: bool
 
     @property
     def converged(self) -> bool:
         """Whether a finite optimum was reached."""
-        return self.settled and not self.runaway.any()
+        return self.settled and not self.infinite.any()
 
     def report(self, names: Sequence[str]) -> None:
-        """Warn of runaway coefficients by name, or of a fit that stopped short."""
-        if self.runaway.any():
+        """Warn of infinite coefficients by name, or of a fit that stopped short."""
+        if self.infinite.any():
             outcome = (
                 "the estimate is infinite, and its standard error and Wald test mean nothing. Often a group has "
                 "no events; merge or drop it."
@@ -63,7 +63,7 @@ class Optimum:
             )
             warn(
                 "The likelihood keeps rising as the coefficient of "
-                f"{listed(compress(names, self.runaway))} grows: {outcome}",
+                f"{listed(compress(names, self.infinite))} grows: {outcome}",
                 ConvergenceWarning,
             )
         elif not self.settled and self.iterations:
@@ -118,22 +118,22 @@ def newton(
             ):
                 break
         # At a finite optimum the next step vanishes; on the way to infinity it keeps its length.
-        runaway = np.abs(step) > 1e-4 * np.abs(params)
+        infinite = np.abs(step) > 1e-4 * np.abs(params)
         if not settled:
-            # Stopped by overflow, a runaway has lost its information; a column that merely drifts has not.
-            runaway &= stalled & (covariance.diagonal() > 100 * initial.diagonal())
-        elif runaway.any():
+            # Stopped by overflow, a infinite has lost its information; a column that merely drifts has not.
+            infinite &= stalled & (covariance.diagonal() > 100 * initial.diagonal())
+        elif infinite.any():
             # A start that is already far out has little information, but each step still divides it by e.
-            runaway &= (step**2 * first.information.diagonal() > 1e-6 * unit) | (
+            infinite &= (step**2 * first.information.diagonal() > 1e-6 * unit) | (
                 covariance.diagonal() > 2 * previous.diagonal()
             )
-    if settled and not runaway.any():
+    if settled and not infinite.any():
         # The last step is too small to move the likelihood or the information, so it needs no evaluation.
         params = params + step
     exhausted = np.flatnonzero(flat & ~aliased)
-    covariance[exhausted, exhausted], runaway[exhausted] = np.inf, settled or stalled
+    covariance[exhausted, exhausted], infinite[exhausted] = np.inf, settled or stalled
     covariance = (covariance + covariance.T) / 2
-    return Optimum(params, covariance, first, last, aliased, runaway, iterations, settled)
+    return Optimum(params, covariance, first, last, aliased, infinite, iterations, settled)
 
 
 def _check_controls(max_iter: Any, tol: Any) -> None:

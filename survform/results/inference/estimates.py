@@ -42,7 +42,7 @@ class Coefficients(Summarised):
     @property
     def _inference(self) -> Wald:
         record, clusters = self._record, getattr(self._record, "n_clusters", 0)
-        return Wald(self._names, record.params, record.covariance, record.runaway, self._t_df, clusters)
+        return Wald(self._names, record.params, record.covariance, record.infinite, self._t_df, clusters)
 
     def _least_df(self, columns: Any) -> float | None:
         return self._inference.least_df(columns)

@@ -26,7 +26,7 @@ _EVERY_KIND = _keys(
 )
 _COEFFICIENTS = _EVERY_KIND | _keys(level_counts=("_level_counts", _keys("rows events start_stop groups")))
 _ESTIMATE = _keys(
-    "params covariance model_covariance llf converged iterations robust n_clusters t_df", runaway="runaway"
+    "params covariance model_covariance llf converged iterations robust n_clusters t_df", runaway="infinite"
 )
 
 _COX = _COEFFICIENTS | _keys(
