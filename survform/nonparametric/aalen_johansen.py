@@ -9,8 +9,7 @@ from ..numerics.arrays.blocks import check_memory
 from ..numerics.arrays.grouped import group_sums
 from ..numerics.arrays.types import Bools, Floats, Ints
 from ..numerics.risk.kaplan_meier import RiskTable, TimeGrid, ratio, tabulate
-from .event_grid import EventGrid
-from .jackknife import Changes, product_variance, sum_variance
+from .jackknife import Changes, CurveSteps, product_variance, sum_variance
 from .matrix_products import recurrence
 from .survfit_rows import CurveRows
 
@@ -51,9 +50,9 @@ class AalenJohansen:
         return self.sample.grid
 
     @cached_property
-    def events(self) -> EventGrid:
+    def events(self) -> CurveSteps:
         sample = self.sample
-        events = EventGrid.of(sample.grid, sample.grid.leaving(sample.event) > 0)
+        events = CurveSteps.of(sample.grid, sample.grid.leaving(sample.event) > 0, sample.group)
         pieces = len(events) * 12 + len(sample.time) * 3 * (sample.start is not None)
         self._check_size(pieces * self.n_states**2 + len(sample.time) * self.n_states * 12)
         return events
@@ -166,10 +165,7 @@ class AalenJohansen:
 
     def _units(self) -> tuple[Ints | slice, Floats, Changes]:
         """The rows that stand for all in a variance, their weights, and their clusters' changes."""
-        rows, weights, events = self.sample.distinct(
-            self.events, 2 * self._kinds(self.sample) + self.sample.event
-        )
-        return rows, weights, Changes.of(events, self.sample.clusters)
+        return self.sample.distinct(self.events, 2 * self._kinds(self.sample) + self.sample.event)
 
     def estimates(self) -> dict[str, Floats]:
         """The probabilities and their standard errors: on the sample's grid, and at each group's start."""

@@ -8,7 +8,6 @@ from ..numerics.arrays.types import Floats
 from ..numerics.risk.kaplan_meier import RiskTable, count_table
 from ..numerics.risk.tally import Tally, tally
 from .aalen_johansen import AalenJohansen
-from .event_grid import EventSteps
 from .survfit_rows import CurveRows
 
 
@@ -68,11 +67,15 @@ class CompetingRisks(AalenJohansen):
         pull = segments.shifted(greenwood, 0.0)
         pull -= 1 / table.n_risk
         for cause in range(1, self.n_states):
-            counts = self.cells.count(self.cells.kind == cause)
-            steps = EventSteps.at(segments, counts > 0)
-            risk, variance = _incidence(steps, *map(steps.keep, (counts, share, pull)))
-            risk.take(steps.step, out=pstate[:, cause], mode="clip")
-            np.sqrt(np.maximum(variance, 0)).take(steps.step, out=std_err[:, cause], mode="clip")
+            rise = self.cells.count(self.cells.kind == cause) * share
+            segments.accumulate(rise, out=pstate[:, cause])
+            # The variance is Σ rise × (2 Σ pulled − pulled + share); it is built in place, as the arrays are long.
+            pulled, variance = rise * pull, std_err[:, cause]
+            segments.accumulate(pulled, out=variance)
+            variance *= 2
+            variance -= np.subtract(pulled, share, out=pulled)
+            segments.accumulate(np.multiply(variance, rise, out=rise), out=variance)
+            np.sqrt(np.maximum(variance, 0, out=variance), out=variance)
         # A curve that ends with all in one state must give it exactly 1, with no error.
         last = segments.bounds[1:] - 1
         ends, states = np.nonzero((pstate[last] > 0) & (np.count_nonzero(pstate[last], axis=1) == 1)[:, None])
@@ -84,13 +87,3 @@ class CompetingRisks(AalenJohansen):
     def cumhaz_se(self) -> Floats:
         binomial = self.hazard * (1 - self.hazard) / self.table.n_risk[:, None]
         return np.sqrt(self.table.segments.accumulate(binomial))
-
-
-def _incidence(steps: EventSteps, counts: Floats, share: Floats, pull: Floats) -> tuple[Floats, Floats]:
-    """One cause's incidence and its variance, which move only at that cause's events.
-
-    ``share`` is S(t−) / n, and ``pull`` is Greenwood's sum before t, less 1 / n.
-    """
-    total, rise = steps.segments.accumulate, counts * share
-    pull *= rise
-    return total(rise), total(rise * (2 * total(pull) - pull + share))

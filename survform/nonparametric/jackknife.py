@@ -12,33 +12,64 @@ import numpy as np
 
 from ..numerics.arrays.grouped import group_sums, ranks
 from ..numerics.arrays.segments import Segments
-from ..numerics.arrays.types import Floats, Ints
-from .event_grid import EventGrid
+from ..numerics.arrays.types import Bools, Floats, Ints
+from ..numerics.risk.kaplan_meier import TimeGrid
 from .matrix_products import range_products, recurrence
+
+
+@dataclass(frozen=True)
+class CurveSteps:
+    """The index j: for each curve its start, where p(0) and its influence enter, and then its event times.
+
+    ``step`` is the step in force at each position of a `TimeGrid`, and ``kept`` the positions with an event.
+    Row ``i`` is at risk after the step ``before[i]``, up to and including ``exit[i]``.
+    """
+
+    segments: Segments
+    starts: Ints
+    kept: Ints
+    step: Ints
+    before: Ints
+    exit: Ints
+
+    @classmethod
+    def of(cls, grid: TimeGrid, has_event: Bools, group: Ints) -> "CurveSteps":
+        """The steps of the rows on a grid, which are on the curves ``group``."""
+        kept, step = np.flatnonzero(has_event), has_event.astype(np.intp)
+        step[grid.segments.bounds[1:-1]] += 1
+        step.cumsum(out=step)
+        bounds = kept.searchsorted(grid.segments.bounds) + np.arange(len(grid.segments) + 1)
+        before = bounds.take(group) if grid.entry is None else (step - has_event).take(grid.entry)
+        return cls(Segments(bounds), bounds[:-1], kept, step, before, step.take(grid.exit))
+
+    def __len__(self) -> int:
+        return int(self.segments.bounds[-1])
+
+    def keep(self, values: Floats) -> Floats:
+        """Values on the grid as values on the steps; 0 at each curve's start."""
+        result = np.zeros((len(self), *values.shape[1:]))
+        result[slice(1, None) if len(self.starts) == 1 else self.step.take(self.kept)] = values.take(
+            self.kept, 0
+        )
+        return result
 
 
 @dataclass(frozen=True)
 class Changes:
     """The steps after which a cluster's rows enter or leave, cluster by cluster and in order of time.
 
-    Attributes
-    ----------
-    step
-        The step of each change.
-    chains
-        The changes of each cluster within each group.
-    entering, leaving
-        The changes at which each row enters and leaves.
+    ``step`` is the step of each change, and ``chains`` holds the changes of each cluster within each group.
+    Row ``i`` enters at the change ``entering[i]`` and leaves at ``leaving[i]``.
     """
 
-    grid: EventGrid
+    grid: CurveSteps
     step: Ints
     chains: Segments
     entering: Ints
     leaving: Ints
 
     @classmethod
-    def of(cls, grid: EventGrid, clusters: Ints | None) -> "Changes":
+    def of(cls, grid: CurveSteps, clusters: Ints | None) -> "Changes":
         """Find the changes. Without ``clusters`` each row is its own."""
         rows = len(grid.exit)
         if clusters is None:

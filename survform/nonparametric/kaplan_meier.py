@@ -8,8 +8,7 @@ import numpy as np
 from ..numerics.arrays.grouped import group_sums
 from ..numerics.arrays.types import Floats
 from ..numerics.risk.kaplan_meier import RiskTable, ratio, risk_table, tabulate
-from .event_grid import EventGrid
-from .jackknife import Changes, sum_variance
+from .jackknife import CurveSteps, sum_variance
 from .survfit_rows import CurveRows
 
 
@@ -47,8 +46,8 @@ class ProductLimit:
         return risk_table(sample.time, sample.event, groups=sample.groups)
 
     @cached_property
-    def events(self) -> EventGrid:
-        return EventGrid.of(self.sample.grid, self.table.n_event > 0)
+    def events(self) -> CurveSteps:
+        return CurveSteps.of(self.sample.grid, self.table.n_event > 0, self.sample.group)
 
     @property
     def n_censor(self) -> Floats:
@@ -113,7 +112,6 @@ class ProductLimit:
 
     def _jackknife(self, steps: Increments) -> Floats:
         """The robust variance of the running sum with these steps."""
-        rows, weights, events = self.sample.distinct(self.events, self.sample.event)
-        own = self.sample.event[rows] * events.keep(steps.own).take(events.exit)
-        changes = Changes.of(events, self.sample.clusters)
+        (rows, weights, changes), events = self.sample.distinct(self.events, self.sample.event), self.events
+        own = self.sample.event[rows] * events.keep(steps.own).take(changes.grid.exit)
         return sum_variance(changes, weights, own, events.keep(steps.shared)).take(events.step)

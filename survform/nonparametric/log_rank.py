@@ -10,9 +10,9 @@ from ..numerics.arrays.blocks import check_memory, row_blocks
 from ..numerics.arrays.grouped import order
 from ..numerics.arrays.types import Bools, Floats, Ints
 from ..numerics.risk.kaplan_meier import RiskTable, TimeGrid, count_table, ratio, tabulate, time_grid
+from ..numerics.risk.risk_sets import ALL, RiskSets
 from ..numerics.risk.tally import tally
 from ..numerics.risk.ties import merge_round_off
-from .event_grid import EventGrid
 
 
 @dataclass(frozen=True)
@@ -57,13 +57,15 @@ def rank_sums(
     else:
         grid, repeats = time_grid(merge_round_off(time) if start is None else time, start, strata), weights
         table = tabulate(grid, event, weights)
-    events = EventGrid.of(grid, table.n_event > 0)
-    n_risk, n_event = events.keep(table.n_risk), events.keep(table.n_event)
-    weight = _weights(table, events, rho) if rho else np.ones(1)
+    has_event = table.n_event > 0
+    sets = RiskSets.on(grid, event, has_event)
+    kept = np.flatnonzero(has_event)
+    n_risk, n_event = table.n_risk.take(kept), table.n_event.take(kept)
+    weight = _weights(table, kept, rho) if rho else np.ones(1)
 
     expected, products = np.zeros(n_groups), np.zeros((n_groups, n_groups))
-    mix = np.empty((len(events) if unit_sums else 0, n_groups))
-    for block, at_risk in _groups_at_risk(events, groups, n_groups, repeats):
+    mix = np.empty((len(n_risk) if unit_sums else 0, n_groups))
+    for block, at_risk in _groups_at_risk(sets, groups, n_groups, repeats):
         if weights is not None:
             # Where a group has nobody at risk, entries and exits cancel only to round-off.
             at_risk = at_risk * (at_risk > weights[weights > 0].min() / 2)
@@ -78,72 +80,71 @@ def rank_sums(
     failed = np.flatnonzero(event)
     counted = None if repeats is None else repeats.take(failed)
     if rho:
-        counted = weight.take(events.exit.take(failed)) * (1 if counted is None else counted)
+        counted = np.append(0, weight).take(sets.exit.take(failed)) * (1 if counted is None else counted)
     observed = np.bincount(groups.take(failed), counted, n_groups).astype(float)
-    if unit_sums is None:
+    if not len(mix):
         # Each row of the covariance sums to zero, which gives the diagonal with no subtraction.
         np.fill_diagonal(products, 0)
         return RankSums(observed, expected, np.diag(products.sum(axis=1)) - products)
-    scores = _scores(events, event, groups, mix, weight * np.ones(len(events)), ratio(n_event, n_risk))
+    scores = _scores(sets, groups, mix, weight * np.ones(len(mix)), ratio(n_event, n_risk))
     sums = unit_sums(scores if weights is None else scores * weights[:, None])
     # A group that is never at risk beside another has scores of round-off alone.
     sums *= np.abs(sums).sum(axis=0) > 1e-12 * observed
     return RankSums(observed, expected, sums.T @ sums)
 
 
-def _scores(
-    events: EventGrid, event: Bools, groups: Ints, mix: Floats, weight: Floats, hazard: Floats
-) -> Floats:
+def _scores(sets: RiskSets, groups: Ints, mix: Floats, weight: Floats, hazard: Floats) -> Floats:
     """Rows by groups: each row's score residual, its part in O − E. ``mix`` has the groups' shares of each risk set."""
-    exposure = events.segments.accumulate(weight * hazard)
-    met = events.segments.accumulate((weight * hazard)[:, None] * mix)
-    own = event * weight[events.exit]
-    scores = met[events.exit] - met[events.before] - own[:, None] * mix[events.exit]
-    scores[np.arange(len(groups)), groups] += own - exposure[events.exit] + exposure[events.before]
+    scores = sets.accrued((weight * hazard)[:, None] * mix)(ALL) - sets.at_event(weight[:, None] * mix)(ALL)
+    scores[np.arange(len(groups)), groups] += sets.at_event(weight)(ALL) - sets.accrued(weight * hazard)(ALL)
     return scores
 
 
-def _weights(table: RiskTable, events: EventGrid, rho: float) -> Floats:
-    """S(t−)^rho at each step."""
-    before = events.keep(table.segments.shifted(table.survival, 1.0))
-    before[events.starts] = 1
+def _weights(table: RiskTable, kept: Ints, rho: float) -> Floats:
+    """S(t−)^rho at each event time."""
+    before = table.segments.shifted(table.survival, 1.0).take(kept)
     if not before.all():
         raise DataError(
             "With late entry the pooled curve falls to 0 before the last event, so it gives no weights. "
             "Use rho=0, or start follow-up later."
         )
-    if rho * np.log10(before.min()) > 100:
+    if rho * np.log10(before.min(initial=1)) > 100:
         raise DataError(f"rho={rho:g} gives the last events weights above 1e100. Choose a rho nearer to 0.")
     return before**rho
 
 
 def _groups_at_risk(
-    events: EventGrid, groups: Ints, n_groups: int, repeats: Floats | None
+    sets: RiskSets, groups: Ints, n_groups: int, repeats: Floats | None
 ) -> Iterator[tuple[slice, Floats]]:
-    """The number at risk by group and step, a block of steps at a time from the last."""
-    blocks, present = row_blocks(len(events), min(4 * n_groups, 256))[::-1], np.zeros(n_groups)
-    changes = _tallies(events.exit, groups, repeats, blocks, n_groups)
-    if events.before.any():
-        changes = map(np.subtract, changes, _tallies(events.before, groups, repeats, blocks, n_groups))
+    """The number at risk by group and event time, a block of times at once from the last."""
+    blocks, present = row_blocks(len(sets.time), min(4 * n_groups, 256))[::-1], np.zeros((n_groups, 1))
+    # Without the rows that are never at risk, tallied rows stay in order from one stratum to the next.
+    rows = sets.exit > 0 if len(sets.segments) > 1 else ALL
+    groups, repeats = groups[rows], None if repeats is None else repeats[rows]
+    changes = _tallies(sets.exit[rows], groups, repeats, blocks, n_groups)
+    if sets.entry is not None or len(sets.segments) > 1:
+        changes = map(
+            np.subtract, changes, _tallies(sets.first_time()[rows], groups, repeats, blocks, n_groups)
+        )
     for block, change in zip(blocks, changes, strict=True):
-        at_risk = change[:, ::-1].cumsum(axis=1)[:, ::-1] + present[:, None]
-        present = at_risk[:, 0]
+        at_risk = change[:, ::-1].cumsum(axis=1)[:, ::-1] + present
+        present = at_risk[:, :1]
         yield block, at_risk
 
 
 def _tallies(
     steps: Ints, groups: Ints, repeats: Floats | None, blocks: list[slice], n_groups: int
 ) -> Iterator[Ints]:
-    """The rows in each cell of a table of groups by steps, block by block."""
+    """The rows in each cell of a table of groups by event times (``steps``, from 1), block by block."""
     if len(blocks) > 1 and (steps[1:] < steps[:-1]).any():
         by_step = order(steps)
         steps, groups = steps.take(by_step), groups.take(by_step)
         repeats = None if repeats is None else repeats.take(by_step)
     for block in blocks:
-        rows = slice(*steps.searchsorted([block.start, block.stop])) if len(blocks) > 1 else slice(None)
-        size = block.stop - block.start
+        rows = slice(*steps.searchsorted([block.start + 1, block.stop + 1])) if len(blocks) > 1 else ALL
+        size = block.stop - block.start + 1
         cells = np.multiply(groups[rows], size, dtype=np.intp)
         cells += steps[rows]
         cells -= block.start
         counts = np.bincount(cells, None if repeats is None else repeats[rows], n_groups * size)
-        yield counts.reshape(-1, size)
+        yield counts.reshape(-1, size)[:, 1:]

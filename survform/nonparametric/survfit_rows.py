@@ -9,7 +9,7 @@ from ..numerics.arrays.grouped import group_sums, ranks
 from ..numerics.arrays.types import Bools, Floats, Ints
 from ..numerics.risk.kaplan_meier import TimeGrid, time_grid
 from ..numerics.risk.ties import merge_round_off
-from .event_grid import EventGrid
+from .jackknife import Changes, CurveSteps
 
 
 @dataclass(frozen=True)
@@ -135,15 +135,16 @@ class CurveRows:
         np.minimum.at(first, cell[self.event], self.time[self.event])
         return bool((self.time > first[cell]).any())
 
-    def distinct(self, events: EventGrid, kinds: Ints | Bools) -> tuple[Ints | slice, Floats, EventGrid]:
-        """Rows that stand for all in a variance: their positions, their weights and their grid.
+    def distinct(self, events: CurveSteps, kinds: Ints | Bools) -> tuple[Ints | slice, Floats, Changes]:
+        """Rows that stand for all in a variance: their positions, their weights and their changes.
 
         Independent rows with one kind and one exit differ only in weight, and a variance adds their squares.
         """
         if self.clusters is not None or self.start is not None:
-            return slice(None), self.spread, events
+            return slice(None), self.spread, Changes.of(events, self.clusters)
         keys, key = ranks(events.exit * (int(kinds.max()) + 1) + kinds)
         rows = np.empty(len(keys), dtype=np.intp)
         rows[key] = np.arange(len(key))
         squares = np.bincount(key, None if self.weights is None else self.spread**2)
-        return rows, np.sqrt(squares), replace(events, before=events.before[rows], exit=events.exit[rows])
+        events = replace(events, before=events.before[rows], exit=events.exit[rows])
+        return rows, np.sqrt(squares), Changes.of(events, None)

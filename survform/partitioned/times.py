@@ -1,11 +1,9 @@
-"""One axis of times for all partitions, on which each can build its share of the risk sets."""
+"""The `TimeCounts` and `RiskSets` of all partitions together, on which each places its own rows."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from ..errors import DataError, TooLargeError, listed
 from ..formula import ModelFrame
@@ -14,6 +12,7 @@ from ..numerics.arrays.segments import Segments
 from ..numerics.arrays.types import Floats, Ints
 from ..numerics.risk.risk_sets import RiskSets
 from ..numerics.risk.ties import merge_round_off
+from ..numerics.risk.time_counts import Amounts, TimeCounts, count_by_time
 from ..results.prediction.extension import LastStretch
 from .parts import Parts
 
@@ -43,15 +42,16 @@ class TimeAxis:
     @classmethod
     def of(cls, frames: Parts, width: int) -> Self:
         """Gather the times of right-censored or start-stop rows, for a fit that sums ``width`` numbers at each."""
-        table = frames.reduce(partial(_tabulate, width), partial(_merge, width))
-        stratum, time = (table[name].to_numpy() for name in ("stratum", "time"))
-        starts, stops, events, weight = (
-            table[["starts", "stops", "events", "weight"]].to_numpy(float).T.copy()
+        table = frames.reduce(
+            lambda frame: _checked(width, _count(frame)), lambda a, b: _checked(width, a + b)
         )
-        merged = merge_round_off(time)
-        segments = Segments(np.append(0, np.bincount(stratum).cumsum()))
-        sets = RiskSets.of(None, merged, events > 0, stratum)
-        return cls(time, merged, segments, starts, stops, events, weight, sets, _last_stretch(table, merged))
+        merged, strata = merge_round_off(table.time), table.segments.codes
+        starts, stops, events, weight = (
+            table.sums[name] for name in ("starts", "stops", "failures", "weight")
+        )
+        sets = RiskSets.of(None, merged, events > 0, strata)
+        stretch = _last_stretch(count_by_time((merged, strata, table.sums)))
+        return cls(table.time, merged, table.segments, starts, stops, events, weight, sets, stretch)
 
     def recurrences(self) -> str | None:
         """If the rows look like recurrent events, a sentence that says so."""
@@ -82,44 +82,36 @@ class TimeAxis:
         return replace(self.sets, entry=entry, exit=self.sets.exit.take(stop), event=response.event)
 
 
-def _tabulate(width: int, frame: ModelFrame) -> pd.DataFrame:
-    response, stratum = frame.response, 0 if frame.strata is None else frame.strata
-    counts = frame.sampling.counts
-    weight = response.event * (1.0 if frame.sampling.weights is None else frame.sampling.weights)
-    columns = {
-        "stratum": stratum,
-        "time": response.time,
-        "starts": 0,
-        "stops": 1,
-        "events": response.event * 1,
-        "weight": weight,
-        "leaving": counts,
-        "failing": counts * response.event,
+def _count(frame: ModelFrame) -> TimeCounts:
+    y, counts, rows = frame.response, frame.sampling.counts, np.ones(len(frame.response))
+    ends = {
+        "starts": 0 * rows,
+        "stops": rows,
+        "failures": y.event,
+        "weight": y.event * frame.sampling.row_weights,
     }
-    tables = [pd.DataFrame(columns)]
-    if response.start is not None:
-        nothing = dict.fromkeys(["stops", "events", "weight", "failing"], 0)
-        tables.append(
-            pd.DataFrame(columns | nothing | {"time": response.start, "starts": 1, "leaving": -counts})
-        )
-    return _merge(width, *tables)
+    parts: list[Amounts] = [(y.time, frame.strata, ends | {"exits": counts, "events": counts * y.event})]
+    if y.start is not None:
+        parts.append((y.start, frame.strata, {"starts": rows, "entries": counts}))
+    return count_by_time(*parts)
 
 
-def _last_stretch(table: pd.DataFrame, merged: Floats) -> LastStretch:
-    table = table.assign(time=merged).groupby(["stratum", "time"], as_index=False).sum()
-    table["at_risk"] = table[::-1].groupby("stratum")["leaving"].cumsum()
+def _last_stretch(counts: TimeCounts) -> LastStretch:
+    table, ends, first = (
+        counts.risk_table(),
+        np.flatnonzero(counts.sums["stops"]),
+        counts.segments.bounds[:-1],
+    )
     # A stratum of start-stop rows opens with a time at which no row stops.
-    opening, ends = table.groupby("stratum").first(), table[table["stops"] > 0]
-    time, at_risk, failing = ends[["time", "at_risk", "failing"]].to_numpy(float).T
-    segments = Segments(np.append(0, np.bincount(ends["stratum"]).cumsum()))
-    return LastStretch.of(time, segments, at_risk, failing, np.where(opening["stops"], 0, opening["time"]))
+    origin = np.where(counts.sums["stops"][first], 0, table.time[first])
+    segments = Segments(ends.searchsorted(table.segments.bounds))
+    return LastStretch.of(table.time[ends], segments, table.n_risk[ends], table.n_event[ends], origin)
 
 
-def _merge(width: int, *tables: pd.DataFrame) -> pd.DataFrame:
-    table = pd.concat(tables).groupby(["stratum", "time"], as_index=False).sum()
-    if len(table) * width > MOST_SUMS:
+def _checked(width: int, table: TimeCounts) -> TimeCounts:
+    if len(table.time) * width > MOST_SUMS:
         raise TooLargeError(
-            f"The Dask frame has over {len(table):,} distinct times (counted by stratum), and this fit takes at "
+            f"The Dask frame has over {len(table.time):,} distinct times (counted by stratum), and this fit takes at "
             f"most {MOST_SUMS // width:,}, since every partition reports {width} sums at each. Round the times, "
             "as in Surv(ceiling(time), event), use fewer strata, or fit in memory."
         )

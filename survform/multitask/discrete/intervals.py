@@ -1,7 +1,7 @@
 """The time points, and how each interval's probability is shared out between them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from ... import checks
 from ...errors import DataError, TooLargeError, listed
 from ...numerics.arrays.grouped import padded_cumsum
+from ...numerics.arrays.segments import Segments
 from ...numerics.arrays.types import Floats, Ints
 from .counts import ResponseCounts
 
@@ -86,9 +87,10 @@ def quantile_points(times: Floats, weights: Floats, count: int) -> Floats:
 
 def r_points(counts: ResponseCounts, nintervals: int | None) -> Floats:
     """R's grid: ``nintervals`` + 1 quantiles of all the times, censored or not."""
+    recorded = counts.table.sums["recorded"]
     if nintervals is None:
-        nintervals = min(math.ceil(math.sqrt(round(counts.recorded.sum()))), MOST_OF_R)
-    return quantile_points(counts.times, counts.recorded, nintervals + 1)
+        nintervals = min(math.ceil(math.sqrt(round(recorded.sum()))), MOST_OF_R)
+    return quantile_points(counts.times, recorded, nintervals + 1)
 
 
 def event_points(counts: ResponseCounts, nintervals: int | None) -> Floats:
@@ -102,8 +104,8 @@ def event_points(counts: ResponseCounts, nintervals: int | None) -> Floats:
     >>> event_points(count_response(Surv([1, 1, 2, 3, 3, 3], [1, 1, 1, 1, 0, 0])), None)
     array([2., 3., 4.])
     """
-    count = (nintervals or NINTERVALS) + 1
-    times, reached = counts.times[counts.failed_by > 0], counts.failed_by[counts.failed_by > 0].cumsum()
+    count, failed_by = (nintervals or NINTERVALS) + 1, counts.table.sums["failed_by"]
+    times, reached = counts.times[failed_by > 0], failed_by[failed_by > 0].cumsum()
     closing = np.arange(len(times))
     if len(times) > count:
         # The margin keeps a share that is exactly reached from hanging on round-off.
@@ -114,7 +116,7 @@ def event_points(counts: ResponseCounts, nintervals: int | None) -> Floats:
         # An event on a time point lies in the later interval, so each point is the next event time.
         beyond = last + (last - times[-2] if len(times) > 1 else last or 1)
         points = np.append(times[1:], min(beyond, counts.end) if counts.end > last else beyond)[closing]
-    outlasted = (counts.exits - counts.events)[counts.times >= last].any()
+    outlasted = (counts.table.sums["exits"] - counts.events)[counts.times >= last].any()
     return points if outlasted or len(points) == 1 else points[:-1]
 
 
@@ -167,15 +169,14 @@ def make_intervals(time_points: Floats, counts: ResponseCounts, partial_credit: 
 
 def kaplan_meier_probabilities(time_points: Floats, counts: ResponseCounts) -> Floats:
     """The probability of each interval under Kaplan-Meier; what is left at the end goes to the last."""
-    survival = np.concatenate([[1.0], (1 - counts.hazard()).cumprod()])
-    return -np.diff(survival[counts.times.searchsorted(time_points)], prepend=1, append=0)
+    table = counts.kaplan_meier()
+    return -np.diff(table.at(table.survival, time_points, before=True), prepend=1, append=0)
 
 
 def _falls(time_points: Floats, counts: ResponseCounts) -> tuple[Floats, Ints, Floats]:
     """Each event time, its interval, and the chance of failing by then given the interval's start."""
-    failing = counts.events > 0
-    times = counts.times[failing]
-    interval = time_points.searchsorted(times, "right")
-    with np.errstate(divide="ignore"):
-        log_survival = np.concatenate([[0.0], np.log1p(-counts.hazard()[failing]).cumsum()])
-    return times, interval, -np.expm1(log_survival[1:] - log_survival[interval.searchsorted(interval)])
+    whole, failing = counts.kaplan_meier(), counts.events > 0
+    times, n_risk, n_event = (part[failing] for part in (whole.time, whole.n_risk, whole.n_event))
+    intervals = Segments(np.concatenate([[0], times.searchsorted(time_points), [len(times)]]))
+    table = replace(whole, time=times, segments=intervals, n_risk=n_risk, n_event=n_event)
+    return times, intervals.codes, intervals.accumulate(intervals.shifted(table.survival, 1.0) * table.hazard)

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Self
 
 import numpy as np
 
-from ..arrays.grouped import exact_slices, group_sums, ranks, without_cancellation
+from ..arrays.grouped import exact_slices, group_sums, without_cancellation
 from ..arrays.linear import scale_rows
 from ..arrays.segments import Segments
 from ..arrays.types import Bools, Floats, Ints
+from .kaplan_meier import TimeGrid, time_grid
 from .sweep import Sweep, TimeSums
 
 Rows = slice | Ints
@@ -37,24 +38,27 @@ class RiskSets:
     @classmethod
     def of(cls, start: Floats | None, stop: Floats, event: Bools, strata: Ints | None = None) -> Self:
         """The risk sets of rows at risk on (start, stop]."""
-        n = len(stop)
-        moments, place = ranks(stop if start is None else np.concatenate([stop, start]))
-        if strata is not None:
-            codes = strata if start is None else np.concatenate([strata, strata])
-            cells, place = ranks(codes.astype(np.int64) * len(moments) + place)
-            owner, moment = np.divmod(cells, len(moments))
-            moments = moments.take(moment)
-        has_event = np.zeros(len(moments), dtype=bool)
-        has_event[place[:n].compress(event)] = True
-        number = has_event.cumsum()
-        if strata is None:
-            bounds = np.array([0, number[-1]])
-        else:
-            bounds = np.bincount(owner.compress(has_event) + 1, minlength=owner[-1] + 2).cumsum()
-            number *= number > bounds.take(owner)
-        reached = number.take(place)
-        entry = None if start is None or not reached[n:].any() else reached[n:]
-        return cls(moments.compress(has_event), Segments(bounds), entry, reached[:n], event)
+        # Starts go on the grid as stops do, since one sort of both is quicker than a search for each.
+        n, codes = len(stop), strata if start is None or strata is None else np.tile(strata, 2)
+        grid = time_grid(stop if start is None else np.concatenate([stop, start]), groups=codes)
+        has_event = np.zeros(len(grid.time), dtype=bool)
+        has_event[grid.exit[:n].compress(event)] = True
+        sets = cls.on(grid, event, has_event)
+        if start is None:
+            return sets
+        return replace(sets, entry=sets.exit[n:] if sets.exit[n:].any() else None, exit=sets.exit[:n])
+
+    @classmethod
+    def on(cls, grid: TimeGrid, event: Bools, has_event: Bools) -> Self:
+        """The risk sets at those times of a grid that have an event."""
+        passed = np.concatenate([[0], has_event])
+        number, bounds = passed.cumsum(out=passed)[1:], passed.take(grid.segments.bounds)
+        entry = None if grid.entry is None else passed.take(grid.entry)
+        if len(grid.segments) > 1:
+            earlier = bounds[:-1].repeat(grid.segments.sizes)
+            number *= number > earlier
+            entry = None if entry is None else entry * (entry > earlier.take(grid.exit))
+        return cls(grid.time.compress(has_event), Segments(bounds), entry, number.take(grid.exit), event)
 
     def take(self, rows: Ints) -> Self:
         """The same risk sets with the rows in another order."""
@@ -116,9 +120,19 @@ class RiskSets:
 
     def first_time(self) -> Ints:
         """For each row, the position in ``time`` at which it is first at risk; it stays so before ``exit``."""
-        origin = np.append(0, self.segments.bounds.take(self.segments.codes)).take(self.exit)
+        origin = (
+            np.append(0, self.segments.bounds[:-1]).repeat(np.append(1, self.segments.sizes)).take(self.exit)
+        )
         return origin if self.entry is None else np.maximum(origin, self.entry)
 
     def sweep(self, tied: Bools | None) -> Callable[[Floats, Floats, Floats], Iterator[TimeSums]]:
-        """What sums a large matrix over these risk sets; see `Sweep`."""
-        return Sweep(self, tied)
+        """What gives the `TimeSums` of (x, risk, total risk). Events at the ``tied`` times are also summed apart."""
+        return partial(self._time_sums, Sweep(self.segments, self.entry, self.exit, self.event, tied))
+
+    def _time_sums(self, sweep: Sweep, exog: Floats, risk: Floats, total: Floats) -> Iterator[TimeSums]:
+        if sweep.suits(exog, risk, total):
+            yield from sweep.sums(exog, risk)
+        else:
+            weighted = exog * risk[:, None]
+            failed = None if sweep.tied is None else self.event_totals(weighted)
+            yield TimeSums(slice(None), self.totals(weighted), failed)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,9 +13,6 @@ from ..arrays.linear import add_to_rows
 from ..arrays.segments import Segments
 from ..arrays.types import Bools, Floats, Ints
 from .kaplan_meier import ratio
-
-if TYPE_CHECKING:
-    from .risk_sets import RiskSets
 
 
 class TimeSums(NamedTuple):
@@ -28,22 +25,27 @@ class TimeSums(NamedTuple):
 
 @dataclass(frozen=True)
 class Sweep:
-    """Gives the `TimeSums` of ``sets``. ``tied`` marks the times whose failing rows are wanted apart.
+    """The `TimeSums` over the risk sets that have these fields; see `RiskSets.sweep`.
 
     A large matrix is read in place by sparse products, so neither the weighted rows nor all the sums are held.
     """
 
-    sets: "RiskSets"
+    segments: Segments
+    entry: Ints | None
+    exit: Ints
+    event: Bools
     tied: Bools | None
 
-    def __call__(self, exog: Floats, risk: Floats, total: Floats) -> Iterator[TimeSums]:
-        """The sums from the last time back to the first; ``total`` is ``sets.totals(risk)``."""
-        sets, bounds = self.sets, self.sets.segments.bounds
-        if exog.size < SPARSE_FROM or not self._can_subtract(risk, total):
-            weighted = exog * risk[:, None]
-            failed = None if self.tied is None else sets.event_totals(weighted)
-            yield TimeSums(slice(None), sets.totals(weighted), failed)
-            return
+    def suits(self, exog: Floats, risk: Floats, total: Floats) -> bool:
+        """Whether the matrix is large, and running sums keep ten digits on average when entries are subtracted."""
+        if exog.size < SPARSE_FROM or self.entry is None:
+            return exog.size >= SPARSE_FROM
+        passed = self.segments.accumulate(group_sums(self.exit, risk, len(total) + 1)[1:], reverse=True)
+        return bool(np.abs(ratio(passed, total)).mean() < 1e5)
+
+    def sums(self, exog: Floats, risk: Floats) -> Iterator[TimeSums]:
+        """The sums by blocks, from the last time back to the first."""
+        bounds = self.segments.bounds
         failing, leaving, entering = files = self._files
 
         def within_block(times: slice) -> TimeSums:
@@ -58,7 +60,7 @@ class Sweep:
             return TimeSums(times, local.accumulate(change, reverse=True), failed)
 
         # A block's sums fit the cache, and a block with few times and many rows is still one thread's share.
-        cost = sum(file.bounds for file in files if file) // 8 + np.arange(len(total) + 1)
+        cost = sum(file.bounds for file in files if file) // 8 + np.arange(bounds[-1] + 1)
         carry = np.zeros(exog.shape[1])
         for block in each_block(within_block, costed_blocks(cost, exog.shape[1])[::-1], batch=1):
             # The stratum that runs on into the later block takes the sum that it had reached there.
@@ -67,23 +69,15 @@ class Sweep:
             carry = block.sums[0].copy()
             yield block
 
-    def _can_subtract(self, risk: Floats, total: Floats) -> bool:
-        """Whether plain running sums keep ten digits, on average, when entries are subtracted from them."""
-        sets = self.sets
-        if sets.entry is None:
-            return True
-        passed = sets.segments.accumulate(group_sums(sets.exit, risk, len(total) + 1)[1:], reverse=True)
-        return bool(np.abs(ratio(passed, total)).mean() < 1e5)
-
     @cached_property
     def _files(self) -> tuple["_File | None", "_File", "_File | None"]:
         """The rows that fail at each tied time, the others that leave after each time, and those that enter."""
-        sets, size = self.sets, len(self.sets.time)
-        entering = None if sets.entry is None else _File.of(sets.entry, size)
+        size = int(self.segments.bounds[-1])
+        entering = None if self.entry is None else _File.of(self.entry, size)
         if self.tied is None:
-            return None, _File.of(sets.exit, size), entering
-        apart = sets.event & self.tied.take(sets.exit - 1)
-        return _File.of(sets.exit * apart, size), _File.of(sets.exit * ~apart, size), entering
+            return None, _File.of(self.exit, size), entering
+        apart = self.event & self.tied.take(self.exit - 1)
+        return _File.of(self.exit * apart, size), _File.of(self.exit * ~apart, size), entering
 
 
 @dataclass(frozen=True)
