@@ -1,25 +1,37 @@
 """Fine and Gray's regression of one cause's cumulative incidence."""
 
-from dataclasses import dataclass, fields, replace
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from ..errors import DataError, UnsupportedError, check_choice, listed
-from ..formula import ModelFrame
+from ..errors import DataError, UnsupportedError, check_choice, listed, warn
+from ..formula import Covariates, ModelFrame
 from ..metrics.harrell_uno import Concordance, score_pairs
-from ..numerics.arrays.linear import linear_predictor
 from ..numerics.concordance.pairs import Pairs
 from ..numerics.optimize.newton import MAX_ITER, TOL
-from ..results.curves.survival import StepCurves
-from ..results.prediction.arguments import Given, cause_label
-from ..results.prediction.probabilities import IncidencePredictor
+from ..results.prediction.arguments import Given, Numbers, cause_label
+from ..results.prediction.probabilities import IncidencePredictor, SurvivalPredictor
+from ..signatures import Data
 from ..surv import Surv
-from .curves.bands import ModelCurves
+from .curves.model_curves import ModelCurves
 from .likelihood.subdistribution import SubdistributionSets
 from .model import CoxPH
-from .results import CoxResults
+from .results import ProportionalResults
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_INSTEAD = {
+    "plot_survival": "Use plot_incidence or predict_incidence.",
+    "evaluate": "Its scores would take a competing event for a censoring. Compare predict_incidence with the "
+    "Aalen-Johansen curves of sf.survfit instead.",
+}
+
+
+class _NoSuchMethod(UnsupportedError, AttributeError):
+    """A Fine-Gray fit was asked for a method of survival models."""
 
 
 @dataclass(frozen=True)
@@ -40,16 +52,18 @@ class IncidenceComplements(ModelCurves):
         return axes
 
 
-class FineGrayResults(CoxResults, IncidencePredictor):
+class FineGrayResults(ProportionalResults, IncidencePredictor):
     """A fitted Fine-Gray model; see :func:`survform.crr`.
 
-    It is a Cox model of the subdistribution hazard. So ``predict_survival`` and ``survfit`` give one minus
-    the cumulative incidence, which is not the chance of being free of all events.
+    It is a Cox model of the subdistribution hazard, and does not give the chance of being free of all events.
+    So ``survfit`` and ``standardize`` hold one minus the cumulative incidence, ``predict_quantile`` says when the
+    incidence reaches a share, and nothing takes ``given``.
     """
 
     _kind = "crr"
-    _saved = CoxResults._saved | {"_causes": Causes}
+    _saved = ProportionalResults._saved | {"_causes": Causes}
     _title, _ratio = "Fine-Gray model of the subdistribution hazard", "subdistribution hazard ratio"
+    _curve_class = IncidenceComplements
 
     @cached_property
     def _causes(self) -> Causes:
@@ -60,42 +74,41 @@ class FineGrayResults(CoxResults, IncidencePredictor):
     def _cause_names(self) -> list[str]:
         return [self._causes.name]
 
-    def plot_incidence(self, newdata: Any, times: Any = None, *, ax: Any = None) -> Any:
-        """Draw the cumulative incidence of each complete row, named by its index, and return the axes."""
+    def plot_incidence(
+        self, newdata: Data, times: Numbers | None = None, *, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Draw the cumulative incidence of each complete row, named by its index, and return the axes.
+
+        The curves run to the end of follow-up, or through ``times``.
+        """
         from ..results.report.curve_figures import individual_curves
 
         return individual_curves(self, newdata, times, True, ax)
 
-    def plot_survival(self, newdata: Any, times: Any = None, *, ax: Any = None) -> Any:
-        """Not available: one minus a cumulative incidence is no survival curve."""
-        raise UnsupportedError("crr predicts a cumulative incidence, not survival. Use plot_incidence.")
+    if not TYPE_CHECKING:
 
-    def predict(self, newdata: Any = None, type: str = "lp", **options: Any) -> Any:
-        """As for a Cox model, without the types that would take a competing event for the end of risk."""
-        if type in ("expected", "survival"):
-            raise UnsupportedError(f"crr has no type={type!r}. Use predict_incidence, or residuals().")
-        return super().predict(newdata, type, **options)
+        def __getattr__(self, name: str) -> Any:
+            """Point whoever asks for a survival model's method to its counterpart."""
+            if name in _INSTEAD:
+                raise _NoSuchMethod(f"crr has no {name}, as it predicts no survival curve. {_INSTEAD[name]}")
+            if name.startswith("predict_") and name in vars(SurvivalPredictor):
+                return partial(self._of_complement, name)
+            return object.__getattribute__(self, name)
 
-    def survfit(self, newdata: Any = None, *, given: float | None = None, **options: Any) -> StepCurves:
-        """One minus the cumulative incidence, with bands; the arguments are as for a Cox model."""
-        self._check_given(given)
-        return self._complement(super().survfit(newdata, **options))
-
-    def standardize(self, data: Any, by: str | None = None, **options: Any) -> StepCurves:
-        """One minus the population's mean cumulative incidence; the arguments are as for a Cox model."""
-        return self._complement(super().standardize(data, by, **options))
-
-    def _complement(self, curves: StepCurves) -> "IncidenceComplements":
-        parts = {field.name: getattr(curves, field.name) for field in fields(curves)}
-        parts["_title"] = f"One minus the cumulative incidence of {self._causes.name}, from a Fine-Gray model"
-        return IncidenceComplements(**parts)
-
-    def evaluate(self, test: Any, times: Any = None, **options: Any) -> Any:
-        """Not available: the scores would take a competing event for a censoring."""
-        raise UnsupportedError(
-            "evaluate scores survival curves, and crr predicts a cumulative incidence among competing events. "
-            "Compare predict_incidence with the Aalen-Johansen curves of sf.survfit instead."
+    def _of_complement(self, name: str, /, *args: Any, **options: Any) -> Any:
+        warn(
+            f"{name} of a crr fit describes one minus the cumulative incidence, which is not the chance of being "
+            "free of all events. Use predict_incidence."
         )
+        return getattr(SurvivalPredictor, name)(self, *args, **options)
+
+    def _expected(self, rows: Covariates, newdata: Data, se_fit: bool) -> NoReturn:
+        raise UnsupportedError(
+            'crr has no type="expected" or "survival". Use predict_incidence, or residuals().'
+        )
+
+    def _curve_title(self, standardised: bool) -> str:
+        return f"One minus the cumulative incidence of {self._causes.name}, from a Fine-Gray model"
 
     @cached_property
     def concordance(self) -> Concordance:
@@ -115,9 +128,7 @@ class FineGrayResults(CoxResults, IncidencePredictor):
             weights *= likelihood.weights[rows]
         strata = (np.arange(len(rows)) >= n) + 2 * sets.stratum()[rows]
         pairs = Pairs(stop, sets.event[rows], start=start, weights=weights, strata=strata)
-        risk = linear_predictor(likelihood.exog, self._coefficients)
-        if likelihood.offset is not None:
-            risk += likelihood.offset
+        risk = likelihood.ranking(self._coefficients)
         return score_pairs(pairs, risk[rows], model._frame.sampling, model._from_rows(np.arange(n))[rows])
 
     def _facts(self) -> list[tuple[str, str]]:
@@ -220,13 +231,8 @@ def _read_cause(outcome: Surv, cause: Any) -> tuple[Causes, Any]:
             f"crr needs a status that tells the causes apart, but the event is just: {outcome.event_label}. "
             "Give the status with all its causes, as in Surv(time, status, censored = 0). With one cause, use coxph."
         )
-    counts = dict(
-        zip(
-            outcome.states,
-            np.bincount(outcome.state, minlength=len(outcome.states) + 1)[1:].tolist(),
-            strict=True,
-        )
-    )
+    sizes = np.bincount(outcome.state, minlength=len(outcome.states) + 1)[1:]
+    counts = dict(zip(outcome.states, sizes.tolist(), strict=True))
     name = outcome.states[0] if cause is None else cause_label(cause)
     if not counts.pop(name, 0):
         raise DataError(

@@ -1,129 +1,293 @@
-"""R's ``predict.coxph``: linear predictors, terms and expected events, with standard errors."""
+"""What Cox and Fine-Gray fits predict: the baseline, R's ``predict.coxph``, and curves with bands."""
 
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any, ClassVar, Literal, Self, TypeAlias, overload
 
 import numpy as np
+import pandas as pd
 
-from ..errors import check_choice, warn
-from ..formula import Covariates
+from ..errors import UnsupportedError, check_choice, listed, warn
+from ..formula import Covariates, as_frame
 from ..numerics.arrays.grouped import ranks, without_cancellation
 from ..numerics.arrays.linear import row_variances
 from ..numerics.arrays.types import Floats
 from ..numerics.inference.covariance import finite_part
+from ..results.curves.bands import ConfType
+from ..results.inference.coefficients import CoefficientResults
+from ..results.prediction.arguments import Numbers
+from ..results.prediction.decorators import by_partition
 from ..results.prediction.terms import labelled_prediction, term_effects
+from ..results.report.labels import group_labels
 from ..results.saving.blur_report import FEWEST
+from ..signatures import Data, RowValues, public
+from .curves.bands import row_curves
+from .curves.baseline import Baseline, ProportionalCurves, log_risk_of
+from .curves.baseline_variance import BaselineVariance
+from .curves.model_curves import ModelCurves
+from .curves.population import read_population
+from .curves.standardize import standardize
 from .diagnostics.residuals import expected_events
-from .record import Reference
+from .fitted_rows import FittedRows
+from .record import CoxRecord, Reference
 
-if TYPE_CHECKING:
-    from .results import CoxResults
-
-
-def predict(fit: "CoxResults", newdata: Any, type: str, se_fit: bool, reference: str | None) -> Any:
-    """See `CoxResults.predict`."""
-    check_choice("type", type, ("lp", "risk", "terms", "expected", "survival"))
-    check_choice("reference", reference, (None, "strata", "sample", "zero"))
-    rows = _training_rows(fit) if newdata is None else fit._design.transform(newdata)
-    with np.errstate(over="ignore", invalid="ignore"):
-        if type in ("expected", "survival"):
-            values, error = _expected(fit, rows, newdata, se_fit)
-        else:
-            values, error = _linear(fit, rows, type == "terms", se_fit, reference)
-        if type in ("risk", "survival"):
-            values = np.exp(values if type == "risk" else -values)
-            error = error * values
-
-    labels = list(fit._design.terms) if type == "terms" else type
-    return labelled_prediction(rows, values, error if se_fit else None, labels)
+PerRow: TypeAlias = Literal["lp", "risk", "expected", "survival"]
+Kind: TypeAlias = PerRow | Literal["terms"]
+Origin: TypeAlias = Literal["strata", "sample", "zero"] | None
 
 
-def _training_rows(fit: "CoxResults") -> Covariates:
-    model, frame = fit.model, fit.model._frame
-    exog = model._to_rows(model._likelihood.exog) + model._center
-    complete = np.ones(len(exog), dtype=bool)
-    return Covariates(
-        exog=exog, offset=frame.offset, strata=frame.strata, complete=complete, index=frame.index
-    )
+class ProportionalPredictor(CoefficientResults):
+    """The predictions of a fit whose cumulative hazard is H₀(t) exp(xβ)."""
 
+    _record: CoxRecord
+    _curve_class: ClassVar[type[ModelCurves]] = ModelCurves
 
-def _linear(
-    fit: "CoxResults", rows: Covariates, by_term: bool, se_fit: bool, reference: str | None
-) -> tuple[Floats, Any]:
-    beta, covariance = fit._coefficients, finite_part(fit._record.covariance)
-    within = rows.strata is not None and (reference or ("sample" if by_term else "strata")) == "strata"
-    origin = fit._reference.means * (reference != "zero")
-    if not by_term:
-        if within and rows.strata is not None and (moved := np.isin(rows.strata, fit._withheld_strata)).any():
+    def baseline(self, centered: bool = True) -> pd.DataFrame:
+        """The cumulative baseline hazard at every stop time: R's ``basehaz``.
+
+        The columns are ``time``, ``cumhaz``, ``survival`` and, if there are any, ``strata``. As in R the
+        curve is that of the covariates' means, with 0 for a 0/1 column; ``centered=False`` gives the curve at x = 0.
+        """
+        steps, reference = self._baseline("baseline"), self._reference
+        level = reference.offset + (reference.means @ self._coefficients if centered else 0.0)
+        with np.errstate(over="ignore", divide="ignore"):
+            cumhaz = np.exp(np.log(steps.cumulative) + (level - steps.anchor).take(steps.segments.codes))
+        frame = pd.DataFrame({"time": steps.time, "cumhaz": cumhaz, "survival": np.exp(-cumhaz)})
+        if self._design.n_strata:
+            names = list(group_labels(self._design.coding.strata))
+            frame["strata"] = pd.Categorical.from_codes(steps.segments.codes, names)
+        return frame
+
+    @overload
+    def predict(
+        self,
+        newdata: Data = ...,
+        type: PerRow = ...,
+        *,
+        se_fit: Literal[False] = ...,
+        reference: Origin = ...,
+    ) -> pd.Series: ...
+    @overload
+    def predict(
+        self, newdata: Data = ..., type: Kind = ..., *, se_fit: bool = ..., reference: Origin = ...
+    ) -> pd.DataFrame: ...
+    @by_partition
+    @public
+    def predict(
+        self, newdata: Data = None, type: Kind = "lp", *, se_fit: bool = False, reference: Origin = None
+    ) -> pd.Series | pd.DataFrame:
+        """R's ``predict.coxph``, for ``newdata`` or else the rows that were fitted.
+
+        Parameters
+        ----------
+        type : {"lp", "risk", "terms", "expected", "survival"}
+            xβ, its exponential, or each term's part of it; or the expected events in each row's own
+            follow-up and exp(−expected), for which ``newdata`` needs the time columns.
+        se_fit : bool
+            Return a frame with the columns ``fit`` and ``se``; for "terms", a column per term under each.
+        reference : {"strata", "sample", "zero"}, optional
+            The x that xβ is measured from: the stratum's mean (the default), the sample's (the default
+            for "terms"), or zero.
+        """
+        self._refuse_tt("predict")
+        check_choice("type", type, ("lp", "risk", "terms", "expected", "survival"))
+        check_choice("reference", reference, (None, "strata", "sample", "zero"))
+        rows = self._rows.covariates() if newdata is None else self._design.transform(newdata)
+        with np.errstate(over="ignore", invalid="ignore"):
+            if type in ("expected", "survival"):
+                values, error = self._expected(rows, newdata, se_fit)
+            else:
+                values, error = self._linear(rows, type == "terms", se_fit, reference)
+            if type in ("risk", "survival"):
+                values = np.exp(values if type == "risk" else -values)
+                error = error * values
+        labels = list(self._design.terms) if type == "terms" else type
+        return labelled_prediction(rows, values, error if se_fit else None, labels)
+
+    @public
+    def survfit(
+        self,
+        newdata: Data = None,
+        *,
+        id: RowValues = None,
+        given: float | None = None,
+        conf_type: ConfType = "log",
+        conf_int: float = 0.95,
+    ) -> ModelCurves:
+        """Curves with confidence bands, one for each row of ``newdata``: R's ``survfit.coxph``.
+
+        Parameters
+        ----------
+        newdata : frame, optional
+            By default the covariates' means, once in each stratum.
+        id : column name or array, optional
+            Join the start-stop rows of each id, in their order, into one curve along its covariates' path.
+        given : float, optional
+            Condition on survival to this time.
+        conf_type, conf_int
+            The scale and level of the bands, as in ``sf.survfit``.
+        """
+        self._check_given(given)
+        build = self._builder("survfit", conf_type, conf_int)
+        return row_curves(self._variance, newdata, id, given, build)
+
+    @public
+    def standardize(
+        self,
+        data: Data,
+        by: str | None = None,
+        *,
+        times: Numbers | None = None,
+        weights: RowValues = None,
+        id: RowValues = None,
+        conf_type: ConfType = "log",
+        conf_int: float = 0.95,
+    ) -> ModelCurves:
+        """The mean of the curves of the population ``data``, with everyone set to each value of ``by`` in turn.
+
+        The bands carry the uncertainty of the coefficients and the baseline, and take the population as fixed.
+
+        Parameters
+        ----------
+        times : list, optional
+            Compute the curves only at these times. They then have no quantiles or restricted means.
+        weights, id : column name, array or False, optional
+            The population's weights and subjects; by default those of the fit, found in ``data``. Of a subject's
+            start-stop rows only the first counts. With False, every row counts once.
+        conf_type, conf_int
+            The scale and level of the bands, as in ``sf.survfit``.
+        """
+        build = self._builder("standardize", conf_type, conf_int)
+        populations, sampling = read_population(self._rows, as_frame(data), by, weights, id)
+        return standardize(self._variance, populations, sampling, times, build)
+
+    def _builder(self, method: str, conf_type: str, conf_int: float) -> Callable[..., ModelCurves]:
+        """What makes the curves of ``method`` from their own facts and their arrays."""
+        self._refuse_tt(method)
+        return lambda facts, **arrays: self._curve_class(
+            _title=self._curve_title(method == "standardize"),
+            _facts=[("Formula:", self._design.formula), *facts],
+            _t_df=self._least_df(self._estimated),
+            unit=self._sample.unit,
+            conf_type=conf_type,
+            conf_int=conf_int,
+            **arrays,
+        )
+
+    def _curve_title(self, standardised: bool) -> str:
+        return f"{'Standardised survival' if standardised else 'Survival'} curves from a Cox model"
+
+    @cached_property
+    def _rows(self) -> FittedRows:
+        model = self.model
+        layout = model._center, model._from_rows, model._to_rows, model._row_copies
+        return FittedRows(model._frame, model._likelihood, self._record, self._coefficients, *layout)
+
+    @cached_property
+    def _variance(self) -> BaselineVariance:
+        return BaselineVariance(self._rows, self.model._plain)
+
+    @cached_property
+    def _steps(self) -> Baseline | None:
+        return None if self._design.time_terms else self._rows.baseline
+
+    @cached_property
+    def _reference(self) -> Reference:
+        return self._rows.reference
+
+    @cached_property
+    def _strata_means(self) -> Floats:
+        return self._rows.strata_means
+
+    def _refuse_tt(self, feature: str) -> None:
+        if self._design.time_terms:
+            raise UnsupportedError(
+                f"{feature} is not available with {listed(self._design.time_terms)}, whose value changes over "
+                "time. Cut follow-up with sf.survsplit and use an ordinary term instead."
+            )
+
+    def _baseline(self, feature: str = "A predicted curve") -> Baseline:
+        self._refuse_tt(feature)
+        assert self._steps is not None
+        return self._steps
+
+    def _risk(self, covariates: Covariates) -> Floats:
+        self._refuse_tt("A prediction")
+        return log_risk_of(covariates, self._coefficients) - self._reference.means @ self._coefficients
+
+    def _curves(self, covariates: Covariates) -> ProportionalCurves:
+        return self._baseline().curves(log_risk_of(covariates, self._coefficients), covariates.strata)
+
+    def _drawn_times(self, end: float) -> tuple[Floats, bool]:
+        times = np.unique(np.append(self._baseline().time, 0.0))
+        times = times[times <= end]
+        # No figure resolves more steps than these.
+        return np.append(times[: -1 : 1 + len(times) // 4000], end), True
+
+    def _for_given(self, curves: ProportionalCurves, since: Floats) -> ProportionalCurves:
+        return curves.near(since, self._baseline().two_sided)
+
+    def _portable(self) -> Self:
+        copy = super()._portable()
+        if self._model is not None and self._design.n_strata and not self._design.time_terms:
+            vars(copy)["_strata_means"] = self._strata_means
+        return copy
+
+    def _linear(self, rows: Covariates, by_term: bool, se_fit: bool, reference: Origin) -> tuple[Floats, Any]:
+        """xβ, or each term's part of it, with the standard error."""
+        beta, covariance = self._coefficients, finite_part(self._record.covariance)
+        within = (reference or ("sample" if by_term else "strata")) == "strata"
+        strata, origin = rows.strata if within else None, self._reference.means * (reference != "zero")
+
+        def centred() -> Floats:
+            return rows.exog - (origin if strata is None else self._strata_means[strata])
+
+        if by_term:
+            return term_effects(self._design, centred(), beta, covariance)
+        if strata is not None and (moved := np.isin(strata, self._withheld_strata)).any():
             warn(
                 f"The saved model holds no mean for a stratum of under {FEWEST} subjects, so {moved.sum():,} row(s) "
                 'are measured from the whole sample\'s. Pass reference="sample", or save the fit with exact=True.'
             )
-        strata = fit._reference.strata
-        values = fit._log_risk(rows) - (
-            strata[rows.strata] if within and strata is not None else origin @ beta
+        levels = self._reference.strata
+        values = log_risk_of(rows, beta) - (
+            origin @ beta if strata is None or levels is None else levels[strata]
         )
+        return values, np.sqrt(row_variances(centred(), covariance)) if se_fit else 0.0
+
+    def _expected(self, rows: Covariates, newdata: Data, se_fit: bool) -> tuple[Floats, Any]:
+        """The cumulative hazard over each row's own follow-up, with its standard error."""
+        if newdata is None:
+            start, stop = self._rows.frame.response.start, self._rows.frame.response.time
+        else:
+            start, stop = self._design.follow_up(newdata)
+        baseline, strata = self._baseline(), None if rows.strata is None else np.maximum(rows.strata, 0)
+        curves = baseline.curves(log_risk_of(rows, self._coefficients), strata)
+        ends = [curves.passed(time[:, None])[:, 0] for time in (stop, start) if time is not None]
+        risk = np.where(np.isnan(stop if start is None else stop + start), np.nan, curves.risk[:, 0])
+        if late := np.count_nonzero(stop[:, None] > curves.end):
+            warn(f"{late:,} row(s) go on past the end of the fitted follow-up; no events are expected there.")
+
+        def difference(increments: Floats) -> Floats:
+            running = baseline.segments.accumulate(increments)
+            sums = [running.take(end - 1, axis=0) for end in ends]
+            for end, total in zip(ends, sums, strict=True):
+                total[end <= baseline.bounds[0 if strata is None else strata]] = 0
+            return sums[0] if start is None else sums[0] - sums[1]
+
+        over_follow_up = difference if start is None else partial(without_cancellation, difference)
+        hazard = over_follow_up(baseline.hazard)
+        values = risk * hazard
+        if newdata is None:
+            # A fitted row that failed among ties was at risk for only part of that time's hazard.
+            values = self._rows.to_rows(expected_events(self._rows.likelihood, self._rows.state))
         if not se_fit:
             return values, 0.0
-    exog = rows.exog - (fit._strata_means[rows.strata] if within else origin)
-    if not by_term:
-        return values, np.sqrt(row_variances(exog, covariance))
-    return term_effects(fit._design, exog, beta, covariance)
-
-
-def _expected(fit: "CoxResults", rows: Covariates, newdata: Any, se_fit: bool) -> tuple[Floats, Any]:
-    """The cumulative hazard over each row's own follow-up."""
-    assert fit._steps is not None
-    if newdata is None:
-        start, stop = fit.model._frame.response.start, fit.model._frame.response.time
-    else:
-        start, stop = fit._design.follow_up(newdata)
-    strata = None if rows.strata is None else np.maximum(rows.strata, 0)
-    curves = fit._steps.curves(fit._log_risk(rows), strata)
-    ends = [curves.passed(time[:, None]) for time in (stop, start) if time is not None]
-    risk = np.where(np.isnan(stop if start is None else stop + start), np.nan, curves.risk[:, 0])
-    if (late := stop[:, None] > curves.end).any():
-        warn(
-            f"{late.sum():,} row(s) go on past the end of the fitted follow-up; no events are expected there."
-        )
-
-    def difference(increments: Floats) -> Floats:
-        running = curves.baseline.segments.accumulate(increments)
-        at_stop, *at_start = (curves.read(running, position)[:, 0] for position in ends)
-        return at_stop - at_start[0] if at_start else at_stop
-
-    over_follow_up = difference if start is None else partial(without_cancellation, difference)
-    hazard = over_follow_up(fit._steps.hazard)
-    # A fitted row that failed among ties was at risk for only part of that time's hazard.
-    values = (
-        fit.model._to_rows(expected_events(fit.model._likelihood, fit._state))
-        if newdata is None
-        else risk * hazard
-    )
-    if not se_fit:
-        return values, 0.0
-    timeline = fit._timeline
-    slope = (rows.exog - fit.model._center) * hazard[:, None] - over_follow_up(timeline.drift)
-    if start is None or timeline.influence is None:
-        variance = np.maximum(over_follow_up(timeline.variance), 0)
-    else:
-        size = len(timeline.variance) + 1
-        stretches, stretch = ranks(np.minimum(*ends)[:, 0] * size + ends[0][:, 0])
-        variance = timeline.span_variances(np.arange(size), np.ones(size), *np.divmod(stretches, size))[
-            stretch
-        ]
-    return values, risk * np.sqrt(variance + row_variances(slope, timeline.covariance))
-
-
-def find_reference(fit: "CoxResults") -> Reference:
-    """R's centres. A column of only −1, 0 and 1 is left at zero; its first rows rule out most others."""
-    model, likelihood = fit.model, fit.model._likelihood
-    signs = np.array([[-1.0], [0.0], [1.0]]) - model._center
-    plain = np.flatnonzero((likelihood.exog[:50, None] == signs).any(axis=1).all(axis=0))
-    means = model._center.copy()
-    means[[j for j in plain if np.isin(likelihood.exog[:, j], signs[:, j]).all()]] = 0
-    offset, strata = likelihood.offset, None
-    if fit._design.n_strata and not fit._design.time_terms:
-        strata = fit._strata_means @ fit._coefficients + (0.0 if offset is None else offset.mean())
-    mean_offset = 0.0 if offset is None else np.average(offset, weights=likelihood.weights)
-    return Reference(means, strata, mean_offset)
+        variance, size = self._variance, len(baseline.time) + 1
+        slope = (rows.exog - self._rows.center) * hazard[:, None] - over_follow_up(variance.drift)
+        if start is None or variance.influence is None:
+            own = np.maximum(over_follow_up(variance.steps), 0)
+        else:
+            stretches, stretch = ranks(np.minimum(*ends) * size + ends[0])
+            own = variance.of_spans(np.arange(size), np.ones(size), *np.divmod(stretches, size))[stretch]
+        return values, risk * np.sqrt(own + row_variances(slope, variance.covariance))

@@ -2,51 +2,40 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Literal, Self, TypeAlias, get_args, overload
 
 import numpy as np
 import pandas as pd
 
-from ..errors import UnsupportedError, check_choice, listed
-from ..formula import Covariates
+from ..errors import UnsupportedError, check_choice
 from ..metrics.harrell_uno import Concordance, score_pairs
-from ..numerics.arrays.grouped import group_sums
-from ..numerics.arrays.linear import linear_predictor
-from ..numerics.arrays.types import Floats
 from ..numerics.concordance.pairs import Pairs
-from ..results.curves.survival import StepCurves
-from ..results.inference.coefficients import CoefficientResults
 from ..results.inference.hypotheses import ChiSquared, chi_squared_table
-from ..results.prediction.decorators import by_partition
 from ..results.regression import SurvivalResults
-from ..results.report.labels import group_labels
 from ..results.report.summary import Summary
-from . import predict
-from .curves import bands
-from .curves.baseline import Baseline, ProportionalCurves
-from .curves.timeline import BaselineTimes
+from ..signatures import public
+from .curves.baseline import Baseline
 from .diagnostics import residuals
 from .diagnostics.zph import ProportionalHazardsTest, Transform, zph
 from .estimation import covariance_of, tests_at_start
-from .likelihood.partial import State
+from .predict import ProportionalPredictor
 from .record import AtStart, CoxRecord, Reference
 
-_RESIDUALS = ("martingale", "deviance", "score", "schoenfeld", "scaledsch", "dfbeta", "dfbetas")
+ByRow: TypeAlias = Literal["martingale", "deviance"]
+ByColumn: TypeAlias = Literal["score", "schoenfeld", "scaledsch", "scaled_schoenfeld", "dfbeta", "dfbetas"]
 
 
-class CoxResults(CoefficientResults, SurvivalResults):
-    """A fitted Cox model; see :func:`survform.coxph`."""
+class ProportionalResults(ProportionalPredictor):
+    """What the results of `coxph` and `crr` share: the global tests, the summary, residuals and `zph`."""
 
-    _kind = "coxph"
-    _saved = CoefficientResults._saved | {
+    _saved = ProportionalPredictor._saved | {
         "_record": CoxRecord,
         "_steps": Baseline | None,
         "_reference": Reference,
         "_at_start": AtStart,
     }
-    _title, _ratio = "Cox proportional hazards model", "hazard ratio"
-
-    _record: CoxRecord
+    _title: str
+    _ratio: str
 
     @property
     def hazard_ratios(self) -> pd.Series:
@@ -97,17 +86,10 @@ class CoxResults(CoefficientResults, SurvivalResults):
         model, frame = self.model, self.model._frame
         likelihood, sets = model._likelihood, model._likelihood.sets
         risk = likelihood.ranking(self._coefficients)
+        # Under tt() a row's risk changes, so each risk set is compared within itself.
+        strata = sets.exit - 1 if self._design.time_terms else model._from_rows(frame.strata)
         # The event times' numbers order the rows as the times do, and are already ranks.
-        pairs = Pairs(
-            sets.exit,
-            sets.event,
-            sets.entry,
-            weights=likelihood.weights,
-            strata=model._from_rows(frame.strata),
-        )
-        if self._design.time_terms:
-            # A row's risk then changes, so each risk set is compared within itself.
-            pairs = replace(pairs, strata=sets.exit - 1)
+        pairs = Pairs(sets.exit, sets.event, sets.entry, weights=likelihood.weights, strata=strata)
         return score_pairs(pairs, risk, frame.sampling, model._source)
 
     def summary(self, alpha: float = 0.05) -> Summary:
@@ -126,7 +108,14 @@ class CoxResults(CoefficientResults, SurvivalResults):
             notes.append("The global tests are against the coefficients given as init.")
         return Summary(self._title, facts, [self._coefficient_table(alpha, self._ratio)], statistics, notes)
 
-    def residuals(self, kind: str = "martingale", *, weighted: bool | None = None) -> Any:
+    @overload
+    def residuals(self, kind: ByRow = ..., *, weighted: bool | None = ...) -> pd.Series: ...
+    @overload
+    def residuals(self, kind: ByColumn, *, weighted: bool | None = ...) -> pd.DataFrame: ...
+    @public
+    def residuals(
+        self, kind: str = "martingale", *, weighted: bool | None = None
+    ) -> pd.Series | pd.DataFrame:
         """Residuals, labelled by the data's index: R's ``residuals.coxph``.
 
         Parameters
@@ -138,17 +127,14 @@ class CoxResults(CoefficientResults, SurvivalResults):
             Multiply by the case weights. By default only dfbeta and dfbetas are.
         """
         kind = "scaledsch" if kind == "scaled_schoenfeld" else kind
-        check_choice("kind", kind, _RESIDUALS)
-        if self._record.ties == "exact" and kind not in _RESIDUALS[:2]:
+        check_choice("kind", kind, get_args(ByRow) + get_args(ByColumn))
+        if self._record.ties == "exact" and kind not in get_args(ByRow):
             raise UnsupportedError(f'ties="exact" has no {kind} residuals. Fit with ties="efron" for them.')
-        rows, values = residuals.of_kind(
-            self, kind, kind.startswith("dfbeta") if weighted is None else weighted
+        return residuals.of_kind(
+            self._rows, kind, kind.startswith("dfbeta") if weighted is None else weighted
         )
-        index = self.model._frame.index[rows]
-        if values.ndim == 1:
-            return pd.Series(values, index, name=kind, copy=False)
-        return pd.DataFrame(values, index, pd.Index(self._names), copy=False)
 
+    @public
     def zph(self, transform: Transform = "km", terms: bool = True) -> ProportionalHazardsTest:
         """Test proportional hazards: R's ``cox.zph``. The tests are in the result's ``table``.
 
@@ -160,174 +146,15 @@ class CoxResults(CoefficientResults, SurvivalResults):
             Test each term; False tests each column.
         """
         self._refuse_tt("zph")
-        return zph(self, transform, terms)
-
-    def baseline(self, centered: bool = True) -> pd.DataFrame:
-        """The cumulative baseline hazard at every stop time: R's ``basehaz``.
-
-        The columns are ``time``, ``cumhaz``, ``survival`` and, if there are any, ``strata``. As in R the
-        curve is that of ``reference.means``; ``centered=False`` gives the curve at x = 0.
-        """
-        steps, reference = self._baseline("baseline"), self._reference
-        level = reference.offset + (reference.means @ self._coefficients if centered else 0.0)
-        with np.errstate(over="ignore", divide="ignore"):
-            cumhaz = np.exp(np.log(steps.cumulative) + (level - steps.anchor).take(steps.segments.codes))
-        frame = pd.DataFrame({"time": steps.time, "cumhaz": cumhaz, "survival": np.exp(-cumhaz)})
-        if self._design.n_strata:
-            names = list(group_labels(self._design.coding.strata))
-            frame["strata"] = pd.Categorical.from_codes(steps.segments.codes, names)
-        return frame
-
-    @by_partition
-    def predict(
-        self, newdata: Any = None, type: str = "lp", *, se_fit: bool = False, reference: str | None = None
-    ) -> Any:
-        """R's ``predict.coxph``, for ``newdata`` or else the rows that were fitted.
-
-        Parameters
-        ----------
-        type : {"lp", "risk", "terms", "expected", "survival"}
-            xβ, its exponential, or each term's part of it; or the expected events in each row's own
-            follow-up and exp(−expected), for which ``newdata`` needs the time columns.
-        se_fit : bool
-            Return a frame with the columns ``fit`` and ``se``; for "terms", a column per term under each.
-        reference : {"strata", "sample", "zero"}, optional
-            The x that xβ is measured from: the stratum's mean (the default), ``reference.means`` (the default
-            for "terms"), or zero.
-        """
-        self._refuse_tt("predict")
-        return predict.predict(self, newdata, type, se_fit, reference)
-
-    def survfit(
-        self,
-        newdata: Any = None,
-        *,
-        id: Any = None,
-        given: float | None = None,
-        conf_type: str = "log",
-        conf_int: float = 0.95,
-    ) -> StepCurves:
-        """Curves with confidence bands, one for each row of ``newdata``: R's ``survfit.coxph``.
-
-        Parameters
-        ----------
-        newdata : frame, optional
-            By default ``reference.means``, once in each stratum.
-        id : column name or array, optional
-            Join the start-stop rows of each id, in their order, into one curve along its covariates' path.
-        given : float, optional
-            Condition on survival to this time.
-        conf_type, conf_int
-            The scale and level of the bands, as in ``sf.survfit``.
-        """
-        return bands.row_curves(self, self._baseline("survfit"), newdata, id, given, conf_type, conf_int)
-
-    def standardize(
-        self,
-        data: Any,
-        by: str | None = None,
-        *,
-        times: Any = None,
-        weights: Any = None,
-        id: Any = None,
-        conf_type: str = "log",
-        conf_int: float = 0.95,
-    ) -> StepCurves:
-        """The mean of the curves of the population ``data``, with everyone set to each value of ``by`` in turn.
-
-        The bands carry the uncertainty of the coefficients and the baseline, and take the population as fixed.
-
-        Parameters
-        ----------
-        times : list, optional
-            Compute the curves only at these times. They then have no quantiles or restricted means.
-        weights, id : column name, array or False, optional
-            The population's weights and subjects; by default those of the fit, found in ``data``. Of a subject's
-            start-stop rows only the first counts. With False, every row counts once.
-        conf_type, conf_int
-            The scale and level of the bands, as in ``sf.survfit``.
-        """
-        from .curves.standardize import standardize
-
-        baseline, scale = self._baseline("standardize"), {"conf_type": conf_type, "conf_int": conf_int}
-        return standardize(self, baseline, data, by, times, (weights, id), **scale)
-
-    @cached_property
-    def _state(self) -> State:
-        """The training rows' risks and each event time's terms, at the estimate."""
-        return self.model._likelihood.state(self._coefficients)
-
-    @cached_property
-    def _timeline(self) -> BaselineTimes:
-        """The training rows' stop times, with their counts and the baseline's variance."""
-        return BaselineTimes(self)
-
-    @cached_property
-    def _steps(self) -> Baseline | None:
-        """The baseline hazard as arrays; None with ``tt()`` terms."""
-        if self._design.time_terms:
-            return None
-        timeline, state = self._timeline, self._state
-        grid = timeline.grid
-        anchor = np.broadcast_to(state.shift + self.model._center @ self._coefficients, len(grid.segments))
-        return Baseline(grid.time, grid.segments.bounds, timeline.spread(state.terms.hazard), anchor)
-
-    @cached_property
-    def _reference(self) -> Reference:
-        """The means that predictions are measured from."""
-        return predict.find_reference(self)
-
-    @cached_property
-    def _strata_means(self) -> Floats:
-        """The weighted mean of x in each stratum; without strata, in all the rows."""
-        exog, weights = self.model._likelihood.exog, self.model._likelihood.weights
-        strata = self.model._from_rows(self.model._frame.strata)
-        strata = np.zeros(len(exog), dtype=np.intp) if strata is None else strata
-        sums = group_sums(strata, exog if weights is None else exog * weights[:, None])
-        return sums / np.bincount(strata, weights)[:, None] + self.model._center
+        return zph(self._rows, transform, terms)
 
     @property
     def _bic_size(self) -> float:
         return (self._level_counts.totals or [self.nevents])[-1]
 
-    def _refuse_tt(self, feature: str) -> None:
-        if self._design.time_terms:
-            raise self._tt_error(feature)
 
-    def _tt_error(self, feature: str) -> UnsupportedError:
-        return UnsupportedError(
-            f"{feature} is not available with {listed(self._design.time_terms)}, whose value changes over "
-            "time. Cut follow-up with sf.survsplit and use an ordinary term instead."
-        )
+class CoxResults(ProportionalResults, SurvivalResults):
+    """A fitted Cox model; see :func:`survform.coxph`."""
 
-    def _baseline(self, feature: str) -> Baseline:
-        if self._steps is None:
-            raise self._tt_error(feature)
-        return self._steps
-
-    def _log_risk(self, covariates: Covariates) -> Floats:
-        """xβ + offset, with no centring."""
-        values = linear_predictor(covariates.exog, self._coefficients)
-        return values if covariates.offset is None else values + covariates.offset
-
-    def _risk(self, covariates: Covariates) -> Floats:
-        self._refuse_tt("A prediction")
-        return self._log_risk(covariates) - self._reference.means @ self._coefficients
-
-    def _curves(self, covariates: Covariates) -> ProportionalCurves:
-        return self._baseline("A predicted curve").curves(self._log_risk(covariates), covariates.strata)
-
-    def _drawn_times(self, end: float) -> tuple[Floats, bool]:
-        times = np.unique(np.append(self._baseline("A predicted curve").time, 0.0))
-        times = times[times <= end]
-        # No figure resolves more steps than these.
-        return np.append(times[: -1 : 1 + len(times) // 4000], end), True
-
-    def _for_given(self, curves: ProportionalCurves, since: Floats) -> ProportionalCurves:
-        return curves.near(since, self._baseline("A predicted curve").two_sided)
-
-    def _portable(self) -> Self:
-        copy = super()._portable()
-        if self._model is not None and self._design.n_strata and not self._design.time_terms:
-            vars(copy)["_strata_means"] = self._strata_means
-        return copy
+    _kind = "coxph"
+    _title, _ratio = "Cox proportional hazards model", "hazard ratio"

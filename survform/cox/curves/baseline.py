@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import UnsupportedError
+from ...formula import Covariates
 from ...numerics.arrays.blocks import map_blocks, row_blocks
 from ...numerics.arrays.grouped import group_sums, ranks, spans
+from ...numerics.arrays.linear import linear_predictor
 from ...numerics.arrays.segments import Segments
 from ...numerics.arrays.types import Floats, Ints
 from ...results.saving.blur_report import WITHHELD
@@ -18,6 +20,12 @@ from ...results.saving.blur_report import WITHHELD
 _FLAT = math.sqrt(np.finfo(float).eps)
 # Rows whose log-risks are within half this of a node share a series of so many terms, exact to 1e-13.
 _NODE_SPACING, _SERIES_TERMS = 0.125, 11
+
+
+def log_risk_of(rows: Covariates, beta: Floats) -> Floats:
+    """xβ + offset, with no centring."""
+    values = linear_predictor(rows.exog, beta)
+    return values if rows.offset is None else values + rows.offset
 
 
 @dataclass(frozen=True)
@@ -96,17 +104,10 @@ class ProportionalCurves:
         """The position in the baseline of the first time after ``times``."""
         return self.baseline.segments.search(self.baseline.time, times, self.strata, "right")
 
-    def read(self, running: Floats, position: Ints) -> Floats:
-        """A running sum over the baseline's times, just before ``position``."""
-        values = running.take(position - 1, axis=0)
-        values[position <= self.baseline.segments.bounds[self.strata]] = 0
-        return values
-
     def _level(self, position: Ints) -> Floats:
-        begun = position > self.baseline.segments.bounds[self.strata]
-        return np.where(
-            begun, self.baseline.cumulative.take(position - 1), self.baseline.opening[self.strata]
-        )
+        segments, _, cumulative, opening = self.baseline
+        begun = position > segments.bounds[self.strata]
+        return np.where(begun, cumulative.take(position - 1), opening[self.strata])
 
     def cumhaz(self, times: Floats) -> Floats:
         return self._level(self.passed(times)) * self.risk

@@ -6,7 +6,6 @@ variance the coefficients have. The rest is uncorrelated with them, and adds its
 """
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,10 +17,8 @@ from ...numerics.arrays.types import Bools, Floats, Ints
 from ...numerics.inference.covariance import finite_part
 from ...numerics.risk.risk_sets import ALL
 from ..diagnostics import residuals
+from ..fitted_rows import FittedRows
 from ..likelihood.subdistribution import SubdistributionSets
-
-if TYPE_CHECKING:
-    from ..results import CoxResults
 
 
 def held_sums(first: Ints, end: Ints, values: Floats, size: int) -> Floats:
@@ -47,21 +44,18 @@ def _units(frame: ModelFrame) -> Ints:
 class Influence:
     """The units' influence on the hazard at the T event times."""
 
-    def __init__(self, fit: "CoxResults") -> None:
-        model, (risk, _, _, terms, _) = fit.model, fit._state
-        self.likelihood = likelihood = model._likelihood
+    def __init__(self, fit: FittedRows) -> None:
+        risk, terms, n = fit.state.risk, fit.state.terms, fit.record.n_clusters
+        self.likelihood = likelihood = fit.likelihood
         self.sets, self.risk = likelihood.sets, risk
-        self.units = model._from_rows(_units(model._frame))
-        copies = model._from_rows(model._row_copies)
+        self.units, copies = fit.from_rows(_units(fit.frame)), fit.from_rows(fit.copies)
         self.weights = likelihood.weighted(np.ones(len(risk)) if copies is None else copies**-0.5)
-        # The hazard's derivative by a row's weight: for its event, and for each unit of its risk, less Efron's correction.
-        self.own, self.shared = (
-            terms.hazard / likelihood.ties.weight,
-            terms.square / terms.total / terms.total,
-        )
+        # The hazard's derivative by a row's weight: for its event, and per unit of risk, less Efron's correction.
+        self.own = terms.hazard / likelihood.ties.weight
+        self.shared = terms.square / terms.total / terms.total
         self.spared = (0 if terms.cross is None else terms.cross) / terms.total / terms.total
-        inverse = finite_part(fit._record.model_covariance)
-        dfbeta = self._by_unit(residuals.score(likelihood, fit._state)(ALL)) @ inverse
+        inverse = finite_part(fit.record.model_covariance)
+        dfbeta = self._by_unit(residuals.score(likelihood, fit.state)(ALL)) @ inverse
         scale = np.where(inverse.diagonal() > 0, inverse.diagonal() * likelihood.unit, np.inf) ** -0.5
         sizes, axes = np.linalg.eigh(dfbeta.T @ dfbeta * np.outer(scale, scale))
         whitening = scale[:, None] * axes[:, sizes > 1e-12] / np.sqrt(sizes[sizes > 1e-12])
@@ -69,7 +63,7 @@ class Influence:
         #: What to add to each step's derivative by β, (T, p).
         self.slope = explained @ whitening.T
         # The units' influences add up to zero, which costs few clusters a degree of freedom that shows.
-        self.inflation = 1.0 if fit._record.t_df is None else model._n_clusters / (model._n_clusters - 1)
+        self.inflation = 1.0 if fit.record.t_df is None or n is None else n / (n - 1)
         #: The part of each step that the coefficients explain, in uncorrelated columns of unit variance.
         self.explained = explained * np.sqrt(self.inflation)
 
@@ -133,8 +127,7 @@ class Influence:
         end[chains.bounds[1:] - 1] = segments.bounds[segments.codes[step[chains.bounds[:-1]]] + 1]
         whole = np.zeros(size)
         for j, k in zip(*np.triu_indices(len(basis)), strict=True):
-            whole += (
-                (1 + (j != k)) * basis[j] * basis[k] * held_sums(step, end, held[:, j] * held[:, k], size)
-            )
+            products = held_sums(step, end, held[:, j] * held[:, k], size)
+            whole += (1 + (j != k)) * basis[j] * basis[k] * products
         explained = segments.accumulate(scale_rows(self.explained, counted.astype(float)))
         return np.maximum(self.inflation * whole - (explained**2).sum(axis=1), 0)

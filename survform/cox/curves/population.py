@@ -1,7 +1,7 @@
 """The population that curves are standardised over, with everyone given each value of a column."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,32 +14,29 @@ from ...formula.levels import as_factor, labels
 from ...numerics.arrays.types import Floats
 from ...results.population import Population
 from ...results.regression import Sample
-
-if TYPE_CHECKING:
-    from ..results import CoxResults
+from ..fitted_rows import FittedRows
 
 MOST_GROUPS = 50
 
 
 def read_population(
-    fit: "CoxResults", data: pd.DataFrame, by: str | None, weights: Any, id: Any
+    fit: FittedRows, data: pd.DataFrame, by: str | None, weights: Any, id: Any
 ) -> tuple[dict[str, Covariates], Sampling]:
     """The members, with everyone given each value of ``by``, and their weights."""
-    coded = {label: fit._design.transform(version) for label, version in _versions(fit, data, by).items()}
+    coded = {
+        label: fit.frame.design.transform(version) for label, version in _versions(fit, data, by).items()
+    }
     complete = np.logical_and.reduce([rows.complete for rows in coded.values()])
-    kept, sampling = _CoxPopulation(fit, data).members(
-        complete & bool(coded), weights, id if fit.model._frame.response.start is not None else False
-    )
+    id = False if fit.frame.response.start is None else id
+    kept, sampling = _CoxPopulation(fit, data).members(complete & bool(coded), weights, id)
     return {label: rows[kept] for label, rows in coded.items()}, sampling
 
 
-def _versions(fit: "CoxResults", data: pd.DataFrame, by: str | None) -> dict[str, pd.DataFrame]:
+def _versions(fit: FittedRows, data: pd.DataFrame, by: str | None) -> dict[str, pd.DataFrame]:
     if by is None:
         return {"all": data}
-    if by not in data.columns or by not in fit._design.variables:
-        raise DataError(
-            f"by={by!r} must be a column of the data that the model uses: {listed(fit._design.variables)}."
-        )
+    if by not in (used := fit.frame.design.variables) or by not in data.columns:
+        raise DataError(f"by={by!r} must be a column of the data that the model uses: {listed(used)}.")
     column = data[by].reset_index(drop=True)
     values = column.dropna().drop_duplicates().sort_values()
     if len(values) > MOST_GROUPS:
@@ -56,9 +53,9 @@ def _versions(fit: "CoxResults", data: pd.DataFrame, by: str | None) -> dict[str
 class _CoxPopulation(Population):
     """A population that may be the fitted rows, of which a Cox fit remembers the times, weights and labels."""
 
-    def __init__(self, fit: "CoxResults", data: pd.DataFrame) -> None:
-        self.fit, self.frame = fit, fit.model._frame
-        super().__init__(fit._design, Sample.of(self.frame), data)
+    def __init__(self, fit: FittedRows, data: pd.DataFrame) -> None:
+        self.fit, self.frame = fit, fit.frame
+        super().__init__(fit.frame.design, Sample.of(self.frame), data)
 
     def _clusters_are_subjects(self) -> bool:
         """Whether no two rows of a cluster overlap in time, as where ``cluster(id)`` names the subjects."""
@@ -87,8 +84,7 @@ class _CoxPopulation(Population):
             place = frame.index.get_indexer(index)
         if values is None or not (found := place >= 0).any():
             return None
-        model = self.fit.model
-        fitted = model._to_rows(model._likelihood.exog)[place[found]] + model._center
-        if not np.allclose(self.fit._design.transform(self.data).exog[found], fitted):
+        fitted = self.fit.covariates().exog[place[found]]
+        if not np.allclose(self.design.transform(self.data).exog[found], fitted):
             return None
         return np.where(found, values[place], np.nan)

@@ -1,54 +1,47 @@
 """Curves standardised over a population: the mean of its members' Cox curves, by the g-formula."""
 
+from collections.abc import Callable
 from functools import partial
-from itertools import pairwise, starmap
-from typing import TYPE_CHECKING, Any
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...errors import DataError
-from ...formula import Covariates, as_frame
+from ...formula import Covariates, Sampling
 from ...numerics.arrays.blocks import costed_blocks, map_blocks
 from ...numerics.arrays.grouped import group_sums, order, ranks, spans
 from ...numerics.arrays.linear import row_variances, scale_rows
 from ...numerics.arrays.types import Floats, Ints
 from ...numerics.risk.kaplan_meier import ratio, time_grid
 from ...numerics.risk.ties import tie_to
-from ...results.curves.survival import StepCurves
 from ...results.prediction.arguments import read_numbers
-from .bands import ModelCurves
-from .baseline import Baseline
+from .baseline import log_risk_of
+from .baseline_variance import BaselineVariance
 from .influence import held_sums
-from .population import read_population
-from .timeline import counts_on
-
-if TYPE_CHECKING:
-    from ..results import CoxResults
+from .model_curves import ModelCurves
 
 # Over a unit of log-risk, a polynomial through so many points gives exp(−H · risk) to 1e-13, whatever H is.
 _NODES = 18
 
 
 def standardize(
-    fit: "CoxResults",
-    baseline: Baseline,
-    data: Any,
-    by: str | None,
+    variance: BaselineVariance,
+    populations: dict[str, Covariates],
+    sampling: Sampling,
     times: Any,
-    design: tuple[Any, Any],
-    **bands: Any,
-) -> StepCurves:
-    """See `CoxResults.standardize`. ``design`` holds its ``weights`` and ``id``."""
-    frame = fit.model._frame
-    populations, sampling = read_population(fit, as_frame(data), by, *design)
-    counts = counts_on(time_grid(frame.response.time, frame.response.start), frame)
+    build: Callable[..., ModelCurves],
+) -> ModelCurves:
+    """A mean curve for each version of a population, whose members are weighted as ``sampling`` says."""
+    response = variance.fit.frame.response
+    counts = variance.fit.counts_on(time_grid(response.time, response.start))
     origin, chosen = min(0.0, counts.time[0]), counts.time
     if times is not None:
-        chosen = tie_to(read_numbers(times, "times", fit._sample.unit)[1][0], counts.time)
+        chosen = tie_to(read_numbers(times, "times", response.unit)[1][0], counts.time)
         if not len(chosen) or chosen.min() < origin:
             raise DataError(f"times={times!r} cannot be used. Give one or more times from {origin:g} on.")
-    members = [_MeanCurve(fit, baseline, rows, sampling.row_weights, chosen) for rows in populations.values()]
+    members = [_MeanCurve(variance, rows, sampling.row_weights, chosen) for rows in populations.values()]
     survival, std_err = np.hstack([member.curve() for member in members])
     with np.errstate(divide="ignore", invalid="ignore"):
         cumhaz, cumhaz_se = 0.0 - np.log(survival), std_err / survival
@@ -56,20 +49,15 @@ def standardize(
     time = np.concatenate([member.times for member in members])
 
     def since_last(values: Floats) -> Floats:
-        places = (member.times.searchsorted(counts.time) for member in members)
-        return np.concatenate(
-            [
-                group_sums(place, values, size)[:size]
-                for place, size in zip(places, np.diff(bounds), strict=True)
-            ]
-        )
+        places = [(member.times.searchsorted(counts.time), len(member.times)) for member in members]
+        return np.concatenate([group_sums(place, values, size)[:size] for place, size in places])
 
-    facts = [("Formula:", fit._design.formula), ("Counts:", "those of the whole fitted sample")]
+    facts = [("Counts:", "those of the whole fitted sample")]
     if sampling.weights is not None:
         facts.append(("Population:", f"weighted, with a total weight of {sampling.weights.sum():,.6g}"))
-    return ModelCurves(
+    return build(
+        facts,
         _variance_of_area=partial(_area_variances, members, bounds, survival),
-        _t_df=fit._least_df(fit._estimated),
         _chosen_times=times is not None,
         labels=pd.Index(list(populations)),
         bounds=bounds,
@@ -83,10 +71,6 @@ def standardize(
         cumhaz_se=cumhaz_se,
         origin=np.full(len(members), origin),
         n=np.full(len(members), round(sampling.counts.sum())),
-        unit=fit._sample.unit,
-        _title="Standardised survival curves from a Cox model",
-        _facts=facts,
-        **bands,
     )
 
 
@@ -125,15 +109,12 @@ class _MeanCurve:
     namely ``first:end`` of them.
     """
 
-    def __init__(
-        self, fit: "CoxResults", baseline: Baseline, rows: Covariates, weights: Floats, times: Floats
-    ) -> None:
+    def __init__(self, variance: BaselineVariance, rows: Covariates, weights: Floats, times: Floats) -> None:
         from scipy.sparse import csr_array
 
-        self.baseline, self.timeline, segments = baseline, fit._timeline, baseline.segments
-        strata: Ints = (
-            np.zeros(len(weights), dtype=np.intp) if rows.strata is None else rows.strata.astype(np.intp)
-        )
+        fit, baseline = variance.fit, variance.fit.baseline
+        self.baseline, self.variance, segments = baseline, variance, baseline.segments
+        strata: Ints = np.zeros(len(weights), np.intp) if rows.strata is None else rows.strata.astype(np.intp)
         #: Each stratum's share of the population.
         self.share = group_sums(strata, weights, len(segments)) / weights.sum()
         # The mean is known for as long as every member's stratum is followed.
@@ -145,8 +126,8 @@ class _MeanCurve:
         self.steps = np.flatnonzero((first < end) & (self.share > 0)[segments.codes])
         self.first, self.end, self.stratum = first[self.steps], end[self.steps], segments.codes[self.steps]
 
-        values: Floats = np.column_stack([np.ones(len(weights)), rows.exog - fit.model._center])
-        log_risk: Floats = np.clip(fit._log_risk(rows) - baseline.anchor[strata], -700, 700)
+        values: Floats = np.column_stack([np.ones(len(weights)), rows.exog - fit.center])
+        log_risk: Floats = np.clip(log_risk_of(rows, fit.beta) - baseline.anchor[strata], -700, 700)
         strata, log_risk, values = _condensed(strata, log_risk, scale_rows(values, weights / weights.sum()))
         risk, cumhaz = np.exp(log_risk), baseline.cumulative[self.steps]
         values = np.column_stack([values[:, 0], scale_rows(values, risk)])
@@ -163,9 +144,7 @@ class _MeanCurve:
         parts = np.vstack([values[:0], *map_blocks(sums, blocks, "Standardising")])
         #: Each step's part of the mean, and minus its derivatives in the stratum's H₀ and in β.
         self.part, self.pull = parts[:, 0], parts[:, 1]
-        self.slope = scale_rows(parts[:, 2:], cumhaz) - scale_rows(
-            self._so_far(self.timeline.drift), self.pull
-        )
+        self.slope = scale_rows(parts[:, 2:], cumhaz) - scale_rows(self._so_far(variance.drift), self.pull)
 
     def _so_far(self, increments: Floats) -> Floats:
         return self.baseline.segments.accumulate(increments)[self.steps]
@@ -180,18 +159,18 @@ class _MeanCurve:
         np.minimum.at(begins, self.stratum, self.first)
         mean = self._total(self.part) + held_sums(0 * begins, begins, self.share, len(self.times))
         mean = np.where(self._total(self._so_far(self.baseline.hazard)) > 0, mean.clip(0, 1), 1.0)
-        variance = row_variances(self._total(self.slope), self.timeline.covariance)
+        variance = row_variances(self._total(self.slope), self.variance.covariance)
         return np.stack([mean, np.sqrt(variance + np.maximum(self._baseline_variance(), 0))])
 
     def _baseline_variance(self) -> Floats:
-        influence, several = self.timeline.influence, np.count_nonzero(self.share) > 1
+        influence, several = self.variance.influence, np.count_nonzero(self.share) > 1
         if influence is not None and several and influence.crosses_strata:
-            return self.timeline.variances(self._factors, len(self.times))
-        variance = self._total(self.pull**2 * self._so_far(self.timeline.variance))
+            return self.variance.of_sums(self._factors, len(self.times))
+        variance = self._total(self.pull**2 * self._so_far(self.variance.steps))
         if influence is None or not several:
             return variance
         # The strata share no unit, so only what the coefficients explain of them is correlated.
-        explained = scale_rows(self._so_far(self.timeline.spread(influence.explained)), self.pull)
+        explained = scale_rows(self._so_far(self.variance.fit.spread(influence.explained)), self.pull)
         return variance + self._total((explained**2).sum(axis=1)) - (self._total(explained) ** 2).sum(axis=1)
 
     def _factors(self, block: slice) -> Floats:
@@ -208,12 +187,10 @@ class _MeanCurve:
         lasting = running[self.end] - running[self.first]
         pull = group_sums(self.steps, self.pull * lasting, len(self.baseline.time))
         factors, gradient = self.baseline.segments.accumulate(pull, reverse=True), lasting @ self.slope
-        own = self.timeline.variances(lambda _: factors[None], 1)[0]
-        return float(own + gradient @ self.timeline.covariance @ gradient)
+        own = self.variance.of_sums(lambda _: factors[None], 1)[0]
+        return float(own + gradient @ self.variance.covariance @ gradient)
 
 
 def _area_variances(members: list[_MeanCurve], bounds: Ints, survival: Floats, beyond: Floats) -> Floats:
-    variances = []
-    for member, rows in zip(members, starmap(slice, pairwise(bounds)), strict=True):
-        variances.append(member.area_variance(ratio(-np.diff(beyond[rows], append=0.0), survival[rows])))
-    return np.array(variances)
+    widths = (ratio(-np.diff(beyond[a:b], append=0.0), survival[a:b]) for a, b in pairwise(bounds))
+    return np.array([member.area_variance(each) for member, each in zip(members, widths, strict=True)])

@@ -1,9 +1,10 @@
 """Residuals of a Cox model, as running sums. Under Efron's rule they are Efron's, as in R."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ...numerics.arrays.blocks import map_blocks, row_blocks
 from ...numerics.arrays.grouped import order
@@ -12,11 +13,9 @@ from ...numerics.arrays.types import Floats, Ints
 from ...numerics.inference import covariance
 from ...numerics.risk.risk_sets import ALL, ByRows, Rows
 from ...numerics.risk.sweep import TimeSums
+from ..fitted_rows import FittedRows
 from ..likelihood.partial import PartialLikelihood, State
 from ..likelihood.ties import Ties, TimeTerms
-
-if TYPE_CHECKING:
-    from ..results import CoxResults
 
 
 class Means(NamedTuple):
@@ -75,16 +74,20 @@ def score(likelihood: PartialLikelihood, state: State) -> ByRows:
     return score_from(likelihood, state.risk, state.terms, risk_set_means(likelihood, state))
 
 
-def score_from(likelihood: PartialLikelihood, risk: Floats, terms: TimeTerms, means: Means) -> ByRows:
-    """The score residuals of some rows, given the terms and means of all."""
-    exposure = likelihood.exposure(terms.hazard, terms.correction)
-    met = likelihood.exposure(means.hazard, means.correction)
-    own = likelihood.sets.at_event(means.mean)
+def score_from(
+    likelihood: PartialLikelihood, risk: Floats, terms: TimeTerms, means: Means, g: Floats | None = None
+) -> ByRows:
+    """The score residuals of some rows, given the terms and means of all, with a factor ``g`` at each event time."""
+    parts: list[Any] = [terms.hazard, terms.correction, *means]
+    if g is not None:
+        parts = [None if part is None else (part.T * g).T for part in parts]
+    exposure, own = likelihood.exposure(*parts[:2]), likelihood.sets.at_event(parts[2])
+    met = likelihood.exposure(*parts[3:])
+    observed = likelihood.sets.event if g is None else likelihood.sets.at_event(g)(ALL)
 
     def of_rows(rows: Rows) -> Floats:
-        martingale = likelihood.sets.event[rows] - risk[rows] * exposure(rows)
         values = scale_rows(met(rows), risk[rows])
-        values += scale_rows(likelihood.exog[rows], martingale)
+        values += scale_rows(likelihood.exog[rows], observed[rows] - risk[rows] * exposure(rows))
         return np.subtract(values, own(rows), out=values)
 
     return of_rows
@@ -102,34 +105,32 @@ def score_variance(
     return covariance.score_variance(weighted, likelihood.exog.shape, cluster)
 
 
-def _gathered(values: ByRows, shape: tuple[int, ...]) -> Floats:
-    result = np.empty(shape)
-    map_blocks(lambda rows: np.copyto(result[rows], values(rows)), row_blocks(*shape))
-    return result
-
-
-def of_kind(fit: "CoxResults", kind: str, weighted: bool) -> tuple[Ints | slice, Floats]:
-    """The rows of the model's frame that have residuals of this kind, and the residuals."""
-    likelihood, source = fit.model._likelihood, fit.model._source
-    weights = fit.model._frame.sampling.weights if weighted else None
-    inverse = covariance.finite_part(fit._record.model_covariance)
-    rows: Ints | slice = slice(None)
+def of_kind(fit: FittedRows, kind: str, weighted: bool) -> pd.Series | pd.DataFrame:
+    """The residuals, labelled by the data's index."""
+    likelihood, frame, inverse = (
+        fit.likelihood,
+        fit.frame,
+        covariance.finite_part(fit.record.model_covariance),
+    )
+    rows: Ints | slice = ALL
     if kind in ("schoenfeld", "scaledsch"):
-        events, values = schoenfeld(likelihood, fit._state)
-        rows = events if source is None else source.take(events)
+        events, values = schoenfeld(likelihood, fit.state)
+        rows = fit.from_rows(np.arange(frame.sampling.size)).take(events)
+    elif kind in ("martingale", "deviance"):
+        values = fit.to_rows(likelihood.sets.event - expected_events(likelihood, fit.state))
     else:
-        if kind in ("martingale", "deviance"):
-            values = likelihood.sets.event - expected_events(likelihood, fit._state)
-        else:
-            values = _gathered(score(likelihood, fit._state), likelihood.exog.shape)
-        values = fit.model._to_rows(values)
+        scores, each = score(likelihood, fit.state), np.empty(likelihood.exog.shape)
+        map_blocks(lambda block: np.copyto(each[block], scores(block)), row_blocks(*each.shape))
+        values = fit.to_rows(each)
     if kind == "deviance":
-        values = deviance(fit.model._frame.response.event, values)
-    if weights is not None:
-        values = (values.T * weights[rows]).T
+        values = deviance(frame.response.event, values)
+    if weighted and frame.sampling.weights is not None:
+        values = (values.T * frame.sampling.weights[rows]).T
+    if values.ndim == 1:
+        return pd.Series(values, frame.index, name=kind, copy=False)
     if kind == "scaledsch":
-        return rows, values @ (inverse * len(values)) + fit._record.params
-    if kind == "dfbetas":
+        values = values @ (inverse * len(values)) + fit.record.params
+    elif kind.startswith("dfbeta"):
         with np.errstate(invalid="ignore"):
-            inverse = inverse / np.sqrt(inverse.diagonal())
-    return rows, values @ inverse if kind.startswith("dfbeta") else values
+            values = values @ (inverse if kind == "dfbeta" else inverse / np.sqrt(inverse.diagonal()))
+    return pd.DataFrame(values, frame.index[rows], pd.Index(frame.design.column_names), copy=False)

@@ -3,16 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from ...errors import DataError, UnsupportedError, check_choice
-from ...formula import ModelFrame
 from ...formula.frame.subjects import describe_units, few_units_factor
 from ...numerics.arrays.grouped import group_sums, padded_cumsum
-from ...numerics.arrays.intervals import by_subject_and_time
 from ...numerics.arrays.linear import row_variances
 from ...numerics.arrays.types import Bools, Floats
 from ...numerics.inference.covariance import invert, quadratic_test
@@ -21,12 +19,13 @@ from ...numerics.risk.risk_sets import ALL
 from ...results.inference.hypotheses import ChiSquared, chi_squared_table
 from ...results.report.labels import bare
 from ...results.report.summary import Summarised, Summary, Table
+from ..fitted_rows import FittedRows
 from . import residuals
 
 if TYPE_CHECKING:
-    from ..results import CoxResults
+    from matplotlib.axes import Axes
 
-Transform = str | Callable[[Floats], Any]
+Transform: TypeAlias = Literal["km", "rank", "identity", "log"] | Callable[[Floats], Any]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,9 +38,14 @@ class ProportionalHazardsTest(Summarised):
         The name of g.
     robust : bool
         Whether the tests use the robust variance, as clusters, sampling weights and recurrent events need.
+
+    References
+    ----------
+    Grambsch and Therneau (1994). Proportional hazards tests and diagnostics based on weighted residuals.
+    Biometrika 81, 515-526.
     """
 
-    _fit: "CoxResults"
+    _fit: FittedRows
     _tests: dict[str, ChiSquared]
     _groups: dict[str, list[int]]
     _scale: Floats
@@ -57,13 +61,13 @@ class ProportionalHazardsTest(Summarised):
     @property
     def time(self) -> Floats:
         """The time of each event, by stratum and time."""
-        likelihood = self._fit.model._likelihood
+        likelihood = self._fit.likelihood
         return likelihood.sets.time.repeat(likelihood.ties.count)
 
     @property
     def x(self) -> Floats:
         """g(t) at each event."""
-        return self._scale.repeat(self._fit.model._likelihood.ties.count)
+        return self._scale.repeat(self._fit.likelihood.ties.count)
 
     @property
     def y(self) -> pd.DataFrame:
@@ -83,18 +87,16 @@ class ProportionalHazardsTest(Summarised):
     @cached_property
     def _scaled(self) -> tuple[Floats, Floats, Floats, Floats]:
         """``y``, ``var``, each event's weight, and the matrix that collapses columns into terms."""
-        beta, likelihood = self._fit._coefficients, self._fit.model._likelihood
+        beta, likelihood = self._fit.beta, self._fit.likelihood
         collapse, level = np.zeros((len(beta), len(self._groups))), np.ones(len(self._groups))
         for k, columns in enumerate(self._groups.values()):
             single = len(columns) == 1
             collapse[columns, k], level[k] = (1, beta[columns[0]]) if single else (beta[columns], 1)
-        rows, values = residuals.schoenfeld(likelihood, self._fit._state)
+        rows, values = residuals.schoenfeld(likelihood, self._fit.state)
         values, weights = values @ collapse, likelihood.observed(rows)
         # A term is informed only by the strata in which it varies, so its information is shared among their events.
-        varies, stratum = (
-            self._varies_by_stratum(),
-            likelihood.sets.segments.codes.repeat(likelihood.ties.count),
-        )
+        varies = self._varies_by_stratum()
+        stratum = likelihood.sets.segments.codes.repeat(likelihood.ties.count)
         events = (varies.T * np.bincount(stratum, weights, len(varies))) @ varies
         information = collapse.T @ self._information @ collapse / np.where(events > 0, events, 1)
         patterns, pattern = np.unique(varies, axis=0, return_inverse=True)
@@ -106,8 +108,7 @@ class ProportionalHazardsTest(Summarised):
 
     def _varies_by_stratum(self) -> Bools:
         """Strata by terms: whether the term takes more than one value."""
-        model = self._fit.model
-        strata, exog = model._from_rows(model._frame.strata), model._likelihood.exog
+        strata, exog = self._fit.from_rows(self._fit.frame.strata), self._fit.likelihood.exog
         if strata is None:
             return np.ones((1, len(self._groups)), dtype=bool)
         member = np.empty(strata.max() + 1, dtype=np.intp)
@@ -115,7 +116,7 @@ class ProportionalHazardsTest(Summarised):
         differs = group_sums(strata, np.abs(exog - exog[member].take(strata, axis=0))) > 0
         return np.column_stack([differs[:, columns].any(axis=1) for columns in self._groups.values()])
 
-    def plot(self, ax: Any = None, *, term: str | None = None) -> Any:
+    def plot(self, ax: "Axes | None" = None, *, term: str | None = None) -> "Axes":
         """Draw a term's scaled Schoenfeld residuals with a spline and its 95% band, and return the axes.
 
         The default is the term with the smallest p-value. The dashed line is the fitted, constant effect.
@@ -126,9 +127,9 @@ class ProportionalHazardsTest(Summarised):
         check_choice("term", term, (None, *self._groups))
         term = self.table["p"].iloc[:-1].idxmin() if term is None else term
         columns = self._groups[term]
-        constant = self._fit._coefficients[columns[0]] if len(columns) == 1 else None
+        constant = self._fit.beta[columns[0]] if len(columns) == 1 else None
         smooth = partial(self._smooth, list(self._groups).index(term))
-        return schoenfeld(self.y[term], self.x, smooth, constant, self._fit._sample.unit, ax)
+        return schoenfeld(self.y[term], self.x, smooth, constant, self._fit.frame.response.unit, ax)
 
     def _smooth(self, term: int, basis: Floats, shown: Floats) -> tuple[Floats, Floats]:
         """Regress a term's residuals on ``basis``, a row per event: the fit at ``shown``, and its variance."""
@@ -138,7 +139,7 @@ class ProportionalHazardsTest(Summarised):
         inverse = np.linalg.pinv(weighted @ basis)
         covariance = inverse * variance[term, term]
         if self.robust:
-            firsts = self._fit.model._likelihood.ties.count.cumsum() - 1
+            firsts = self._fit.likelihood.ties.count.cumsum() - 1
             scores = _unit_scores(self._fit, (basis * known[:, None])[firsts].T)
             influence = np.column_stack([each @ (collapse @ variance[:, term]) for each in scores]) @ inverse
             covariance = influence.T @ influence
@@ -146,24 +147,23 @@ class ProportionalHazardsTest(Summarised):
 
     def summary(self) -> Summary:
         """The table of tests."""
-        facts = [("Formula:", self._fit._design.formula), ("Time scale:", self.transform)]
+        facts = [("Formula:", self._fit.frame.design.formula), ("Time scale:", self.transform)]
         if self.robust:
-            facts.append(("Variance:", f"robust, over {describe_units(self._fit.model._frame.sampling)}"))
+            facts.append(("Variance:", f"robust, over {describe_units(self._fit.frame.sampling)}"))
         return Summary("Test of proportional hazards", facts, [Table.from_frame(self.table)])
 
 
-def zph(fit: "CoxResults", transform: Transform, terms: bool) -> ProportionalHazardsTest:
+def zph(fit: FittedRows, transform: Transform, terms: bool) -> ProportionalHazardsTest:
     """The score test of adding x·g(t) to the fit, for each term or column and for all together."""
-    likelihood, state, design = fit.model._likelihood, fit._state, fit._design
-    usable = np.isfinite(fit._record.params + fit._record.model_covariance.diagonal())
+    likelihood, state, design = fit.likelihood, fit.state, fit.frame.design
+    usable = np.isfinite(fit.record.params + fit.record.model_covariance.diagonal())
     named = design.terms if terms else {name: (j,) for j, name in enumerate(design.column_names)}
     groups = {
         bare(name): kept for name, columns in named.items() if (kept := [j for j in columns if usable[j]])
     }
     if not groups:
         raise UnsupportedError("The model has no coefficient to test. Add a covariate to the formula.")
-    frame = fit.model._frame
-    scale = _time_scale(transform, frame, likelihood.sets.time)
+    scale = _time_scale(transform, fit)
     if not np.ptp(scale) > 0:
         raise DataError("All events are at one time, so a change of effect over time cannot be tested.")
     # The test does not depend on the origin or the unit of g, and the kernel wants it non-negative.
@@ -185,12 +185,12 @@ def zph(fit: "CoxResults", transform: Transform, terms: bool) -> ProportionalHaz
     cross = mixed[free] * unit
     slopes = np.linalg.solve(plain[np.ix_(free, free)] * unit * unit.T, cross)
     variance = squared - cross.T @ slopes
-    if robust := bool(fit._record.robust and frame.sampling.needs_robust(frame.response.event)):
+    if fit.dependent:
         level, trend = _unit_scores(fit, [np.ones(len(scale)), time_weights])
         magnitude = (level**2 + trend**2).sum(axis=0)
         # Estimating β takes out of each unit's score for the trend the part that its score for β explains.
         trend -= level[:, free] @ (slopes * unit)
-        variance = trend.T @ trend * few_units_factor(frame.sampling)
+        variance = trend.T @ trend * few_units_factor(fit.frame.sampling)
     tests = {
         name: ChiSquared(
             *quadratic_test(score[columns], variance[np.ix_(columns, columns)], magnitude[columns])
@@ -198,54 +198,27 @@ def zph(fit: "CoxResults", transform: Transform, terms: bool) -> ProportionalHaz
         for name, columns in {**groups, "GLOBAL": fitted.tolist()}.items()
     }
     label = transform if isinstance(transform, str) else getattr(transform, "__name__", "user")
-    return ProportionalHazardsTest(fit, tests, groups, scale, plain, label, robust)
+    return ProportionalHazardsTest(fit, tests, groups, scale, plain, label, fit.dependent)
 
 
-def _unit_scores(fit: "CoxResults", functions: Iterable[Floats]) -> Iterator[Floats]:
+def _unit_scores(fit: FittedRows, functions: Iterable[Floats]) -> Iterator[Floats]:
     """For each g, given at the event times, ∫ g(t) (x − x̄(t)) dM(t) summed over each independent unit."""
-    likelihood, state = fit.model._likelihood, fit._state
-    means, exog = residuals.risk_set_means(likelihood, state), likelihood.exog
-
-    def met(g: Floats, hazard: Floats, correction: Floats | None) -> Floats:
-        by_row = likelihood.exposure((g * hazard.T).T, None if correction is None else (g * correction.T).T)
-        return by_row(ALL).reshape(len(exog), -1)
-
+    likelihood, state, means = fit.likelihood, fit.state, residuals.risk_set_means(fit.likelihood, fit.state)
     for g in functions:
-        scores = (exog - likelihood.sets.at_event(means.mean)(ALL)) * likelihood.sets.at_event(g)(ALL)[
-            :, None
-        ]
-        expected = exog * met(g, state.terms.hazard, state.terms.correction) - met(
-            g, means.hazard, means.correction
-        )
-        scores -= state.risk[:, None] * expected
-        yield fit.model._frame.sampling.unit_sums(fit.model._to_rows(likelihood.weighted(scores.T).T))
+        scores = residuals.score_from(likelihood, state.risk, state.terms, means, g)(ALL)
+        yield fit.frame.sampling.unit_sums(fit.to_rows(likelihood.weighted(scores.T).T))
 
 
-def _exits(frame: ModelFrame) -> Bools | slice:
-    """The rows that end in an event or a censoring, and not only in a join with the subject's next row."""
-    response, subjects = frame.response, frame.sampling.id
-    if subjects is None or response.start is None:
-        return ALL
-    ordered = by_subject_and_time(subjects, response.time)
-    row, following, ends = ordered[:-1], ordered[1:], np.ones(len(subjects), dtype=bool)
-    ends[row] = (subjects[row] != subjects[following]) | (response.time[row] != response.start[following])
-    return ends | response.event
-
-
-def _time_scale(transform: Transform, frame: ModelFrame, times: Floats) -> Floats:
+def _time_scale(transform: Transform, fit: FittedRows) -> Floats:
     """g at the event times. Frequency weights count as repeated rows."""
-    response, sampling = frame.response, frame.sampling
+    response, sampling, times = fit.frame.response, fit.frame.sampling, fit.likelihood.sets.time
     if not callable(transform):
         check_choice("transform", transform, ("km", "rank", "identity", "log"))
     if transform == "km":
-        table = risk_table(
-            response.time,
-            response.event,
-            start=response.start,
-            weights=sampling.weights if sampling.frequencies else None,
-        )
+        weights = sampling.weights if sampling.frequencies else None
+        table = risk_table(response.time, response.event, start=response.start, weights=weights)
         return 1 - table.at(table.survival, times, before=True)
-    rows = _exits(frame)
+    rows = fit.censored() | response.event
     ordered = np.sort(response.time[rows])
     if transform == "rank":
         below = padded_cumsum(sampling.counts[rows][response.time[rows].argsort()])

@@ -1,6 +1,7 @@
 """Pointwise confidence limits for estimated probabilities."""
 
 import math
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
@@ -9,12 +10,12 @@ from ...numerics.arrays.blocks import map_blocks, row_blocks
 from ...numerics.arrays.types import Floats
 from ...numerics.inference.tails import check_conf_int, normal_quantile
 
-CONF_TYPES = ("log", "log-log", "plain", "logit", "arcsin", "none")
+ConfType: TypeAlias = Literal["log", "log-log", "plain", "logit", "arcsin", "none"]
 
 
 def check_band(conf_type: str, conf_int: float) -> None:
     """Refuse an unknown scale, or a level that is not a probability."""
-    check_choice("conf_type", conf_type, CONF_TYPES)
+    check_choice("conf_type", conf_type, get_args(ConfType))
     check_conf_int(conf_int)
 
 

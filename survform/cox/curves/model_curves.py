@@ -1,0 +1,80 @@
+"""The curves with bands that ``survfit`` and ``standardize`` return from a Cox or Fine-Gray fit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...errors import UnsupportedError, listed
+from ...numerics.arrays.types import Floats, Ints
+from ...numerics.inference.tails import normal_quantile, student_quantile
+from ...results.curves.survival import StepCurves
+from ...results.report.summary import Summary
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ModelCurves(StepCurves):
+    """Step curves whose restricted means carry the model's uncertainty."""
+
+    _variance_of_area: Callable[[Floats], Floats]
+    #: Student's degrees of freedom for the limits, if the clusters are few.
+    _t_df: float | None = None
+    #: Whether the curves were computed only at times that the user chose, and are unknown between them.
+    _chosen_times: bool = False
+
+    def _area_variance(self, beyond: Floats) -> Floats:
+        return self._variance_of_area(beyond)
+
+    @property
+    def _widening(self) -> float:
+        return float(student_quantile(1 - self.conf_int, self._t_df) / normal_quantile(1 - self.conf_int))
+
+    def _limits(self, estimate: Floats, std_err: Floats) -> tuple[Floats, Floats]:
+        return super()._limits(estimate, std_err * self._widening)
+
+    def _mean_columns(self, mean: Floats, variance: Floats, *rest: Any) -> dict[str, Floats]:
+        columns = super()._mean_columns(mean, variance * self._widening**2, *rest)
+        return columns | {"std_err": columns["std_err"] / self._widening}
+
+    def _notes(self) -> list[str]:
+        if self._t_df is None:
+            return []
+        return [f"The clusters are few: Student's t on {self._t_df:.1f} df is used."]
+
+    def summary(self, times: Any = None, *, extend: bool = False) -> Summary:
+        """A line for each curve or, given ``times`` here or to ``standardize``, the :meth:`table` at those times."""
+        return super().summary(self._by_default(times), extend=extend)
+
+    def table(self, times: Any = None, *, extend: bool = False) -> pd.DataFrame:
+        """The curves at chosen times, as a long frame; see `StepCurves.table`."""
+        return super().table(self._by_default(times), extend=extend)
+
+    def _by_default(self, times: Any) -> Any:
+        return np.unique(self.time) if times is None and self._chosen_times else times
+
+    def _last_step(self, times: Floats, curves: Ints) -> Ints:
+        rows = super()._last_step(times, curves)
+        if self._chosen_times:
+            between = (times != self.time[rows]) & (times < self.end[curves]) & (times > self.origin[curves])
+            if between.any():
+                asked = np.unique((times + 0 * rows)[between])
+                raise self._unknown_between(f"The value at {listed(asked, 3)}")
+        return rows
+
+    def _quantiles(self, probs: Floats) -> list[Floats]:
+        if self._chosen_times:
+            raise self._unknown_between("A quantile")
+        return super()._quantiles(probs)
+
+    def _widths(self, horizon: float) -> tuple[Floats, Floats]:
+        if self._chosen_times:
+            raise self._unknown_between("A restricted mean")
+        return super()._widths(horizon)
+
+    def _unknown_between(self, wanted: str) -> UnsupportedError:
+        return UnsupportedError(
+            f"{wanted} is not known, as the curves were computed only at {listed(np.unique(self.time))}. "
+            "Call standardize without times=."
+        )
