@@ -117,7 +117,7 @@ def saved(method, rows):
     with tempfile.TemporaryDirectory() as folder:
         method(Path(folder) / "fit", exact=True)
         loaded = sf.load(Path(folder) / "fit")
-    predict = getattr(loaded, "predict_incidence", loaded.predict_survival)
+    predict = getattr(loaded, "predict_incidence", None) or loaded.predict_survival
     return {"predictions": predict(NEW, TIMES), "summary": loaded.summary()}
 
 

@@ -5,6 +5,7 @@ files are never written again.
 """
 
 import json
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -40,8 +41,10 @@ def answers(fit):
     if hasattr(fit, "table"):
         found["table"] = fit.table().to_frame()[["n", "events", "estimate"]].astype(float)
     if not fit._design.time_terms:
-        found |= {"survival": fit.predict_survival(rows, [10, 100]), "risk": fit.predict_risk(rows)}
-        found |= {"median": fit.predict_median(rows), "rmst": fit.predict_rmst(rows, 200)}
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".* of a crr fit")
+            found |= {"survival": fit.predict_survival(rows, [10, 100]), "risk": fit.predict_risk(rows)}
+            found |= {"median": fit.predict_median(rows), "rmst": fit.predict_rmst(rows, 200)}
     return {name: np.asarray(values, dtype=float).tolist() for name, values in found.items()}
 
 

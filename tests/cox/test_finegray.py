@@ -111,6 +111,21 @@ def test_a_loaded_fit_is_still_fine_gray(tmp_path):
     pd.testing.assert_frame_equal(loaded.predict_incidence(data, [9]), fit.predict_incidence(data, [9]))
 
 
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [("survival", [[5, 9]]), ("cumhaz", [[5, 9]]), ("hazard", [[5, 9]]), ("median", []), ("rmst", [9])],
+)
+def test_a_survival_prediction_is_not_offered_but_answers_with_a_warning(name, arguments):
+    data, name = competing(1), f"predict_{name}"
+    data["cause"] = np.minimum(data.cause, 1)
+    fit, cox = sf.crr(FORMULA, data), sf.coxph(FORMULA.replace("factor(cause)", "cause"), data)
+    assert {name, "evaluate", "plot_survival"} <= set(dir(cox)) - set(dir(fit))
+    assert not hasattr(fit, "evaluate")
+    with pytest.warns(sf.SurvformWarning, match="Use predict_incidence"):
+        found = getattr(fit, name)(data, *arguments)
+    np.testing.assert_allclose(found, getattr(cox, name)(data, *arguments))
+
+
 def test_what_has_no_meaning_is_refused():
     data = competing(4)
     fit = sf.crr(FORMULA, data)

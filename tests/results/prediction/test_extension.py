@@ -97,11 +97,11 @@ def released(name):
     return sf.load(Path(__file__).parents[2] / "saved" / "format-1" / f"{name}.survform")
 
 
+@pytest.mark.filterwarnings("ignore:predict_cumhaz of a crr fit")
 @pytest.mark.parametrize("name", ["coxph", "crr", "nmtlr"])
 def test_a_released_file_goes_on_past_follow_up(name):
     old, rows = released(name), data()[::20]
-    predict = old.predict_cumhaz if name != "crr" else lambda *a, **k: -np.log1p(-old.predict_incidence(*a, **k))
-    cumhaz = predict(rows, [100, 1000, 1100], extend="hazard")
+    cumhaz = old.predict_cumhaz(rows, [100, 1000, 1100], extend="hazard")
     assert cumhaz[100].equals(old.predict_cumhaz(rows, [100])[100])
     assert (cumhaz[1100] > cumhaz[1000]).all()
     if name == "coxph":
