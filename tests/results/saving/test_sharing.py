@@ -233,6 +233,7 @@ def test_no_label_of_a_cluster_or_subject_is_saved(family, tmp_path):
 @pytest.mark.parametrize(
     "path", sorted(Path(__file__).parents[2].glob("saved/format-1/*.survform")), ids=lambda path: path.stem
 )
+@pytest.mark.filterwarnings("ignore:predict_.* of a crr fit")
 def test_a_released_file_becomes_safe_and_then_stays_as_it_is(path, reloaded):
     old = sf.load(path)
     safe = reloaded(old)
