@@ -13,6 +13,7 @@ from ..numerics.concordance.pairs import Pairs
 from ..results.inference.hypotheses import ChiSquared, chi_squared_table
 from ..results.regression import SurvivalResults
 from ..results.report.summary import Summary
+from ..results.saving.blurred_baseline import blurred_baseline
 from ..signatures import public
 from .curves.baseline import Baseline
 from .diagnostics import residuals
@@ -50,6 +51,9 @@ class ProportionalResults(ProportionalPredictor):
         With a robust variance the likelihood-ratio and plain score statistics have no p-value.
         """
         return chi_squared_table(self._global_tests())
+
+    def _blurred(self) -> dict[str, Any]:
+        return super()._blurred() | ({} if self._steps is None else blurred_baseline(self))
 
     def _global_tests(self) -> dict[str, ChiSquared]:
         record, start = self._record, self._at_start

@@ -1,6 +1,6 @@
 """A fitted linear MTLR, labelled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,7 @@ from ..results.inference.hypotheses import ChiSquared, chi_squared_table
 from ..results.prediction.arguments import read_numbers
 from ..results.regression import RegressionResults
 from ..results.report.summary import Summary, Table, number, p_value
+from ..results.saving.blurred_intervals import LinearPart
 from .discrete.likelihood import conditional, log_weights
 from .discrete.results import IntervalResults
 from .fitting.estimation import MTLRRecord
@@ -219,6 +220,18 @@ class MTLRResults(IntervalResults):
         rows, units = model.rows, model.units
         events = rows.weights[rows.response.status > 0].sum()
         return term_tests(self._plan, lambda plan: plan.in_memory(rows), units, self._design.terms, events)
+
+    def _linear_part(self) -> LinearPart:
+        record = self._record
+        logits = np.pad(record.weights[::-1].cumsum(axis=0)[::-1].T, ((0, 0), (0, 1)))
+        return LinearPart(
+            logits[0], logits[None, 1:], lambda x: (x - record.centre) / record.scale, record.normalize
+        )
+
+    def _with_slopes(self, slopes: Floats) -> dict[str, Any]:
+        weights = np.column_stack([self._record.weights[:, 0], -np.diff(slopes[0]).T])
+        # From one time point to the next, a weight's variance grows by the squares of the same rows' values.
+        return {"_record": replace(self._record, weights=weights), "_errors": StandardErrors(None)}
 
     def _probabilities(self, covariates: Covariates) -> Floats:
         x = with_ones(covariates.exog.T, self._record.centre, self._record.scale)

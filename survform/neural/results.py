@@ -1,6 +1,6 @@
 """A fitted neural MTLR. It predicts with NumPy alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,6 +13,7 @@ from ..multitask.discrete.results import IntervalResults
 from ..numerics.arrays.blocks import map_blocks, row_blocks
 from ..numerics.arrays.types import Floats
 from ..results.report.summary import Summary, Table, number
+from ..results.saving.blurred_intervals import LinearPart
 from .explanation import partial_dependence, permutation_importance
 from .extrapolation import extrapolate
 from .network import Network
@@ -139,6 +140,18 @@ class NeuralMTLRResults(IntervalResults):
     @property
     def _curve_width(self) -> int:
         return self._record.network.width
+
+    def _linear_part(self) -> LinearPart | None:
+        network = self._record.network
+        if network.architecture.hidden:
+            return None
+        biases, slopes = network.arrays[0].mean(axis=(0, 1)), network.arrays[1] @ network.basis
+        return LinearPart(biases, slopes, self._record.scaling, standardised=True)
+
+    def _with_slopes(self, slopes: Floats) -> dict[str, Any]:
+        network = self._record.network
+        arrays = (network.arrays[0], slopes @ np.linalg.pinv(network.basis))
+        return {"_record": replace(self._record, network=replace(network, arrays=arrays))}
 
     def _probabilities(self, covariates: Covariates) -> Floats:
         return conditional(self._record.logits(covariates.exog))[1].T

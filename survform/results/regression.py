@@ -23,7 +23,6 @@ from .prediction.predictor import Predictor
 from .prediction.probabilities import SurvivalPredictor
 from .report.summary import rows_fact
 from .saving.blur_report import Blur
-from .saving.shareable import shareable
 from .scoring.evaluate import evaluate
 
 if TYPE_CHECKING:
@@ -201,7 +200,11 @@ class RegressionResults(Predictor, FittedModel):
 
         parts = {name: getattr(self, name) for name in ("_design", *self._saved)}
         # A result that was loaded from a blurred file is not blurred again.
-        write(path, self._kind, parts if flag("exact", exact) or self._blur else shareable(self, parts))
+        write(path, self._kind, parts if flag("exact", exact) or self._blur else parts | self._blurred())
+
+    def _blurred(self) -> dict[str, Any]:
+        """What a file that is safe to share holds in place of each ``_saved`` part that would give rows away."""
+        return {"_blur": Blur(0.0, 0.0)}
 
     def _check_whole(self) -> None:
         """Raise if the parts of a loaded result do not fit together, by using them all once."""

@@ -15,6 +15,7 @@ from ...results.prediction.decorators import prediction
 from ...results.prediction.extension import ContinuedCurves
 from ...results.prediction.predictor import Reading
 from ...results.regression import SurvivalResults
+from ...results.saving.blurred_intervals import LinearPart, blurred_intervals
 from .interval_curves import IntervalCurves, mean_risk
 from .spline_curves import SplineCurves
 
@@ -42,6 +43,17 @@ class IntervalResults(SurvivalResults):
     @property
     def _curve_width(self) -> int:
         return len(self._record.intervals)
+
+    def _blurred(self) -> dict[str, Any]:
+        return blurred_intervals(self, self._linear_part())
+
+    def _linear_part(self) -> LinearPart | None:
+        """The slopes that a safe file must round; None if no interval has slopes of its own."""
+        raise NotImplementedError
+
+    def _with_slopes(self, slopes: Floats) -> dict[str, Any]:
+        """The saved parts that change when those slopes do."""
+        raise NotImplementedError
 
     def _curves(self, covariates: Covariates) -> Curves:
         return IntervalCurves(self._record.intervals, self._probabilities(covariates))

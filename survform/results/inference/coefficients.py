@@ -16,6 +16,7 @@ from ..regression import RegressionResults
 from ..report.level_counts import LevelCounts, level_counts
 from ..report.publication import PublicationTable, as_ratio, measure_name, table_lines, table_notes
 from ..report.summary import Table
+from ..saving.blur_report import FEWEST
 from . import anova as nested
 from .effects import effect_along
 from .estimates import Coefficients
@@ -97,6 +98,9 @@ class CoefficientResults(Coefficients, RegressionResults):
     def _level_counts(self) -> LevelCounts:
         """The rows and events at each level of each factor."""
         return level_counts(self.model._frame, self._record, self._information)
+
+    def _blurred(self) -> dict[str, Any]:
+        return super()._blurred() | {"_level_counts": self._level_counts.without_cells_under(FEWEST)}
 
     def _information(self) -> Floats:
         """The information at the estimate, with the aliased columns."""

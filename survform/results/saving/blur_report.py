@@ -33,6 +33,10 @@ class Blur:
     std_errs: float
     withheld: tuple[int, ...] = ()
 
+    def rounded_up(self) -> "Blur":
+        """The bounds to one digit, as further digits would say something of the rows."""
+        return Blur(_rounded_up(self.survival), _rounded_up(self.std_errs), self.withheld)
+
     def __str__(self) -> str:
         text = "safe to share" + "; predictions are unchanged" * (not self.withheld)
         if self.std_errs:
@@ -69,8 +73,7 @@ def change_in(moved: Floats, curves: Segments, before: Floats, after: Floats, ev
     return Blur(float(moved.max(initial=0)), float(in_errors.max(initial=0)))
 
 
-def rounded_up(value: float) -> float:
-    """To one digit, as further digits would say something of the rows."""
+def _rounded_up(value: float) -> float:
     if value < 1e-12:
         return 0.0
     power = math.floor(math.log10(value))

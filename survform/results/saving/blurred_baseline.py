@@ -14,9 +14,9 @@ from .blur_report import FEWEST, change_in, events_at
 from .blurring import blur
 
 
-def blurred_baseline(fit: Any, parts: dict[str, Any]) -> dict[str, Any]:
+def blurred_baseline(fit: Any) -> dict[str, Any]:
     """The saved parts that change."""
-    steps, reference, stretch = parts["_steps"], parts["_reference"], parts["_last_stretch"]
+    steps, reference, stretch = fit._steps, fit._reference, fit._last_stretch
     strata, last = steps.segments.codes, steps.bounds[1:] - 1
     # An anchor can be one row's own log-risk.
     anchor = np.rint(steps.anchor)
@@ -55,7 +55,7 @@ def blurred_baseline(fit: Any, parts: dict[str, Any]) -> dict[str, Any]:
         centres = np.where(small, reference.means @ fit._coefficients, reference.strata).round(2)
         reference = replace(reference, strata=centres)
         stretch = stretch and LastStretch(stretch.start * ~small, stretch.stop * ~small)
-    change = replace(change, withheld=tuple(np.flatnonzero(small).tolist()))
+    change = replace(change, withheld=tuple(np.flatnonzero(small).tolist())).rounded_up()
     return {"_steps": steps, "_reference": reference, "_last_stretch": stretch, "_blur": change}
 
 

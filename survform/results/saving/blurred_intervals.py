@@ -4,8 +4,9 @@ Their Kaplan-Meier steps tell the weight of each row that leaves. And at the opt
 tell the sum of the covariates of the rows that fail in each interval, which may be one row.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,24 +22,36 @@ _ALLOWED, _LEAST_ALLOWED = 0.08, 0.02
 _PROBES = 2000
 
 
-def blurred_intervals(fit: Any, parts: dict[str, Any]) -> dict[str, Any]:
+class LinearPart(NamedTuple):
+    """The intervals' log-weights as ``biases + scaling(rows) @ slopes``, averaged over the members.
+
+    ``slopes`` are members × columns × intervals, and 0 in the last interval.
+    """
+
+    biases: Floats
+    slopes: Floats
+    scaling: Callable[[Floats], Floats]
+    standardised: bool
+
+
+def blurred_intervals(fit: Any, linear: LinearPart | None) -> dict[str, Any]:
     """The saved parts that change."""
-    record, grid = fit._record, fit._record.intervals
-    changed, steps = {}, Blur(0.0, 0.0)
-    sizes = np.diff(grid.positions, prepend=0.0)
+    grid, parts, steps, rounding = fit._record.intervals, {"_record": fit._record}, Blur(0, 0), Blur(0, 0)
+    sizes, counts = np.diff(grid.positions, prepend=0.0), np.full(len(grid), fit.nevents / len(grid))
     if grid.stepwise:
         events = events_at(fit, grid.knots, np.zeros(len(sizes), dtype=np.intp), sizes, sizes > 0)
-        positions, steps = _blurred_positions(grid.positions, events)
-        record = replace(record, intervals=replace(grid, positions=positions))
         counts = np.bincount(grid.index(grid.knots), events, len(grid)).astype(float)
-    else:
-        counts = np.full(len(grid), fit.nevents / len(grid))
-    record, slopes = _rounded_slopes(fit, record, counts, max(_ALLOWED - steps.std_errs, _LEAST_ALLOWED))
-    if slopes.std_errs and "_errors" in parts:
-        # From one time point to the next, a weight's variance grows by the squares of the same rows' values.
-        changed["_errors"] = replace(parts["_errors"], values=None)
-    total = Blur(steps.survival + slopes.survival, steps.std_errs + slopes.std_errs)
-    return changed | {"_record": record, "_blur": total}
+        positions, steps = _blurred_positions(grid.positions, events)
+        grid = replace(grid, positions=positions)
+    if linear is not None and linear.slopes.size:
+        # The last interval also holds the rows that outlast all events.
+        counts[-1] = max(counts[-1], fit.nobs * _probabilities(linear.biases)[-1])
+        if counts.min() < FEWEST:
+            allowed = max(_ALLOWED - steps.std_errs, _LEAST_ALLOWED)
+            slopes, rounding = _coarsened(linear.biases, linear.slopes, counts, _probes(fit, linear), allowed)
+            parts = fit._with_slopes(slopes)
+    total = Blur(steps.survival + rounding.survival, steps.std_errs + rounding.std_errs)
+    return parts | {"_record": replace(parts["_record"], intervals=grid), "_blur": total.rounded_up()}
 
 
 def _blurred_positions(positions: Floats, events: Floats) -> tuple[Floats, Blur]:
@@ -55,40 +68,18 @@ def _blurred_positions(positions: Floats, events: Floats) -> tuple[Floats, Blur]
     return np.append(0.0, blurred)[rising.cumsum()], change
 
 
-def _rounded_slopes(fit: Any, record: Any, counts: Floats, allowed: float) -> tuple[Any, Blur]:
-    """The record of a linear model with `_coarsened` slopes. Hidden layers give no interval its own slope."""
-    network = getattr(record, "network", None)
-    if network is None:
-        logits = np.pad(record.weights[::-1].cumsum(axis=0)[::-1].T, ((0, 0), (0, 1)))
-        biases, slopes, scaled = logits[0], logits[None, 1:], record.normalize
-    elif not network.architecture.hidden:
-        biases, slopes, scaled = network.arrays[0].mean(axis=(0, 1)), network.arrays[1] @ network.basis, True
-    else:
-        return record, Blur(0.0, 0.0)
-    # The last interval also holds the rows that outlast all events.
-    counts[-1] = max(counts[-1], fit.nobs * _probabilities(biases)[-1])
-    if counts.min() >= FEWEST or not slopes.size:
-        return record, Blur(0.0, 0.0)
-    slopes, change = _coarsened(biases, slopes, counts, _probes(fit, slopes.shape[1], scaled), allowed)
-    if network is None:
-        return replace(record, weights=np.column_stack([record.weights[:, 0], -np.diff(slopes[0]).T])), change
-    arrays = (network.arrays[0], slopes @ np.linalg.pinv(network.basis))
-    return replace(record, network=replace(network, arrays=arrays)), change
-
-
-def _probes(fit: Any, columns: int, scaled: bool) -> Floats:
+def _probes(fit: Any, linear: LinearPart) -> Floats:
     """Rows as the slopes take them: those that were fitted, or else standard normal ones."""
-    record = fit._record
     if fit._model is None:
-        if not scaled:
+        if not linear.standardised:
             raise UnsupportedError(
                 f"With normalize=False and intervals of under {FEWEST} events, a file that is safe to share "
                 "needs the training rows. Fit the model to a frame in memory, or save it with exact=True."
             )
-        return np.random.default_rng(0).normal(size=(_PROBES, columns))
+        return np.random.default_rng(0).normal(size=(_PROBES, linear.slopes.shape[1]))
     x = fit.model.columns.T
     x = x[np.concatenate([np.arange(0, len(x), 1 + len(x) // _PROBES), x.argmin(axis=0), x.argmax(axis=0)])]
-    return record.scaling(x) if hasattr(record, "scaling") else (x - record.centre) / record.scale
+    return linear.scaling(x)
 
 
 def _coarsened(
@@ -96,8 +87,7 @@ def _coarsened(
 ) -> tuple[Floats, Blur]:
     """Round the log-weights' slopes in the intervals of few events, as coarsely as can be.
 
-    The curves of ``rows`` move by at most ``allowed`` standard errors. ``slopes``
-    are members × columns × intervals, and 0 in the last interval.
+    The curves of ``rows`` move by at most ``allowed`` standard errors.
     """
     events, reach = np.maximum(counts, 1), np.abs(rows).max(axis=0)
     relative = slopes - slopes[..., [counts.argmax()]]
