@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ..checks import as_array, count
 from ..formula import as_frame
 from ..metrics.harrell_uno import NO_PAIRS
-from ..metrics.scorecard import integrated_scores
 from ..metrics.uncertainty import Score
 from ..numerics.arrays.blocks import progress
 from ..numerics.arrays.grouped import group_sums
@@ -19,9 +19,9 @@ from ..numerics.inference.tails import check_alpha
 from ..numerics.risk.kaplan_meier import ratio
 from ..results.scoring.holdout import Holdout, crossed
 from ..results.scoring.predictions import Predictions
-from .repeating import repeat_rows
-from .splitting import Fitter, OutOfRange, Study, read_recipes, shared_rows
-from .tables import annotated, tabulate
+from ..signatures import Data, RowValues, WeightType, row_options
+from .splitting import Fitter, OutOfRange, Study, read_recipes, repeat_rows, shared_rows
+from .tables import tabulate
 
 # Each row sways a cross-validated score twice: as a test row, which its influence measures, and through the
 # models that it trains. The second can add as much variance again.
@@ -31,14 +31,18 @@ _INFLATION = 2**0.5
 def cross_validate(
     model: Fitter | Mapping[str, Fitter],
     formula: str | Mapping[str, str],
-    data: Any,
-    folds: Any = 5,
+    data: Data,
+    folds: int | str | ArrayLike = 5,
     *,
     repeats: int = 1,
     seed: int | None = 0,
-    times: Any = None,
+    times: ArrayLike | None = None,
     alpha: float = 0.05,
-    **options: Any,
+    weights: RowValues = None,
+    weight_type: WeightType | None = None,
+    id: RowValues = None,
+    cluster: RowValues = None,
+    **options: object,
 ) -> pd.DataFrame:
     """Estimate how well a way of fitting predicts new rows, by k-fold cross-validation.
 
@@ -62,9 +66,11 @@ def cross_validate(
         Fixes the folds.
     times, alpha
         As in ``fit.evaluate``. One set of times serves all the folds.
+    weights, weight_type, id, cluster
+        Passed to every fit, and used by the scores too; arrays follow their rows. The copies that a frequency
+        weight counts go to random folds one by one.
     **options
-        Passed to every fit. ``weights`` also weigh the scores, as ``weight_type`` says; arrays follow
-        their rows. The copies that a frequency weight counts go to random folds one by one.
+        The model's other options, passed to every fit.
 
     Returns
     -------
@@ -79,6 +85,7 @@ def cross_validate(
     >>> table.index.tolist()
     ['concordance', 'uno', 'integrated_brier', 'integrated_gain']
     """
+    options |= {name: value for name, value in row_options(locals()).items() if value is not None}
     check_alpha(alpha)
     repeats = count("repeats", repeats, 1, 1000)
     recipes, data = read_recipes(model, formula, options), as_frame(data)
@@ -97,11 +104,11 @@ def cross_validate(
         except OutOfRange as found:
             uncoded = np.append(uncoded, found.rows)
     scores = [each.items() for each in means.values()]
-    table = tabulate(list(recipes), scores, study.holdout.intervals(alpha, _INFLATION))
+    table = tabulate(list(recipes), scores, study.holdout, n_dropped, alpha, _INFLATION)
     if not isinstance(formula, Mapping) and not isinstance(model, Mapping):
         table = table.droplevel("model").drop(columns="p")
     table.attrs["folds"] = records
-    return annotated(table, study.holdout, n_dropped)
+    return table
 
 
 def _run(study: Study, partitions: list[Ints]) -> tuple[dict[str, dict[str, Score]], list[dict[str, Any]]]:
@@ -123,7 +130,7 @@ def _score_folds(
     holdout: Holdout, predictions: Predictions, fold: Ints
 ) -> tuple[dict[str, Score], list[dict[str, float]]]:
     """The pooled scores, and each fold's own."""
-    risk, brier = holdout.risk(predictions), holdout.brier(predictions)
+    risk, brier = predictions.risk(holdout.risk_horizon), holdout.brier(predictions)
     # Risk scores of different fits have different scales, so pairs stay within a fold.
     scores = holdout.rank_scores(risk, crossed(fold, holdout.strata))
     if np.isnan(scores["concordance"].estimate):
@@ -131,9 +138,11 @@ def _score_folds(
     members = [np.flatnonzero(fold == number) for number in range(int(fold.max()) + 1)]
     records = [{"n": len(rows), "concordance": holdout.concordance(risk, rows)} for rows in members]
     if brier is not None and brier.mean_weights is not None:
-        scores |= integrated_scores(brier)
+        scores |= brier.integrated()
         weights = brier.outcomes.weights
-        means = ratio(group_sums(fold, brier.row_terms()) * weights.sum(), group_sums(fold, weights))
+        means = ratio(
+            group_sums(fold, brier.cases + brier.controls) * weights.sum(), group_sums(fold, weights)
+        )
         for record, mean in zip(records, means.tolist(), strict=True):
             record["integrated_brier"] = mean
     return scores, records

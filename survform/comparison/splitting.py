@@ -26,6 +26,8 @@ Fitter = Callable[..., RegressionResults]
 _BY_ROW = ("weights", "id", "cluster")
 _READING = ("engine", "context", "time_unit")
 _SUPPORTED = (*EVERY_KIND, "strata", "cluster", "offset", "negative")
+#: Past about this many copies, each repeated row stands for several.
+_MOST_ROWS = 100_000
 
 
 class OutOfRange(Exception):
@@ -180,6 +182,29 @@ def sampling_of(frames: list[ModelFrame], rows: Ints) -> Sampling:
         return Sampling(len(rows), id=subjects, cluster=cluster)
     reading = "frequency" if all(frame.sampling.frequencies for frame in frames) else "sampling"
     return Sampling(len(rows), weights, reading, subjects, cluster)
+
+
+def repeat_rows(
+    recipes: dict[str, Recipe], data: pd.DataFrame, frames: list[ModelFrame]
+) -> tuple[dict[str, Recipe], pd.DataFrame] | None:
+    """The recipes and the data with a row, or a subject, for each copy; None if no weight counts several.
+
+    A table of counts has few rows, and a fit that lacked whole rows of it would lack whole kinds of subject.
+    """
+    rows = shared_rows(frames)
+    sampling = sampling_of(frames, rows)
+    if sampling.copies is None or sampling.copies.max() < 2:
+        return None
+    unit = np.arange(len(rows)) if sampling.id is None else sampling.id
+    grain = max(sampling.row_weights.sum() / _MOST_ROWS, 1)
+    parts = np.maximum(np.rint(sampling.copies / grain), 1).astype(np.intp)
+    own = np.repeat(np.arange(len(rows)), parts[unit])
+    options = {"weights": (sampling.copies / parts)[unit[own]], "weight_type": "frequency", "subset": None}
+    if sampling.id is not None:
+        copy = np.arange(len(own)) - np.searchsorted(own, own)
+        options["id"] = (np.cumsum(parts) - parts)[unit[own]] + copy
+    repeated = {name: recipe._replace(options=recipe.options | options) for name, recipe in recipes.items()}
+    return repeated, data.take(rows[own]).reset_index(drop=True)
 
 
 def _at(frames: list[ModelFrame], name: str, rows: Ints) -> list[Any]:

@@ -1,29 +1,31 @@
 """Tables of several models' scores, and of the differences between them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from ..errors import DataError, listed, warn
+from ..errors import DataError, listed
 from ..metrics.uncertainty import COLUMNS, Score, ScoreIntervals
 from ..numerics.inference.tails import check_alpha
 from ..results.regression import RegressionResults
 from ..results.scoring.holdout import Holdout
 from ..results.scoring.scored_rows import read_test
+from ..signatures import Data, RowValues, WeightType, public
 
 
+@public
 def compare(
     fits: Mapping[str, RegressionResults],
-    test: Any,
-    times: Any = None,
+    test: Data,
+    times: ArrayLike | None = None,
     *,
-    horizons: Any = None,
-    weights: Any = None,
-    weight_type: str = "auto",
-    id: Any = None,
-    cluster: Any = None,
+    horizons: ArrayLike | None = None,
+    weights: RowValues = None,
+    weight_type: WeightType = "auto",
+    id: RowValues = None,
+    cluster: RowValues = None,
     alpha: float = 0.05,
 ) -> pd.DataFrame:
     """Score several fits on the same rows and times, with intervals on the scores and their differences.
@@ -64,7 +66,7 @@ def compare(
         [*fits.values()], test, times, horizons, weights, id, cluster, weight_type
     )
     scores = [holdout.scores(each, holdout.brier(each)) for each in predictions]
-    return annotated(tabulate(list(fits), scores, holdout.intervals(alpha)), holdout, n_dropped)
+    return tabulate(list(fits), scores, holdout, n_dropped, alpha)
 
 
 def check_fit(fit: object, subject: str) -> None:
@@ -79,9 +81,13 @@ def check_fit(fit: object, subject: str) -> None:
 def tabulate(
     names: Sequence[str],
     scores: Sequence[Iterable[tuple[str, Score]]],
-    intervals: ScoreIntervals,
+    holdout: Holdout,
+    n_dropped: int,
+    alpha: float,
+    inflation: float = 1.0,
 ) -> pd.DataFrame:
-    """Each model's scores, then each later model's differences from the first."""
+    """Each model's scores, then each later model's differences from the first; ``attrs`` says what was scored."""
+    intervals = ScoreIntervals(holdout.sampling, holdout.y.event, alpha, inflation)
     labels = [*names, *(f"{name} - {names[0]}" for name in names[1:])]
     if len(set(labels)) < len(labels):
         raise DataError(
@@ -97,18 +103,7 @@ def tabulate(
     # Levels in the order of the rows keep the index sorted, which pandas needs for its look-ups.
     codes = np.divmod(np.arange(len(labels) * len(blocks[0])), len(blocks[0]))
     index = pd.MultiIndex([labels, list(blocks[0])], codes, names=["model", "metric"])
-    return pd.DataFrame([row for block in blocks for row in block.values()], index, [*COLUMNS, "p"])
-
-
-def annotated(table: pd.DataFrame, holdout: Holdout, n_dropped: int) -> pd.DataFrame:
-    """The table with what it was scored on in ``attrs``, after giving the holdout's warnings."""
-    warnings = list(dict.fromkeys(holdout.warnings))
-    for message in warnings:
-        warn(message)
-    table.attrs.update(
-        nobs=len(holdout.y),
-        n_dropped=n_dropped,
-        times=[] if holdout.grid is None else holdout.grid.times.tolist(),
-        notes=[*dict.fromkeys(holdout.notes), *warnings],
-    )
+    table = pd.DataFrame([row for block in blocks for row in block.values()], index, [*COLUMNS, "p"])
+    times = [] if holdout.grid is None else holdout.grid.times.tolist()
+    table.attrs.update(nobs=len(holdout.y), n_dropped=n_dropped, times=times, notes=holdout.warned())
     return table

@@ -5,28 +5,31 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..numerics.arrays.types import Floats, Ints
 from ..numerics.concordance.pairs import Pairs, count_pairs
+from ..signatures import WeightType, public
 from ..surv import Surv
 from .harrell_uno import Concordance, RankedPairs, pairs_of, warn_if_undefined
-from .inputs import codes, curves, observed_times, read_rows
+from .inputs import RIGHT_CENSORED, codes, curves, observed_times, read_rows
 
 
+@public
 def antolini_concordance(
     y: Surv,
-    survival: Any,
-    times: Any = None,
+    survival: ArrayLike,
+    times: ArrayLike | None = None,
     *,
-    weights: Any = None,
-    weight_type: str = "auto",
-    strata: Any = None,
-    id: Any = None,
-    cluster: Any = None,
+    weights: ArrayLike | None = None,
+    weight_type: WeightType = "auto",
+    strata: ArrayLike | None = None,
+    id: ArrayLike | None = None,
+    cluster: ArrayLike | None = None,
 ) -> Concordance:
     """The C-index that ranks each pair by the two curves at the time of its earlier event.
 
-    A pair is concordant if S(Tᵢ | xᵢ) < S(Tᵢ | xⱼ), where row i fails first (Antolini et al. 2005). The
+    A pair is concordant if S(Tᵢ | xᵢ) < S(Tᵢ | xⱼ), where row i fails first. The
     pairs and the rule for ties are :func:`concordance`'s, so the two agree when no curves cross.
     It takes O(n log n) for each column.
 
@@ -40,6 +43,10 @@ def antolini_concordance(
     weights, weight_type, strata, id, cluster
         As in :func:`concordance`.
 
+    References
+    ----------
+    Antolini, Boracchi and Biganzoli (2005), Statistics in Medicine 24, 3927-3944.
+
     Examples
     --------
     >>> y = Surv([1, 2, 3], [1, 1, 0])
@@ -47,7 +54,7 @@ def antolini_concordance(
     1.0
     """
     by_row = {"survival": survival, "weights": weights, "strata": strata, "id": id, "cluster": cluster}
-    y, sampling = read_rows(y, "Antolini's concordance", ("right", "counting"), weight_type, **by_row)
+    y, sampling = read_rows(y, "Antolini's concordance", RIGHT_CENSORED, weight_type, **by_row)
     matrix, times = curves(survival, times, len(y))
     pairs = pairs_of(y, sampling.weights, codes("strata", strata, len(y)))
     order = np.argsort(times)

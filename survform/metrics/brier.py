@@ -5,17 +5,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from ..errors import DataError, warn
+from ..errors import DataError
 from ..numerics.arrays.blocks import row_blocks, sum_blocks
 from ..numerics.arrays.types import Floats, Ints
+from ..signatures import public
 from ..surv import Surv
-from .inputs import case_weights, curves, response
+from .inputs import RIGHT_CENSORED, curves, read_rows
 from .outcomes import Outcomes, Terms
 from .uncertainty import Score
 
 
-def brier_score(y: Surv, survival: Any, times: Any = None, *, weights: Any = None) -> pd.Series:
+@public
+def brier_score(
+    y: Surv, survival: ArrayLike, times: ArrayLike | None = None, *, weights: ArrayLike | None = None
+) -> pd.Series:
     """The mean squared error of predicted survival at each time. Lower is better.
 
     BS(t) = (1/n) Σ [ 1(event by t) S(t)² / G(T−) + 1(known to survive t) (1 − S(t))² / G(t−) ], where G is
@@ -38,17 +43,24 @@ def brier_score(y: Surv, survival: Any, times: Any = None, *, weights: Any = Non
     Series
         The score by time. It is NaN, with a warning, where no row is under observation any more.
 
+    References
+    ----------
+    Graf, Schmoor, Sauerbrei and Schumacher (1999), Statistics in Medicine 18, 2529-2545.
+
     Examples
     --------
     >>> y = Surv([2, 4, 5, 7], [1, 1, 0, 1])
     >>> brier_score(y, [[0.2], [0.6], [0.8], [0.9]], times=[3]).round(4).tolist()
     [0.0625]
     """
-    outcomes, scores = _scored(y, survival, times, weights)
-    return by_time(scores, outcomes.times, "brier")
+    sums = _summed(y, survival, times, weights)
+    return pd.Series(sums.scores, sums.outcomes.index, name="brier")
 
 
-def brier_gain(y: Surv, survival: Any, times: Any = None, *, weights: Any = None) -> pd.Series:
+@public
+def brier_gain(
+    y: Surv, survival: ArrayLike, times: ArrayLike | None = None, *, weights: ArrayLike | None = None
+) -> pd.Series:
     """1 − BS(t) / BS₀(t): the share of the Kaplan-Meier curve's Brier score that the predictions remove.
 
     It takes the arguments of :func:`brier_score`. This is ``rsquared`` in R's ``survival::brier`` and the
@@ -61,11 +73,14 @@ def brier_gain(y: Surv, survival: Any, times: Any = None, *, weights: Any = None
     >>> brier_gain(y, [[0.2], [0.6], [0.8], [0.9]], times=[3]).round(4).tolist()
     [0.6667]
     """
-    outcomes, scores = _scored(y, survival, times, weights, "gain over Kaplan-Meier")
-    return by_time(gains(outcomes, scores), outcomes.times, "brier_gain")
+    sums = _summed(y, survival, times, weights, "gain over Kaplan-Meier")
+    return pd.Series(sums.gains, sums.outcomes.index, name="brier_gain")
 
 
-def integrated_brier_score(y: Surv, survival: Any, times: Any = None, *, weights: Any = None) -> float:
+@public
+def integrated_brier_score(
+    y: Surv, survival: ArrayLike, times: ArrayLike | None = None, *, weights: ArrayLike | None = None
+) -> float:
     """The mean of the Brier score from the first of the times to the last, by the trapezoid rule.
 
     It takes the arguments of :func:`brier_score`, with two or more times.
@@ -76,15 +91,10 @@ def integrated_brier_score(y: Surv, survival: Any, times: Any = None, *, weights
     >>> round(integrated_brier_score(y, np.full((4, 2), 0.5), times=[3, 6]), 4)
     0.25
     """
-    outcomes, scores = _scored(y, survival, times, weights)
-    if np.ptp(outcomes.times) == 0:
-        raise DataError(f"The only time is {outcomes.times[0]:g}. An integral needs two; or use brier_score.")
-    return float(scores @ trapezoid_weights(outcomes.times))
-
-
-def by_time(values: Floats, times: Floats, name: str) -> pd.Series:
-    """Scores labelled by their times."""
-    return pd.Series(values, pd.Index(times, name="time"), name=name)
+    sums = _summed(y, survival, times, weights)
+    if np.ptp(scored := sums.outcomes.times) == 0:
+        raise DataError(f"The only time is {scored[0]:g}. An integral needs two; or use brier_score.")
+    return float(sums.scores @ trapezoid_weights(scored))
 
 
 def trapezoid_weights(times: Floats) -> Floats:
@@ -96,27 +106,26 @@ def trapezoid_weights(times: Floats) -> Floats:
     return weights
 
 
-def reference_scores(outcomes: Outcomes) -> Floats:
-    """The Brier score of the Kaplan-Meier curve, which is S (1 − S)."""
-    return np.where(outcomes.defined, outcomes.survival * (1 - outcomes.survival), np.nan)
-
-
-def gains(outcomes: Outcomes, scores: Floats) -> Floats:
-    """The gain over Kaplan-Meier at each time."""
-    return 1 - scores / np.where(outcomes.two_sided, reference_scores(outcomes), np.nan)
-
-
 class BrierSums:
     """Adds up squared errors from blocks of rows, so that nothing of the size rows × times is held.
 
-    With ``mean_weights`` over the times, it also keeps each row's part in that mean.
+    ``predict`` turns each of ``blocks`` into its rows and their survival. With ``integrate`` and several
+    times, each row's part in the mean over the times is kept too.
     """
 
-    def __init__(self, outcomes: Outcomes, mean_weights: Floats | None = None) -> None:
-        self.outcomes, self.mean_weights = outcomes, mean_weights
-        self._cases, self._controls = np.zeros((2, len(outcomes)))
+    def __init__(
+        self, outcomes: Outcomes, predict: Callable[[Any], Any], blocks: Sequence[Any], integrate: bool
+    ) -> None:
+        self.outcomes, times, survival = outcomes, outcomes.times, outcomes.survival
+        self.mean_weights = trapezoid_weights(times) if integrate and np.ptp(times) > 0 else None
+        self.cases, self.controls = np.zeros((2, len(outcomes)))
+        cases, self._by_time = sum_blocks(lambda block: self._add(*predict(block)), blocks)
+        self.scores = np.where(outcomes.defined, cases + self._by_time, np.nan)
+        #: The Brier score of the Kaplan-Meier curve, and the gain over it.
+        self.reference = np.where(outcomes.defined, survival * (1 - survival), np.nan)
+        self.gains = 1 - self.scores / np.where(outcomes.two_sided, self.reference, np.nan)
 
-    def add(self, rows: slice | Ints, survival: Floats) -> tuple[Floats, Floats]:
+    def _add(self, rows: slice | Ints, survival: Floats) -> tuple[Floats, Floats]:
         """The weighted errors of these rows at each time, as cases and as controls."""
         outcomes = self.outcomes
         alive = outcomes.alive(rows, like=survival)
@@ -128,27 +137,17 @@ class BrierSums:
             controls *= outcomes.entry[rows, None] <= outcomes.place
         case_weights, weights = outcomes.case_weights[rows], outcomes.weights[rows]
         if self.mean_weights is not None:
-            self._cases[rows] = case_weights * (cases @ self.mean_weights)
-            self._controls[rows] = weights * (controls @ (self.mean_weights * outcomes.control_share))
+            self.cases[rows] = case_weights * (cases @ self.mean_weights)
+            self.controls[rows] = weights * (controls @ (self.mean_weights * outcomes.control_share))
         return case_weights @ cases, (weights @ controls) * outcomes.control_share
 
-    def run(self, predict: Callable[[Any], tuple[slice | Ints, Floats]], blocks: Sequence[Any]) -> Floats:
-        """The score at each time; ``predict`` turns a block into its rows and their survival."""
-        cases, self._by_time = sum_blocks(lambda block: self.add(*predict(block)), blocks)
-        self.scores = np.where(self.outcomes.defined, cases + self._by_time, np.nan)
-        return self.scores
-
-    def mean(self) -> tuple[Score, Score]:
-        """After :meth:`run`, the mean score and its gain over Kaplan-Meier."""
-        outcomes, weights = self.outcomes, self.mean_weights
-        assert weights is not None
-        terms = Terms(self._cases, self._controls, self._by_time * weights)
-        score = Score(float(self.scores @ weights), outcomes.influence(terms))
-        return score, _gain(outcomes, score, weights)
-
-    def row_terms(self) -> Floats:
-        """After :meth:`run`, each row's term in the mean score."""
-        return self._cases + self._controls
+    def integrated(self) -> dict[str, Score]:
+        """The mean score and its gain over Kaplan-Meier; nothing for a single time."""
+        if (weights := self.mean_weights) is None:
+            return {}
+        terms = Terms(self.cases, self.controls, self._by_time * weights)
+        score = Score(float(self.scores @ weights), self.outcomes.influence(terms))
+        return {"integrated_brier": score, "integrated_gain": _gain(self.outcomes, score, weights)}
 
 
 def brier_at(outcomes: Outcomes, column: int, survival: Floats) -> tuple[Score, Score]:
@@ -173,13 +172,9 @@ def _gain(outcomes: Outcomes, score: Score, weights: Floats) -> Score:
     return Score(1 - share, (share * outcomes.influence(terms) - score.influence) / reference)
 
 
-def _scored(
-    y: Surv, survival: Any, times: Any, weights: Any, two_sided: str | None = None
-) -> tuple[Outcomes, Floats]:
-    y = response(y, "The Brier score", ("right", "counting"), survival=survival, weights=weights)
+def _summed(y: Surv, survival: Any, times: Any, weights: Any, two_sided: str | None = None) -> BrierSums:
+    y, sampling = read_rows(y, "The Brier score", RIGHT_CENSORED, survival=survival, weights=weights)
     matrix, times = curves(survival, times, len(y))
-    outcomes = Outcomes(y, times, case_weights(weights, len(y)))
-    scores = BrierSums(outcomes).run(lambda rows: (rows, matrix[rows]), row_blocks(len(y), 2 * len(times)))
-    for reason in outcomes.reasons(two_sided):
-        warn(reason)
-    return outcomes, scores
+    outcomes = Outcomes(y, times, sampling.weights)
+    outcomes.warn_of_gaps(two_sided)
+    return BrierSums(outcomes, lambda rows: (rows, matrix[rows]), row_blocks(len(y), 2 * len(times)), False)

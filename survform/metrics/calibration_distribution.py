@@ -1,10 +1,10 @@
 """D-calibration: whether whole predicted distributions agree with the times of failure."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ..checks import count
 from ..errors import DataError
@@ -13,35 +13,28 @@ from ..numerics.arrays.blocks import row_blocks, sum_blocks
 from ..numerics.arrays.grouped import ranks
 from ..numerics.arrays.types import Floats
 from ..numerics.risk.kaplan_meier import ratio
+from ..signatures import WeightType, public
 from ..surv import Surv
-from .calibration_groups import Calibration
-from .inputs import (
-    EVERY_KIND,
-    check_one_row_each,
-    curves,
-    is_table,
-    numbers,
-    observed_times,
-    probabilities,
-    read_rows,
-)
+from .calibration_groups import Calibration, check_one_row_each
+from .inputs import EVERY_KIND, curves, is_table, numbers, observed_times, probabilities, read_rows
 from .uncertainty import design_effects
 
 
+@public
 def d_calibration(
     y: Surv,
-    survival: Any,
-    times: Any = None,
+    survival: ArrayLike,
+    times: ArrayLike | None = None,
     *,
     bins: int = 10,
-    weights: Any = None,
-    weight_type: str = "auto",
-    id: Any = None,
-    cluster: Any = None,
+    weights: ArrayLike | None = None,
+    weight_type: WeightType = "auto",
+    id: ArrayLike | None = None,
+    cluster: ArrayLike | None = None,
 ) -> Calibration:
     """Whether each row's predicted survival at its own time of failure is uniform, as it should be.
 
-    A censored row is spread evenly over the probabilities that it may still have (Haider et al. 2020), and
+    A censored row is spread evenly over the probabilities that it may still have, and
     Pearson's test compares the bins. Spreading makes the test conservative, more so with more censoring.
 
     Parameters
@@ -58,6 +51,10 @@ def d_calibration(
         How many equal bins to cut (0, 1) into.
     weights, weight_type, id, cluster
         As in :func:`calibration`.
+
+    References
+    ----------
+    Haider, Hoehn, Davis and Greiner (2020), Journal of Machine Learning Research 21(85).
 
     Examples
     --------

@@ -1,23 +1,28 @@
 """Calibration: whether predicted probabilities agree with what happened."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ..checks import count
-from ..errors import DataError, listed, warn
+from ..errors import DataError, UnsupportedError, listed, warn
 from ..formula import Sampling
 from ..numerics.arrays.grouped import group_sums, ranks
 from ..numerics.arrays.types import Floats, Ints
 from ..numerics.inference.tails import chi_squared_pvalue, normal_quantile
 from ..numerics.risk.kaplan_meier import ratio, tabulate, time_grid
+from ..signatures import WeightType, public
 from ..surv import Surv
-from .inputs import check_one_row_each, curves, observed_times, read_rows
+from .inputs import RIGHT_CENSORED, curves, observed_times, read_rows, several_rows
 from .outcomes import Outcomes
 from .quantiles import quantiles
 from .uncertainty import design_effects
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,9 +47,9 @@ class Calibration:
 
     @property
     def pvalue(self) -> float:
-        return chi_squared_pvalue(self.statistic, self.df)  # type: ignore[arg-type]
+        return chi_squared_pvalue(self.statistic, self.df)
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw observed against predicted, on ``ax`` or in a new figure, and return the axes."""
         from .. import plots
 
@@ -58,16 +63,17 @@ class Calibration:
         return f"{title}\n{self.table.round(4).to_string()}\n{test}"
 
 
+@public
 def calibration(
     y: Surv,
-    survival: Any,
+    survival: ArrayLike,
     time: float | None = None,
     *,
     groups: int = 10,
-    weights: Any = None,
-    weight_type: str = "auto",
-    id: Any = None,
-    cluster: Any = None,
+    weights: ArrayLike | None = None,
+    weight_type: WeightType = "auto",
+    id: ArrayLike | None = None,
+    cluster: ArrayLike | None = None,
     alpha: float = 0.05,
 ) -> Calibration:
     """Predicted against Kaplan-Meier survival at one time, in groups of similar prediction.
@@ -99,7 +105,7 @@ def calibration(
     [0.5, 1.0]
     """
     by_row = {"survival": survival, "weights": weights, "id": id, "cluster": cluster}
-    y, sampling = read_rows(y, "Calibration at a time", ("right", "counting"), weight_type, **by_row)
+    y, sampling = read_rows(y, "Calibration at a time", RIGHT_CENSORED, weight_type, **by_row)
     check_one_row_each(y, sampling, "Calibration")
     matrix, times = curves(survival, time, len(y))
     if len(times) > 1:
@@ -111,6 +117,14 @@ def calibration(
             "NaN and the test leaves it out. Use fewer groups or an earlier time."
         )
     return found
+
+
+def check_one_row_each(y: Surv, sampling: Sampling, metric: str) -> None:
+    """Refuse rows that may be parts of one subject's follow-up."""
+    if reason := several_rows(y, sampling):
+        raise UnsupportedError(
+            f"{reason}. {metric} takes one row for each subject, from entry to the end of follow-up."
+        )
 
 
 def calibrate(

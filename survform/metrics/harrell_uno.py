@@ -3,26 +3,28 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..errors import DataError, UnsupportedError, check_choice, warn
 from ..formula import Sampling
 from ..numerics.arrays.types import Floats, Ints, locked
-from ..numerics.concordance.pairs import Pairs, count_pairs, row_pairs, simultaneous_pairs, time_weights
+from ..numerics.concordance.pairs import Pairs, count_pairs, row_pairs, simultaneous_pairs, timewt_weights
+from ..signatures import WeightType, public
 from ..surv import Surv
-from .inputs import EVERY_KIND, codes, numbers, observed_times, read_rows
+from .inputs import EVERY_KIND, RIGHT_CENSORED, codes, numbers, observed_times, read_rows
 from .uncertainty import degrees_of_freedom, multiplier, standard_error
 
 NO_PAIRS = "The concordance is NaN: no row is known to outlast another row's event."
 _NO_ROWS = Sampling(0)
 _KINDS_BY_TIMEWT = {
     "n": EVERY_KIND,
-    "S": ("right", "counting"),
-    "S/G": ("right",),
-    "n/G2": ("right",),
-    "I": ("right", "counting"),
+    "S": RIGHT_CENSORED,
+    "S/G": ["right"],
+    "n/G2": ["right"],
+    "I": RIGHT_CENSORED,
 }
 
 
@@ -90,14 +92,14 @@ class Concordance:
         margin = multiplier(alpha, self._df) * self.se
         return max(self.estimate - margin, 0.0), min(self.estimate + margin, 1.0)
 
-    def state(self) -> dict[str, float]:
+    def _state(self) -> dict[str, float]:
         """The numbers alone, without the scored rows, for saving."""
         names = ("concordant", "discordant", "tied_risk", "tied_time", "tied_both", "se")
         return {name: getattr(self, name) for name in names} | {"df": self._df}
 
     @classmethod
-    def from_state(cls, state: dict[str, float]) -> "Concordance":
-        """Rebuild a result from :meth:`state`. It has everything but ``influence``."""
+    def _from_state(cls, state: dict[str, float]) -> "Concordance":
+        """Rebuild a result from :meth:`_state`. It has everything but ``influence``."""
         result = cls(state["concordant"], state["discordant"], state["tied_risk"])
         vars(result).update(
             se=state["se"], _df=state.get("df", 0), _simultaneous=(state["tied_time"], state["tied_both"])
@@ -128,16 +130,17 @@ class Concordance:
         return self._parts
 
 
+@public
 def concordance(
     y: Surv,
-    risk: Any,
+    risk: ArrayLike,
     *,
-    weights: Any = None,
-    weight_type: str = "auto",
-    strata: Any = None,
-    id: Any = None,
-    cluster: Any = None,
-    timewt: str = "n",
+    weights: ArrayLike | None = None,
+    weight_type: WeightType = "auto",
+    strata: ArrayLike | None = None,
+    id: ArrayLike | None = None,
+    cluster: ArrayLike | None = None,
+    timewt: Literal["n", "S", "S/G", "n/G2", "I"] = "n",
     ymax: float | None = None,
 ) -> Concordance:
     """The C-index: how often, of two rows, the one with the higher risk fails first.
@@ -166,6 +169,11 @@ def concordance(
     ymax
         Count only the events up to this time.
 
+    References
+    ----------
+    Harrell, Califf, Pryor, Lee and Rosati (1982), JAMA 247, 2543-2546.
+    Uno, Cai, Pencina, D'Agostino and Wei (2011), Statistics in Medicine 30, 1105-1117.
+
     Examples
     --------
     >>> y = Surv([2, 4, 5, 7], [1, 1, 0, 1])
@@ -179,14 +187,11 @@ def concordance(
     )
     pairs = pairs_of(y, sampling.weights, codes("strata", strata, len(y)))
     if timewt != "n":
-        pairs = replace(pairs, emphasis=time_weights(timewt, pairs))
+        pairs = replace(pairs, time_weights=timewt_weights(timewt, pairs))
     if ymax is not None:
         if not isinstance(ymax, int | float | np.number) or np.isnan(ymax):
             raise DataError(f"ymax={ymax!r} must be a time.")
-        pairs = replace(
-            pairs,
-            event=pairs.event & (pairs.time <= observed_times(ymax, y)),
-        )
+        pairs = replace(pairs, event=pairs.event & (pairs.time <= observed_times(ymax, y)))
     return warn_if_undefined(score_pairs(pairs, numbers("risk", risk, len(y)), sampling))
 
 
@@ -210,7 +215,7 @@ def score_pairs(
 
 def pairs_of(y: Surv, weights: Floats | None = None, strata: Ints | None = None) -> Pairs:
     """The pairs of a response whose order of failure is certain."""
-    if y.kind in ("right", "counting"):
+    if y.kind in RIGHT_CENSORED:
         return Pairs(y.time, y.event, start=y.start, weights=weights, strata=strata)
     lower, upper = y.bounds()
     return Pairs(upper, np.isfinite(upper), lower=lower, weights=weights, strata=strata)

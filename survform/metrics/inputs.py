@@ -17,14 +17,13 @@ from ..numerics.risk.ties import tie_to
 from ..surv import CAUSES_ADVICE, Surv
 
 EVERY_KIND = ("right", "counting", "left", "interval")
+#: The kinds of response that have a Kaplan-Meier curve.
+RIGHT_CENSORED = EVERY_KIND[:2]
 _KINDS = {"counting": "start-stop", "left": "left-censored", "interval": "interval-censored"}
 
 
-def response(y: Surv, metric: str, kinds: Collection[str], **by_row: Any) -> Surv:
-    """``y`` with round-off ties merged. It must be complete, and of a kind that ``metric`` takes.
-
-    The arguments ``by_row`` go with it by position, so those that have labels must have them in one order.
-    """
+def response(y: Surv, metric: str, kinds: Collection[str]) -> Surv:
+    """``y`` with round-off ties merged. It must be complete, and of a kind that ``metric`` takes."""
     if not isinstance(y, Surv):
         raise DataError(f"y is a {type(y).__name__}. Give the response as sf.Surv(time, event).")
     if y.states is not None:
@@ -35,12 +34,6 @@ def response(y: Surv, metric: str, kinds: Collection[str], **by_row: Any) -> Sur
         )
     if len(y) == 0:
         raise DataError("y has no rows to score.")
-    labels = [] if y.index is None else [("y", y.index)]
-    labels += [
-        (name, part.index) for name, part in by_row.items() if isinstance(part, pd.Series | pd.DataFrame)
-    ]
-    for name, index in labels[1:]:
-        check_row_order(index, labels[0][1], name, labels[0][0])
     merged = y if y.missing.any() else y._with_merged_ties()
     if merged.missing.any():
         raise _incomplete("y", merged.missing)
@@ -50,10 +43,19 @@ def response(y: Surv, metric: str, kinds: Collection[str], **by_row: Any) -> Sur
 def read_rows(
     y: Surv, metric: str, kinds: Collection[str], weight_type: str = "auto", **by_row: Any
 ) -> tuple[Surv, Sampling]:
-    """The checked `response`, and the record of any ``weights``, ``id`` and ``cluster`` among ``by_row``."""
-    y = response(y, metric, kinds, **by_row)
+    """The checked `response`, and the record of any ``weights``, ``id`` and ``cluster`` among ``by_row``.
+
+    Those go with ``y`` by position, so the ones that have labels must have them in one order.
+    """
+    merged, labels = response(y, metric, kinds), [] if y.index is None else [("y", y.index)]
+    labels += [
+        (name, part.index) for name, part in by_row.items() if isinstance(part, pd.Series | pd.DataFrame)
+    ]
+    for name, index in labels[1:]:
+        check_row_order(index, labels[0][1], name, labels[0][0])
     subjects, cluster = (codes(name, by_row.get(name), len(y)) for name in ("id", "cluster"))
-    return y, Sampling(len(y), case_weights(by_row.get("weights"), len(y)), weight_type, subjects, cluster)
+    weights = case_weights(by_row.get("weights"), len(y))
+    return merged, Sampling(len(y), weights, weight_type, subjects, cluster)
 
 
 def several_rows(y: Surv, sampling: Sampling) -> str | None:
@@ -65,14 +67,6 @@ def several_rows(y: Surv, sampling: Sampling) -> str | None:
     if np.isin(y.start, y.time).any():
         return "Some rows start when others stop, so a subject may have several. Name the subjects with id="
     return None
-
-
-def check_one_row_each(y: Surv, sampling: Sampling, metric: str) -> None:
-    """Refuse rows that may be parts of one subject's follow-up."""
-    if reason := several_rows(y, sampling):
-        raise UnsupportedError(
-            f"{reason}. {metric} takes one row for each subject, from entry to the end of follow-up."
-        )
 
 
 def observed_times(times: Any, y: Surv) -> Floats:
@@ -116,12 +110,9 @@ def case_weights(weights: Any, rows: int) -> Floats | None:
 
 
 def codes(name: str, labels: Any, rows: int) -> Ints | None:
-    """`label_codes`, or None without labels."""
-    return None if labels is None else label_codes(name, labels, rows)
-
-
-def label_codes(name: str, labels: Any, rows: int) -> Ints:
-    """Codes from 0 for one label in each row."""
+    """Codes from 0 for one label in each row, or None without labels."""
+    if labels is None:
+        return None
     shape = labels.shape if hasattr(labels, "shape") else as_array(name, labels).shape
     if shape != (rows,):
         raise DataError(f"{name} has shape {shape}. Give one label for each of y's {rows} rows.")

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
-from ..errors import listed
+from ..errors import listed, warn
 from ..numerics.arrays.grouped import group_sums, padded_cumsum
 from ..numerics.arrays.types import Bools, Floats, Ints
 from ..numerics.risk.kaplan_meier import ratio, tabulate, time_grid
@@ -33,7 +34,7 @@ class Outcomes:
 
     def __init__(self, y: Surv, times: Floats, weights: Floats | None) -> None:
         n, k = len(y), len(times)
-        self.times, self.event = times, y.event
+        self.times, self.index, self.event = times, pd.Index(times, name="time"), y.event
         self.weights = np.ones(n) if weights is None else weights
         # The times join the grid as rows of no weight.
         seen = observed_times(times, y)
@@ -75,6 +76,11 @@ class Outcomes:
                 f"By time {_shown(lacking)} no row has failed, or all have: NaN for the {two_sided}."
             )
         return found
+
+    def warn_of_gaps(self, two_sided: str | None) -> None:
+        """Give the `reasons` as warnings."""
+        for reason in self.reasons(two_sided):
+            warn(reason)
 
     def alive(self, rows: slice | Ints, like: Floats) -> Floats:
         """1 where a row has not yet failed or left at a time, and 0 elsewhere, laid out as ``like``."""

@@ -1,23 +1,25 @@
 """The time-dependent area under the ROC curve."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ..checks import read_times
-from ..errors import DataError, warn
+from ..errors import DataError
 from ..numerics.arrays.blocks import map_blocks
 from ..numerics.arrays.sorting import sort_floats
 from ..numerics.arrays.types import Floats
+from ..signatures import public
 from ..surv import Surv
-from .brier import by_time
-from .inputs import case_weights, curves, is_table, numbers, response
+from .inputs import RIGHT_CENSORED, curves, is_table, numbers, read_rows
 from .outcomes import Outcomes
 from .uncertainty import Score
 
 
-def auc(y: Surv, predictions: Any, times: Any = None, *, weights: Any = None) -> pd.Series:
+@public
+def auc(
+    y: Surv, predictions: ArrayLike, times: ArrayLike | None = None, *, weights: ArrayLike | None = None
+) -> pd.Series:
     """The chance that a row which fails by t is ranked above one which survives t, for each time t.
 
     This is the cumulative/dynamic AUC, with the censoring weights of :func:`brier_score`; tied predictions
@@ -40,13 +42,17 @@ def auc(y: Surv, predictions: Any, times: Any = None, *, weights: Any = None) ->
     Series
         The AUC by time. It is NaN, with a warning, where there is no case or no control.
 
+    References
+    ----------
+    Uno, Cai, Tian and Wei (2007), Journal of the American Statistical Association 102, 527-537.
+
     Examples
     --------
     >>> y = Surv([2, 4, 5, 7], [1, 1, 0, 1])
     >>> auc(y, [3.0, 1.0, 2.0, 0.5], times=[3, 4.5]).tolist()
     [1.0, 0.75]
     """
-    y = response(y, "The AUC", ("right", "counting"), predictions=predictions, weights=weights)
+    y, sampling = read_rows(y, "The AUC", RIGHT_CENSORED, predictions=predictions, weights=weights)
     if is_table(predictions):
         matrix, times = curves(predictions, times, len(y))
         shared = None
@@ -54,9 +60,8 @@ def auc(y: Surv, predictions: Any, times: Any = None, *, weights: Any = None) ->
         raise DataError("The AUC of risk scores needs times=, the times by which a row counts as a case.")
     else:
         shared, times = _Ranked(numbers("predictions", predictions, len(y))), read_times(times)
-    outcomes = Outcomes(y, times, case_weights(weights, len(y)))
-    for reason in outcomes.reasons("AUC"):
-        warn(reason)
+    outcomes = Outcomes(y, times, sampling.weights)
+    outcomes.warn_of_gaps("AUC")
     # The cases weigh 1 − S in all, and the controls S.
     reference = outcomes.survival * (1 - outcomes.survival)
     ordered = None if shared is None else outcomes.reordered(shared.order)
@@ -68,7 +73,7 @@ def auc(y: Surv, predictions: Any, times: Any = None, *, weights: Any = None) ->
         cases, controls = (ordered or outcomes.reordered(ranked.order)).at(column)
         return float(cases @ ranked.below(controls) / reference[column])
 
-    return by_time(np.array(map_blocks(area, range(len(times)))), times, "auc")
+    return pd.Series(map_blocks(area, range(len(times))), outcomes.index, name="auc")
 
 
 def auc_at(outcomes: Outcomes, column: int, risk: Floats) -> Score:

@@ -1,21 +1,20 @@
 """All the scores of one model's predictions, with intervals, from blocks of rows."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from ..errors import warn
 from ..numerics.arrays.blocks import map_blocks, row_blocks
 from ..numerics.arrays.types import Floats, Ints
-from ..numerics.concordance.pairs import time_weights
+from ..signatures import WeightType, public
 from ..surv import Surv
-from .brier import BrierSums, brier_at, trapezoid_weights
-from .harrell_uno import pairs_of, score_pairs
-from .inputs import curves, observed_times, read_rows
+from .brier import BrierSums, brier_at
+from .inputs import RIGHT_CENSORED, curves, read_rows
 from .outcomes import Outcomes
 from .roc import auc_at
 from .uncertainty import Score, ScoreIntervals
@@ -48,31 +47,7 @@ class Forecast:
     def brier(self, outcomes: Outcomes) -> BrierSums:
         """The Brier score at the outcomes' times, and its mean if there are several."""
         times = outcomes.times
-        sums = BrierSums(outcomes, trapezoid_weights(times) if np.ptp(times) > 0 else None)
-        sums.run(lambda block: self.survival(block, times), self.blocks(len(times)))
-        return sums
-
-
-def concordances(
-    y: Surv, risk: Floats, weights: Floats | None, strata: Ints | None, until: float | None
-) -> dict[str, Score]:
-    """Harrell's C; and, for right-censored data, Uno's over the events up to ``until``."""
-    kinds = {"concordance": pairs_of(y, weights, strata)}
-    if y.kind == "right" and until is not None:
-        # One censoring curve serves all strata: a small stratum's own would give wild weights.
-        emphasis = time_weights("n/G2", pairs_of(y, weights))
-        kinds["uno"] = replace(
-            kinds["concordance"], event=y.event & (y.time <= observed_times(until, y)), emphasis=emphasis
-        )
-    found = {name: score_pairs(pairs, risk) for name, pairs in kinds.items()}
-    return {name: Score(result.estimate, result.influence) for name, result in found.items()}
-
-
-def integrated_scores(sums: BrierSums) -> dict[str, Score]:
-    """The integrated Brier score and its gain over Kaplan-Meier; nothing for a single time."""
-    if sums.mean_weights is None:
-        return {}
-    return dict(zip(("integrated_brier", "integrated_gain"), sums.mean(), strict=True))
+        return BrierSums(outcomes, lambda block: self.survival(block, times), self.blocks(len(times)), True)
 
 
 def scores_by_time(outcomes: Outcomes, forecast: Forecast) -> Iterator[tuple[str, Score]]:
@@ -85,15 +60,16 @@ def scores_by_time(outcomes: Outcomes, forecast: Forecast) -> Iterator[tuple[str
                 yield f"{name}({outcomes.times[column]:.15g})", score
 
 
+@public
 def score_table(
     y: Surv,
-    survival: Any,
-    times: Any = None,
+    survival: ArrayLike,
+    times: ArrayLike | None = None,
     *,
-    weights: Any = None,
-    weight_type: str = "auto",
-    id: Any = None,
-    cluster: Any = None,
+    weights: ArrayLike | None = None,
+    weight_type: WeightType = "auto",
+    id: ArrayLike | None = None,
+    cluster: ArrayLike | None = None,
     alpha: float = 0.05,
 ) -> pd.DataFrame:
     """The integrated Brier score, and the Brier score, its gain and the AUC at each time, with intervals.
@@ -122,7 +98,7 @@ def score_table(
     {'brier(3)': 0.0625, 'brier_gain(3)': 0.6667, 'auc(3)': 1.0}
     """
     by_row = {"survival": survival, "weights": weights, "id": id, "cluster": cluster}
-    y, sampling = read_rows(y, "The Brier score", ("right", "counting"), weight_type, **by_row)
+    y, sampling = read_rows(y, "The Brier score", RIGHT_CENSORED, weight_type, **by_row)
     matrix, times = curves(survival, times, len(y))
     outcomes = Outcomes(y, times, sampling.weights)
     order = np.argsort(times)
@@ -130,8 +106,7 @@ def score_table(
         lambda width: row_blocks(len(y), 2 * width),
         lambda rows, at: (rows, matrix[rows].take(order[np.searchsorted(times, at, sorter=order)], axis=1)),
     )
-    scores = chain(integrated_scores(forecast.brier(outcomes)).items(), scores_by_time(outcomes, forecast))
+    scores = chain(forecast.brier(outcomes).integrated().items(), scores_by_time(outcomes, forecast))
     table = ScoreIntervals(sampling, y.event, alpha).table(scores)
-    for reason in outcomes.reasons("AUC and the gain"):
-        warn(reason)
+    outcomes.warn_of_gaps("AUC and the gain")
     return table

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..formula import Sampling
 from ..numerics.arrays.types import Bools, Floats
-from ..numerics.inference.tails import normal_pvalue, normal_quantile
+from ..numerics.inference.tails import normal_pvalue, normal_quantile, student_pvalue, student_quantile
 
 COLUMNS = ("estimate", "se", "lower", "upper")
 
@@ -65,21 +65,12 @@ def degrees_of_freedom(sampling: Sampling) -> float:
     """One less than the number of independent units that have any weight."""
     if sampling.copies is not None:
         return float(sampling.copies.sum()) - 1
-    weights = sampling.row_weights
-    return (
-        float(np.count_nonzero(weights if sampling.units is None else np.bincount(sampling.units, weights)))
-        - 1
-    )
+    return float(np.count_nonzero(sampling.unit_sums(sampling.row_weights))) - 1
 
 
 def multiplier(alpha: float, df: float) -> float:
     """The standard errors from an estimate to its limits: normal, or as for a mean of ``df`` + 1 values."""
-    normal = normal_quantile(alpha)
-    if df <= 0:
-        return normal
-    from scipy.special import stdtrit
-
-    return float(-stdtrit(df, alpha / 2) * math.sqrt(1 + 1 / df))
+    return float(student_quantile(alpha, df) * math.sqrt(1 + 1 / df)) if df > 0 else normal_quantile(alpha)
 
 
 class ScoreIntervals:
@@ -105,11 +96,7 @@ class ScoreIntervals:
         se = self.inflation * standard_error(score.influence, self.sampling)
         # Models that rank every pair alike differ by nothing, with an error that is only round-off.
         z, margin = abs(score.estimate) / max(se, 1e-12), multiplier(self.alpha, self.df) * se
-        p = normal_pvalue(z)
-        if self.df > 0:
-            from scipy.special import stdtr
-
-            p = 2 * stdtr(self.df, -z / math.sqrt(1 + 1 / self.df))
+        p = student_pvalue(z / math.sqrt(1 + 1 / self.df), self.df) if self.df > 0 else normal_pvalue(z)
         return [score.estimate, se, score.estimate - margin, score.estimate + margin, p]
 
     def table(self, scores: Iterable[tuple[str, Score]]) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Random folds that share the events out evenly and keep each group of rows together."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -77,12 +77,13 @@ def spread(fold: Ints, strata: Ints, groups: Ints | None) -> Ints:
     return (fold + np.isin(groups, moved)) % (int(fold.max()) + 1)
 
 
-def linked(groupings: Sequence[Ints]) -> Ints | None:
+def linked(given: Iterable[Ints | None]) -> Ints | None:
     """The finest groups that part no group of any of the groupings; None if there is none.
 
     >>> linked([np.array([0, 0, 1, 2]), np.array([0, 1, 1, 2])]).tolist()
     [0, 0, 0, 1]
     """
+    groupings = [codes for codes in given if codes is not None]
     if all(np.array_equal(groupings[0], other) for other in groupings[1:]):
         return groupings[0] if groupings else None
     from scipy.sparse import coo_array

@@ -47,7 +47,7 @@ def concordance_of(scored: Parts, sample: Sample) -> Concordance:
     (score, total), products, tied, failing, together, own = sums
     estimate = score / total if total else np.nan
     direction = np.array([1, -estimate])
-    return Concordance.from_state(
+    return Concordance._from_state(
         {
             "concordant": (score - tied) / 2,
             "discordant": (total - score - tied) / 2,

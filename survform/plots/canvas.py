@@ -1,15 +1,14 @@
 """What every plot shares: its axes, and labels that stay text."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..errors import DataError
+from matplotlib import ticker
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
-if TYPE_CHECKING:
-    from matplotlib.artist import Artist
-    from matplotlib.axes import Axes
+from ..errors import DataError, TooLargeError
 
 # Labels come from users' data, where "$" is a currency and "\" a backslash.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -24,6 +23,15 @@ _DASHES = ("-", "--", ":")
 _RATIO_TICKS = ((10, (1, 2, 3, 5)), (60, (1, 2, 5)), (500, (1, 3)), (float("inf"), (1,)))
 # Past this many entries a legend hides the plot, and its styles repeat.
 MOST_ENTRIES = len(_COLOURS) * len(_DASHES)
+MOST_CURVES = 2000
+
+
+def check_curves(count: int) -> None:
+    """Refuse more curves than a figure can show."""
+    if count > MOST_CURVES:
+        raise TooLargeError(
+            f"A plot shows at most {MOST_CURVES:,} curves, not {count:,}. Choose some of them."
+        )
 
 
 def axes_for(ax: Axes | None, width: float = 6.0, height: float = 4.0) -> Axes:
@@ -54,6 +62,11 @@ def limits_in_use(ax: Axes, which: str) -> list[float]:
     return list(ax.get_xlim() if which == "x" else ax.get_ylim()) if drawn else []
 
 
+def shade(ax: Axes, x: Any, limits: Any, line: Line2D, **style: Any) -> None:
+    """The band between two columns of ``limits``, in the colour of its line."""
+    ax.fill_between(x, limits[:, 0], limits[:, 1], color=line.get_color(), linewidth=0, **style)
+
+
 def label_axes(ax: Axes, xlabel: str, ylabel: str) -> None:
     """Name both axes."""
     ax.set_xlabel(xlabel, **PLAIN)
@@ -68,14 +81,9 @@ def add_legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[object], **
     if (earlier := ax.get_legend()) is not None:
         entries = [handle for handle in earlier.legend_handles if handle is not None] + entries
         names = [text.get_text() for text in earlier.get_texts()] + names
-    defaults: dict[str, Any] = {
-        "frameon": False,
-        "fontsize": "small",
-        "ncols": 1 + len(names) // 11,
-        "loc": "best",
-    }
+    options = {"frameon": False, "fontsize": "small", "ncols": 1 + len(names) // 11, "loc": "best"} | options
     # matplotlib leaves out a label that starts with an underscore, so the texts are set afterwards.
-    legend = ax.legend(entries, ["label"] * len(names), **(defaults | options))
+    legend = ax.legend(entries, ["label"] * len(names), **options)
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set(text=name, **PLAIN)
     legend.get_title().set(**PLAIN)
@@ -83,8 +91,6 @@ def add_legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[object], **
 
 def ratio_scale(ax: Axes, which: str) -> None:
     """Make the "x" or "y" axis logarithmic, with ticks that read as ratios: 0.5, 1, 2."""
-    from matplotlib import ticker
-
     ax.set(**{f"{which}scale": "log"})
     axis = ax.xaxis if which == "x" else ax.yaxis
     low, high = axis.get_view_interval()

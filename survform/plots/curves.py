@@ -1,43 +1,33 @@
 """Curves over time: survival, cumulative incidence and the occupancy of states."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
-from ..errors import DataError, TooLargeError
+from ..errors import DataError
 from ..numerics.arrays.types import Floats
-from .canvas import INK, MOST_ENTRIES, add_legend, axes_for, label_axes, limits_in_use
-from .margins import lines_at_risk, within_footprint
+from ..signatures import public
+from .canvas import INK, MOST_ENTRIES, add_legend, axes_for, check_curves, label_axes, limits_in_use, shade
+from .margins import legend_beside
+from .risk_table import NumbersAtRisk, is_stacked
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.lines import Line2D
-
-MOST_CURVES = 2000
 # A longer legend finds no free corner, and stands beside the axes.
 _MOST_INSIDE = 6
 # No print or screen resolves more steps than this along a side.
 _RESOLUTION = 4000
 
 
-def check_curves(count: int) -> None:
-    """Refuse more curves than a figure can show."""
-    if count > MOST_CURVES:
-        raise TooLargeError(
-            f"A plot shows at most {MOST_CURVES:,} curves, not {count:,}. Choose some of them."
-        )
-
-
+@public
 def survival_curves(
     curves: Mapping[Any, pd.DataFrame],
     *,
     steps: bool = True,
     at_risk: Callable[[Floats], pd.DataFrame] | None = None,
-    times: Any = None,
+    times: Sequence[float] | Floats | None = None,
     xlabel: str = "Time",
     ylabel: str = "Survival probability",
     ax: Axes | None = None,
@@ -68,7 +58,7 @@ def survival_curves(
     rows = [] if at_risk is None else list(at_risk(np.zeros(1)).index)
     beside = _MOST_INSIDE < len(curves) <= MOST_ENTRIES
     width = 6.0 + beside * (0.5 + 0.065 * min(max(len(str(label)) for label in curves), 80))
-    ax = axes_for(ax, width, 4.0 + 0.17 * lines_at_risk(rows) * bool(rows))
+    ax = axes_for(ax, width, 4.0 + 0.17 * (bool(rows) + len(rows) * (1 + is_stacked(rows))))
     in_use = limits_in_use(ax, "y")
     crowd = (
         {"color": INK, "linestyle": "-", "linewidth": 0.6, "alpha": 0.4} if len(curves) > MOST_ENTRIES else {}
@@ -77,25 +67,19 @@ def survival_curves(
     # Only what shows may decide the height of the axis and the place of the legend.
     shown = [curve.iloc[: curve.index.searchsorted(end, "right") + 1] for curve in curves.values()]
     ax.set_xlim(left=min(first, ax.dataLim.x0), auto=None)
+    top = ax.dataLim.y1
     if times is not None:
         ax.set_xticks(times)
-        ax.set_xlim(min(first, *times), max(times))
-    top = (
-        ax.dataLim.y1
-        if times is None
-        else max(part.filter(["estimate", "upper"]).max().max() for part in shown)
-    )
+        ax.set_xlim(min(first, *times), end)
+        top = max(part.filter(["estimate", "upper"]).max().max() for part in shown)
     # The axis runs up to one, unless the curves are those of rare events, or are counts that pass one.
     ax.set_ylim(0, max([min(1.15 * top, 1.02 * max(top, 1)) if top > 0 else 1.02, *in_use]))
     label_axes(ax, xlabel, ylabel)
     if beside:
-        with within_footprint(ax):
-            add_legend(ax, lines, list(curves), loc="upper left", bbox_to_anchor=(1, 1), ncols=1)
+        legend_beside(ax, lines, list(curves))
     elif len(curves) > 1:
         add_legend(ax, lines, list(curves), loc=_free_corner(shown))
     if at_risk is not None:
-        from .risk_table import NumbersAtRisk
-
         colours = {label: line.get_color() for label, line in zip(curves, lines, strict=True)}
         NumbersAtRisk(ax, at_risk, {label: colours.get(label, "black") for label in rows})
     return ax
@@ -104,31 +88,14 @@ def survival_curves(
 def _draw(ax: Axes, curve: pd.DataFrame, steps: bool, style: dict[str, Any]) -> Line2D:
     shown = _visible(curve)
     (line,) = ax.plot(shown.index, shown["estimate"], drawstyle="steps-post" if steps else "default", **style)
-    colour = line.get_color()
     if "lower" in curve:
         band = shown[["lower", "upper"]].to_numpy()
         # A band holds up to the time at which it becomes undefined, as when the curve reaches zero.
         band = np.where(np.isnan(band), np.vstack([band[:1], band[:-1]]), band) if steps else band
-        ax.fill_between(
-            shown.index,
-            band[:, 0],
-            band[:, 1],
-            step="post" if steps else None,
-            color=colour,
-            alpha=0.15,
-            linewidth=0,
-        )
+        shade(ax, shown.index, band, line, step="post" if steps else None, alpha=0.15)
     if "n_censor" in curve:
-        marks = _visible(curve[curve["n_censor"] > 0])
-        ax.plot(
-            marks.index,
-            marks["estimate"],
-            "|",
-            color=colour,
-            linestyle="none",
-            markersize=5,
-            markeredgewidth=0.8,
-        )
+        marks = _visible(curve[curve["n_censor"] > 0])["estimate"]
+        ax.plot(marks.index, marks, "|", color=line.get_color(), linestyle="none", markersize=5, mew=0.8)
     return line
 
 
@@ -150,6 +117,7 @@ def _free_corner(curves: list[pd.DataFrame]) -> str:
     return "upper right" if (ends[:, 2] < 0.5).all() else "lower left" if (ends[:, 0] > 0.5).all() else "best"
 
 
+@public
 def state_occupancy(
     probabilities: pd.DataFrame, *, steps: bool = True, xlabel: str = "Time", ax: Axes | None = None
 ) -> Axes:
@@ -162,23 +130,11 @@ def state_occupancy(
     steps, xlabel, ax
         As in :func:`survival_curves`.
     """
-    ax = axes_for(ax)
-    layers = ax.stackplot(
-        probabilities.index,
-        probabilities.to_numpy().T[::-1],
-        step="post" if steps else None,
-        alpha=0.75,
-        linewidth=0,
-    )
-    ax.set(xlim=(probabilities.index[0], probabilities.index[-1]), ylim=(0, 1))
+    ax, time, step = axes_for(ax), probabilities.index, "post" if steps else None
+    layers = ax.stackplot(time, probabilities.to_numpy().T[::-1], step=step, alpha=0.75, linewidth=0)[::-1]
+    ax.set(xlim=(time[0], time[-1]), ylim=(0, 1))
     label_axes(ax, xlabel, "Probability of being in the state")
     add_legend(
-        ax,
-        layers[::-1],
-        list(probabilities),
-        loc="upper left",
-        frameon=True,
-        edgecolor="none",
-        framealpha=0.9,
+        ax, layers, list(probabilities), loc="upper left", frameon=True, edgecolor="none", framealpha=0.9
     )
     return ax

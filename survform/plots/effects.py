@@ -1,29 +1,15 @@
 """The effects of covariates: at a glance, along their range, and over time."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
-from .canvas import (
-    DARK_GUIDE,
-    GUIDE,
-    INK,
-    PLAIN,
-    add_legend,
-    axes_for,
-    label_axes,
-    limits_in_use,
-    ratio_scale,
-    sharing,
-)
-from .curves import check_curves
-from .margins import within_footprint, write_columns, write_labels
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from ..signatures import public
+from . import canvas
+from .canvas import DARK_GUIDE, GUIDE, INK, PLAIN, axes_for, check_curves, label_axes, limits_in_use
+from .margins import legend_beside, within_footprint, write_columns, write_labels
 
 # An infinite estimate would squeeze every other interval to a point.
 _WIDEST_RATIO = 1e4
@@ -33,6 +19,7 @@ _VECTOR_POINTS = 5000
 _MOST_NAMED = 7
 
 
+@public
 def forest(
     effects: pd.DataFrame,
     *,
@@ -77,7 +64,7 @@ def forest(
             ax.plot(place[rows], height[rows], marker, linestyle="none", **style)
     ax.set(xlim=(min(across), max(across)), ylim=(max(down), -0.6))
     if ratio:
-        ratio_scale(ax, "x")
+        canvas.ratio_scale(ax, "x")
     ax.set_xlabel(xlabel, **PLAIN)
     ax.spines[["left", "top", "right"]].set_visible(False)
     ax.set_yticks([])
@@ -105,7 +92,7 @@ def _label_lines(ax: Axes, labels: list[str]) -> None:
     Axes that share y have one set of tick labels, though their lines may differ. So there each writes its
     labels as text, unless it is an inner panel and another already shows the same.
     """
-    if others := sharing(ax, "y"):
+    if others := canvas.sharing(ax, "y"):
         shown = [[text.get_text() for text in other.texts[: len(labels)]] for other in others]
         if ax.yaxis.majorTicks[0].label1.get_visible() or labels not in shown:
             write_labels(ax, labels)
@@ -115,6 +102,7 @@ def _label_lines(ax: Axes, labels: list[str]) -> None:
     ax.tick_params(axis="y", length=0, pad=width + 6)
 
 
+@public
 def effect_curve(
     curve: pd.DataFrame,
     *,
@@ -137,19 +125,18 @@ def effect_curve(
     ax.axhline(float(ratio), **GUIDE)
     if ratio:
         ax.set_yscale("log")
-        ratio_scale(ax, "y")
+        canvas.ratio_scale(ax, "y")
     label_axes(ax, xlabel, ylabel)
     return ax
 
 
 def _banded_line(ax: Axes, curve: pd.DataFrame) -> None:
     (line,) = ax.plot(curve.index, curve["estimate"], zorder=3)
-    ax.fill_between(
-        curve.index, curve["lower"], curve["upper"], color=line.get_color(), alpha=0.2, linewidth=0, zorder=2
-    )
+    canvas.shade(ax, curve.index, curve[["lower", "upper"]].to_numpy(), line, alpha=0.2, zorder=2)
     ax.margins(x=0.01)
 
 
+@public
 def schoenfeld_residuals(
     residuals: pd.Series,
     smooth: pd.DataFrame,
@@ -177,12 +164,7 @@ def schoenfeld_residuals(
     """
     ax = axes_for(ax)
     many = len(residuals) > _VECTOR_POINTS
-    dots: dict[str, Any] = {
-        "color": "0.55",
-        "markersize": 1.5 if many else 3,
-        "markeredgewidth": 0,
-        "alpha": 0.7,
-    }
+    dots: dict[str, Any] = {"color": "0.55", "markersize": 1.5 if many else 3, "mew": 0, "alpha": 0.7}
     ax.plot(residuals.index, residuals, "o", linestyle="none", zorder=1, rasterized=many, **dots)
     _banded_line(ax, smooth)
     ax.axhline(constant, **DARK_GUIDE)
@@ -192,6 +174,7 @@ def schoenfeld_residuals(
     return ax
 
 
+@public
 def weights_over_time(
     weights: pd.DataFrame, *, xlabel: str = "Time", ylabel: str = "Weight", ax: Axes | None = None
 ) -> Axes:
@@ -212,6 +195,5 @@ def weights_over_time(
         labels.append(f"{(~named).sum():,} others")
     ax.axhline(0, **GUIDE)
     label_axes(ax, xlabel, ylabel)
-    with within_footprint(ax):
-        add_legend(ax, lines, labels, loc="upper left", bbox_to_anchor=(1, 1), ncols=1)
+    legend_beside(ax, lines, labels)
     return ax

@@ -1,22 +1,18 @@
 """Columns of text beside a plot, and the room that they take."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.layout_engine import ConstrainedLayoutEngine, TightLayoutEngine
+from matplotlib.text import Annotation
 
-from .canvas import PLAIN
+from .canvas import PLAIN, add_legend
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.text import Annotation
-
-#: A curve's name stands above its numbers when it is longer than this many characters.
-LONGEST_SIDE_LABEL = 16
 GAP = 8.0
 # The share of their width or height that axes give up to text at most.
 _MOST_GIVEN_UP = 0.9
@@ -29,8 +25,6 @@ def within_footprint(ax: Axes) -> Iterator[None]:
     A figure with a layout engine does this itself. Without one the text would run off the figure, or over
     the neighbouring axes.
     """
-    from matplotlib.layout_engine import ConstrainedLayoutEngine, TightLayoutEngine
-
     if isinstance(ax.figure.get_layout_engine(), ConstrainedLayoutEngine | TightLayoutEngine):
         yield
         return
@@ -70,9 +64,10 @@ def widest(texts: Sequence[Annotation]) -> float:
     return max((text.get_window_extent().width * 72 / text.figure.dpi for text in texts), default=0.0)
 
 
-def lines_at_risk(labels: Sequence[object]) -> int:
-    """How many lines of text a table of numbers at risk has."""
-    return 1 + len(labels) * (1 + any(len(str(label)) > LONGEST_SIDE_LABEL for label in labels))
+def legend_beside(ax: Axes, handles: Sequence[Artist], labels: Sequence[object]) -> None:
+    """A legend to the right of the axes."""
+    with within_footprint(ax):
+        add_legend(ax, handles, labels, loc="upper left", bbox_to_anchor=(1, 1), ncols=1)
 
 
 def write_labels(ax: Axes, labels: Sequence[str]) -> None:

@@ -1,6 +1,6 @@
-"""The numbers at risk under a time axis. Importing this file imports matplotlib."""
+"""The numbers at risk under a time axis."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,15 @@ from matplotlib.axes import Axes
 from matplotlib.text import Annotation
 
 from ..numerics.arrays.types import Floats
-from .margins import GAP, extents, lines_at_risk, widest, within_footprint, write
+from .margins import GAP, extents, widest, within_footprint, write
+
+# A curve's name stands above its numbers when it is longer than this many characters.
+_LONGEST_SIDE_LABEL = 16
+
+
+def is_stacked(labels: Iterable[object]) -> bool:
+    """Whether each curve takes two lines of the table, its name above its numbers."""
+    return any(len(str(label)) > _LONGEST_SIDE_LABEL for label in labels)
 
 
 class NumbersAtRisk(Artist):
@@ -26,7 +34,7 @@ class NumbersAtRisk(Artist):
     ) -> None:
         super().__init__()
         self.ax, self.counts, self.ticks = ax, counts, np.full(1, np.nan)
-        self.stacked = lines_at_risk(list(colours)) > 1 + len(colours)
+        self.stacked = is_stacked(colours)
         self.cells: list[Annotation] = []
         self.set_in_layout(False)
         ax.add_artist(self)

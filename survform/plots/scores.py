@@ -1,18 +1,15 @@
 """How well a model predicts: calibration, the Brier score and the course of training."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
+from ..signatures import public
 from .canvas import DARK_GUIDE, GUIDE, add_legend, axes_for, label_axes
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
-
+@public
 def calibration(table: pd.DataFrame, *, time: float, unit: str | None = None, ax: Axes | None = None) -> Axes:
     """Observed against predicted survival in groups; good predictions lie on the diagonal.
 
@@ -40,6 +37,7 @@ def calibration(table: pd.DataFrame, *, time: float, unit: str | None = None, ax
     return ax
 
 
+@public
 def d_calibration(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """A histogram of the predicted survival at each row's own event time; good predictions make it flat.
 
@@ -54,6 +52,7 @@ def d_calibration(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@public
 def brier_scores(
     scores: pd.Series | pd.DataFrame,
     *,
@@ -85,6 +84,7 @@ def brier_scores(
     return ax
 
 
+@public
 def training_history(history: pd.DataFrame, *, kept: int | None = None, ax: Axes | None = None) -> Axes:
     """The loss at each epoch.
 
@@ -96,8 +96,6 @@ def training_history(history: pd.DataFrame, *, kept: int | None = None, ax: Axes
         The epoch whose weights were kept, drawn as a dashed line.
     ax : matplotlib Axes, optional
     """
-    from matplotlib.ticker import MaxNLocator
-
     ax, losses = axes_for(ax), history.dropna(axis=1, how="all")
     lines, labels = ax.plot(losses.index, losses.to_numpy()), [str(name).capitalize() for name in losses]
     if kept is not None:

@@ -82,7 +82,7 @@ class RegressionResults(Predictor, FittedModel):
     #: Names the class in a saved file.
     _kind: ClassVar[str]
     #: The attributes that ``save`` writes beside the design, with their types: dataclasses of arrays and
-    #: plain values, or classes with ``state`` and ``from_state``. A subclass adds ``record``.
+    #: plain values, or classes with ``_state`` and ``_from_state``. A subclass adds ``record``.
     _saved: ClassVar[dict[str, Any]] = {
         "_sample": Sample,
         "concordance": Concordance,

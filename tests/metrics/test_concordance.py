@@ -89,7 +89,7 @@ def test_large_tied_input_equals_the_contingency_table(n_times):
     plain = concordance(sf.Surv(time), risk)
     weighted = concordance(sf.Surv(time), risk, weights=np.ones(len(time)))
     assert [plain.concordant, plain.discordant, plain.tied_risk] == expected
-    assert plain.state() == pytest.approx(weighted.state(), rel=1e-12)
+    assert plain._state() == pytest.approx(weighted._state(), rel=1e-12)
 
 
 def test_large_input_equals_kendalls_tau():
@@ -132,11 +132,11 @@ def test_no_comparable_pair_is_nan_with_a_reason(either_route):
 
 def test_result_is_read_only_and_keeps_its_own_rows():
     _, y, risk = draw(1, 50, "right")
-    expected = concordance(y, risk.copy()).state()
+    expected = concordance(y, risk.copy())._state()
     found = concordance(y, risk)
     risk[:] = 0
-    assert pickle.loads(pickle.dumps(found)).state() == expected
-    assert Concordance.from_state(expected).state() == expected
+    assert pickle.loads(pickle.dumps(found))._state() == expected
+    assert Concordance._from_state(expected)._state() == expected
     with pytest.raises(AttributeError):
         found.estimate = 1
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import survform as sf
 from survform import metrics
-from survform.comparison import repeating
+from survform.comparison import splitting
 from survform.metrics.quantiles import quantiles
 
 FORMULA = "Surv(time, status) ~ x"
@@ -139,7 +139,7 @@ def test_copies_are_dealt_to_random_folds_as_repeated_rows_are(options):
 
 
 def test_a_table_of_large_counts_is_cross_validated_without_losing_its_cells(monkeypatch):
-    monkeypatch.setattr(repeating, "_MOST_ROWS", 2000)
+    monkeypatch.setattr(splitting, "_MOST_ROWS", 2000)
     cells = pd.DataFrame(
         {"time": [1, 2, 1, 2], "status": [1, 0, 1, 0], "x": [0, 0, 1, 1], "n": [1e6, 4e6, 3e6, 2e6]}
     )

@@ -125,7 +125,7 @@ def test_antolini_is_harrell_when_curves_do_not_cross():
     rng, y, _ = draw(2)
     risk = rng.random(80).round(1)
     found = metrics.antolini_concordance(y, np.exp(-np.outer(risk, TIMES)), TIMES)
-    assert found.state() == pytest.approx(metrics.concordance(y, risk).state())
+    assert found._state() == pytest.approx(metrics.concordance(y, risk)._state())
 
 
 def test_scores_exist_wherever_they_are_defined():

@@ -19,7 +19,7 @@ def assert_same(found, expected, frame):
     assert_allclose(found.params, expected.params, rtol=1e-9)
     assert_allclose(found.cov_params(), expected.cov_params(), rtol=1e-8, atol=1e-14)
     assert_allclose(found.tests["chisq"], expected.tests["chisq"], rtol=1e-8)
-    assert found.concordance.state() == pytest.approx(expected.concordance.state(), rel=1e-8, abs=1e-6)
+    assert found.concordance._state() == pytest.approx(expected.concordance._state(), rel=1e-8, abs=1e-6)
     pd.testing.assert_frame_equal(found.baseline(), expected.baseline(), rtol=1e-8)
     assert_allclose(found.predict(frame), expected.predict(frame), atol=1e-8)
     assert_allclose(

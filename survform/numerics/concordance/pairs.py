@@ -23,7 +23,7 @@ class Pairs:
 
     A row marked by ``event`` has failed by its ``time``. Any row survives up to its ``lower`` bound
     (its ``time``, if None), and past it unless that is the exact time of its event.
-    A pair counts ``weights[i] * emphasis[i] * weights[j]``, where None stands for ones.
+    A pair counts ``weights[i] * time_weights[i] * weights[j]``, where None stands for ones.
     """
 
     time: NDArray[Any]
@@ -31,7 +31,7 @@ class Pairs:
     start: NDArray[Any] | None = None
     lower: Floats | None = None
     weights: Floats | None = None
-    emphasis: Floats | None = None
+    time_weights: Floats | None = None
     strata: Ints | None = None
 
     @cached_property
@@ -42,9 +42,9 @@ class Pairs:
     @cached_property
     def event_weights(self) -> Floats | None:
         """The weight of each row as the earlier of a pair."""
-        if self.weights is None or self.emphasis is None:
-            return self.emphasis if self.weights is None else self.weights
-        return self.weights * self.emphasis
+        if self.weights is None or self.time_weights is None:
+            return self.time_weights if self.weights is None else self.weights
+        return self.weights * self.time_weights
 
     @cached_property
     def steps(self) -> "_Steps":
@@ -100,7 +100,7 @@ def count_pairs(pairs: Pairs, risk: Floats) -> tuple[float, float, float]:
         # Differences of running sums leave round-off where there is no pair; whole numbers do not.
         noise = 1e-12 * pairs.weights.sum() * pairs.event_weights.sum()
         if np.any(counts[counts < noise]):
-            signs = replace(pairs, weights=np.sign(pairs.weights), emphasis=np.sign(pairs.event_weights))
+            signs = replace(pairs, weights=np.sign(pairs.weights), time_weights=np.sign(pairs.event_weights))
             counts = np.where(_totals(signs, ranking) > 0, np.maximum(counts, 0), 0)
     lower, tied, higher = counts.tolist()
     return lower, higher, tied
@@ -144,21 +144,21 @@ def simultaneous_pairs(pairs: Pairs, risk: Floats, frequencies: bool) -> tuple[f
     if not len(rows):
         return 0.0, 0.0
     weights = np.ones(len(rows)) if pairs.weights is None else pairs.weights[rows]
-    emphasis = 1.0 if pairs.emphasis is None else pairs.emphasis[rows]
+    by_time = 1.0 if pairs.time_weights is None else pairs.time_weights[rows]
 
     def within(cells: Ints) -> float:
         others = np.bincount(cells, weights).take(cells) - (
             np.minimum(weights, 1) if frequencies else weights
         )
-        return float(others @ (weights * emphasis) / 2)
+        return float(others @ (weights * by_time) / 2)
 
     moments = time_grid(pairs.time[rows], groups=None if pairs.strata is None else pairs.strata[rows]).exit
     both = within(time_grid(risk[rows], groups=moments).exit)
     return within(moments) - both, both
 
 
-def time_weights(kind: str, pairs: Pairs) -> Floats:
-    """The emphasis on each row's event under R's ``timewt``: "S", "S/G", "n/G2" or "I"."""
+def timewt_weights(kind: str, pairs: Pairs) -> Floats:
+    """The weight of each row's event time under R's ``timewt``: "S", "S/G", "n/G2" or "I"."""
     grid = time_grid(pairs.time, pairs.start, pairs.strata)
     table = tabulate(grid, pairs.event, pairs.weights)
     if kind == "I":

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,13 +13,10 @@ from ...checks import read_times
 from ...errors import DataError, check_choice, listed
 from ...numerics.arrays.types import Floats
 from ...numerics.risk.ties import tie_to
-from ...plots.canvas import time_label
-from ...plots.curves import check_curves
+from ...plots.canvas import check_curves, time_label
+from ..curves.base import Steps
+from ..prediction.predictor import Predictor
 from .labels import read_labels
-
-if TYPE_CHECKING:
-    from ..curves.base import Steps
-    from ..prediction.predictor import Predictor
 
 #: With more curves than this, bands and a table of numbers at risk are drawn only on request.
 FEW_CURVES = 6
@@ -27,7 +24,7 @@ FEW_CURVES = 6
 Columns = dict[str, tuple[Floats, Floats | float]]
 
 
-def individual_curves(fit: "Predictor", newdata: Any, times: Any, incidence: bool, ax: Any) -> Any:
+def individual_curves(fit: Predictor, newdata: Any, times: Any, incidence: bool, ax: Any) -> Any:
     """See `SurvivalResults.plot_survival`. A curve stops where follow-up does."""
     rows = fit._design.transform(newdata)
     rows = rows[np.flatnonzero(rows.complete)]
@@ -54,26 +51,20 @@ def _ylabel(incidence: bool) -> str:
     return "Cumulative incidence" if incidence else "Survival probability"
 
 
-def _probabilities(curves: "Steps", estimate: str) -> Columns:
+def _probabilities(curves: Steps, estimate: str) -> Columns:
     columns = curves._columns()
     return {"estimate": columns[estimate], "lower": columns["lower"], "upper": columns["upper"]}
 
 
-def _paths(curves: "Steps", columns: Columns, bands: bool, state: int | None = None) -> list[pd.DataFrame]:
+def _paths(curves: Steps, columns: Columns, bands: bool, state: int | None = None) -> list[pd.DataFrame]:
     """Each curve from its origin, indexed by time."""
     chosen = columns if bands and curves.conf_type != "none" else {"estimate": columns["estimate"]}
     pick = slice(None) if state is None else (slice(None), state)
-    times = np.insert(curves.time, curves.bounds[:-1], curves.origin)
-    frame = pd.DataFrame(
-        {
-            name: np.insert(values, curves.bounds[:-1], first, axis=0)[pick]
-            for name, (values, first) in chosen.items()
-        },
-        times,
-    )
-    frame["n_censor"] = np.insert(
-        curves.n_censor.reshape(len(curves.time), -1).sum(axis=1), curves.bounds[:-1], 0
-    )
+    starts, censored = curves.bounds[:-1], curves.n_censor.reshape(len(curves.time), -1).sum(axis=1)
+    frame = pd.DataFrame(index=np.insert(curves.time, starts, curves.origin))
+    for name, (values, first) in chosen.items():
+        frame[name] = np.insert(values, starts, first, axis=0)[pick]
+    frame["n_censor"] = np.insert(censored, starts, 0)
     bounds = curves.bounds + np.arange(len(curves.bounds))
     return [frame.iloc[first:end] for first, end in pairwise(bounds)]
 
@@ -96,7 +87,7 @@ def _renamed(names: Sequence[str], labels: Any) -> list[str]:
     return renamed
 
 
-def _at_risk(curves: "Steps", names: Sequence[str], ticks: Floats) -> pd.DataFrame:
+def _at_risk(curves: Steps, names: Sequence[str], ticks: Floats) -> pd.DataFrame:
     tied = curves._tied(ticks)
     # Nobody is at risk at the very moment of entry, so the origin shows those who enter then.
     moments = (tied, np.where(tied == curves.origin.min(), np.nextafter(tied, np.inf), tied))
@@ -105,7 +96,7 @@ def _at_risk(curves: "Steps", names: Sequence[str], ticks: Floats) -> pd.DataFra
 
 
 def _draw(
-    curves: "Steps", paths: dict[str, pd.DataFrame], at_risk: Sequence[str], times: Any, ylabel: str, ax: Any
+    curves: Steps, paths: dict[str, pd.DataFrame], at_risk: Sequence[str], times: Any, ylabel: str, ax: Any
 ) -> Any:
     """``at_risk`` names the rows of the table under the axis, and is empty for none."""
     return plots.survival_curves(
@@ -119,7 +110,7 @@ def _draw(
 
 
 def step_curves(
-    curves: "Steps",
+    curves: Steps,
     ax: Any,
     bands: bool | None = None,
     marks: bool | None = None,

@@ -72,7 +72,7 @@ def _keyed(value: Any, keys: Keys | None) -> Any:
     if keys is None or value is None:
         return value
     fields = (
-        value if isinstance(value, dict) else value.state() if hasattr(value, "from_state") else vars(value)
+        value if isinstance(value, dict) else value._state() if hasattr(value, "_from_state") else vars(value)
     )
     return {key: _keyed(fields[name], inner) for key, (name, inner) in keys.items()}
 
@@ -123,8 +123,8 @@ def restore(hint: Any, value: Any, keys: Keys | None = None) -> Any:
         options = [part for part in parts if part is not type(None)]
         return restore(next((part for part in options if part is type(value)), options[0]), value, keys)
     if keys is not None:
-        if hasattr(hint, "from_state"):
-            return hint.from_state({keys[key][0]: item for key, item in value.items()})
+        if hasattr(hint, "_from_state"):
+            return hint._from_state({keys[key][0]: item for key, item in value.items()})
         hints, named = typing.get_type_hints(hint), [(*keys[key], item) for key, item in value.items()]
         return hint(**{name: restore(hints[name], item, inner) for name, inner, item in named})
     if origin is dict:

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ...errors import DataError, warn
-from ...metrics.brier import BrierSums, gains, reference_scores
+from ...errors import DataError
+from ...metrics.brier import BrierSums
 from ...metrics.calibration_distribution import probability_bounds, uniformity
 from ...metrics.calibration_groups import Calibration, calibrate
+from ...metrics.uncertainty import ScoreIntervals
 from ...numerics.inference.tails import check_alpha
 from ...signatures import Data, RowValues, WeightType, public
 from ..report.summary import Summarised, Summary, Table, p_value, rows_fact
@@ -141,10 +142,8 @@ def evaluate(
         [self], test, times, horizons, weights, id, cluster, weight_type
     )
     y, brier = holdout.y, holdout.brier(predictions)
-    table = holdout.intervals(alpha).table(holdout.scores(predictions, brier))
+    table = ScoreIntervals(holdout.sampling, y.event, alpha).table(holdout.scores(predictions, brier))
     calibration, d_calibration = _calibrations(holdout, predictions, alpha)
-    for message in holdout.warnings:
-        warn(message)
     return Evaluation(
         table=table,
         brier=_brier_curve(brier),
@@ -153,7 +152,7 @@ def evaluate(
         nobs=len(y),
         nevents=int((y.status > 0).sum()),
         n_dropped=n_dropped,
-        notes=(*holdout.notes, *holdout.warnings),
+        notes=tuple(holdout.warned()),
         formula=self._design.formula,
         unit=y.unit,
         alpha=alpha,
@@ -164,8 +163,9 @@ def _brier_curve(sums: BrierSums | None) -> pd.DataFrame:
     names = ["model", "kaplan_meier", "gain"]
     if sums is None:
         return pd.DataFrame(np.empty((0, 3)), pd.Index([], float, name="time"), names)
-    columns = [sums.scores, reference_scores(sums.outcomes), gains(sums.outcomes, sums.scores)]
-    return pd.DataFrame(np.column_stack(columns), pd.Index(sums.outcomes.times, name="time"), names)
+    return pd.DataFrame(
+        np.column_stack([sums.scores, sums.reference, sums.gains]), sums.outcomes.index, names
+    )
 
 
 def _calibrations(

@@ -1,22 +1,24 @@
 """Held-out rows, the times at which they are scored, and their scores."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ...checks import as_array, read_times
-from ...errors import DataError
+from ...errors import DataError, warn
 from ...formula import Sampling
 from ...metrics.brier import BrierSums
 from ...metrics.harrell_uno import NO_PAIRS, pairs_of, score_pairs
-from ...metrics.inputs import several_rows
+from ...metrics.inputs import observed_times, several_rows
 from ...metrics.outcomes import Outcomes
 from ...metrics.quantiles import quantiles
-from ...metrics.scorecard import concordances, integrated_scores, scores_by_time
-from ...metrics.uncertainty import Score, ScoreIntervals
+from ...metrics.scorecard import scores_by_time
+from ...metrics.uncertainty import Score
 from ...numerics.arrays.grouped import ranks
 from ...numerics.arrays.types import Floats, Ints
+from ...numerics.concordance.pairs import timewt_weights
 from ...numerics.risk.ties import tie_to
 from ...surv import Surv
 from .predictions import Predictions
@@ -34,7 +36,7 @@ class Holdout:
     strata
         For each model, its stratum of each row, or None.
     times, horizons
-        As :func:`evaluation.evaluate` takes them; ``horizons=()`` scores no single time.
+        As `evaluate` takes them; ``horizons=()`` scores no single time.
     end
         The time that default times stay within.
     """
@@ -77,9 +79,9 @@ class Holdout:
 
     def _choose_pairs(self, strata: Sequence[Ints | None]) -> None:
         """Compare within strata, as R does, if all models have the same; otherwise compare all pairs."""
-        self.across = not all(_same_partition(strata[0], other) for other in strata[1:])
-        self.strata = None if self.across else strata[0]
-        if self.across:
+        across = not all(_same_partition(strata[0], other) for other in strata[1:])
+        self.strata, self.risk_horizon = (None, float(self.y.time.max())) if across else (strata[0], None)
+        if across:
             self.notes.append(
                 "The models' strata differ, so the concordance is over all pairs, and a stratified model ranks "
                 "rows by their restricted mean survival."
@@ -88,6 +90,12 @@ class Holdout:
             self.notes.append(
                 "The concordance compares rows within strata; the other scores use whole curves."
             )
+
+    def warned(self) -> list[str]:
+        """Give the warnings, and return them after the other notes."""
+        for message in dict.fromkeys(self.warnings):
+            warn(message)
+        return [*dict.fromkeys(self.notes + self.warnings)]
 
     def brier(self, predictions: Predictions) -> BrierSums | None:
         """The Brier score over the times, if it is defined for this response."""
@@ -99,19 +107,17 @@ class Holdout:
             (self.warnings if short == len(self.y) else self.notes).append(note)
         return predictions.forecast.brier(self.grid)
 
-    def intervals(self, alpha: float, inflation: float = 1.0) -> ScoreIntervals:
-        """The rule for the scores' errors and limits."""
-        return ScoreIntervals(self.sampling, self.y.event, alpha, inflation)
-
-    def risk(self, predictions: Predictions) -> Floats:
-        """The score by which the model ranks the rows."""
-        return predictions.risk(float(self.y.time.max()) if self.across else None)
-
     def rank_scores(self, risk: Floats, strata: Ints | None) -> dict[str, Score]:
-        """The concordances over the pairs that share a stratum."""
-        return concordances(
-            self.y, risk, self.sampling.weights, strata, None if self.grid is None else self.grid.times[-1]
-        )
+        """Over the pairs that share a stratum, Harrell's C; for right-censored data, Uno's up to the last time."""
+        y, weights = self.y, self.sampling.weights
+        kinds = {"concordance": pairs_of(y, weights, strata)}
+        if y.kind == "right" and self.grid is not None:
+            # One censoring curve serves all strata: a small stratum's own would give wild weights.
+            by_time = timewt_weights("n/G2", pairs_of(y, weights))
+            counted = y.event & (y.time <= observed_times(self.grid.times[-1], y))
+            kinds["uno"] = replace(kinds["concordance"], event=counted, time_weights=by_time)
+        found = {name: score_pairs(pairs, risk) for name, pairs in kinds.items()}
+        return {name: Score(result.estimate, result.influence) for name, result in found.items()}
 
     def concordance(self, risk: Floats, rows: Ints) -> float:
         """Harrell's C among some of the rows."""
@@ -121,12 +127,12 @@ class Holdout:
 
     def scores(self, predictions: Predictions, brier: BrierSums | None) -> Iterator[tuple[str, Score]]:
         """Every score in turn, so that the influence of only one need be held."""
-        ranked = self.rank_scores(self.risk(predictions), self.strata)
+        ranked = self.rank_scores(predictions.risk(self.risk_horizon), self.strata)
         if np.isnan(ranked["concordance"].estimate):
             self.warnings.append(NO_PAIRS)
         yield from ranked.items()
         if brier is not None:
-            yield from integrated_scores(brier).items()
+            yield from brier.integrated().items()
         if self.horizons is not None:
             yield from scores_by_time(self.horizons, predictions.forecast)
 

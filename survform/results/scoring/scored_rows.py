@@ -9,7 +9,7 @@ from ...data import Column
 from ...errors import DataError, FormulaError
 from ...formula import ARRAY, Sampling
 from ...formula.frame.rows import read_argument, warn_of_dropped
-from ...metrics.inputs import EVERY_KIND, case_weights, label_codes, response
+from ...metrics.inputs import EVERY_KIND, case_weights, codes, response
 from ...numerics.folds import linked
 from ...surv import Surv
 from .holdout import Holdout
@@ -58,16 +58,13 @@ def read_test(
     covariates = [part[rows] for part in covariates]
     predictions = [Predictions([Piece(fit, part)]) for fit, part in zip(fits, covariates, strict=True)]
     subjects, clusters = (
-        linked([label_codes(name, each.values[rows], len(y)) for each in extras[name]])
+        linked([codes(name, each.values[rows], len(y)) for each in extras[name]])
         for name in ("id", "cluster")
     )
     lone = clusters is not None and not clusters.any()
     mass = case_weights(extras["weights"][0].numbers()[rows], len(y)) if extras["weights"] else None
-    if (
-        mass is not None
-        and weight_type == "auto"
-        and any(fit._sample.weight_type == "sampling" for fit in fits)
-    ):
+    sampled = any(fit._sample.weight_type == "sampling" for fit in fits)
+    if sampled and mass is not None and weight_type == "auto":
         weight_type = "sampling"
     sampling = Sampling(len(y), mass, weight_type, subjects, None if lone else clusters)
     holdout = Holdout(

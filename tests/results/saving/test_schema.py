@@ -29,7 +29,7 @@ def check_fields(hints, keys):
         records = records_in(hints[name])
         assert len(records) == (inner is not None), name
         for record in records:
-            if not hasattr(record, "from_state"):
+            if not hasattr(record, "_from_state"):
                 types = typing.get_type_hints(record)
                 check_fields({field.name: types[field.name] for field in dataclasses.fields(record)}, inner)
 
@@ -41,7 +41,9 @@ def test_the_schema_names_every_field_that_is_saved(kind):
 
 def test_the_schema_names_the_whole_state_of_a_concordance():
     _, keys = schema.KINDS["coxph"]["concordance"]
-    assert {name for name, _ in keys.values()} == set(sf.load(CURRENT / "coxph.survform").concordance.state())
+    assert {name for name, _ in keys.values()} == set(
+        sf.load(CURRENT / "coxph.survform").concordance._state()
+    )
 
 
 def paths(node, path=""):

@@ -52,7 +52,7 @@ def test_equals_the_metrics_of_the_predictions(gbsg, model, monkeypatch):
             [c.estimate, c.se, *limits(c, test.age.nunique())]
         )
         assert c.conf_int() == pytest.approx(limits(c, test.age.nunique()))
-        assert metrics.Concordance.from_state(c.state()).conf_int() == c.conf_int()
+        assert metrics.Concordance._from_state(c._state()).conf_int() == c.conf_int()
     expected = metrics.calibration(y, survival, 1100, **options)
     pd.testing.assert_frame_equal(found.calibration.table, expected.table)
     daily = metrics.d_calibration(y, fit.predict_survival(test, np.arange(1, 2560)), **options)
