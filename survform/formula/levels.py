@@ -44,14 +44,10 @@ def sort_order(levels: Levels) -> Ints:
         return np.argsort(levels)
     words = levels.tolist()
     joined = "\0".join(words)
-    if joined.isascii():  # One translation of the whole, and no tie-breaks unless case needs them.
-        keys: list[Any] = joined.translate(_RANKS).split("\0")
-        if len(set(keys)) == len(keys) == len(words):
-            return _sorting(keys)
-    return _sorting(list(map(collation_key, words)))
-
-
-def _sorting(keys: list[Any]) -> Ints:
+    # One translation of the whole, and no tie-breaks unless case or accents need them.
+    keys: list[Any] = joined.translate(_RANKS).split("\0") if joined.isascii() else []
+    if not len(set(keys)) == len(keys) == len(words):
+        keys = list(map(collation_key, words))
     return np.array(sorted(range(len(keys)), key=keys.__getitem__), dtype=np.intp)
 
 

@@ -14,7 +14,7 @@ from ..errors import DataError, FormulaError, listed
 from ..formula import as_frame
 from ..formula.frame.from_formula import open_formula
 from ..formula.frame.response import check_kind, read_response, read_status, surv_arguments
-from ..formula.frame.rows import FrameOptions, read_subset
+from ..formula.frame.rows import read_subset
 from ..formula.levels import as_factor
 from ..formula.syntax.plan import FormulaPlan
 from ..formula.syntax.tree import Node
@@ -82,9 +82,7 @@ def survsplit(
     for name in list[object]([start, end, event, *optional]):
         if not isinstance(name, str):
             raise DataError(f"The name of a new column must be text, such as 'period', but is {name!r}.")
-    plan, scope = open_formula(
-        formula, frame, FrameOptions("survsplit", context=context, time_unit=time_unit)
-    )
+    plan, scope, _ = open_formula(formula, frame, model="survsplit", context=context, time_unit=time_unit)
     if plan.response is None:
         raise FormulaError("survsplit needs a response, as in Surv(time, status) ~ .")
     parts, _ = surv_arguments(plan.response, scope)

@@ -75,18 +75,14 @@ def find_missing(column: Column, wanted: Bools | None, index: pd.Index) -> Bools
     if np.count_nonzero(finite) == finite.size:
         return None
     if np.count_nonzero(np.isinf(values)):
-        _refuse_infinite(column, wanted, index)
+        cells = values.reshape(len(column), -1)
+        infinite = np.isinf(cells) if wanted is None else np.isinf(cells) & wanted[:, None]
+        if len(rows := np.flatnonzero(infinite.any(axis=1))):
+            raise DataError(
+                f"{column.name!r} is infinite ({listed(np.unique(cells[infinite]))}) in {len(rows)} row(s): "
+                f"{listed(index[rows[:6]], 5)}. Correct them, or make them missing."
+            )
     return ~finite if values.ndim == 1 else ~finite.all(axis=1)
-
-
-def _refuse_infinite(column: Column, wanted: Bools | None, index: pd.Index) -> None:
-    cells = column.values.reshape(len(column), -1)
-    infinite = np.isinf(cells) if wanted is None else np.isinf(cells) & wanted[:, None]
-    if len(rows := np.flatnonzero(infinite.any(axis=1))):
-        raise DataError(
-            f"{column.name!r} is infinite ({listed(np.unique(cells[infinite]))}) in {len(rows)} row(s): "
-            f"{listed(index[rows[:6]], 5)}. Correct them, or make them missing."
-        )
 
 
 def learn_variable(
@@ -123,12 +119,8 @@ def screen_text(column: Column, rows: Ints | slice) -> Ints:
 def apply_variable(variable: Variable, column: Column, complete: Bools) -> Column:
     """A column of new data in the coding of the fit. An unseen level in a complete row is refused."""
     if variable.levels is not None:
-        return replace(
-            column,
-            kind="factor",
-            values=match_seen(column, variable.levels, complete),
-            levels=variable.levels,
-        )
+        codes = match_seen(column, variable.levels, complete)
+        return replace(column, kind="factor", values=codes, levels=variable.levels)
     if column.is_coded or column.suffixes != variable.suffixes:
         raise DataError(f"{column.name} does not give the same kind of columns as it did at the fit.")
     return column

@@ -195,39 +195,24 @@ class Patsy:
         return self.info.column_names, factors, terms
 
     def restore(self, state: Any, context: Mapping[str, Any]) -> None:
-        from patsy import (
-            ContrastMatrix,
-            DesignInfo,
-            EvalEnvironment,
-            EvalFactor,
-            FactorInfo,
-            SubtermInfo,
-            Term,
-        )
+        import patsy
+        from patsy import EvalFactor
 
         names, factors, terms = state
         infos = {}
         for code, (width, categories) in factors.items():
             factor, memory = EvalFactor(code), dict[str, Any]()
-            if factor.memorize_passes_needed(memory, EvalEnvironment([context])):
+            if factor.memorize_passes_needed(memory, patsy.EvalEnvironment([context])):
                 raise DataError(f"{code} now learns from the data, which it did not at the fit.")
             kind = "numerical" if categories is None else "categorical"
-            infos[factor] = FactorInfo(factor, kind, memory, width, categories)
-        codings = OrderedDict(
-            (
-                Term(list(map(EvalFactor, codes))),
-                [
-                    SubtermInfo(
-                        list(map(EvalFactor, used)),
-                        {EvalFactor(k): ContrastMatrix(*v) for k, v in contrasts.items()},
-                        width,
-                    )
-                    for used, contrasts, width in subterms
-                ],
-            )
-            for codes, subterms in terms
-        )
-        self.info = DesignInfo(names, infos, codings)
+            infos[factor] = patsy.FactorInfo(factor, kind, memory, width, categories)
+        codings = OrderedDict[Any, list[Any]]()
+        for codes, subterms in terms:
+            coding = codings[patsy.Term(list(map(EvalFactor, codes)))] = []
+            for used, contrasts, width in subterms:
+                matrices = {EvalFactor(code): patsy.ContrastMatrix(*each) for code, each in contrasts.items()}
+                coding.append(patsy.SubtermInfo(list(map(EvalFactor, used)), matrices, width))
+        self.info = patsy.DesignInfo(names, infos, codings)
 
 
 def _subterm_state(subterm: Any) -> Any:

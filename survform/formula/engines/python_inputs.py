@@ -55,11 +55,8 @@ class Reading:
     def _like_columns(self, value: Any) -> Any:
         """A cut-off taken from a float32 column becomes the decimal that the column's value becomes."""
         narrow = any(is_narrow(self.scope.vector(name_node(name)).values) for name in self.columns())
-        if (
-            narrow
-            and isinstance(value, float | np.floating | np.ndarray)
-            and np.asarray(value).dtype.kind == "f"
-        ):
+        floats = isinstance(value, float | np.floating | np.ndarray) and np.asarray(value).dtype.kind == "f"
+        if narrow and floats:
             single = np.asarray(value, dtype=np.float32)
             return as_float64(single)[()] if np.array_equal(single, np.asarray(value)) else value
         return value

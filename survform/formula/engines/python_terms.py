@@ -51,21 +51,16 @@ class PythonBlock:
         """The block; its columns followed by those it reads; and whether it has an intercept."""
         reading = Reading(engine, str(plan.python) if intercept else f"({plan.python}) + 1", plan, scope)
         columns = screened_columns(reading, usable)
-        counted = tuple(
-            name
-            for name in columns
-            if name in reading.bare.values() and columns[name].kind in ("date", "duration")
-        )
-        complete = usable & complete_rows(columns, scope.table.size)
+        timed = (name for name, column in columns.items() if column.kind in ("date", "duration"))
+        counted = tuple(name for name in timed if name in reading.bare.values())
+        size = scope.table.size
+        complete = usable & complete_rows(columns, size)
         if not complete.any():
             return cls(engine, reading.dialect, (), {}, {}, {}, (), {}), list(columns.values()), True
         lessons = {}
         for factor, read in reading.reads.items():
             part = {name: columns[name] for name in read}
-            if (
-                factor not in reading.bare
-                and (rows := complete_rows(part, len(usable))).sum() > complete.sum()
-            ):
+            if factor not in reading.bare and (rows := complete_rows(part, size)).sum() > complete.sum():
                 lessons[factor] = plain_frame(part, rows, counted, scope.time_unit)
         frame = plain_frame(columns, complete, counted, scope.time_unit)
         with reported(engine):

@@ -7,7 +7,6 @@ from ..levels import Levels, as_factor
 from ..rlang.evaluate import Scope
 from ..syntax.tree import Node
 from .from_formula import FixedFormula, open_formula
-from .rows import FrameOptions
 
 
 def fix_levels(formula: str, data: Any, **given: Any) -> FixedFormula:
@@ -23,8 +22,7 @@ def fix_levels(formula: str, data: Any, **given: Any) -> FixedFormula:
     >>> covariate_frame(fixed, {"dose": [1, 2]}, model="example").design.column_names
     ('factor(dose)2', 'factor(dose)3')
     """
-    options = FrameOptions("fix_levels", **given)
-    plan, scope = open_formula(formula, data, options)
+    plan, scope, options = open_formula(formula, data, model="fix_levels", **given)
     levels: dict[str, Levels] = {}
     for node in plan.variables:
         column = scope.variable(node)

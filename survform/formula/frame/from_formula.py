@@ -45,8 +45,7 @@ def model_frame(formula: str, data: Any, **given: Any) -> ModelFrame:
     >>> frame.design.column_names, frame.exog.column(0)
     (('armb',), array([1., 0., 1.]))
     """
-    options = FrameOptions(**given)
-    plan, scope = open_formula(formula, data, options)
+    plan, scope, options = open_formula(formula, data, **given)
     plan.refuse_unsupported(options.model, options.supports)
     response, wanted = left_side(plan, scope, options)
     frame = build_frame(formula, plan, scope, options, response, wanted)
@@ -57,8 +56,7 @@ def model_frame(formula: str, data: Any, **given: Any) -> ModelFrame:
 
 def covariate_frame(formula: str, data: Any, **given: Any) -> ModelFrame:
     """As `model_frame` for a formula with no left side, such as ``"~ age"``; ``response`` is None."""
-    options = FrameOptions(**given)
-    plan, scope = open_formula(formula, data, options)
+    plan, scope, options = open_formula(formula, data, **given)
     plan.refuse_unsupported(options.model, options.supports)
     if plan.response is not None:
         raise FormulaError(
@@ -67,14 +65,15 @@ def covariate_frame(formula: str, data: Any, **given: Any) -> ModelFrame:
     return build_frame(formula, plan, scope, options, None, read_subset(options.subset, scope))
 
 
-def open_formula(formula: str, data: Any, options: FrameOptions) -> tuple[FormulaPlan, Scope]:
-    """The plan of a formula, and the scope to evaluate it in."""
+def open_formula(formula: str, data: Any, **given: Any) -> tuple[FormulaPlan, Scope, FrameOptions]:
+    """The plan of a formula, the scope to evaluate it in, and the record of the options."""
+    options = FrameOptions(**given)
     check_time_unit(options.time_unit)
     table = DataTable(data)
     memory = Memory(levels=dict(formula.levels)) if isinstance(formula, FixedFormula) else None
     plan = plan_formula(formula, options.engine, table.names)
     table.read_ahead(plan.names)
-    return plan, Scope(table, options.context, options.time_unit, memory)
+    return plan, Scope(table, options.context, options.time_unit, memory), options
 
 
 def left_side(
@@ -108,9 +107,8 @@ def build_frame(
         from ..engines.python_terms import PythonBlock
 
         usable = np.ones(scope.table.size, dtype=bool) if response is None else ~response.missing
-        ready = PythonBlock.learn(
-            engine, plan, scope, intercept, usable if wanted is None else usable & wanted
-        )
+        usable = usable if wanted is None else usable & wanted
+        ready = PythonBlock.learn(engine, plan, scope, intercept, usable)
         if response is not None:
             review_time(plan.response, scope, response, set().union(*ready[0].reads.values()))
     block, outside, constant = ready or (None, [], plan.intercept)
@@ -138,9 +136,8 @@ def build_frame(
     )
     names, terms, recipes = coding.layout()
     design = Design(str(formula), engine, names, terms, coding)
-    return assemble(
-        design, recipes, [*(column for _, column in learned), *outside], codes, rows, scope.table, options
-    )
+    coded = [column for _, column in learned] + outside
+    return assemble(design, recipes, coded, codes, rows, scope.table, options)
 
 
 def strata_columns(plan: FormulaPlan, scope: Scope) -> tuple[list[Column], list[tuple[str, bool]]]:
@@ -166,9 +163,7 @@ def learn_groups(
 def check_some_rows(rows: ChosenRows, table: DataTable, wanted: Bools | None) -> None:
     """Refuse to go on with nothing to fit."""
     if rows.size == 0:
-        cause = describe_gaps(rows.gaps, wanted, table.index) or (
-            "subset keeps none." if table.size else "The data is empty."
-        )
-        raise DataError(f"There are no complete rows to fit. {cause}")
+        cause = describe_gaps(rows.gaps, wanted, table.index) or "subset keeps none."
+        raise DataError(f"There are no complete rows to fit. {cause if table.size else 'The data is empty.'}")
     if rows.weights is not None and not rows.weights.any():
         raise DataError("Every weight is zero. At least one row needs a positive weight.")

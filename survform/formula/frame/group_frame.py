@@ -15,7 +15,7 @@ from ..syntax.tree import Node
 from .from_formula import check_some_rows, learn_groups, left_side, open_formula, strata_columns
 from .model_frame import ModelFrame, assemble
 from .response import read_outcome, review_time
-from .rows import FrameOptions, choose_rows
+from .rows import choose_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +51,8 @@ def group_frame(formula: str, data: Any, **given: Any) -> GroupFrame:
     >>> group_frame("Surv(time, died) ~ arm", data, model="survfit", supports={"right"}).group_names
     ('arm=a', 'arm=b')
     """
-    options = FrameOptions(**given)
+    plan, scope, options = open_formula(formula, data, **given)
     model, supports, engine = options.model, options.supports, options.engine
-    plan, scope = open_formula(formula, data, options)
     plan.refuse_unsupported(model, {*supports, "strata"})
     if any(len(term.variables) > 1 for term in plan.terms):
         raise UnsupportedError(f"{model} takes no interactions. a + b gives a group for each combination.")
@@ -69,9 +68,8 @@ def group_frame(formula: str, data: Any, **given: Any) -> GroupFrame:
         review_time(plan.response, scope, response, right.memory.inputs)
     names = [column.name for column in columns[: len(columns) - len(nodes)]] + [node.text for node in nodes]
     strata, styles = strata_columns(plan, scope)
-    rows = choose_rows(
-        plan, scope, options, response, [*columns, *strata], wanted, merge_ties=response.start is not None
-    )
+    start_stop = response.start is not None
+    rows = choose_rows(plan, scope, options, response, columns + strata, wanted, merge_ties=start_stop)
     check_some_rows(rows, scope.table, wanted)
     if not response.status.any() and '"' in response.event_label:
         warn(read_outcome(plan.response, scope, response).no_events(), DataWarning)

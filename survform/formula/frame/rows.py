@@ -174,14 +174,10 @@ def warn_of_dropped(kept: int, dropped: int, counts: Mapping[str, int]) -> None:
     """Warn if over a quarter of the rows are incomplete, naming the columns with the most missing values."""
     if kept and 3 * dropped > kept:
         worst = sorted(filter(counts.get, counts), key=lambda name: -counts[name])
-        columns = ", ".join(
-            [f"{name!r} ({counts[name]:,})" for name in worst[:8]] + ["..."] * (len(worst) > 8)
-        )
+        named = [f"{name!r} ({counts[name]:,})" for name in worst[:8]] + ["..."] * (len(worst) > 8)
         found = f"{dropped:,} of the {kept + dropped:,} rows are incomplete and are left out"
-        warn(
-            f"{found}. Values are missing in {columns}. Fill them in, or leave out those columns.",
-            DataWarning,
-        )
+        advice = "Fill them in, or leave out those columns."
+        warn(f"{found}. Values are missing in {', '.join(named)}. {advice}", DataWarning)
 
 
 def _read_cluster(plan: FormulaPlan, scope: Scope, options: FrameOptions) -> Column | None:

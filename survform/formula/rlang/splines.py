@@ -54,8 +54,8 @@ def _interior(
     if knots is not None:
         check_limit(knots.values.size, MAX_BASIS, "knots")
         inner = np.sort(knots.numbers(), axis=None)
-        if not ((inner >= ends[0]) & (inner <= ends[1])).all():
-            raise site.error(f"the knots {listed(inner)} must lie between the boundary knots {listed(ends)}.")
+        if not ((inner > ends[0]) & (inner < ends[1])).all():
+            raise site.error(f"the knots {listed(inner)} must lie inside the boundary knots {listed(ends)}.")
         return inner
     count = site.whole(df, "df", fixed, fixed) - fixed
     check_limit(count + fixed, MAX_BASIS, "columns in a spline")
@@ -102,11 +102,6 @@ def _natural(values: Floats, ends: Floats, inner: Floats, intercept: bool) -> Fl
     return matrix
 
 
-def _check_inside(site: Site, inner: Floats, ends: Floats) -> None:
-    if np.isin(inner, ends).any():
-        raise site.error(f"a knot lies on a boundary knot ({listed(ends)}). Give only the interior ones.")
-
-
 def _ns(
     site: Site,
     x: Column,
@@ -118,7 +113,6 @@ def _ns(
     values, constant = _values(site, x), site.flag(intercept, "intercept")
     ends = _boundary(site, values, boundary_knots)
     inner = _interior(site, values, ends, knots, df, 1 + constant)
-    _check_inside(site, inner, ends)
     return _basis(_natural(values, ends, inner, constant))
 
 
@@ -136,7 +130,6 @@ def _bs(
     check_limit(power, MAX_DEGREE, "degrees")
     ends = _boundary(site, values, boundary_knots)
     inner = _interior(site, values, ends, knots, df, power + constant)
-    _check_inside(site, inner, ends)
     if ((values < ends[0]) | (values > ends[1])).any():
         warn(
             f"{site.text} extends a polynomial beyond its boundary knots {listed(ends)}; ns() is safer there."

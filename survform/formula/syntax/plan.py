@@ -171,20 +171,13 @@ def _renumber(
     variables = tuple(nodes[k] for k in order)
     place = {old: new for new, old in enumerate(order)}
     members = [tuple(sorted(place[k] for k in term)) for term in terms]
-    check_limit(
-        sum(len(variables[k].text) for term in members for k in term),
-        50 * MAX_CHARACTERS,
-        "characters of term labels",
-    )
-    return variables, tuple(
-        Term(
-            ":".join(variables[k].text for k in term),
-            term,
-            contrasts,
-            len(term) == 1 and variables[term[0]].calls("strata"),
-        )
-        for term, contrasts in zip(members, takes_contrasts(members), strict=True)
-    )
+    length = sum(len(variables[k].text) for term in members for k in term)
+    check_limit(length, 50 * MAX_CHARACTERS, "characters of term labels")
+    built = []
+    for term, contrasts in zip(members, takes_contrasts(members), strict=True):
+        hidden = len(term) == 1 and variables[term[0]].calls("strata")
+        built.append(Term(":".join(variables[k].text for k in term), term, contrasts, hidden))
+    return variables, tuple(built)
 
 
 def _check_specials(nodes: Sequence[Node], special: dict[str, list[int]], crossed: set[int]) -> None:
