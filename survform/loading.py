@@ -12,7 +12,7 @@ from .signatures import Context, public
 
 if TYPE_CHECKING:
     from .aft.results import AFTResults
-    from .cox.finegray import FineGrayResults
+    from .cox.finegray_results import FineGrayResults
     from .cox.results import CoxResults
     from .multitask.results import MTLRResults
     from .neural.results import NeuralMTLRResults
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 # Imported only when a file asks for them; a file can name no other class.
 _KINDS = {
     "coxph": "survform.cox.results:CoxResults",
-    "crr": "survform.cox.finegray:FineGrayResults",
+    "crr": "survform.cox.finegray_results:FineGrayResults",
     "survreg": "survform.aft.results:AFTResults",
     "mtlr": "survform.multitask.results:MTLRResults",
     "nmtlr": "survform.neural.results:NeuralMTLRResults",

@@ -1,147 +1,22 @@
 """Fine and Gray's regression of one cause's cumulative incidence."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NoReturn
+from dataclasses import replace
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..errors import DataError, UnsupportedError, check_choice, listed, warn
-from ..formula import Covariates, ModelFrame
-from ..metrics.harrell_uno import Concordance, score_pairs
-from ..numerics.concordance.pairs import Pairs
+from ..errors import DataError, check_choice, listed
+from ..formula import ModelFrame
+from ..numerics.arrays.types import Bools
 from ..numerics.optimize.newton import MAX_ITER, TOL
-from ..results.prediction.arguments import Given, Numbers, cause_label
-from ..results.prediction.probabilities import IncidencePredictor, SurvivalPredictor
-from ..signatures import Data
+from ..results.prediction.arguments import cause_label
+from ..signatures import Context, Data, Engine, Missing, RowValues, TimeUnit, WeightType, public, row_options
 from ..surv import Surv
-from .curves.model_curves import ModelCurves
+from .estimation import Init
+from .finegray_results import Causes, FineGrayResults
 from .likelihood.subdistribution import SubdistributionSets
 from .model import CoxPH
-from .results import ProportionalResults
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-_INSTEAD = {
-    "plot_survival": "Use plot_incidence or predict_incidence.",
-    "evaluate": "Its scores would take a competing event for a censoring. Compare predict_incidence with the "
-    "Aalen-Johansen curves of sf.survfit instead.",
-}
-
-
-class _NoSuchMethod(UnsupportedError, AttributeError):
-    """A Fine-Gray fit was asked for a method of survival models."""
-
-
-@dataclass(frozen=True)
-class Causes:
-    """The cause that was modelled, and the number of events of each of the others."""
-
-    name: str
-    competing: dict[str, int]
-
-
-class IncidenceComplements(ModelCurves):
-    """Curves whose ``survival`` is one minus a cumulative incidence."""
-
-    def plot(self, ax: Any = None, *, incidence: bool = True, **options: Any) -> Any:
-        """Draw the cumulative incidences; the options are those of `StepCurves.plot`."""
-        axes = super().plot(ax, incidence=incidence, **options)
-        axes.set_ylabel("Cumulative incidence" if incidence else "1 − cumulative incidence")
-        return axes
-
-
-class FineGrayResults(ProportionalResults, IncidencePredictor):
-    """A fitted Fine-Gray model; see :func:`survform.crr`.
-
-    It is a Cox model of the subdistribution hazard, and does not give the chance of being free of all events.
-    So ``survfit`` and ``standardize`` hold one minus the cumulative incidence, ``predict_quantile`` says when the
-    incidence reaches a share, and nothing takes ``given``.
-    """
-
-    _kind = "crr"
-    _saved = ProportionalResults._saved | {"_causes": Causes}
-    _title, _ratio = "Fine-Gray model of the subdistribution hazard", "subdistribution hazard ratio"
-    _curve_class = IncidenceComplements
-
-    @cached_property
-    def _causes(self) -> Causes:
-        """The modelled cause and its competitors."""
-        return self.model.causes
-
-    @property
-    def _cause_names(self) -> list[str]:
-        return [self._causes.name]
-
-    def plot_incidence(
-        self, newdata: Data, times: Numbers | None = None, *, ax: "Axes | None" = None
-    ) -> "Axes":
-        """Draw the cumulative incidence of each complete row, named by its index, and return the axes.
-
-        The curves run to the end of follow-up, or through ``times``.
-        """
-        from ..results.report.curve_figures import individual_curves
-
-        return individual_curves(self, newdata, times, True, ax)
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any:
-            """Point whoever asks for a survival model's method to its counterpart."""
-            if name in _INSTEAD:
-                raise _NoSuchMethod(f"crr has no {name}, as it predicts no survival curve. {_INSTEAD[name]}")
-            if name.startswith("predict_") and name in vars(SurvivalPredictor):
-                return partial(self._of_complement, name)
-            return object.__getattribute__(self, name)
-
-    def _of_complement(self, name: str, /, *args: Any, **options: Any) -> Any:
-        warn(
-            f"{name} of a crr fit describes one minus the cumulative incidence, which is not the chance of being "
-            "free of all events. Use predict_incidence."
-        )
-        return getattr(SurvivalPredictor, name)(self, *args, **options)
-
-    def _expected(self, rows: Covariates, newdata: Data, se_fit: bool) -> NoReturn:
-        raise UnsupportedError(
-            'crr has no type="expected" or "survival". Use predict_incidence, or residuals().'
-        )
-
-    def _curve_title(self, standardised: bool) -> str:
-        return f"One minus the cumulative incidence of {self._causes.name}, from a Fine-Gray model"
-
-    @cached_property
-    def concordance(self) -> Concordance:
-        """The C-index over the weighted risk sets, in which a competing event outlasts the later events."""
-        model, likelihood, sets = self.model, self.model._likelihood, self.model._likelihood.sets
-        n, events = len(sets.exit), np.flatnonzero(sets.event)
-        # Pairs with a competing row are counted in strata of their own, where each event stands alone at its
-        # time and carries K(t). Times are the event times' numbers.
-        rows = np.concatenate([np.arange(n), events, sets.competing])
-        entry = np.zeros(n) if sets.entry is None else sets.entry
-        start = np.concatenate([entry, sets.exit[events] - 1, sets.resume]) + 0.25
-        stop = np.concatenate(
-            [sets.exit + 0.5 * ~sets.event, sets.exit[events], np.full(len(sets.resume), n + 1)]
-        )
-        weights = np.concatenate([np.ones(n), sets.observable[sets.exit[events] - 1], sets.discount])
-        if likelihood.weights is not None:
-            weights *= likelihood.weights[rows]
-        strata = (np.arange(len(rows)) >= n) + 2 * sets.stratum()[rows]
-        pairs = Pairs(stop, sets.event[rows], start=start, weights=weights, strata=strata)
-        risk = likelihood.ranking(self._coefficients)
-        return score_pairs(pairs, risk[rows], model._frame.sampling, model._from_rows(np.arange(n))[rows])
-
-    def _facts(self) -> list[tuple[str, str]]:
-        facts = super()._facts()
-        others = ", ".join(f"{count:,} (cause {name})" for name, count in self._causes.competing.items())
-        return [*facts[:3], ("Competing:", others or "none"), *facts[3:]]
-
-    def _check_given(self, given: Given) -> None:
-        if given is not None:
-            raise UnsupportedError(
-                "given= needs the chance of being free of every event, which a Fine-Gray model does not give. "
-                "Fit the model to those who are event-free at that time, with subset=."
-            )
 
 
 class FineGray(CoxPH):
@@ -154,44 +29,95 @@ class FineGray(CoxPH):
     exog : frame or array, shape (n, p)
     cause, ties
         As in :func:`crr`.
-    **data
-        ``weights``, ``strata``, ``offset``, ``id`` and ``cluster`` as arrays, and ``missing``.
+    weights, weight_type, strata, offset, id, cluster, missing
+        As in `CoxPH`.
     """
 
     _name = "crr"
     _supports = frozenset({"right", "counting", "multistate", "strata", "cluster", "offset"})
-    _results = FineGrayResults
+    _results = FineGrayResults  # type: ignore[assignment]
 
+    @public
     def __init__(
         self,
         endog: Surv | ModelFrame,
-        exog: Any = None,
+        exog: Data = None,
         *,
-        cause: Any = None,
-        ties: Any = "efron",
-        **data: Any,
+        cause: str | float | None = None,
+        ties: Literal["efron", "breslow"] = "efron",
+        weights: ArrayLike | None = None,
+        weight_type: WeightType = "auto",
+        strata: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        id: ArrayLike | None = None,
+        cluster: ArrayLike | None = None,
+        missing: Missing = "drop",
     ) -> None:
         check_choice("ties", ties, ("efron", "breslow"))
-        frame = self._read(endog, exog, **data)
-        #: The response with all its causes; ``frame.response`` has only the modelled one as its event.
-        self.outcome = outcome = frame.response
-        self.causes, event = _read_cause(outcome, cause)
+        frame = self._read(endog, exog, strata=strata, offset=offset, **row_options(locals()))
+        self._outcome = y = frame.response
+        self._causes, event = _read_cause(y, cause)
         _check_subjects(frame)
-        response = (
-            Surv(outcome.time, event) if outcome.start is None else Surv(outcome.start, outcome.time, event)
-        )
-        response.unit = outcome.unit
-        response.event_label = f"cause {self.causes.name}; {outcome.censored_level!r} is censored"
+        response = Surv(y.time, event) if y.start is None else Surv(y.start, y.time, event)
+        response.unit = y.unit
+        response.event_label = f"cause {self._causes.name}; {y.censored_level!r} is censored"
         super().__init__(replace(frame, response=response), ties=ties, robust=True)
 
+    @classmethod
+    @public
+    def from_formula(  # type: ignore[override]
+        cls,
+        formula: str,
+        data: Data,
+        *,
+        cause: str | float | None = None,
+        ties: Literal["efron", "breslow"] = "efron",
+        weights: RowValues = None,
+        weight_type: WeightType = "auto",
+        subset: RowValues = None,
+        id: RowValues = None,
+        cluster: RowValues = None,
+        missing: Missing = "drop",
+        engine: Engine = "r",
+        context: Context = None,
+        time_unit: TimeUnit = "days",
+    ) -> Self:
+        """The model of :func:`crr`, whose help explains the options. Those of the search belong to `fit`."""
+        return cls._from_formula(locals())
+
+    if TYPE_CHECKING:
+
+        def fit(self, init: Init = ..., max_iter: int = ..., tol: float = ...) -> FineGrayResults: ...  # type: ignore[override]
+
+    @property
+    def endog(self) -> Surv:
+        """The response of the rows that are used, with all its causes."""
+        return self._outcome
+
     def _risk_sets(self, frame: ModelFrame) -> SubdistributionSets:
-        return SubdistributionSets.of_cause(
-            self.outcome, frame.response.event, frame.strata, frame.sampling.weights
-        )
+        event, weights = frame.response.event, frame.sampling.weights
+        return SubdistributionSets.of_cause(self._outcome, event, frame.strata, weights)
 
 
+@public
 def crr(
-    formula: str, data: Any, *, init: Any = None, max_iter: int = MAX_ITER, tol: float = TOL, **options: Any
+    formula: str,
+    data: Data,
+    *,
+    cause: str | float | None = None,
+    ties: Literal["efron", "breslow"] = "efron",
+    init: Init = None,
+    max_iter: int = MAX_ITER,
+    tol: float = TOL,
+    weights: RowValues = None,
+    weight_type: WeightType = "auto",
+    subset: RowValues = None,
+    id: RowValues = None,
+    cluster: RowValues = None,
+    missing: Missing = "drop",
+    engine: Engine = "r",
+    context: Context = None,
+    time_unit: TimeUnit = "days",
 ) -> FineGrayResults:
     """Fit Fine and Gray's model of the cumulative incidence of one cause among competing ones.
 
@@ -203,14 +129,21 @@ def crr(
     formula : str
         ``Surv(time, status, censored = "none")`` or ``Surv(start, stop, status, censored = "none")``, whose
         other labels are the causes, then ``~`` and the terms. ``strata()`` gives each stratum its own baseline and its
-        own censoring curve; ``cluster()`` and ``offset()`` are as in :func:`coxph`.
+        own censoring curve; ``cluster()`` and ``offset()`` are as in :func:`coxph`. Start-stop rows need ``id``.
     data : pandas or polars frame, Arrow table or dict of arrays
+    cause : str or number, optional
+        The level of the status to model; by default, the first after the censored one.
+    ties : {"efron", "breslow"}
+        The rule for tied event times.
     init, max_iter, tol
-        As in :func:`coxph`.
-    **options
-        ``cause`` is the level of the status to model; by default, the first after the censored one.
-        ``ties`` is "efron" (the default) or "breslow". Start-stop rows need ``id``. ``weights``, ``subset``,
-        ``cluster``, ``missing``, ``engine``, ``context`` and ``time_unit`` are as in ``CoxPH.from_formula``.
+        The starting coefficients, the most Newton steps and the tolerance, as in :func:`coxph`.
+    weights, weight_type, subset, id, cluster, missing, engine, context, time_unit
+        As in every model.
+
+    References
+    ----------
+    Fine and Gray (1999). A proportional hazards model for the subdistribution of a competing risk.
+    JASA 94, 496–509.
 
     Examples
     --------
@@ -219,12 +152,11 @@ def crr(
     >>> fit.hazard_ratios.round(3).to_dict()
     {'age': 1.05, 'log(bili)': 2.585}
     """
-    fit = FineGray._from_formula({"formula": formula, "data": data, **options}).fit(init, max_iter, tol)
-    assert isinstance(fit, FineGrayResults)
-    return fit
+    model = FineGray.from_formula(formula, data, cause=cause, ties=ties, **row_options(locals()))
+    return model.fit(init, max_iter, tol)
 
 
-def _read_cause(outcome: Surv, cause: Any) -> tuple[Causes, Any]:
+def _read_cause(outcome: Surv, cause: object) -> tuple[Causes, Bools]:
     """The causes, and which rows end in the modelled one."""
     if outcome.states is None or outcome.state is None:
         raise DataError(

@@ -115,4 +115,4 @@ class FittedRows:
         if self.frame.design.n_strata and not self.frame.design.time_terms:
             strata = self.strata_means @ self.beta + (0.0 if offset is None else offset.mean())
         mean_offset = 0.0 if offset is None else np.average(offset, weights=self.likelihood.weights)
-        return Reference(means, strata, mean_offset)
+        return Reference(means, strata, float(mean_offset))

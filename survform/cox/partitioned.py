@@ -35,9 +35,7 @@ from .results import CoxResults
 class PartitionedCox:
     """The rows of a Dask frame as an `estimation.Objective`."""
 
-    def __init__(
-        self, formula: str, data: Any, ties: str, robust: bool | None, **options: Any
-    ) -> None:
+    def __init__(self, formula: str, data: Any, ties: str, robust: bool | None, **options: Any) -> None:
         checks.check_options(ties, robust)
         if ties == "exact":
             raise UnsupportedError('ties="exact" is not available on a Dask frame. Use ties="efron".')

@@ -60,7 +60,7 @@ class _CoxPopulation(Population):
     def _clusters_are_subjects(self) -> bool:
         """Whether no two rows of a cluster overlap in time, as where ``cluster(id)`` names the subjects."""
         sampling = self.frame.sampling
-        if sampling.id is None and sampling.cluster is not None:
+        if sampling.id is None and sampling.cluster is not None and sampling.cluster_labels is not None:
             with suppress(DataError):
                 check_overlaps(self.frame.response, sampling.cluster, sampling.cluster_labels)
                 return True

@@ -9,7 +9,7 @@ import pandas as pd
 from ...numerics.arrays.blocks import map_blocks, row_blocks
 from ...numerics.arrays.grouped import order
 from ...numerics.arrays.linear import scale_rows
-from ...numerics.arrays.types import Floats, Ints
+from ...numerics.arrays.types import Bools, Floats, Ints
 from ...numerics.inference import covariance
 from ...numerics.risk.risk_sets import ALL, ByRows, Rows
 from ...numerics.risk.sweep import TimeSums
@@ -53,7 +53,7 @@ def expected_events(likelihood: PartialLikelihood, state: State) -> Floats:
     return state.risk * likelihood.exposure(state.terms.hazard, state.terms.correction)(ALL)
 
 
-def deviance(event: Floats, martingale: Floats) -> Floats:
+def deviance(event: Bools, martingale: Floats) -> Floats:
     """sign(m) √(−2 (m + δ log(δ − m)))."""
     logarithm = np.log(event - martingale, out=np.zeros(len(event)), where=event > 0)
     return np.sign(martingale) * np.sqrt(np.maximum(-2 * (martingale + logarithm), 0))
@@ -120,7 +120,7 @@ def of_kind(fit: FittedRows, kind: str, weighted: bool) -> pd.Series | pd.DataFr
         values = fit.to_rows(likelihood.sets.event - expected_events(likelihood, fit.state))
     else:
         scores, each = score(likelihood, fit.state), np.empty(likelihood.exog.shape)
-        map_blocks(lambda block: np.copyto(each[block], scores(block)), row_blocks(*each.shape))
+        map_blocks(lambda block: np.copyto(each[block], scores(block)), row_blocks(len(each), each.shape[1]))
         values = fit.to_rows(each)
     if kind == "deviance":
         values = deviance(frame.response.event, values)

@@ -129,7 +129,7 @@ class Predictor(Summarised):
             return found, found
 
         frame = self._predict(newdata, labels, quantile, given, extend, interpolation)
-        return frame if np.ndim(q) else frame[labels[0]]
+        return frame if pd.api.types.is_list_like(q) else frame[labels[0]]
 
     def _predict(
         self,

@@ -1,0 +1,155 @@
+"""The fitted Fine-Gray model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+
+from ..errors import UnsupportedError, warn
+from ..formula import Covariates
+from ..metrics.harrell_uno import Concordance, score_pairs
+from ..numerics.concordance.pairs import Pairs
+from ..results.prediction.arguments import Given, Numbers
+from ..results.prediction.probabilities import IncidencePredictor, SurvivalPredictor
+from ..signatures import Data, public
+from .curves.model_curves import ModelCurves
+from .results import ProportionalResults
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from numpy.typing import ArrayLike
+
+_INSTEAD = {
+    "plot_survival": "Use plot_incidence or predict_incidence.",
+    "evaluate": "Its scores would take a competing event for a censoring. Compare predict_incidence with the "
+    "Aalen-Johansen curves of sf.survfit instead.",
+}
+
+
+class _NoSuchMethod(UnsupportedError, AttributeError):
+    """A Fine-Gray fit was asked for a method of survival models."""
+
+
+@dataclass(frozen=True)
+class Causes:
+    """The cause that was modelled, and the number of events of each of the others."""
+
+    name: str
+    competing: dict[str, int]
+
+
+class IncidenceComplements(ModelCurves):
+    """Curves whose ``survival`` is one minus a cumulative incidence."""
+
+    @public
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        bands: bool | None = None,
+        marks: bool | None = None,
+        at_risk: bool | None = None,
+        times: "ArrayLike | None" = None,
+        incidence: bool = True,
+        labels: Mapping[Any, str] | None = None,
+    ) -> "Axes":
+        """Draw the cumulative incidences; the options are those of `StepCurves.plot`."""
+        axes = super().plot(
+            ax, bands=bands, marks=marks, at_risk=at_risk, times=times, incidence=incidence, labels=labels
+        )
+        axes.set_ylabel("Cumulative incidence" if incidence else "1 − cumulative incidence")
+        return axes
+
+
+class FineGrayResults(ProportionalResults, IncidencePredictor):
+    """A fitted Fine-Gray model; see :func:`survform.crr`.
+
+    It is a Cox model of the subdistribution hazard, and does not give the chance of being free of all events.
+    So ``survfit`` and ``standardize`` hold one minus the cumulative incidence, ``predict_quantile`` says when the
+    incidence reaches a share, and nothing takes ``given``.
+    """
+
+    _kind = "crr"
+    _saved = ProportionalResults._saved | {"_causes": Causes}
+    _title, _ratio = "Fine-Gray model of the subdistribution hazard", "subdistribution hazard ratio"
+    _curve_class = IncidenceComplements
+
+    @cached_property
+    def _causes(self) -> Causes:
+        """The modelled cause and its competitors."""
+        return self.model._causes
+
+    @property
+    def _cause_names(self) -> list[str]:
+        return [self._causes.name]
+
+    def plot_incidence(
+        self, newdata: Data, times: Numbers | None = None, *, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Draw the cumulative incidence of each complete row, named by its index, and return the axes.
+
+        The curves run to the end of follow-up, or through ``times``.
+        """
+        from ..results.report.curve_figures import individual_curves
+
+        return individual_curves(self, newdata, times, True, ax)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            """Point whoever asks for a survival model's method to its counterpart."""
+            if name in _INSTEAD:
+                raise _NoSuchMethod(f"crr has no {name}, as it predicts no survival curve. {_INSTEAD[name]}")
+            if name.startswith("predict_") and name in vars(SurvivalPredictor):
+                return partial(self._of_complement, name)
+            return object.__getattribute__(self, name)
+
+    def _of_complement(self, name: str, /, *args: Any, **options: Any) -> Any:
+        warn(
+            f"{name} of a crr fit describes one minus the cumulative incidence, which is not the chance of being "
+            "free of all events. Use predict_incidence."
+        )
+        return getattr(SurvivalPredictor, name)(self, *args, **options)
+
+    def _expected(self, rows: Covariates, newdata: Data, se_fit: bool) -> NoReturn:
+        raise UnsupportedError(
+            'crr has no type="expected" or "survival". Use predict_incidence, or residuals().'
+        )
+
+    def _curve_title(self, standardised: bool) -> str:
+        return f"One minus the cumulative incidence of {self._causes.name}, from a Fine-Gray model"
+
+    @cached_property
+    def concordance(self) -> Concordance:
+        """The C-index over the weighted risk sets, in which a competing event outlasts the later events."""
+        likelihood, sets = self.model._likelihood, self.model._likelihood.sets
+        n, events = len(sets.exit), np.flatnonzero(sets.event)
+        # Pairs with a competing row are counted in strata of their own, where each event stands alone at its
+        # time and carries K(t). Times are the event times' numbers.
+        rows = np.concatenate([np.arange(n), events, sets.competing])
+        entry = np.zeros(n) if sets.entry is None else sets.entry
+        start = np.concatenate([entry, sets.exit[events] - 1, sets.resume]) + 0.25
+        stop = np.concatenate(
+            [sets.exit + 0.5 * ~sets.event, sets.exit[events], np.full(len(sets.resume), n + 1)]
+        )
+        weights = np.concatenate([np.ones(n), sets.observable[sets.exit[events] - 1], sets.discount])
+        if likelihood.weights is not None:
+            weights *= likelihood.weights[rows]
+        strata = (np.arange(len(rows)) >= n) + 2 * sets.stratum()[rows]
+        pairs = Pairs(stop, sets.event[rows], start=start, weights=weights, strata=strata)
+        risk, source = likelihood.ranking(self._coefficients), self.model._from_rows(np.arange(n))
+        return score_pairs(pairs, risk[rows], self.model._frame.sampling, source[rows])
+
+    def _facts(self) -> list[tuple[str, str]]:
+        facts = super()._facts()
+        others = ", ".join(f"{count:,} (cause {name})" for name, count in self._causes.competing.items())
+        return [*facts[:3], ("Competing:", others or "none"), *facts[3:]]
+
+    def _check_given(self, given: Given) -> None:
+        if given is not None:
+            raise UnsupportedError(
+                "given= needs the chance of being free of every event, which a Fine-Gray model does not give. "
+                "Fit the model to those who are event-free at that time, with subset=."
+            )
