@@ -3,6 +3,14 @@
 from .recurrent_events import RecurrentCurves
 from .survdiff_model import LogRankTest, survdiff
 from .survfit_model import survfit
-from .survfit_results import StateCurves, SurvivalCurves
+from .survfit_results import StateCurves, SurvfitResults, SurvivalCurves
 
-__all__ = ["LogRankTest", "RecurrentCurves", "StateCurves", "SurvivalCurves", "survdiff", "survfit"]
+__all__ = [
+    "LogRankTest",
+    "RecurrentCurves",
+    "StateCurves",
+    "SurvfitResults",
+    "SurvivalCurves",
+    "survdiff",
+    "survfit",
+]

@@ -22,7 +22,7 @@ class AalenJohansen:
     sample
         Rows with a ``source`` and a ``target`` state.
     n_states
-    founders
+    initial_rows
         The rows whose states give p(0). They are at risk at their group's first event.
     whole
         The rows before any were dropped as too early. Their transitions all get a column, as in R.
@@ -37,15 +37,17 @@ class AalenJohansen:
         The same, with a column for each transition.
     """
 
+    robust = True
+
     def __init__(
-        self, sample: CurveRows, n_states: int, founders: Bools, whole: CurveRows | None = None
+        self, sample: CurveRows, n_states: int, initial_rows: Bools, whole: CurveRows | None = None
     ) -> None:
         assert sample.source is not None and sample.target is not None
-        self.sample, self.n_states, self.founders = sample, n_states, founders
+        self.sample, self.n_states, self.initial_rows = sample, n_states, initial_rows
         self.source, self.target, self.whole = sample.source, sample.target, whole or sample
 
-    @property
-    def grid(self) -> TimeGrid | RiskTable:
+    @cached_property
+    def table(self) -> TimeGrid | RiskTable:
         """The distinct times of each group."""
         return self.sample.grid
 
@@ -93,7 +95,7 @@ class AalenJohansen:
 
     @property
     def cumhaz(self) -> Floats:
-        return self.grid.segments.accumulate(self.hazard)
+        return self.table.segments.accumulate(self.hazard)
 
     @cached_property
     def steps(self) -> Floats:
@@ -120,7 +122,7 @@ class AalenJohansen:
         return change
 
     def _check_size(self, numbers: int) -> None:
-        what = f"Curves for {self.n_states:,} states at {len(self.grid.time):,} times"
+        what = f"Curves for {self.n_states:,} states at {len(self.table.time):,} times"
         check_memory(8 * numbers, what, "Merge rare states, or round the times.")
 
     def _by_time(self, column: Ints, width: int, weights: Floats) -> Floats:
@@ -146,7 +148,7 @@ class AalenJohansen:
         """p at each step of the grid of events."""
         sample, starts = self.sample, self.events.starts
         cells = sample.group * self.n_states + self.source
-        counts = np.bincount(cells, sample.weight * self.founders, len(starts) * self.n_states)
+        counts = np.bincount(cells, sample.weight * self.initial_rows, len(starts) * self.n_states)
         offsets = np.zeros((len(self.events), 1, self.n_states))
         offsets[starts, 0] = counts.reshape(len(starts), -1)
         running = recurrence(self.steps, offsets)[:, 0]
@@ -157,9 +159,9 @@ class AalenJohansen:
         """What a unit of each row's weight adds to p(0), and to p by its own event."""
         sample, unit = self.sample, np.eye(self.n_states)
         source, group = self.source[rows], sample.group[rows]
-        total = group_sums(sample.group, sample.weight * self.founders)
-        founding = ratio(self.founders[rows].astype(float), total[group])
-        initial = (unit[source] - self.probability[self.events.starts][group]) * founding[:, None]
+        total = group_sums(sample.group, sample.weight * self.initial_rows)
+        at_start = ratio(self.initial_rows[rows].astype(float), total[group])
+        initial = (unit[source] - self.probability[self.events.starts][group]) * at_start[:, None]
         moved = self.share[self.events.exit[rows], source] * sample.event[rows]
         return initial, (unit[self.target[rows]] - unit[source]) * moved[:, None]
 

@@ -34,10 +34,6 @@ class CompetingRisks(AalenJohansen):
         """The risk table for an event of any cause."""
         return count_table(self.cells, self.cells.kind > 0)
 
-    @property
-    def grid(self) -> RiskTable:
-        return self.table
-
     @cached_property
     def n_transition(self) -> Floats:
         counts = [self.cells.count(self.cells.kind == cause) for cause in self.transitions[:, 1]]

@@ -11,17 +11,9 @@ from ..numerics.risk.kaplan_meier import RiskTable, ratio, risk_table, tabulate
 from .jackknife import CurveSteps, sum_variance
 from .survfit_rows import CurveRows
 
-
-@dataclass(frozen=True)
-class Increments:
-    """The derivatives of a running sum's steps by a row's weight.
-
-    The derivative is ``own`` for a row that fails at the step, less ``shared`` for a row at risk there.
-    ``shared`` is also the step's model-based variance.
-    """
-
-    own: Floats
-    shared: Floats
+#: The derivatives of a running sum's steps by a row's weight: "own" for a row that fails at the step, less "shared"
+#: for a row at risk there. The latter is also the step's model-based variance.
+Increments = tuple[Floats, Floats]
 
 
 @dataclass(frozen=True)
@@ -60,46 +52,42 @@ class ProductLimit:
 
     @cached_property
     def cumhaz_se(self) -> Floats:
-        steps = self._hazard()[1]
+        own, shared = self._hazard()[1]
         return np.sqrt(
-            self._jackknife(steps) if self.robust else self.table.segments.accumulate(steps.shared)
+            self._jackknife(own, shared) if self.robust else self.table.segments.accumulate(shared)
         )
 
     def estimates(self) -> dict[str, Floats]:
-        """The survival curve and its standard error."""
+        """The survival curve and its standard error, with the counts behind them."""
         table = self.table
         if self.stype == 2:
             survival = np.exp(-self.cumhaz)
-            return {"survival": survival, "std_err": survival * self.cumhaz_se}
-        of_log = (
-            self._jackknife(self._greenwood())
-            if self.robust
-            else table.segments.accumulate(table.greenwood())
-        )
-        std_err = np.sqrt(of_log, out=of_log)
-        std_err *= table.survival
-        if not self.robust:
-            std_err[table.survival == 0] = np.nan
-        return {"survival": table.survival, "std_err": std_err}
+            std_err = survival * self.cumhaz_se
+        elif self.robust:
+            survival, std_err = table.survival, table.survival * np.sqrt(self._jackknife(*self._greenwood()))
+        else:
+            survival, std_err = table.survival, table.segments.accumulate(table.greenwood())
+            np.multiply(np.sqrt(std_err, out=std_err), survival, out=std_err)
+            std_err[survival == 0] = np.nan
+        return {"survival": survival, "std_err": std_err, "n_risk": table.n_risk, "n_event": table.n_event}
 
     def area_variance(self, beyond: Floats) -> Floats:
         """The robust variance of each curve's area, given the area ``beyond`` each position of the grid."""
         sample, events = self.sample, self.events
-        steps = self._greenwood() if self.stype == 1 else self._hazard()[1]
-        drift = events.segments.accumulate(events.keep(steps.shared * beyond))
-        own = sample.event * (steps.own * beyond)[sample.grid.exit]
+        own, shared = self._greenwood() if self.stype == 1 else self._hazard()[1]
+        drift = events.segments.accumulate(events.keep(shared * beyond))
+        own = sample.event * (own * beyond)[sample.grid.exit]
         return sample.cluster_squares(sample.spread * (own - drift[events.exit] + drift[events.before]))
 
     def _greenwood(self) -> Increments:
         """The steps of −log S. Where all at risk fail, S is 0 whatever the weights."""
-        return Increments(ratio(np.ones(1), self.table.n_risk - self.table.n_event), self.table.greenwood())
+        return ratio(np.ones(1), self.table.n_risk - self.table.n_event), self.table.greenwood()
 
     def _hazard(self) -> tuple[Floats, Increments]:
         table = self.table
         if self.ctype == 1:
             own = ratio(np.ones(1), table.n_risk)
-            shared = own * table.hazard
-            return table.hazard, Increments(own, shared)
+            return table.hazard, (own, own * table.hazard)
         tied = self.sample.grid.leaving(self.sample.event).astype(np.intp)
         at = np.repeat(np.arange(len(tied)), tied)
         gone = (np.arange(len(at)) - (tied.cumsum() - tied)[at]) / tied[at]
@@ -107,11 +95,10 @@ class ProductLimit:
         first, second, lagged = (
             group_sums(at, term / tied[at], len(tied)) for term in (inverse, inverse**2, gone * inverse**2)
         )
-        shared = table.n_event * second
-        return table.n_event * first, Increments(first + table.n_event * lagged, shared)
+        return table.n_event * first, (first + table.n_event * lagged, table.n_event * second)
 
-    def _jackknife(self, steps: Increments) -> Floats:
+    def _jackknife(self, own: Floats, shared: Floats) -> Floats:
         """The robust variance of the running sum with these steps."""
         (rows, weights, changes), events = self.sample.distinct(self.events, self.sample.event), self.events
-        own = self.sample.event[rows] * events.keep(steps.own).take(changes.grid.exit)
-        return sum_variance(changes, weights, own, events.keep(steps.shared)).take(events.step)
+        own = self.sample.event[rows] * events.keep(own).take(changes.grid.exit)
+        return sum_variance(changes, weights, own, events.keep(shared)).take(events.step)

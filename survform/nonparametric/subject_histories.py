@@ -8,31 +8,20 @@ from ..data import Column
 from ..errors import DataError, listed
 from ..formula import GroupFrame
 from ..formula.levels import as_factor, drop_unused, labels
-from ..numerics.arrays.intervals import by_subject_and_time
+from ..numerics.arrays.intervals import continued_rows, previous_rows
 from ..numerics.arrays.types import Bools, Ints
 from .survfit_rows import CurveRows
 
 ENTRY_STATE = "(s0)"
 
 
-def previous_rows(frame: GroupFrame) -> Ints | None:
-    """For start-stop rows with an id: the position of the subject's row before, or -1."""
-    if frame.sampling.id is None or frame.response.start is None:
-        return None
-    ordered = by_subject_and_time(frame.sampling.id, frame.response.time)
-    follows = np.flatnonzero(np.diff(frame.sampling.id[ordered]) == 0)
-    previous = np.full(len(ordered), -1)
-    previous[ordered[follows + 1]] = ordered[follows]
-    return previous
-
-
-def read_sample(frame: GroupFrame, previous: Ints | None) -> CurveRows:
-    """The rows as arrays, with every kind of event as one."""
-    response, sampling, continues = frame.response, frame.sampling, None
-    if previous is not None and response.start is not None:
-        joined = (response.time[previous] == response.start) & (frame.groups[previous] == frame.groups)
-        continues = np.zeros(len(previous), dtype=bool)
-        continues[previous[joined & (previous >= 0) & (sampling.row_weights > 0)]] = True
+def read_sample(frame: GroupFrame) -> tuple[CurveRows, Ints | None]:
+    """The rows as arrays, with every kind of event as one; and for start-stop rows with an id, `previous_rows`."""
+    response, sampling, previous, continues = frame.response, frame.sampling, None, None
+    if sampling.id is not None and response.start is not None:
+        previous = previous_rows(sampling.id, response.time)
+        weighted = np.where(sampling.row_weights > 0, previous, -1)
+        continues = continued_rows(weighted, response.start, response.time, frame.groups)
     return CurveRows(
         response.time,
         response.event,
@@ -43,7 +32,7 @@ def read_sample(frame: GroupFrame, previous: Ints | None) -> CurveRows:
         continues=continues,
         copies=None if sampling.copies is None else sampling.weights,
         subjects=None if previous is None else sampling.id,
-    )
+    ), previous
 
 
 def with_states(

@@ -1,9 +1,7 @@
-"""``survdiff``: the log-rank test and its relatives, from a formula."""
+"""``survdiff`` and its result: the log-rank test from a formula. The arithmetic is in `log_rank`."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +16,7 @@ from ..results.inference.hypotheses import ChiSquared
 from ..results.regression import Sample
 from ..results.report.labels import group_labels, with_groups
 from ..results.report.summary import Summarised, Summary, Table
+from ..signatures import Context, Data, Engine, Missing, RowValues, TimeUnit, WeightType, public, row_options
 from .log_rank import RankSums, rank_sums
 
 
@@ -32,8 +31,6 @@ class LogRankTest(Summarised):
     rho : float
     robust : bool
         Whether the variance is the robust one.
-    frame : GroupFrame
-        The rows used.
     """
 
     _group_frame: GroupFrame
@@ -86,11 +83,8 @@ class LogRankTest(Summarised):
         sums = self._sums
         square = (sums.observed - sums.expected) ** 2
         columns = {"n": self.n, "observed": sums.observed, "expected": sums.expected}
-        shares = {
-            "(O-E)^2/E": ratio(square, sums.expected),
-            "(O-E)^2/V": ratio(square, sums.variance.diagonal()),
-        }
-        return pd.DataFrame(columns | shares).drop(columns=["(O-E)^2/E"] * self.robust)
+        columns |= {} if self.robust else {"(O-E)^2/E": ratio(square, sums.expected)}
+        return pd.DataFrame(columns | {"(O-E)^2/V": ratio(square, sums.variance.diagonal())})
 
     def summary(self) -> Summary:
         """The groups' events and the test."""
@@ -103,20 +97,21 @@ class LogRankTest(Summarised):
         return Summary(title, facts, [table], test)
 
 
+@public
 def survdiff(
     formula: str,
-    data: Any,
+    data: Data,
     *,
     rho: float = 0,
-    weights: Any = None,
-    weight_type: str = "auto",
-    subset: Any = None,
-    id: Any = None,
-    cluster: Any = None,
-    missing: str = "drop",
-    engine: str = "r",
-    context: Mapping[str, Any] | None = None,
-    time_unit: str = "days",
+    weights: RowValues = None,
+    weight_type: WeightType = "auto",
+    subset: RowValues = None,
+    id: RowValues = None,
+    cluster: RowValues = None,
+    missing: Missing = "drop",
+    engine: Engine = "r",
+    context: Context = None,
+    time_unit: TimeUnit = "days",
 ) -> LogRankTest:
     """Test whether survival differs between groups: R's ``survival::survdiff``.
 
@@ -132,10 +127,12 @@ def survdiff(
     data : pandas or polars frame, Arrow table or dict of arrays
     rho : float
         0 for the log-rank test, 1 for Peto and Peto's, which stresses early differences.
-    weights, id, cluster : column name or array, optional
-        Case weights; the subject of each row, which recurrent events need; groups of correlated rows.
-    weight_type, subset, missing, engine, context, time_unit
-        As in :func:`survform.coxph`.
+    weights, weight_type, subset, id, cluster, missing, engine, context, time_unit
+        As in every model.
+
+    References
+    ----------
+    Mantel (1966), Cancer Chemotherapy Reports 50, 163-170. Harrington and Fleming (1982), Biometrika 69, 553-566.
 
     Examples
     --------
@@ -144,21 +141,8 @@ def survdiff(
     5.0517
     """
     rho = number("rho", rho)
-    frame = group_frame(
-        formula,
-        data,
-        model="survdiff",
-        supports=("right", "counting", "strata", "cluster"),
-        weights=weights,
-        weight_type=weight_type,
-        subset=subset,
-        id=id,
-        cluster=cluster,
-        missing=missing,
-        engine=engine,
-        context=context,
-        time_unit=time_unit,
-    )
+    supports = ("right", "counting", "strata", "cluster")
+    frame = group_frame(formula, data, model="survdiff", supports=supports, **row_options(locals()))
     response, sampling = frame.response, frame.sampling
     if not frame.groups.any():
         raise DataError(

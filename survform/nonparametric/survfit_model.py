@@ -1,46 +1,55 @@
-"""``survfit``: curves by group, from a formula."""
+"""``survfit``: from a formula to the rows, the estimator that suits them, and the result."""
 
-from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from ..checks import number
 from ..data.table import DataTable
-from ..errors import DataError, DataWarning, UnsupportedError, check_choice, warn
+from ..errors import DataError, DataWarning, UnsupportedError, check_choice, listed, warn
 from ..formula import ARRAY, GroupFrame, group_frame
 from ..formula.frame.rows import read_argument
 from ..formula.frame.sampling import declared_weight_type
-from ..formula.frame.subjects import unnamed_recurrences
+from ..formula.frame.subjects import FEW_CLUSTERS, unnamed_recurrences
 from ..formula.rlang.evaluate import Scope
+from ..numerics.arrays.types import Bools, Ints
 from ..numerics.risk.ties import tie_to
-from ..results.curves.bands import check_band
-from .subject_histories import previous_rows, read_sample, with_states
-from .survfit_assembly import from_time, state_curves_of, survival_curves_of
-from .survfit_results import StateCurves, SurvivalCurves
+from ..results.curves.bands import ConfType, check_band
+from ..results.regression import Sample
+from ..results.report.labels import group_labels
+from ..signatures import Context, Data, Engine, Missing, RowValues, TimeUnit, WeightType, public, row_options
+from .aalen_johansen import AalenJohansen
+from .competing_risks import CompetingRisks
+from .kaplan_meier import ProductLimit
+from .recurrent_events import RecurrentCurves
+from .subject_histories import read_sample, with_states
+from .survfit_base import small_sample_error
+from .survfit_results import StateCurves, SurvfitResults, SurvivalCurves
+from .survfit_rows import CurveRows
 
 
+@public
 def survfit(
     formula: str,
-    data: Any,
+    data: Data,
     *,
-    weights: Any = None,
-    weight_type: str = "auto",
-    subset: Any = None,
-    id: Any = None,
-    cluster: Any = None,
-    istate: Any = None,
+    weights: RowValues = None,
+    weight_type: WeightType = "auto",
+    subset: RowValues = None,
+    id: RowValues = None,
+    cluster: RowValues = None,
+    istate: RowValues = None,
     robust: bool | None = None,
-    conf_type: str = "log",
+    conf_type: ConfType = "log",
     conf_int: float = 0.95,
-    stype: int = 1,
-    ctype: int = 1,
+    stype: Literal[1, 2] = 1,
+    ctype: Literal[1, 2] = 1,
     start_time: float | None = None,
-    missing: str = "drop",
-    engine: str = "r",
-    context: Mapping[str, Any] | None = None,
-    time_unit: str = "days",
-) -> SurvivalCurves | StateCurves:
+    missing: Missing = "drop",
+    engine: Engine = "r",
+    context: Context = None,
+    time_unit: TimeUnit = "days",
+) -> SurvfitResults:
     """Kaplan-Meier and Nelson-Aalen curves by group; Aalen-Johansen's for a categorical status.
 
     S(t) = Π (1 − d / n) and H(t) = Σ d / n, over the event times up to t. R's ``survival::survfit``.
@@ -52,8 +61,6 @@ def survfit(
         ``Surv(start, stop, event)`` gives late entry. A status with causes names the censored label,
         as in ``Surv(time, cause, censored = "none")``.
     data : pandas or polars frame, Arrow table or dict of arrays
-    weights, id, cluster : column name or array, optional
-        Case weights; the subject of each row; groups of correlated rows, by default the subjects.
     istate : column name or array, optional
         In multi-state data, the state that each row starts in. By default all subjects start in "(s0)".
     robust : bool, optional
@@ -69,13 +76,18 @@ def survfit(
         H by Nelson-Aalen, or with Fleming and Harrington's correction for ties.
     start_time : float, optional
         Condition on survival up to this time.
-    weight_type, subset, missing, engine, context, time_unit
-        As in :func:`survform.coxph`.
+    weights, weight_type, subset, id, cluster, missing, engine, context, time_unit
+        As in every model.
 
     Returns
     -------
     SurvivalCurves, StateCurves or RecurrentCurves
         The last is for start-stop rows that follow an ``id`` after its event.
+
+    References
+    ----------
+    Kaplan and Meier (1958), Journal of the American Statistical Association 53, 457-481.
+    Aalen and Johansen (1978), Scandinavian Journal of Statistics 5, 141-150.
 
     Examples
     --------
@@ -88,26 +100,13 @@ def survfit(
     check_choice("stype", stype, (1, 2))
     check_choice("ctype", ctype, (1, 2))
     start_time = None if start_time is None else number("start_time", start_time)
-    frame = group_frame(
-        formula,
-        data,
-        model="survfit",
-        supports=("right", "counting", "multistate", "cluster"),
-        weights=weights,
-        weight_type=declared_weight_type(weight_type, weights, robust),
-        subset=subset,
-        id=id,
-        cluster=cluster,
-        missing=missing,
-        engine=engine,
-        context=context,
-        time_unit=time_unit,
-    )
+    reading = row_options(locals()) | {"weight_type": declared_weight_type(weight_type, weights, robust)}
+    supports = ("right", "counting", "multistate", "cluster")
+    frame = group_frame(formula, data, model="survfit", supports=supports, **reading)
     options: dict[str, Any] = {"robust": robust, "stype": stype, "ctype": ctype, "start_time": start_time}
     options["istate"] = istate if istate is None or isinstance(istate, str) else ARRAY
     shared = {"_group_frame": frame, "_options": options, "conf_type": conf_type, "conf_int": conf_int}
-    previous = previous_rows(frame)
-    sample = read_sample(frame, previous)
+    sample, previous = read_sample(frame)
     if start_time is not None:
         fitted = np.union1d(sample.tied_time, [] if sample.start is None else sample.start)
         start_time = tie_to(np.array([start_time]), fitted).item()
@@ -121,14 +120,14 @@ def survfit(
                 "for the mean number of events, or keep only the rows up to each subject's first event.",
                 DataWarning,
             )
-        return survival_curves_of(from_time(sample, frame, start_time), start_time, shared)
+        return _survival_curves(_from_time(sample, frame, start_time), frame, start_time, shared)
     for name, refused in (("robust", robust is False), ("stype", stype == 2), ("ctype", ctype == 2)):
         if refused:
             raise UnsupportedError(f"Multi-state curves cannot honour {name}={options[name]}. Leave it out.")
     if istate is not None:
         istate = read_argument(istate, "istate", Scope(DataTable(data), context, time_unit)).take(frame.rows)
     sample, states = with_states(sample, frame, previous, istate)
-    return state_curves_of(sample, states, previous, start_time, shared)
+    return _state_curves(sample, frame, states, previous, start_time, shared)
 
 
 def _check_robust(frame: GroupFrame, robust: bool | None) -> None:
@@ -136,3 +135,119 @@ def _check_robust(frame: GroupFrame, robust: bool | None) -> None:
         raise DataError("robust=True on start-stop rows needs id= or cluster=, to tell whose rows they are.")
     if robust is False and frame.sampling.cluster is not None:
         raise DataError("robust=False would ignore the cluster. Leave out one of the two.")
+
+
+def _survival_curves(
+    sample: CurveRows, frame: GroupFrame, origin: float | None, shared: dict[str, Any]
+) -> Any:
+    """The curves of one kind of event, which may recur."""
+    options, sampling, event = shared["_options"], frame.sampling, frame.response.event
+    if origin is None:
+        origin = 0.0 if sample.start is None else min(float(sample.start.min()), 0.0)
+    robust = sampling.needs_robust(event) if options["robust"] is None else options["robust"]
+    estimator = ProductLimit(sample, options["stype"], options["ctype"], robust)
+    clustered = robust and (sampling.cluster is not None or sampling.repeats(event))
+    kind = SurvivalCurves
+    title = "Kaplan-Meier curves" if estimator.stype == 1 else "Survival curves from the cumulative hazard"
+    if sample.followed_after_event():
+        kind, title = RecurrentCurves, "Recurrent events"
+    return kind(_title=title, **_fields(estimator, frame, origin, clustered), **shared)
+
+
+def _state_curves(
+    whole: CurveRows,
+    frame: GroupFrame,
+    states: tuple[str, ...],
+    previous: Ints | None,
+    start_time: float | None,
+    shared: dict[str, Any],
+) -> Any:
+    sample, initial, origin = _initial_rows(whole, frame, previous, start_time)
+    kind = CompetingRisks if CompetingRisks.suits(whole) else AalenJohansen
+    estimator = kind(sample, len(states), initial, _from_time(whole, frame, None))
+    fields = _fields(estimator, frame, origin, frame.sampling.cluster is not None)
+    fields["p0_se"] = small_sample_error(fields["p0_se"], fields["df"])
+    if start_time is None and sample.start is not None:
+        fields["n"] = np.bincount(frame.groups)
+    return StateCurves(_title="Aalen-Johansen curves", states=states, **fields, **shared)
+
+
+def _fields(
+    estimator: ProductLimit | AalenJohansen, frame: GroupFrame, origin: float, clustered: bool
+) -> dict[str, Any]:
+    """The estimates at the reported times, and the fields that say which of them belong to which curve."""
+    sample, robust = estimator.sample, estimator.robust
+    bounds, reported = estimator.table.segments.bounds, sample.reported
+    bounds = bounds if isinstance(reported, slice) else np.searchsorted(reported, bounds)
+    df = np.full(len(bounds) - 1, np.inf)
+    if robust:
+        df = np.where(sample.n_units < (FEW_CLUSTERS if clustered else 2), sample.n_units - 1, df)
+    fields = {
+        name: part if name.startswith("p0") else part[reported]
+        for name, part in estimator.estimates().items()
+    }
+    variance = "robust (infinitesimal jackknife)" if robust else "model-based"
+    return fields | {
+        "std_err": small_sample_error(fields["std_err"], df, bounds),
+        "bounds": bounds,
+        "time": estimator.table.time[reported],
+        "origin": np.full(len(df), origin),
+        "n": np.array([len(sample.time)]) if sample.groups is None else np.bincount(sample.groups),
+        "robust": robust,
+        "df": df,
+        "unit": frame.response.unit,
+        "_estimator": estimator,
+        "_facts": [*_describe(sample, frame, origin), ("Variance:", variance)],
+    }
+
+
+def _describe(sample: CurveRows, frame: GroupFrame, origin: float) -> list[tuple[str, str]]:
+    """The lines that open a summary."""
+    facts, early = Sample.of(frame).facts(frame.design), len(frame.response) - len(sample.time)
+    if frame.sampling.weights is not None:
+        early -= int(np.count_nonzero(frame.sampling.weights == 0))
+    if origin or early:
+        facts.append(("From time:", f"{origin:g}" + f" ({early:,} of the rows end before it)" * (early > 0)))
+    return facts
+
+
+def _initial_rows(
+    sample: CurveRows, frame: GroupFrame, previous: Ints | None, origin: float | None
+) -> tuple[CurveRows, Bools, float]:
+    """The rows from the origin on, those among them whose states give p(0), and the origin.
+
+    If subjects enter in several states, p(0) is the mix among those at risk at the first event, as in R.
+    """
+    if sample.start is None or sample.source is None or previous is None:
+        sample = _from_time(sample, frame, origin)
+        return sample, np.ones(len(sample.time), dtype=bool), origin or 0.0
+    entering, sample = (previous < 0)[sample.weight > 0], _from_time(sample, frame, None)
+    assert sample.start is not None and sample.source is not None
+    entry = float(sample.start.min())
+    if origin is None and len(np.unique(sample.source[entering])) == 1:
+        return sample, entering, entry
+    if origin is None:
+        origin = float(sample.time[sample.event].min()) if sample.event.any() else entry
+    sample = _from_time(sample, frame, origin)
+    assert sample.start is not None
+    initial = sample.start < origin if origin > entry else sample.start == entry
+    _check_groups(sample, frame, initial, f"no one at risk at its start, {origin:g}")
+    return sample, initial, origin
+
+
+def _from_time(sample: CurveRows, frame: GroupFrame, start_time: float | None) -> CurveRows:
+    """The rows that last until ``start_time`` and have some weight."""
+    if start_time is not None:
+        sample = sample.take(sample.tied_time >= start_time)
+        _check_groups(sample, frame, slice(None), f"no rows that last until start_time={start_time:g}")
+    if sample.weights is not None and not sample.weights.all():
+        sample = sample.take(sample.weights > 0)
+        _check_groups(sample, frame, slice(None), "only weights of zero")
+    return sample
+
+
+def _check_groups(sample: CurveRows, frame: GroupFrame, rows: Bools | slice, fault: str) -> None:
+    empty = np.flatnonzero(np.bincount(sample.group[rows], minlength=frame.groups.max() + 1) == 0)
+    if len(empty):
+        names = listed(group_labels(frame.grouping)[empty])
+        raise DataError(f"The curve {names} has {fault}. Choose other rows with subset=, or a start_time.")

@@ -1,49 +1,55 @@
 """The results of ``survfit``: survival curves, and probabilities of being in each state."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from ..checks import number
 from ..numerics.arrays.grouped import group_sums
 from ..numerics.arrays.types import Bools, Floats, Ints
+from ..results.curves.base import by_curve
 from ..results.curves.survival import StepCurves
 from ..results.report.labels import with_groups
+from ..signatures import public
 from .aalen_johansen import AalenJohansen
 from .kaplan_meier import ProductLimit
-from .survfit_base import Estimated, at_first_use, by_curve
+from .survfit_base import ObservedCurves, at_first_use, small_sample_error
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class SurvivalCurves(Estimated, StepCurves):
+class SurvivalCurves(ObservedCurves, StepCurves):
     """Kaplan-Meier and Nelson-Aalen curves by group; see :class:`StepCurves` for the members."""
+
+    _lacking = (
+        "states transitions pstate p0 p0_se n_transition hazards plot_occupancy",
+        'their status has one kind of event. For several, write Surv(time, cause, censored = "none").',
+    )
 
     _estimator: ProductLimit
     n_censor: Floats = field(init=False, default=at_first_use("n_censor"))
     cumhaz: Floats = field(init=False, default=at_first_use("cumhaz"))
     cumhaz_se: Floats = field(init=False, default=at_first_use("cumhaz_se"))
 
-    def median(self) -> pd.DataFrame:
-        """The median of each curve with its limits, NaN where never reached, and the grouping variables."""
-        return with_groups(super().median(), self._group_frame.grouping)
-
-    def rmst(self, horizon: float, *, extend: bool = False) -> pd.DataFrame:
-        """The restricted means of `StepCurves.rmst`, with a column for each grouping variable."""
-        return with_groups(super().rmst(horizon, extend=extend), self._group_frame.grouping)
+    def _per_curve(self, columns: dict[str, Any]) -> pd.DataFrame:
+        return with_groups(super()._per_curve(columns), self._group_frame.grouping)
 
     def _area_variance(self, beyond: Floats) -> Floats:
         if not self.robust:
             return super()._area_variance(beyond)
         on_grid = np.zeros(len(self._estimator.sample.grid.time))
         on_grid[self._estimator.sample.reported] = beyond
-        return self._estimator.area_variance(on_grid)
+        return small_sample_error(np.sqrt(self._estimator.area_variance(on_grid)), self.df) ** 2
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class StateCurves(Estimated):
+class StateCurves(ObservedCurves):
     """Aalen-Johansen curves by group: R's ``survfitms`` object.
 
     The arrays hold the groups' curves end to end; :meth:`to_frame` and :meth:`table` label them.
@@ -59,6 +65,11 @@ class StateCurves(Estimated):
         The probabilities at ``origin``.
     n_transition, cumhaz, cumhaz_se : ndarray, shape (rows, transitions)
     """
+
+    _lacking = (
+        "survival survival_at median quantile",
+        "their status has several kinds of event. Use pstate, table() or rmst(), or make the status true or false.",
+    )
 
     _estimator: AalenJohansen
     states: tuple[str, ...]
@@ -82,7 +93,7 @@ class StateCurves(Estimated):
         return self.pstate
 
     def _columns(self) -> dict[str, tuple[Floats, Floats | float]]:
-        lower, upper = self._limits(self.p0, by_curve(self.p0_se, self._widening))
+        lower, upper = self._limits(self.p0, by_curve(self.p0_se, self._t_ratio))
         return {
             "pstate": (self.pstate, self.p0),
             "std_err": (self.std_err, self.p0_se),
@@ -106,26 +117,25 @@ class StateCurves(Estimated):
         values = {key: part[rows] if part.ndim == 1 else part[rows, which] for key, part in columns.items()}
         return super()._frame(curves[rows], named | values)
 
-    def _overview(self) -> pd.DataFrame:
-        last = self.bounds[1:] - 1
-        counts = {
-            **self._sizes(),
-            "events": np.add.reduceat(self.n_event, self.bounds[:-1]),
-            "time": self.end,
-        }
-        final = {name: values[last] for name, (values, _) in self._columns().items()}
-        return self._frame(np.arange(len(last)), counts | final).set_index(["curve", "state"])
+    def _per_curve(self, columns: dict[str, Any]) -> pd.DataFrame:
+        return self._frame(np.arange(len(self.n)), columns).set_index(["curve", "state"])
 
+    def _overview(self) -> pd.DataFrame:
+        events = np.add.reduceat(self.n_event, self.bounds[:-1])
+        final = {name: values[self.bounds[1:] - 1] for name, (values, _) in self._columns().items()}
+        return self._per_curve({**self._sizes(), "events": events, "time": self.end, **final})
+
+    @public
     def plot(
         self,
-        ax: Any = None,
+        ax: "Axes | None" = None,
         *,
-        states: Any = None,
+        states: str | int | Sequence[str | int] | None = None,
         bands: bool | None = None,
         at_risk: bool | None = None,
-        times: Any = None,
-        labels: Any = None,
-    ) -> Any:
+        times: ArrayLike | None = None,
+        labels: Mapping[Any, str] | None = None,
+    ) -> "Axes":
         """Draw the probability of ``states`` (by default, those that are entered) in each group.
 
         For competing risks these are the cumulative incidences. The rest is as in `StepCurves.plot`, and
@@ -135,7 +145,9 @@ class StateCurves(Estimated):
 
         return state_curves(self, ax, states, bands, at_risk, times, labels)
 
-    def plot_occupancy(self, curve: str | None = None, *, labels: Any = None, ax: Any = None) -> Any:
+    def plot_occupancy(
+        self, curve: str | None = None, *, labels: Mapping[Any, str] | None = None, ax: "Axes | None" = None
+    ) -> "Axes":
         """Draw the probabilities of all states, stacked, for the one group or that labelled ``curve``.
 
         ``labels`` renames states, as in ``{"(s0)": "Well"}``.
@@ -149,25 +161,32 @@ class StateCurves(Estimated):
         columns = {name: getattr(self, name) for name in ("time", "n_transition", "cumhaz", "cumhaz_se")}
         return self._long(self._segments.codes, columns, self.transitions.to_frame(index=False))
 
-    def rmst(self, horizon: float, *, extend: bool = False) -> pd.DataFrame:
-        """The mean time spent in each state up to ``horizon``: R's ``print(fit, rmean=)``.
-
-        Parameters
-        ----------
-        horizon : float
-        extend : bool
-            Carry a curve's last value on to a horizon past its follow-up, as R does. Otherwise the
-            answer is then NaN, with a warning.
-
-        Returns
-        -------
-        DataFrame
-            A row for each curve and state: ``rmst``, ``std_err``, ``lower`` and ``upper``.
-        """
-        horizon, estimator = number("horizon", horizon), self._estimator
-        (widths, lead), events = self._widths(horizon), estimator.events
+    def _areas(self, widths: Floats, lead: Floats) -> tuple[Floats, Floats]:
+        estimator, events = self._estimator, self._estimator.events
         by_step = group_sums(events.step[estimator.sample.reported], widths, len(events))
         by_step[events.starts] += lead
         mean = np.add.reduceat(by_step[:, None] * estimator.probability, events.starts)
-        columns = self._mean_columns(mean, estimator.area_variance(by_step), horizon, extend)
-        return self._frame(np.arange(len(mean)), columns).set_index(["curve", "state"])
+        return mean, small_sample_error(np.sqrt(estimator.area_variance(by_step)), self.df) ** 2
+
+
+if TYPE_CHECKING:
+
+    class SurvfitResults(SurvivalCurves, StateCurves):  # type: ignore[misc]
+        """What ``survfit`` returns. Only the data say which kind, so a type checker allows the members of both."""
+
+        def plot(
+            self,
+            ax: Axes | None = None,
+            *,
+            states: str | int | Sequence[str | int] | None = None,
+            bands: bool | None = None,
+            marks: bool | None = None,
+            at_risk: bool | None = None,
+            times: ArrayLike | None = None,
+            incidence: bool = False,
+            labels: Mapping[Any, str] | None = None,
+        ) -> Axes:
+            """See `SurvivalCurves.plot` or, for a status with several kinds of event, `StateCurves.plot`."""
+
+else:
+    SurvfitResults = SurvivalCurves | StateCurves

@@ -12,6 +12,8 @@ from .types import Floats, Ints
 
 #: From this many numbers on, a sparse product repays the cost of setting it up.
 SPARSE_FROM = 2**14
+#: From these lengths on, `order` and `ranks` leave NumPy's plain sort of positions for their quicker ways.
+PACKED_FROM, LONG_FROM = 512, 2048
 _EPSILON = float(np.finfo(float).eps)
 
 
@@ -22,7 +24,7 @@ def order(codes: Ints) -> Ints:
     array([1, 3, 0, 2])
     """
     bits = len(codes).bit_length()
-    if len(codes) < 512 or int(codes.max()).bit_length() + bits > 63:
+    if len(codes) < PACKED_FROM or int(codes.max()).bit_length() + bits > 63:
         return codes.argsort(kind="stable")
     if (codes[1:] >= codes[:-1]).all():
         return np.arange(len(codes))
@@ -40,7 +42,7 @@ def ranks(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     >>> ranks(np.array([2.5, 0.5, 2.5]))
     (array([0.5, 2.5]), array([1, 0, 1]))
     """
-    if len(values) > 2048:
+    if len(values) > LONG_FROM:
         low, high = values.min(), values.max()
         if high - low < 4 * len(values) and (values[:64] % 1 == 0).all() and max(-low, high) < 2**53:
             whole = values.astype(np.intp)
@@ -49,7 +51,7 @@ def ranks(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
                 present = np.zeros(int(high - low) + 1, dtype=bool)
                 present[whole] = True
                 return (np.flatnonzero(present) + low).astype(values.dtype), (present.cumsum() - 1)[whole]
-    if len(values) > 2048 and values.dtype == np.float64:
+    if len(values) > LONG_FROM and values.dtype == np.float64:
         by_value, is_new = sort_floats(values)
     else:
         by_value = (

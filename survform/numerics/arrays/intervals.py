@@ -16,6 +16,20 @@ def by_subject_and_time(subject: Ints, time: Floats) -> Ints:
     return order(subject.astype(np.int64) * len(distinct) + rank)
 
 
+def previous_rows(subject: Ints, time: Floats) -> Ints:
+    """The position of the subject's row before each row, or -1."""
+    ordered, previous = by_subject_and_time(subject, time), np.full(len(time), -1)
+    follows = np.flatnonzero(np.diff(subject[ordered]) == 0)
+    previous[ordered[follows + 1]] = ordered[follows]
+    return previous
+
+
+def continued_rows(previous: Ints, start: Floats, stop: Floats, groups: Ints | None = None) -> Bools:
+    """Which rows their subject's next row takes up at once, in the same group, so that they are not censored."""
+    joins = (previous >= 0) & (stop[previous] == start) & (groups is None or groups[previous] == groups)
+    return np.bincount(previous[joins], minlength=len(stop)) > 0
+
+
 def merge_across(*arrays: Floats) -> list[Floats]:
     """The arrays with round-off ties merged among all their finite times, so that 0.1 + 0.2 is 0.3."""
     times = np.concatenate(arrays)

@@ -7,13 +7,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from ...checks import flag, read_times
+from ... import checks
 from ...errors import DataError, listed, warn
 from ...numerics.arrays.blocks import check_memory
 from ...numerics.arrays.segments import Segments
 from ...numerics.arrays.types import Bools, Floats, Ints, locked
-from ...numerics.inference.tails import normal_quantile
+from ...numerics.inference.tails import normal_quantile, student_quantile
 from ...numerics.risk.ties import tie_to
 from ..report.summary import Summarised, Summary, Table, number
 from .bands import band, check_band
@@ -25,6 +26,13 @@ _PRINTED_ROWS = 200
 def count(value: float) -> str:
     """A count, which weights may have made fractional."""
     return f"{value:.0f}" if float(value).is_integer() else number(value)
+
+
+def by_curve(values: Floats, factors: Floats, bounds: Ints | None = None) -> Floats:
+    """``values`` times their curve's factor. Each curve has the rows between its ``bounds``, or one row."""
+    if (factors == 1).all():
+        return values
+    return np.asarray(values.T * (factors if bounds is None else factors.repeat(np.diff(bounds)))).T
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -51,8 +59,6 @@ class Steps(Summarised):
         The scale and the level of the bands.
     unit : str or None
         The unit of time, if the times came from dates or durations.
-    title, facts
-        The heading of the summary.
     """
 
     #: Whether the counts are of each curve's own rows, and not of the sample behind a model.
@@ -75,13 +81,8 @@ class Steps(Summarised):
 
     def __post_init__(self) -> None:
         check_band(self.conf_type, self.conf_int)
-        vars(self).update(
-            {
-                name: locked(value.view())
-                for name, value in vars(self).items()
-                if isinstance(value, np.ndarray)
-            }
-        )
+        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        vars(self).update({name: locked(array.view()) for name, array in arrays.items()})
 
     @cached_property
     def _segments(self) -> Segments:
@@ -100,7 +101,19 @@ class Steps(Summarised):
 
     @cached_property
     def _band(self) -> tuple[Floats, Floats]:
-        return self._limits(self._estimate, self.std_err)
+        return self._limits(self._estimate, by_curve(self.std_err, self._t_ratio, self.bounds))
+
+    def _student_df(self) -> Floats:
+        """The degrees of freedom of each curve's limits, which are infinite unless the clusters are few."""
+        return np.full(len(self.n), np.inf)
+
+    @cached_property
+    def _t_ratio(self) -> Floats:
+        """For each curve, Student's quantile over the normal one."""
+        df, alpha = self._student_df(), 1 - self.conf_int
+        if np.isinf(df).all():
+            return np.ones(len(df))
+        return np.where(np.isinf(df), 1.0, student_quantile(alpha, df) / normal_quantile(alpha))
 
     def _limits(self, estimate: Floats, std_err: Floats) -> tuple[Floats, Floats]:
         lower, upper = band(estimate, std_err, self.conf_type, self.conf_int)
@@ -121,6 +134,13 @@ class Steps(Summarised):
     def _overview(self) -> pd.DataFrame:
         raise NotImplementedError
 
+    def _areas(self, widths: Floats, lead: Floats) -> tuple[Floats, Floats]:
+        """The area under each curve and its variance, given the `_widths`."""
+        raise NotImplementedError
+
+    def _per_curve(self, columns: dict[str, Any]) -> pd.DataFrame:
+        return pd.DataFrame(columns, self.labels)
+
     def _frame(self, curves: Ints, columns: dict[str, Floats]) -> pd.DataFrame:
         return pd.DataFrame({"curve": self.labels.to_flat_index().take(curves), **columns})
 
@@ -135,7 +155,7 @@ class Steps(Summarised):
         estimates = {name: values for name, (values, _) in self._columns().items()}
         return self._frame(self._segments.codes, {"time": self.time, **counts, **estimates})
 
-    def table(self, times: Any = None, *, extend: bool = False) -> pd.DataFrame:
+    def table(self, times: ArrayLike | None = None, *, extend: bool = False) -> pd.DataFrame:
         """The curves at chosen times, as a long frame: R's ``summary(fit, times)``.
 
         Parameters
@@ -155,7 +175,7 @@ class Steps(Summarised):
             last: Ints = np.flatnonzero(self.n_event.reshape(len(self.time), -1).any(axis=1))
             curves, when, n_risk = self._segments.codes[last], self.time[last], self.n_risk[last]
         else:
-            times = np.unique(read_times(times))
+            times = np.unique(checks.read_times(times))
             self._check_size(times, 16)
             tied = self._tied(times)
             curves, column = np.nonzero((tied <= self.end[:, None]) | extend)
@@ -170,7 +190,26 @@ class Steps(Summarised):
             columns[name] = self._read(values, first, last, curves)
         return self._frame(curves, columns)
 
-    def summary(self, times: Any = None, *, extend: bool = False) -> Summary:
+    def rmst(self, horizon: float, *, extend: bool = False) -> pd.DataFrame:
+        """The restricted mean survival time, or the mean time in each state: R's ``print(fit, rmean=)``.
+
+        Parameters
+        ----------
+        horizon : float
+            The time up to which the area under each curve is taken.
+        extend : bool
+            Carry a curve's last value on to a horizon past its follow-up, as R does. Otherwise the
+            answer is then NaN, with a warning.
+
+        Returns
+        -------
+        DataFrame
+            A row for each curve (and state): ``rmst``, ``std_err``, and the limits ``lower`` and ``upper``.
+        """
+        horizon = checks.number("horizon", horizon)
+        return self._per_curve(self._mean_columns(*self._areas(*self._widths(horizon)), horizon, extend))
+
+    def summary(self, times: ArrayLike | None = None, *, extend: bool = False) -> Summary:
         """A line for each curve or, given ``times``, the :meth:`table` at those times."""
         if times is None:
             frame = self._overview()
@@ -252,7 +291,7 @@ class Steps(Summarised):
         std_err = np.sqrt(variance)
         unknown = self._unknown(np.array([horizon]), extend)[:, 0]
         mean[unknown] = std_err[unknown] = np.nan
-        reach = normal_quantile(1 - self.conf_int) * std_err
+        reach = normal_quantile(1 - self.conf_int) * by_curve(std_err, self._t_ratio)
         return {"rmst": mean, "std_err": std_err, "lower": mean - reach, "upper": mean + reach}
 
 
@@ -262,7 +301,7 @@ def _held_level(extend: Any) -> bool:
             'extend="hazard" is for a regression\'s predict_ methods; these curves take True or False. To carry '
             'Kaplan-Meier curves on, fit coxph with only strata() terms and call predict_survival(extend="hazard").'
         )
-    return flag("extend", extend)
+    return checks.flag("extend", extend)
 
 
 def _time_text(time: float) -> str:

@@ -1,20 +1,27 @@
 """Estimated survival curves with bands, quantiles and restricted means."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from ...checks import number, number_list
+from ...checks import number_list
 from ...errors import DataError, listed
 from ...numerics.arrays.types import Bools, Floats
 from ...numerics.risk.kaplan_meier import ratio
+from ...signatures import public
 from ..prediction.arguments import read_numbers
 from .base import Steps
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 # A product of many fractions misses a level such as 0.5 by round-off. This is R's allowance.
 _FLAT = float(np.sqrt(np.finfo(float).eps))
+_HALF = np.array([0.5])
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -62,11 +69,11 @@ class StepCurves(Steps):
         return {"n": self.n}
 
     def _overview(self) -> pd.DataFrame:
-        median = self.median().rename(columns={"lower": "median lower", "upper": "median upper"})
-        counts = {**self._sizes(), "events": np.add.reduceat(self.n_event, self.bounds[:-1])}
-        return pd.DataFrame(counts | {str(name): median[name].to_numpy() for name in median}, self.labels)
+        medians = dict(zip(("median", "median lower", "median upper"), self._quantiles(_HALF), strict=True))
+        events = np.add.reduceat(self.n_event, self.bounds[:-1])
+        return self._per_curve({**self._sizes(), "events": events, **medians})
 
-    def survival_at(self, times: Any, *, extend: bool = False) -> pd.DataFrame:
+    def survival_at(self, times: ArrayLike, *, extend: bool = False) -> pd.DataFrame:
         """S(t) with a row for each curve and a column for each time, as given.
 
         Past the end of follow-up it is NaN, with a warning, or its last value under ``extend=True``.
@@ -78,17 +85,18 @@ class StepCurves(Steps):
         values[self._unknown(when, extend)] = np.nan
         return pd.DataFrame(values, self.labels, columns)
 
+    @public
     def plot(
         self,
-        ax: Any = None,
+        ax: "Axes | None" = None,
         *,
         bands: bool | None = None,
         marks: bool | None = None,
         at_risk: bool | None = None,
-        times: Any = None,
+        times: ArrayLike | None = None,
         incidence: bool = False,
-        labels: Any = None,
-    ) -> Any:
+        labels: Mapping[Any, str] | None = None,
+    ) -> "Axes":
         """Draw the curves on ``ax`` or in a new figure, and return the axes.
 
         Parameters
@@ -101,20 +109,23 @@ class StepCurves(Steps):
         times : list, optional
             The ticks and the table's columns. The axis ends at the last.
         incidence : bool
-            Draw 1 − S(t).
+            Draw 1 − S(t) or, for recurrent events, the mean number of events.
         labels : mapping, optional
             Text to print in place of a curve's name: ``{"sex=1": "Men"}``, or just ``{1: "Men"}``.
         """
         from ..report.curve_figures import step_curves
 
-        return step_curves(self, ax, bands, marks, at_risk, times, incidence, labels)
+        return step_curves(self, ax, bands, marks, at_risk, times, labels=labels, **self._drawn(incidence))
+
+    def _drawn(self, incidence: bool) -> dict[str, Any]:
+        """What `plot` shows."""
+        return {"incidence": incidence}
 
     def median(self) -> pd.DataFrame:
         """The median of each curve with its confidence limits; NaN where one is never reached."""
-        columns = self._quantiles(np.array([0.5]))
-        return pd.DataFrame(dict(zip(("median", "lower", "upper"), columns, strict=True)), self.labels)
+        return self._per_curve(dict(zip(("median", "lower", "upper"), self._quantiles(_HALF), strict=True)))
 
-    def quantile(self, probs: Any = (0.25, 0.5, 0.75)) -> pd.DataFrame:
+    def quantile(self, probs: ArrayLike = (0.25, 0.5, 0.75)) -> pd.DataFrame:
         """The times by which the shares ``probs`` have failed: R's ``quantile.survfit``.
 
         A quantile is where the curve first reaches 1 − p, or the midpoint of a stretch that lies at
@@ -125,12 +136,14 @@ class StepCurves(Steps):
         DataFrame
             A row for each curve and probability: ``curve``, ``prob``, ``quantile``, ``lower``, ``upper``.
         """
-        probs = number_list("probs", probs).astype(float)
-        if (outside := (probs < 0) | (probs > 1)).any():
-            raise DataError(f"probs must lie in [0, 1], but has {listed(probs[outside])}. For 25% give 0.25.")
-        columns = dict(zip(("quantile", "lower", "upper"), self._quantiles(probs), strict=True))
-        curves = np.arange(len(self.labels)).repeat(len(probs))
-        return self._frame(curves, {"prob": np.tile(probs, len(self.labels)), **columns})
+        shares = number_list("probs", probs).astype(float)
+        if (outside := (shares < 0) | (shares > 1)).any():
+            raise DataError(
+                f"probs must lie in [0, 1], but has {listed(shares[outside])}. For 25% give 0.25."
+            )
+        columns = dict(zip(("quantile", "lower", "upper"), self._quantiles(shares), strict=True))
+        curves = np.arange(len(self.labels)).repeat(len(shares))
+        return self._frame(curves, {"prob": np.tile(shares, len(self.labels)), **columns})
 
     def _quantiles(self, probs: Floats) -> list[Floats]:
         return [self._crossing(curve, probs).ravel() for curve in (self.survival, self.lower, self.upper)]
@@ -144,28 +157,9 @@ class StepCurves(Steps):
         middle = (self.time.take(reached, mode="clip") + self.time[passed]) / 2
         return np.where(reached < ends, np.where(probs == 0, self.origin[:, None], middle), np.nan)
 
-    def rmst(self, horizon: float, *, extend: bool = False) -> pd.DataFrame:
-        """The restricted mean: the area under each curve up to ``horizon``. R's ``print(fit, rmean=)``.
-
-        Parameters
-        ----------
-        horizon : float
-        extend : bool
-            Carry a curve's last value on to a horizon past its follow-up, as R does. Otherwise the
-            answer is then NaN, with a warning.
-
-        Returns
-        -------
-        DataFrame
-            A row for each curve: ``rmst``, ``std_err``, and the normal limits ``lower`` and ``upper``.
-        """
-        horizon = number("horizon", horizon)
-        widths, lead = self._widths(horizon)
+    def _areas(self, widths: Floats, lead: Floats) -> tuple[Floats, Floats]:
         beyond = self._segments.accumulate(self.survival * widths, reverse=True)
-        mean = lead + beyond[self.bounds[:-1]]
-        return pd.DataFrame(
-            self._mean_columns(mean, self._area_variance(beyond), horizon, extend), self.labels
-        )
+        return lead + beyond[self.bounds[:-1]], self._area_variance(beyond)
 
     def _area_variance(self, beyond: Floats) -> Floats:
         """Σ A² d / (n (n − d)) for each curve, where ``beyond`` is A, the area from each time on."""
