@@ -21,13 +21,9 @@ from .discrete.results import IntervalResults
 from .fitting.estimation import MTLRRecord
 from .fitting.kernel import with_ones
 from .fitting.problem import FitPlan
-from .inference.term_tests import (
-    EVENTS_PER_COEFFICIENT,
-    MAX_COLUMNS,
-    TermTests,
-    term_tests,
-    weight_covariance,
-)
+from .inference.covariance import Information
+from .inference.effects import gradients, log_odds_ratios
+from .inference.term_tests import EVENTS_PER_COEFFICIENT, MAX_COLUMNS, TermTests, term_tests
 
 #: Up to this many multiplications, about a second's worth, a fit is saved with its standard errors.
 _QUICK = 3e9
@@ -121,13 +117,7 @@ class MTLRResults(IntervalResults):
         """
         record = self._record
         labels, at = read_numbers(record.quartiles if times is None else times, "times")
-        at, coefficients = tie_to(at, self._step_times), log_weights(record.weights)
-        probabilities, slopes = conditional(coefficients[:, :1])[1], coefficients[:, 1:].T
-        spent = np.clip(record.intervals.position(at) - np.arange(len(coefficients))[:, None], 0, 1)
-        with np.errstate(invalid="ignore"):
-            early, late = (slopes @ (part / part.sum(0)) for part in probabilities * [spent, 1 - spent])
-        known = np.isfinite(record.scale)[:, None] & (at <= record.intervals.end)
-        effects = np.where(known, (early - late) / record.scale[:, None], np.nan)
+        effects = log_odds_ratios(record, tie_to(at[0], self._step_times))
         return pd.DataFrame(effects, pd.Index(self._design.column_names), labels)
 
     def plot(self, ax: Any = None, *, columns: Any = None) -> Any:
@@ -202,10 +192,14 @@ class MTLRResults(IntervalResults):
         return StandardErrors(self._standard_errors() if quick else None)
 
     @cached_property
-    def _covariance(self) -> Floats:
+    def _information(self) -> Information:
         model, record = self.model, self._record
         penalties = record.C1 / model.rows_per_subject, record.smooth / model.rows_per_subject
-        covariance = weight_covariance(self._plan, model.rows, model.units, record.weights, *penalties)
+        return Information(self._plan, model.rows, model.units, record.weights, *penalties)
+
+    @cached_property
+    def _covariance(self) -> Floats:
+        covariance, record = self._information.weight_covariance(), self._record
         if not record.normalize:
             # The reported biases are at x = 0, and the fitted ones at the centre.
             size, centre = len(record.weights), np.where(np.isfinite(record.scale), record.centre, 0)

@@ -28,16 +28,6 @@ class Clusters:
     codes: Ints
     copies: Floats
 
-    def unshrunk(self, plan: FitPlan) -> "Clusters":
-        """With weights that undo the fit's pull toward each cluster, by the leverage of its mean row."""
-        rows, moments = self.rows, plan.moments
-        sizes = np.bincount(self.codes, rows.weights)
-        means = np.array([np.bincount(self.codes, column * rows.weights) for column in rows.columns]) / sizes
-        offsets = (means.T - moments.mean) / plan.scale
-        distances = (offsets @ invert(moments.gram(plan.scale))[0] * offsets).sum(axis=1)
-        leverage = np.minimum(sizes / self.copies / moments.weight * (1 + distances), _MOST_LEVERAGE)
-        return replace(self, rows=replace(rows, weights=rows.weights / (1 - leverage)[self.codes]))
-
     def sums(self, plan: FitPlan, scores: Scores) -> Iterator[Floats]:
         """The weighted scores summed by cluster, for a few whole clusters at a time."""
         ordered, bounds = order(self.codes), np.append(0, np.bincount(self.codes).cumsum())
@@ -60,6 +50,24 @@ class Units:
 
     frequencies: bool
     clusters: Clusters | None = None
+
+    @property
+    def robust(self) -> bool:
+        """Whether the inverse information is no covariance, as with clusters or sampling weights."""
+        return self.clusters is not None or not self.frequencies
+
+    def unshrunk(self, plan: FitPlan) -> "Units":
+        """With weights that undo the fit's pull toward each cluster, by the leverage of its mean row."""
+        if self.clusters is None:
+            return self
+        rows, codes, copies, moments = self.clusters.rows, self.clusters.codes, self.clusters.copies, plan.moments
+        sizes = np.bincount(codes, rows.weights)
+        means = np.array([np.bincount(codes, column * rows.weights) for column in rows.columns]) / sizes
+        offsets = (means.T - moments.mean) / plan.scale
+        distances = (offsets @ invert(moments.gram(plan.scale))[0] * offsets).sum(axis=1)
+        leverage = np.minimum(sizes / copies / moments.weight * (1 + distances), _MOST_LEVERAGE)
+        rows = replace(rows, weights=rows.weights / (1 - leverage)[codes])
+        return Units(self.frequencies, Clusters(rows, codes, copies))
 
     def sandwich(self, plan: FitPlan, total: BlockSum, scores: Scores, bread: Floats) -> Floats:
         """The cross-product of the units' influences. The scores add to zero, so one cluster gives NaN."""

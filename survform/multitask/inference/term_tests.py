@@ -1,4 +1,4 @@
-"""The covariance of the weights, and a test per term that its effect is zero at all times."""
+"""A test per term that its effect is zero at all times."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +14,8 @@ from ..fitting.derivatives import information, scores
 from ..fitting.kernel import BlockSum
 from ..fitting.problem import FitPlan, MTLRProblem, MTLRRows
 from ..fitting.solver import Solver, penalty_matrix
-from .sandwich import Units, sum_in_turn
+from .covariance import penalised_inverse
+from .sandwich import Units
 
 #: The tests let each column's effect take up to this many shapes over time.
 MAX_SHAPES = 3
@@ -28,34 +29,6 @@ class TermTests:
 
     statistics: Floats
     df: Ints
-
-
-def weight_covariance(
-    plan: FitPlan, rows: MTLRRows, units: Units, weights: Floats, C1: float, smooth: float
-) -> Floats:
-    """The sandwich covariance of ``weights`` (time points × (1 + columns)), stacked column by column.
-
-    It is NaN for what has no finite or no unique estimate, such as the biases around an empty interval.
-    """
-    (size, width), blocks = weights.shape, plan.cut(rows)[0]
-    check_memory(
-        8.0 * (8 * weights.size**2 + 4 * weights.size * len(blocks[0].rows) + size**3),
-        f"The covariance of {weights.size:,} weights",
-        "Use fewer time points or columns; wald_test_terms() does not need it.",
-    )
-    coefficients, shapes = log_weights(weights), log_weights(np.eye(size))
-    penalty = np.kron(np.eye(width - 1), penalty_matrix(size, C1, smooth))
-    total = partial(sum_in_turn, blocks)
-    bread, unknown = _inverse_hessian(total, coefficients, shapes, penalty * plan.moments.weight)
-    # A bias is the difference of two neighbouring log-weights.
-    bread = np.concatenate([bread[:size] - bread[1 : size + 1], bread[size + 1 :]])
-    unknown = np.concatenate([unknown[:size] | unknown[1 : size + 1], unknown[size + 1 :]])
-    # The penalty's gradient centres the scores.
-    pull = np.concatenate([np.zeros(size + 1), penalty @ weights[:, 1:].T.ravel()])[:, None]
-    covariance = units.sandwich(plan, total, lambda block: scores(coefficients, shapes, block) + pull, bread)
-    unknown |= covariance.diagonal() < 0
-    covariance[unknown] = covariance[:, unknown] = np.nan
-    return covariance
 
 
 def term_tests(
@@ -90,12 +63,11 @@ def term_tests(
         return untested
     estimate, shapes = (fit.slopes.T @ basis), log_weights(basis)
     coefficients, size = log_weights(fit.weights), len(shapes)
-    bread = _inverse_hessian(problem.total, coefficients, shapes, ridge * np.eye(estimate.size))[0][size:]
+    hessian, expected = problem.total(partial(information, coefficients, shapes))
+    bread = penalised_inverse(hessian, expected, ridge * np.eye(estimate.size))[0][size:]
     sandwich = None
-    if units.clusters is not None:
-        units = replace(units, clusters=units.clusters.unshrunk(plan))
-    if units.clusters is not None or not units.frequencies:
-        sandwich = units.sandwich(plan, problem.total, partial(scores, coefficients, shapes), bread)
+    if units.robust:
+        sandwich = units.unshrunk(plan).sandwich(plan, problem.total, partial(scores, coefficients, shapes), bread)
 
     def statistic(at: Ints) -> float:
         if not len(at):
@@ -118,20 +90,3 @@ def _leading_shapes(problem: MTLRProblem, count: int) -> Floats:
     summed = log_weights(np.eye(len(problem.null.probabilities) - 1))
     values, axes = np.linalg.eigh(summed.T @ problem.null.information @ summed)
     return axes[:, -count:][:, values[-count:] > max(1e-3 * values[-1], 1e-3 / problem.null.weight)]
-
-
-def _inverse_hessian(
-    total: BlockSum, coefficients: Floats, shapes: Floats, penalty: Floats
-) -> tuple[Floats, Bools]:
-    """The inverse of the penalised Hessian, and which parameters it says nothing about."""
-    hessian, expected = total(partial(information, coefficients, shapes))
-    size = len(expected)
-    hessian[size:, size:] += penalty
-    unknown = np.zeros(len(hessian), dtype=bool)
-    unknown[:size] = expected < 1e-9 * expected.sum()
-    # Only differences of log-weights matter, so the likeliest interval is held fixed.
-    free = ~unknown
-    free[expected.argmax()] = False
-    inverse, magnitude = np.zeros_like(hessian), np.concatenate([expected, hessian.diagonal()[size:]])
-    inverse[np.ix_(free, free)], unknown[free] = invert(hessian[np.ix_(free, free)], magnitude[free])
-    return inverse, unknown
