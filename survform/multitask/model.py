@@ -8,21 +8,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..formula import ModelFrame, is_dask_frame
-from ..formula.frame.sampling import effective_unit, event_sums
-from ..model import Model
 from ..numerics.arrays.blocks import check_memory, shared_threads
 from ..signatures import Context, Data, Engine, Missing, RowValues, TimeUnit, WeightType, public, row_options
 from ..surv import Surv
-from .discrete.spells import join_spells
+from .discrete.model import IntervalModel
 from .fitting.cross_validation import choose_folds, validation_losses
 from .fitting.estimation import estimate
 from .fitting.problem import MTLRRows, make_plan
-from .inference.sandwich import Clusters, Units
+from .inference.sandwich import Units
 from .options import read_options
 from .results import MTLRResults
 
 
-class MTLR(Model):
+class MTLR(IntervalModel):
     """Multi-task logistic regression from a formula (``from_formula``) or a ready-made matrix.
 
     Parameters
@@ -44,7 +42,6 @@ class MTLR(Model):
     """
 
     _name = "mtlr"
-    _supports = frozenset({"right", "counting", "left", "interval", "cluster"})
 
     def __init__(
         self,
@@ -60,7 +57,7 @@ class MTLR(Model):
         preset: Literal["r"] | None = None,
         **data: Any,
     ) -> None:
-        self.options = read_options(C1, time_points, nintervals, normalize, smooth, partial_credit, preset)
+        self._options = read_options(C1, time_points, nintervals, normalize, smooth, partial_credit, preset)
         frame = self._read(endog, exog, **data)
         n_rows, n_columns = frame.exog.shape
         check_memory(
@@ -68,43 +65,22 @@ class MTLR(Model):
             f"An MTLR fit of {n_rows:,} rows and {n_columns:,} columns",
             "Use fewer columns or rows.",
         )
-        #: The covariates, columns × rows.
-        self.columns = np.empty((n_columns, n_rows))
-        for position, column in enumerate(self.columns):
-            column[:] = frame.exog.column(position)
-        used, response = join_spells(self.columns, frame.response, frame.sampling)
-        whole = len(used) == n_rows
-        sampling = frame.sampling if whole else frame.sampling.take(used)
-        weights = sampling.row_weights
-        self._weight_unit = 1.0 if sampling.frequencies else effective_unit(*event_sums(weights, response))
-        #: The rows that have a weight, joined where one only continues another.
-        self.rows = MTLRRows(
-            self.columns if whole else self.columns[:, used], response, weights / self._weight_unit
-        )
-        self.rows_per_subject = float(weights.sum() / weights[sampling.entry_rows(response)].sum())
-        codes = sampling.units if sampling.cluster is not None or sampling.n_units < len(used) else None
-        copies = np.ones(sampling.n_units) if sampling.copies is None else sampling.copies
-        self.units = Units(
-            sampling.frequencies, None if codes is None else Clusters(self.rows, codes, copies)
-        )
+        self._spells = spells = self._read_spells(frame)
+        self._rows = MTLRRows(spells.columns, spells.response, spells.weights)
+        self._units = Units.of(self._rows, spells.sampling)
 
     def fit(self) -> MTLRResults:
         """Choose C1, unless it was given, and minimise the penalised loss."""
-        options, rows, validate = self.options, self.rows, None
+        options, rows, validate = self._options, self._rows, None
         # The solver's matrices are too small to gain from BLAS's threads; the blocks have their own.
         with shared_threads(np.inf):
             plan = make_plan(*rows.describe(), options)
             if options.cross_validated:
-                folds = choose_folds(rows, plan.moments.scale(normalize=True), self.units.clusters)
+                folds = choose_folds(rows, plan.moments.scale(normalize=True), self._units.clusters)
                 validate = partial(validation_losses, rows, folds, options)
+            unit, per_subject = self._spells.unit, self._spells.per_subject
             record = estimate(
-                plan,
-                plan.in_memory(rows),
-                options,
-                self.exog_names,
-                self._weight_unit,
-                self.rows_per_subject,
-                validate,
+                plan, plan.in_memory(rows), options, self.exog_names, unit, per_subject, validate
             )
         return MTLRResults(self, record, plan)
 
@@ -131,7 +107,7 @@ def mtlr(
     context: Context = None,
     time_unit: TimeUnit = "days",
 ) -> MTLRResults:
-    """Fit a multi-task logistic regression (Yu et al. 2011): the model of R's ``MTLR::mtlr``.
+    """Fit a multi-task logistic regression: the model of R's ``MTLR::mtlr``.
 
     Time points τ1 < … < τm cut time into m + 1 intervals. With scores ψj = θj·x + bj, the probability of
     interval k is proportional to exp(ψk + … + ψm). The fit minimises the negative log-likelihood per subject
@@ -164,6 +140,13 @@ def mtlr(
     weights, weight_type, subset, id, cluster, missing, engine, context, time_unit
         As in every model.
 
+    References
+    ----------
+    Yu, Greiner, Lin and Baracos (2011). Learning patient-specific cancer survival distributions as a sequence of
+    dependent regressors. *Advances in Neural Information Processing Systems* 24.
+
+    MacKay (1992). Bayesian interpolation. *Neural Computation* 4, 415–447.
+
     Examples
     --------
     >>> import survform as sf
@@ -175,18 +158,10 @@ def mtlr(
     >>> fit.params.iloc[0].round(4).tolist()
     [-0.0117, 0.0438, -0.0235, -0.0066]
     """
-    options = row_options(locals())
-    chosen: dict[str, Any] = {
-        "C1": C1,
-        "time_points": time_points,
-        "nintervals": nintervals,
-        "normalize": normalize,
-        "smooth": smooth,
-        "partial_credit": partial_credit,
-        "preset": preset,
-    }
+    arguments = dict(locals())
     if is_dask_frame(data):
         from .partitioned import fit_partitions
 
-        return fit_partitions(formula, data, read_options(**chosen), **options)
-    return MTLR.from_formula(formula, data, **chosen, **options).fit()
+        options = read_options(C1, time_points, nintervals, normalize, smooth, partial_credit, preset)
+        return fit_partitions(formula, data, options, **row_options(arguments))
+    return MTLR.from_formula(**arguments).fit()

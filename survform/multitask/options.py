@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from ..checks import flag
 from ..errors import DataError, check_choice
 from ..numerics.arrays.types import Floats
-from .discrete.intervals import checked_nintervals, checked_time_points
+from .discrete.intervals import checked_grid
 
 
 @dataclass(frozen=True)
@@ -46,23 +47,11 @@ def read_options(
     """Check the options, and fill in those that are left to the preset."""
     check_choice("preset", preset, (None, "r"))
     C1 = {None: "auto", "r": 1.0}[preset] if C1 is None else C1
-    partial_credit = preset is None if partial_credit is None else partial_credit
-    for name, value in (("normalize", normalize), ("partial_credit", partial_credit)):
-        if not isinstance(value, bool | np.bool_):
-            raise DataError(f"{name}={value!r} cannot be used. Give True or False.")
-    if time_points is not None and nintervals is not None:
-        raise DataError("time_points and nintervals were both given. Give one of them.")
+    partial_credit = flag("partial_credit", preset is None if partial_credit is None else partial_credit)
     if not _is_penalty(smooth):
         raise DataError(f"smooth={smooth!r} cannot be used. Give a finite number from 0.")
-    return MTLROptions(
-        _penalties(C1),
-        None if time_points is None else checked_time_points(time_points),
-        None if nintervals is None else checked_nintervals(nintervals),
-        bool(normalize),
-        float(smooth),
-        bool(partial_credit),
-        preset,
-    )
+    grid, normalize = checked_grid(time_points, nintervals), flag("normalize", normalize)
+    return MTLROptions(_penalties(C1), *grid, normalize, float(smooth), partial_credit, preset)
 
 
 def _penalties(C1: Any) -> str | tuple[float, ...]:

@@ -22,7 +22,7 @@ from .fitting.estimation import MTLRRecord
 from .fitting.kernel import with_ones
 from .fitting.problem import FitPlan
 from .inference.covariance import Information
-from .inference.effects import gradients, log_odds_ratios
+from .inference.effects import log_odds_ratios
 from .inference.term_tests import EVENTS_PER_COEFFICIENT, MAX_COLUMNS, TermTests, term_tests
 
 #: Up to this many multiplications, about a second's worth, a fit is saved with its standard errors.
@@ -194,8 +194,8 @@ class MTLRResults(IntervalResults):
     @cached_property
     def _information(self) -> Information:
         model, record = self.model, self._record
-        penalties = record.C1 / model.rows_per_subject, record.smooth / model.rows_per_subject
-        return Information(self._plan, model.rows, model.units, record.weights, *penalties)
+        penalties = np.array([record.C1, record.smooth]) / model._spells.per_subject
+        return Information(self._plan, model._rows, model._units, record.weights, *penalties)
 
     @cached_property
     def _covariance(self) -> Floats:
@@ -211,7 +211,7 @@ class MTLRResults(IntervalResults):
     @cached_property
     def _tests(self) -> TermTests:
         model = self.model
-        rows, units = model.rows, model.units
+        rows, units = model._rows, model._units
         events = rows.weights[rows.response.status > 0].sum()
         return term_tests(self._plan, lambda plan: plan.in_memory(rows), units, self._design.terms, events)
 
@@ -235,4 +235,4 @@ class MTLRResults(IntervalResults):
         return self._record.risks(covariates.exog.T)
 
     def _training_risk(self) -> Floats:
-        return self._record.risks(self.model.columns)
+        return self._record.risks(self.model._columns)

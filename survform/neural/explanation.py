@@ -2,10 +2,11 @@
 
 import re
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ..checks import count, random_stream
 from ..errors import DataError, TooLargeError, listed, warn
@@ -14,17 +15,16 @@ from ..metrics.harrell_uno import pairs_of, score_pairs
 from ..metrics.uncertainty import standard_error
 from ..multitask.discrete.coding import code_response
 from ..multitask.discrete.likelihood import log_likelihood
-from ..multitask.discrete.spells import join_spells
+from ..multitask.discrete.results import IntervalResults
+from ..multitask.discrete.spells import Spells, join_spells
 from ..numerics.arrays.blocks import map_blocks, progress, row_blocks
 from ..numerics.arrays.types import Bools, Floats, Ints
 from ..results.population import Population
 from ..results.scoring.scored_rows import read_test
+from ..signatures import Data, RowValues, WeightType, public
 from ..surv import Surv
-from .rows import training_rows
+from .count_tables import written_out
 from .scoring import risk_score
-
-if TYPE_CHECKING:
-    from .results import NeuralMTLRResults
 
 #: Values on a numeric column's default grid.
 _GRID = 19
@@ -33,15 +33,16 @@ MAX_GRID_POINTS = 10_000
 _NAME = re.compile(r"""`([^`]+)`|\bQ\(["'](.+?)["']\)|(?<![\w.'"])([\w.]++)(?!\(| ?=(?!=))""")
 
 
+@public
 def permutation_importance(
-    fit: "NeuralMTLRResults",
-    data: Any,
+    fit: IntervalResults,
+    data: Data,
     *,
     repeats: int = 5,
     seed: int = 0,
-    weights: Any = None,
-    weight_type: str = "auto",
-    cluster: Any = None,
+    weights: "RowValues | Literal[False]" = None,
+    weight_type: WeightType = "auto",
+    cluster: "RowValues | Literal[False]" = None,
 ) -> pd.DataFrame:
     """How much worse the model predicts when one term's columns are shuffled between the rows.
 
@@ -56,8 +57,8 @@ def permutation_importance(
     weights, cluster : column name or array, optional
         Case weights, and groups of correlated rows for the standard errors. By default the columns that the
         fit used; False leaves one out.
-    weight_type : str
-        As in ``evaluate``.
+    weight_type
+        As in every model.
 
     Returns
     -------
@@ -72,7 +73,7 @@ def permutation_importance(
         # These say that one of the fit's arguments was not carried over; the others concern Brier scores.
         if message.endswith("=False."):
             warn(message)
-    test = training_rows(predictions.pieces[0].covariates.exog.T, holdout.y, holdout.sampling)
+    test = written_out(Spells.of(predictions.pieces[0].covariates.exog.T, holdout.y, holdout.sampling))
     exog, pairs = test.columns.T, pairs_of(test.response, test.sampling.weights)
     coding = code_response(test.response, record.intervals, record.options.partial_credit)
     share, subject_share = test.weights / test.subjects, test.shares / test.shares.sum()
@@ -108,15 +109,16 @@ def permutation_importance(
     return frame.sort_values("loss", ascending=False, kind="stable")
 
 
+@public
 def partial_dependence(
-    fit: "NeuralMTLRResults",
+    fit: IntervalResults,
     term: str,
-    data: Any,
-    times: Any,
+    data: Data,
+    times: ArrayLike,
     *,
-    values: Any = None,
-    weights: Any = None,
-    id: Any = None,
+    values: ArrayLike | dict[str, ArrayLike] | None = None,
+    weights: "RowValues | Literal[False]" = None,
+    id: "RowValues | Literal[False]" = None,
 ) -> pd.DataFrame:
     """The mean survival of the subjects in ``data`` with a term's variables set to each of some values.
 
@@ -142,7 +144,9 @@ def partial_dependence(
     """
     frame = as_frame(data)
     names = _variables(fit, term, frame)
-    kept, sampling = _Spells(fit._design, fit._sample, frame).members(np.ones(len(frame), bool), weights, id)
+    kept, sampling = _JoinedPopulation(fit._design, fit._sample, frame).members(
+        np.ones(len(frame), bool), weights, id
+    )
     counted = sampling.row_weights > 0
     frame, shares = frame.iloc[kept[counted]], sampling.row_weights[counted]
     grids = _grids(frame, names, values, shares)
@@ -161,7 +165,7 @@ def partial_dependence(
     return pd.DataFrame(means, index if len(grids) > 1 else index.get_level_values(0))
 
 
-class _Spells(Population):
+class _JoinedPopulation(Population):
     """A population in which, as in the fit, a row that only continues another needs no ``id`` to be joined to it."""
 
     def _entry_rows_without_id(self, start: Floats, stop: Floats) -> Bools:
@@ -172,7 +176,7 @@ class _Spells(Population):
         return entering
 
 
-def _variables(fit: "NeuralMTLRResults", term: str, frame: pd.DataFrame) -> list[str]:
+def _variables(fit: IntervalResults, term: str, frame: pd.DataFrame) -> list[str]:
     """The columns of ``frame`` that a term is made of."""
     labels = list(fit._design.terms)
     if term in labels and (found := _names(term, frame)):

@@ -9,36 +9,30 @@ from numpy.typing import ArrayLike
 
 from ..errors import ConvergenceWarning, DataError, warn
 from ..formula import ModelFrame
-from ..model import Model
 from ..multitask.discrete.coding import code_response
 from ..multitask.discrete.counts import count_response
-from ..multitask.discrete.intervals import (
-    NINTERVALS,
-    checked_nintervals,
-    checked_time_points,
-    event_points,
-    kaplan_meier_probabilities,
-    make_intervals,
-)
+from ..multitask.discrete.intervals import NINTERVALS, checked_grid, choose_intervals
+from ..multitask.discrete.model import IntervalModel
 from ..multitask.discrete.null_model import count_spans, fit_null_model
 from ..numerics.arrays.blocks import check_memory, map_blocks, row_blocks
 from ..numerics.arrays.types import Bools, Floats
+from ..signatures import Context, Data, Engine, Missing, RowValues, TimeUnit, WeightType, public
 from ..surv import Surv
+from .count_tables import written_out
 from .extrapolation import linear_trend
 from .layout import TrainingRows
 from .network import Architecture
-from .options import NeuralOptions, read_options
+from .options import Activation, read_options
 from .results import NeuralMTLRResults, NeuralRecord
-from .rows import training_rows
 from .scaling import Scaling, robust_scaling, standard_scaling
 from .scoring import score_rows
-from .timeline import OUTPUTS, linear_basis, smooth_basis
+from .time_basis import OUTPUTS, linear_basis, smooth_basis
 from .training import batch_size, default_members, train, validation_rows
 
 HIDDEN = (48, 16)
 
 
-class NeuralMTLR(Model):
+class NeuralMTLR(IntervalModel):
     """Neural multi-task logistic regression from a formula (``from_formula``) or a ready-made matrix.
 
     Parameters
@@ -63,7 +57,6 @@ class NeuralMTLR(Model):
     """
 
     _name = "nmtlr"
-    _supports = frozenset({"right", "counting", "left", "interval", "cluster"})
 
     def __init__(
         self,
@@ -71,7 +64,7 @@ class NeuralMTLR(Model):
         exog: Any = None,
         *,
         hidden: int | Sequence[int] = HIDDEN,
-        activation: str = "relu",
+        activation: Activation = "relu",
         dropout: float = 0.05,
         l2: float | None = None,
         ensemble: int | None = None,
@@ -83,39 +76,24 @@ class NeuralMTLR(Model):
         seed: int = 0,
         **data: Any,
     ) -> None:
-        layers: Any = hidden
-        self.options = read_options(
-            NeuralOptions(
-                layers, activation, dropout, l2, ensemble, epochs, validation_fraction, partial_credit, seed
-            )
+        self._options = read_options(
+            hidden, activation, dropout, l2, ensemble, epochs, validation_fraction, partial_credit, seed
         )
-        if time_points is not None and nintervals is not None:
-            raise DataError("time_points and nintervals were both given. Give one of them.")
-        self.time_points = None if time_points is None else checked_time_points(time_points)
-        self.nintervals = NINTERVALS if nintervals is None else checked_nintervals(nintervals)
+        self._grid = checked_grid(time_points, nintervals)
         frame = self._read(endog, exog, **data)
         self._check_size(*frame.exog.shape)
-        #: The covariates, columns × rows.
-        self.columns = np.empty(frame.exog.shape[::-1])
-        for position, column in enumerate(self.columns):
-            column[:] = frame.exog.column(position)
-        self.rows = training_rows(self.columns, frame.response, frame.sampling)
-        self._check_size(*self.rows.columns.shape[::-1])
+        self._rows = written_out(self._read_spells(frame))
+        self._check_size(*self._rows.columns.shape[::-1])
 
     def fit(self) -> NeuralMTLRResults:
         """Train the ensemble. The first fit of a shape also imports TensorFlow and compiles the loop."""
-        options, random = self.options, np.random.default_rng(self.options.seed)
-        rows = self.rows
+        options, random = self._options, np.random.default_rng(self._options.seed)
+        rows = self._rows
         y, columns, weights = rows.response, rows.columns, rows.weights
-        counts = count_response(y, weights)
-        if not counts.events.any():
-            raise DataError("No row with a positive weight has an event. Check the weights and the status.")
-        # Whole credit would put an entrant at risk from the start of its interval, and a leaver not at all.
-        partial_credit = options.partial_credit or counts.late_entry
-        points = event_points(counts, self.nintervals) if self.time_points is None else self.time_points
-        intervals = make_intervals(points, counts, partial_credit)
+        intervals, partial_credit, start = choose_intervals(
+            count_response(y, weights), self._grid, options.partial_credit
+        )
         coding = code_response(y, intervals, partial_credit)
-        start = kaplan_meier_probabilities(intervals.time_points, counts)
         null = fit_null_model(*count_spans(coding, weights, len(intervals)), start)
 
         scaling = (
@@ -146,7 +124,7 @@ class NeuralMTLR(Model):
         )
 
     def _validation_rows(self, members: int, random: np.random.Generator) -> Bools:
-        y, groups, fraction = self.rows.response, self.rows.groups, self.options.validation_fraction
+        y, groups, fraction = self._rows.response, self._rows.groups, self._options.validation_fraction
         held = validation_rows(y.status > 0, groups, members, fraction, random)
         if held.all(axis=1).any():
             units = (
@@ -158,13 +136,14 @@ class NeuralMTLR(Model):
         return held
 
     def _architecture(self, members: int, n_columns: int, n_intervals: int) -> Architecture:
-        options = self.options
+        options = self._options
         outputs = OUTPUTS if options.hidden else n_intervals - 1
         return Architecture(members, n_columns, options.hidden, outputs, n_intervals, options.activation)
 
     def _check_size(self, n_rows: int, n_columns: int) -> None:
-        n_intervals = 1 + (self.nintervals + 1 if self.time_points is None else len(self.time_points))
-        sizes = self._architecture(self.options.ensemble or default_members(n_rows), n_columns, n_intervals)
+        points, nintervals = self._grid
+        n_intervals = 1 + ((nintervals or NINTERVALS) + 1 if points is None else len(points))
+        sizes = self._architecture(self._options.ensemble or default_members(n_rows), n_columns, n_intervals)
         in_batch = batch_size(n_rows) * (n_columns + n_intervals + sum(sizes.hidden))
         check_memory(
             n_rows * (28.0 * n_columns + 24 * n_intervals)
@@ -184,12 +163,13 @@ def _inputs(scaling: Scaling, columns: Floats) -> Floats:
     return inputs
 
 
+@public
 def nmtlr(
     formula: str,
-    data: Any,
+    data: Data,
     *,
     hidden: int | Sequence[int] = HIDDEN,
-    activation: str = "relu",
+    activation: Activation = "relu",
     dropout: float = 0.05,
     l2: float | None = None,
     ensemble: int | None = None,
@@ -199,9 +179,17 @@ def nmtlr(
     nintervals: int | None = None,
     partial_credit: bool = True,
     seed: int = 0,
-    **options: Any,
+    weights: RowValues = None,
+    weight_type: WeightType = "auto",
+    subset: RowValues = None,
+    id: RowValues = None,
+    cluster: RowValues = None,
+    missing: Missing = "drop",
+    engine: Engine = "r",
+    context: Context = None,
+    time_unit: TimeUnit = "days",
 ) -> NeuralMTLRResults:
-    """Fit a neural multi-task logistic regression (Fotso 2018). R has no counterpart.
+    """Fit a neural multi-task logistic regression. R has no counterpart.
 
     As in `mtlr`, the probability of interval k is proportional to exp(ψk + … + ψm), but the scores ψ(x) come
     from a linear path plus a multi-layer perceptron, averaged over a small ensemble. Each network minimises
@@ -216,6 +204,7 @@ def nmtlr(
     hidden : sequence of int
         The units in each hidden layer. ``()`` gives linear MTLR, with ``l2`` as its ``C1``.
     activation : {"relu", "elu", "selu", "silu", "softplus", "sigmoid", "tanh"}
+        The function that each hidden unit applies.
     dropout : float
         The share of hidden units dropped in training.
     l2 : float, optional
@@ -226,7 +215,7 @@ def nmtlr(
     epochs : int, optional
         The most passes over the rows. By default training goes on until the validation loss stops falling.
     validation_fraction : float
-        The share of subjects that each network holds out. With 0, training runs for all of ``epochs``.
+        The share of subjects, or of clusters, that each network holds out. With 0, all of ``epochs`` are run.
     time_points : array, optional
         By default, ``nintervals`` + 1 points that part the events into equal shares, as in `mtlr`.
     nintervals : int, optional
@@ -236,9 +225,12 @@ def nmtlr(
         always turns this on.
     seed : int
         Fixes the starting weights, the validation rows, the batches and the dropout.
-    **options
-        ``weights``, ``weight_type``, ``subset``, ``id``, ``cluster``, ``missing``, ``engine``, ``context`` and
-        ``time_unit``; see `NeuralMTLR.from_formula`. The rows of one ``id`` or cluster are held out together.
+    weights, weight_type, subset, id, cluster, missing, engine, context, time_unit
+        As in every model.
+
+    References
+    ----------
+    Fotso (2018). Deep neural networks for survival analysis based on a multi-task framework. arXiv:1801.05512.
 
     Examples
     --------
@@ -248,19 +240,4 @@ def nmtlr(
     >>> fit.predict_survival(lung.head(3), times=[180, 365]).shape
     (3, 2)
     """
-    return NeuralMTLR.from_formula(
-        formula,
-        data,
-        hidden=hidden,
-        activation=activation,
-        dropout=dropout,
-        l2=l2,
-        ensemble=ensemble,
-        epochs=epochs,
-        validation_fraction=validation_fraction,
-        time_points=time_points,
-        nintervals=nintervals,
-        partial_credit=partial_credit,
-        seed=seed,
-        **options,
-    ).fit()
+    return NeuralMTLR.from_formula(**locals()).fit()

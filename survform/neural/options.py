@@ -1,7 +1,7 @@
 """The options of a neural fit, checked once."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from ..checks import count, flag, number
 from ..errors import DataError, TooLargeError, check_choice
 from .network import ACTIVATIONS
 
+Activation = Literal["relu", "elu", "selu", "silu", "softplus", "sigmoid", "tanh"]
 #: Compiling takes time in proportion to the depth.
 MAX_LAYERS = 16
 MAX_MEMBERS = 100
@@ -29,24 +30,34 @@ class NeuralOptions:
     seed: int
 
 
-def read_options(given: Any) -> NeuralOptions:
-    """The same options as plain Python values, or an error that names the one that cannot be used."""
-    check_choice("activation", given.activation, ACTIVATIONS)
-    members = None if given.ensemble is None else count("ensemble", given.ensemble)
+def read_options(
+    hidden: Any,
+    activation: Any,
+    dropout: Any,
+    l2: Any,
+    ensemble: Any,
+    epochs: Any,
+    fraction: Any,
+    credit: Any,
+    seed: Any,
+) -> NeuralOptions:
+    """The options as plain Python values, or an error that names the one that cannot be used."""
+    check_choice("activation", activation, ACTIVATIONS)
+    members = None if ensemble is None else count("ensemble", ensemble)
     if members is not None and members > MAX_MEMBERS:
         raise TooLargeError(f"ensemble={members} is past the limit of {MAX_MEMBERS} networks. Use fewer.")
-    if given.l2 is not None and not 0 <= number("l2", given.l2) <= 1e12:
-        raise DataError(f"l2={given.l2!r} cannot be used. Give a number from 0 to 1e12, or None.")
+    if l2 is not None and not 0 <= number("l2", l2) <= 1e12:
+        raise DataError(f"l2={l2!r} cannot be used. Give a number from 0 to 1e12, or None.")
     return NeuralOptions(
-        hidden=_layers(given.hidden),
-        activation=str(given.activation),
-        dropout=_share("dropout", given.dropout),
-        l2=None if given.l2 is None else float(given.l2),
+        hidden=_layers(hidden),
+        activation=str(activation),
+        dropout=_share("dropout", dropout),
+        l2=None if l2 is None else float(l2),
         ensemble=members,
-        epochs=None if given.epochs is None else count("epochs", given.epochs),
-        validation_fraction=_share("validation_fraction", given.validation_fraction),
-        partial_credit=flag("partial_credit", given.partial_credit),
-        seed=count("seed", given.seed, least=0),
+        epochs=None if epochs is None else count("epochs", epochs),
+        validation_fraction=_share("validation_fraction", fraction),
+        partial_credit=flag("partial_credit", credit),
+        seed=count("seed", seed, least=0),
     )
 
 

@@ -160,6 +160,6 @@ class NeuralMTLRResults(IntervalResults):
         return risk_score(self._record.logits(covariates.exog))
 
     def _training_risk(self) -> Floats:
-        exog = self.model.columns.T
+        exog = self.model._columns.T
         blocks = row_blocks(len(exog), self._curve_width)
         return np.concatenate(map_blocks(lambda rows: risk_score(self._record.logits(exog[rows])), blocks))

@@ -13,7 +13,7 @@ from .translation import RCall
 
 
 def mtlr(fit: MTLRResults, data: Any) -> Counterpart:
-    record, frame, options = fit._record, fit.model._frame, fit.model.options
+    record, frame, options = fit._record, fit.model._frame, fit.model._options
     call, y = RCall("mtlr", frame, data, "MTLR"), frame.response
     lacking = {
         "start-stop rows": y.start is not None,
@@ -39,10 +39,10 @@ def mtlr(fit: MTLRResults, data: Any) -> Counterpart:
         )
         # R misplaces a censoring bound that is exactly on a time point, where the default grid puts them.
         model, points = copy(fit.model), fit.time_points * (1 + 1e-6 * (y.status > 1).any())
-        model.options = replace(
+        model._options = replace(
             options, C1=(record.C1,), time_points=points, nintervals=None, partial_credit=False
         )
-        fit, options = model.fit(), model.options
+        fit, options = model.fit(), model._options
     if options.preset == "r" and options.time_points is None and len(y) <= MOST_OF_R**2:
         call.set({"nintervals": options.nintervals})
     else:

@@ -19,6 +19,8 @@ NINTERVALS = 20
 MOST_OF_R = 100
 #: The solver factorises a matrix with a row and a column per time point.
 MAX_TIME_POINTS = 2000
+#: ``time_points`` and ``nintervals``, of which at most one is given.
+Grid = tuple[Floats | None, int | None]
 
 
 @dataclass(frozen=True)
@@ -120,20 +122,20 @@ def event_points(counts: ResponseCounts, nintervals: int | None) -> Floats:
     return points if outlasted or len(points) == 1 else points[:-1]
 
 
-def checked_nintervals(nintervals: int) -> int:
-    """``nintervals`` if it is a whole number within the limit."""
-    nintervals = checks.count("nintervals", nintervals)
-    _check_size(nintervals + 1, f"nintervals={nintervals}")
-    return nintervals
-
-
-def checked_time_points(time_points: ArrayLike) -> Floats:
-    """A sorted copy of the user's time points, without duplicates."""
+def checked_grid(time_points: ArrayLike | None, nintervals: int | None) -> Grid:
+    """The user's time points, sorted and without duplicates, or else their number of intervals."""
+    if time_points is not None and nintervals is not None:
+        raise DataError("time_points and nintervals were both given. Give one of them.")
+    if nintervals is not None:
+        nintervals = checks.count("nintervals", nintervals)
+        _check_size(nintervals + 1, f"nintervals={nintervals}")
+    if time_points is None:
+        return None, nintervals
     given = checks.read_times(time_points, "time_points")
     _check_size(len(given), "time_points")
     if given.min() < 0:
         raise DataError(f"time_points has {listed(given[given < 0])}. Give times from 0.")
-    return np.unique(given)
+    return np.unique(given), None
 
 
 def _check_size(count: int, argument: str) -> None:
@@ -142,6 +144,20 @@ def _check_size(count: int, argument: str) -> None:
             f"{argument} asks for {count:,} time points, and the limit is {MAX_TIME_POINTS:,}. Use fewer: "
             "curves already follow Kaplan-Meier between time points."
         )
+
+
+def choose_intervals(
+    counts: ResponseCounts, grid: Grid, partial_credit: bool, as_in_r: bool = False
+) -> tuple[Intervals, bool, Floats]:
+    """The intervals, whether censored rows get partial credit, and Kaplan-Meier's probability of each interval."""
+    if not counts.events.any():
+        raise DataError("No row with a positive weight has an event. Check the weights and the status.")
+    points, nintervals = grid
+    if points is None:
+        points = (r_points if as_in_r else event_points)(counts, nintervals)
+    # R's rule would count an entrant as at risk from the start of its interval, and a leaver not at all.
+    partial = partial_credit or counts.late_entry
+    return make_intervals(points, counts, partial), partial, kaplan_meier_probabilities(points, counts)
 
 
 def make_intervals(time_points: Floats, counts: ResponseCounts, partial_credit: bool = False) -> Intervals:

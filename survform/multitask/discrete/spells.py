@@ -1,11 +1,58 @@
 """Joining start-stop rows that only continue one another, so that cutting follow-up changes nothing."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
 from ...formula import Sampling
+from ...formula.frame.sampling import effective_unit, event_sums
 from ...numerics.arrays.types import Floats, Ints
 from ...surv import Surv
+
+
+@dataclass(frozen=True)
+class Spells:
+    """The rows that have a weight, joined where one only continues another. ``columns`` is columns × rows.
+
+    ``weights`` count rows: they are the sampling's, divided by ``unit``. ``subjects`` is the weight of all
+    subjects, each counted once.
+    """
+
+    columns: Floats
+    response: Surv
+    sampling: Sampling
+    weights: Floats
+    unit: float
+    subjects: float
+
+    @classmethod
+    def of(cls, columns: Floats, response: Surv, sampling: Sampling) -> "Spells":
+        used, response = join_spells(columns, response, sampling)
+        if len(used) < sampling.size:
+            columns, sampling = columns[:, used], sampling.take(used)
+        unit = 1.0 if sampling.frequencies else effective_unit(*event_sums(sampling.row_weights, response))
+        weights = sampling.row_weights / unit
+        subjects = float(weights[sampling.entry_rows(response)].sum())
+        return cls(columns, response, sampling, weights, unit, subjects)
+
+    @property
+    def per_subject(self) -> float:
+        """The mean number of rows of a subject."""
+        return float(self.weights.sum() / self.subjects)
+
+    @property
+    def shares(self) -> Floats:
+        """The weights, with each subject's shared out among its rows."""
+        id = self.sampling.id
+        return (
+            self.weights if id is None or self.response.start is None else self.weights / np.bincount(id)[id]
+        )
+
+    @property
+    def groups(self) -> Ints | None:
+        """Codes for the rows of one subject or cluster; None if each row is on its own."""
+        return self.sampling.units if self.sampling.n_units < self.sampling.size else None
 
 
 def join_spells(columns: Floats, response: Surv, sampling: Sampling) -> tuple[Ints, Surv]:

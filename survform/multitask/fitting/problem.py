@@ -15,14 +15,7 @@ from ...numerics.arrays.types import Floats, Ints
 from ...surv import Surv
 from ..discrete.coding import code_response
 from ..discrete.counts import ResponseCounts, count_response
-from ..discrete.intervals import (
-    Intervals,
-    event_points,
-    kaplan_meier_probabilities,
-    make_intervals,
-    quantile_points,
-    r_points,
-)
+from ..discrete.intervals import Intervals, choose_intervals, quantile_points
 from ..discrete.moments import Moments, column_moments
 from ..discrete.null_model import NullModel, SpanCounts, count_spans, fit_null_model
 from ..options import MTLROptions
@@ -47,7 +40,7 @@ class MTLRRows:
 
 @dataclass(frozen=True)
 class MTLRProblem:
-    """What `linear.Solver` takes."""
+    """What `Solver` takes."""
 
     total: BlockSum
     null: NullModel
@@ -85,20 +78,11 @@ class FitPlan:
 
 def make_plan(counts: ResponseCounts, moments: Moments, options: MTLROptions) -> FitPlan:
     """Learn the time points, the shares between them and the scaling."""
-    if not counts.events.any():
-        raise DataError("No row with a positive weight has an event. Check the weights and the status.")
+    grid = options.time_points, options.nintervals
+    intervals, partial_credit, start = choose_intervals(
+        counts, grid, options.partial_credit, options.preset == "r"
+    )
     if not np.isfinite(moments.scatter).all():
         raise DataError("A covariate has values past 1e150, whose squares overflow. Rescale it.")
-    time_points = options.time_points
-    if time_points is None:
-        time_points = (r_points if options.preset == "r" else event_points)(counts, options.nintervals)
-    # R's rule would count an entrant as at risk from the start of its interval, and a leaver not at all.
-    partial_credit = options.partial_credit or counts.late_entry
-    return FitPlan(
-        make_intervals(time_points, counts, partial_credit),
-        partial_credit,
-        moments,
-        moments.scale(options.normalize),
-        kaplan_meier_probabilities(time_points, counts),
-        quantile_points(counts.times, counts.events, 3),
-    )
+    quartiles = quantile_points(counts.times, counts.events, 3)
+    return FitPlan(intervals, partial_credit, moments, moments.scale(options.normalize), start, quartiles)

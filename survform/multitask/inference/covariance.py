@@ -3,7 +3,6 @@
 The parameters are ordered as in `derivatives`: the intervals' log-weights, then each column's weights.
 """
 
-from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...formula import Sampling
 from ...numerics.arrays.blocks import costed_blocks, progress
 from ...numerics.arrays.grouped import group_sums, order
 from ...numerics.arrays.types import Floats, Ints
@@ -51,6 +52,13 @@ class Units:
     frequencies: bool
     clusters: Clusters | None = None
 
+    @classmethod
+    def of(cls, rows: MTLRRows, sampling: Sampling) -> "Units":
+        if sampling.units is None or (sampling.cluster is None and sampling.n_units == sampling.size):
+            return cls(sampling.frequencies)
+        copies = np.ones(sampling.n_units) if sampling.copies is None else sampling.copies
+        return cls(sampling.frequencies, Clusters(rows, sampling.units, copies))
+
     @property
     def robust(self) -> bool:
         """Whether the inverse information is no covariance, as with clusters or sampling weights."""
@@ -60,7 +68,12 @@ class Units:
         """With weights that undo the fit's pull toward each cluster, by the leverage of its mean row."""
         if self.clusters is None:
             return self
-        rows, codes, copies, moments = self.clusters.rows, self.clusters.codes, self.clusters.copies, plan.moments
+        rows, codes, copies, moments = (
+            self.clusters.rows,
+            self.clusters.codes,
+            self.clusters.copies,
+            plan.moments,
+        )
         sizes = np.bincount(codes, rows.weights)
         means = np.array([np.bincount(codes, column * rows.weights) for column in rows.columns]) / sizes
         offsets = (means.T - moments.mean) / plan.scale

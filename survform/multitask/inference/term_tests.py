@@ -6,14 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from ...numerics.arrays.blocks import check_memory
-from ...numerics.arrays.types import Bools, Floats, Ints
+from ...numerics.arrays.types import Floats, Ints
 from ...numerics.inference.covariance import invert, quadratic_test
 from ..discrete.likelihood import log_weights
 from ..fitting.derivatives import information, scores
-from ..fitting.kernel import BlockSum
-from ..fitting.problem import FitPlan, MTLRProblem, MTLRRows
-from ..fitting.solver import Solver, penalty_matrix
+from ..fitting.problem import FitPlan, MTLRProblem
+from ..fitting.solver import Solver
 from .covariance import penalised_inverse
 from .sandwich import Units
 
@@ -67,7 +65,9 @@ def term_tests(
     bread = penalised_inverse(hessian, expected, ridge * np.eye(estimate.size))[0][size:]
     sandwich = None
     if units.robust:
-        sandwich = units.unshrunk(plan).sandwich(plan, problem.total, partial(scores, coefficients, shapes), bread)
+        sandwich = units.unshrunk(plan).sandwich(
+            plan, problem.total, partial(scores, coefficients, shapes), bread
+        )
 
     def statistic(at: Ints) -> float:
         if not len(at):

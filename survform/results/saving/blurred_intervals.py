@@ -77,7 +77,7 @@ def _probes(fit: Any, linear: LinearPart) -> Floats:
                 "needs the training rows. Fit the model to a frame in memory, or save it with exact=True."
             )
         return np.random.default_rng(0).normal(size=(_PROBES, linear.slopes.shape[1]))
-    x = fit.model.columns.T
+    x = fit.model._columns.T
     x = x[np.concatenate([np.arange(0, len(x), 1 + len(x) // _PROBES), x.argmin(axis=0), x.argmax(axis=0)])]
     return linear.scaling(x)
 

@@ -151,8 +151,8 @@ def test_rs_grid_stops_at_100_intervals():
 @pytest.mark.parametrize("size", [0.3, 300])
 def test_the_fast_kernel_equals_log_sum_exp(formula, size):
     model = sf.MTLR.from_formula(formula, draw(), partial_credit=True)
-    plan = make_plan(*model.rows.describe(), model.options)
-    (block,) = plan.cut(model.rows)[0]
+    plan = make_plan(*model._rows.describe(), model._options)
+    (block,) = plan.cut(model._rows)[0]
     coefficients = size * np.random.default_rng(0).normal(size=(len(plan.intervals), 3))
     loss, gradient = kernel._by_log_sum_exp(coefficients, block)
     for precision, tolerance in ((np.float64, 1e-11), (np.float32, 1e-4)):
@@ -165,9 +165,9 @@ def test_the_fast_kernel_equals_log_sum_exp(formula, size):
 @pytest.mark.parametrize("formula", [RIGHT, BOUNDS, LATE])
 def test_parts_of_the_data_add_up_to_the_whole(formula):
     model = sf.MTLR.from_formula(formula, draw(), nintervals=5, C1=1)
-    parts = [model.rows[rows] for rows in (np.arange(70), np.arange(0), np.arange(70, 200))]
+    parts = [model._rows[rows] for rows in (np.arange(70), np.arange(0), np.arange(70, 200))]
     counts, moments = (a + b + c for a, b, c in zip(*(part.describe() for part in parts), strict=True))
-    plan = make_plan(counts, moments, model.options)
+    plan = make_plan(counts, moments, model._options)
     blocks, outcomes, entries = (a + b + c for a, b, c in zip(*map(plan.cut, parts), strict=True))
     problem = plan.problem(lambda work: sum_blocks(work, blocks), outcomes, entries)
     fit = Solver(problem.total, problem.null, problem.gram).solve(1.0)
@@ -177,7 +177,7 @@ def test_parts_of_the_data_add_up_to_the_whole(formula):
 def test_cross_validation_equals_separate_fits_in_each_fold():
     d = draw(300)
     fit = sf.mtlr(RIGHT, d, C1=[0.01, 1, 100], nintervals=3, preset="r")
-    rows = fit.model.rows
+    rows = fit.model._rows
     folds = choose_folds(rows, d[["x", "z"]].std().to_numpy(), None)
     for C1, loss in fit.cv_loss.items():
         total = 0
@@ -204,7 +204,7 @@ def test_cross_validation_shrinks_noise_and_spares_signal():
 def test_rows_of_one_cluster_share_a_fold():
     d = draw(100).assign(pair=np.arange(100) // 2)
     model = sf.MTLR.from_formula(RIGHT, d, cluster="pair")
-    folds = choose_folds(model.rows, np.ones(2), model.units.clusters)
+    folds = choose_folds(model._rows, np.ones(2), model._units.clusters)
     assert_array_equal(folds[::2], folds[1::2])
 
 
