@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,8 +31,8 @@ class MTLR(IntervalModel):
         The covariates, without a column of ones.
     C1, time_points, nintervals, normalize, smooth, partial_credit, preset
         As in `mtlr`.
-    **data
-        ``weights``, ``weight_type``, ``id``, ``cluster`` and ``missing``.
+    weights, weight_type, id, cluster, missing
+        As in `mtlr`, but a value for each row stands for a column's name.
 
     Examples
     --------
@@ -43,10 +43,11 @@ class MTLR(IntervalModel):
 
     _name = "mtlr"
 
+    @public
     def __init__(
         self,
         endog: Surv | ModelFrame,
-        exog: Any = None,
+        exog: Data = None,
         *,
         C1: float | Literal["auto", "cv"] | Sequence[float] | None = None,
         time_points: ArrayLike | None = None,
@@ -55,10 +56,14 @@ class MTLR(IntervalModel):
         smooth: float = 0.0,
         partial_credit: bool | None = None,
         preset: Literal["r"] | None = None,
-        **data: Any,
+        weights: ArrayLike | None = None,
+        weight_type: WeightType = "auto",
+        id: ArrayLike | None = None,
+        cluster: ArrayLike | None = None,
+        missing: Missing = "drop",
     ) -> None:
         self._options = read_options(C1, time_points, nintervals, normalize, smooth, partial_credit, preset)
-        frame = self._read(endog, exog, **data)
+        frame = self._read(endog, exog, **row_options(locals()))
         n_rows, n_columns = frame.exog.shape
         check_memory(
             8.0 * n_columns * (2 * n_rows + 6 * n_columns),
@@ -68,6 +73,33 @@ class MTLR(IntervalModel):
         self._spells = spells = self._read_spells(frame)
         self._rows = MTLRRows(spells.columns, spells.response, spells.weights)
         self._units = Units.of(self._rows, spells.sampling)
+
+    @classmethod
+    @public
+    def from_formula(
+        cls,
+        formula: str,
+        data: Data,
+        *,
+        C1: float | Literal["auto", "cv"] | Sequence[float] | None = None,
+        time_points: ArrayLike | None = None,
+        nintervals: int | None = None,
+        normalize: bool = True,
+        smooth: float = 0.0,
+        partial_credit: bool | None = None,
+        preset: Literal["r"] | None = None,
+        weights: RowValues = None,
+        weight_type: WeightType = "auto",
+        subset: RowValues = None,
+        id: RowValues = None,
+        cluster: RowValues = None,
+        missing: Missing = "drop",
+        engine: Engine = "r",
+        context: Context = None,
+        time_unit: TimeUnit = "days",
+    ) -> Self:
+        """The model of `mtlr`, whose help explains the options."""
+        return cls._from_formula(locals())
 
     def fit(self) -> MTLRResults:
         """Choose C1, unless it was given, and minimise the penalised loss."""

@@ -1,8 +1,9 @@
 """A fitted linear MTLR, labelled."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,9 @@ from ..errors import UnsupportedError
 from ..formula import Covariates
 from ..numerics.arrays.types import Floats
 from ..numerics.risk.ties import tie_to
+from ..results.inference.estimates import EffectEstimates
 from ..results.inference.hypotheses import ChiSquared, chi_squared_table
-from ..results.prediction.arguments import read_numbers
+from ..results.prediction.arguments import Numbers, read_numbers
 from ..results.regression import RegressionResults
 from ..results.report.summary import Summary, Table, number, p_value
 from ..results.saving.blurred_intervals import LinearPart
@@ -22,8 +24,11 @@ from .fitting.estimation import MTLRRecord
 from .fitting.kernel import with_ones
 from .fitting.problem import FitPlan
 from .inference.covariance import Information
-from .inference.effects import log_odds_ratios
+from .inference.effects import gradients, log_odds_ratios
 from .inference.term_tests import EVENTS_PER_COEFFICIENT, MAX_COLUMNS, TermTests, term_tests
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 #: Up to this many multiplications, about a second's worth, a fit is saved with its standard errors.
 _QUICK = 3e9
@@ -31,9 +36,15 @@ _QUICK = 3e9
 
 @dataclass(frozen=True)
 class StandardErrors:
-    """The standard errors of the weights as they are saved: None for a large fit."""
+    """What is saved of the information matrix, which is nothing for a large fit.
 
-    values: Floats | None
+    ``values`` are the weights' standard errors, and ``effects`` the covariance of the default effects.
+    """
+
+    values: Floats | None = None
+    df: float | None = None
+    effects: Floats | None = None
+    n_clusters: int = 0
 
 
 class MTLRResults(IntervalResults):
@@ -45,6 +56,7 @@ class MTLRResults(IntervalResults):
         "_tests": TermTests,
         "_errors": StandardErrors,
     }
+    _sandwich = True
     _record: MTLRRecord
     _plan: FitPlan
 
@@ -84,15 +96,27 @@ class MTLRResults(IntervalResults):
 
         They measure how the penalised weights vary between samples, not how far the penalty shrinks them.
         """
-        if self._model is not None:
-            return self._labelled(self._standard_errors())
-        if self._errors.values is None:
-            raise UnsupportedError(
-                "This result holds no standard errors: a Dask fit has none, and a file has none if the fit is "
-                "large, or if an interval has under 5 events and exact=True was not given. "
-                "Fit the model to a frame in memory, and read bse there."
-            )
-        return self._labelled(self._errors.values)
+        errors = self._kept("values", "standard errors") if self._model is None else self._standard_errors()
+        return self._labelled(errors)
+
+    @property
+    def tvalues(self) -> NoReturn:
+        """Not given, as the penalty biases each single weight. `effect_estimates` has tests."""
+        raise AttributeError(
+            "MTLR's single weights cannot be tested. Use fit.wald_test_terms(), or fit.effect_estimates(time), "
+            "which summary_col also takes."
+        )
+
+    pvalues = tvalues
+
+    @property
+    def df_model(self) -> float:
+        """The effective degrees of freedom: the trace of the hat matrix, in which each free bias counts as one."""
+        return (
+            self._kept("df", "degrees of freedom")
+            if self._model is None
+            else self._information.effective_df()
+        )
 
     def cov_params(self) -> pd.DataFrame:
         """The covariance of ``params``, labelled by column and time point."""
@@ -110,17 +134,36 @@ class MTLRResults(IntervalResults):
         tests = map(ChiSquared, self._tests.statistics.tolist(), self._tests.df.tolist())
         return chi_squared_table(dict(zip(self._design.terms, tests, strict=True)))
 
-    def effects(self, times: Any = None) -> pd.DataFrame:
+    def effects(self, times: Numbers | None = None) -> pd.DataFrame:
         """The log odds ratio of the event by each time, per unit of each column, at the mean covariates.
 
         That is the derivative of logit P(T ≤ t | x). The default times are the quartiles of the event times.
         """
-        record = self._record
-        labels, at = read_numbers(record.quartiles if times is None else times, "times")
-        effects = log_odds_ratios(record, tie_to(at[0], self._step_times))
-        return pd.DataFrame(effects, pd.Index(self._design.column_names), labels)
+        labels, at = self._effect_times(times)
+        return pd.DataFrame(log_odds_ratios(self._record, at), pd.Index(self._design.column_names), labels)
 
-    def plot(self, ax: Any = None, *, columns: Any = None) -> Any:
+    def effect_estimates(self, times: Numbers | None = None) -> EffectEstimates:
+        """`effects` as ``params``, with ``bse``, ``pvalues``, ``conf_int()`` and tests; ``summary_col`` takes them.
+
+        At one time they are named by the columns, and otherwise like ``"age by 365"``. The errors include the
+        penalty's bias, so that the intervals cover the true effects. Under a heavy penalty they are therefore
+        wide, and `wald_test_terms` is the sharper test. A loaded result has them at the default times.
+        """
+        (labels, at), names = self._effect_times(times), list(self._design.column_names)
+        if len(at) > 1:
+            names = [f"{name} by {time:.4g}" for name in names for time in labels]
+        if self._model is None and times is None:
+            covariance, clusters = self._kept("effects", "intervals"), self._errors.n_clusters
+        else:
+            covariance, clusters = self._effect_covariance(at), self.model._units.n_clusters
+        title, values = "Log odds ratios of the event", log_odds_ratios(self._record, at).ravel()
+        return EffectEstimates(title, self.model.endog_names, names, values, covariance, clusters)
+
+    def conf_int(self, alpha: float = 0.05, times: Numbers | None = None) -> pd.DataFrame:
+        """Intervals at level 1 − ``alpha`` for `effects`, not for ``params``; see `effect_estimates`."""
+        return self.effect_estimates(times).conf_int(alpha)
+
+    def plot(self, ax: "Axes | None" = None, *, columns: str | Iterable[str] | None = None) -> "Axes":
         """Draw the weights of ``columns`` or terms (by default, all) at each time point, and return the axes."""
         from ..results.report.effect_figures import mtlr_weights
 
@@ -176,6 +219,27 @@ class MTLRResults(IntervalResults):
             notes.append("The fit did not reach a finite optimum.")
         return notes
 
+    def _effect_times(self, times: Numbers | None) -> tuple[pd.Index, Floats]:
+        labels, at = read_numbers(self._record.quartiles if times is None else times, "times")
+        return labels, tie_to(at[0], self._step_times)
+
+    def _effect_covariance(self, times: Floats) -> Floats:
+        return self._information.error_covariance(gradients(self._record, times))
+
+    def _kept(self, name: str, what: str) -> Any:
+        if (value := getattr(self._errors, name)) is None:
+            raise UnsupportedError(
+                f"This result holds no {what}: a Dask fit has none, and nor has the file of a large fit. A file has "
+                "bse only if every interval has 5 events, or with exact=True. Fit the model to a frame in memory."
+            )
+        return value
+
+    @property
+    def _robust(self) -> bool:
+        return (
+            super()._robust or "cluster" in self._sample.arguments or bool(self._design.coding.plan.cluster)
+        )
+
     def _labelled(self, values: Floats) -> pd.DataFrame:
         values = np.where(np.append(True, np.isfinite(self._record.scale)), values, np.nan)
         return pd.DataFrame(
@@ -188,8 +252,10 @@ class MTLRResults(IntervalResults):
     @cached_property
     def _errors(self) -> StandardErrors:
         size = self._record.weights.size
-        quick = size**2 * (self.nobs + 3 * size) <= _QUICK
-        return StandardErrors(self._standard_errors() if quick else None)
+        if size**2 * (self.nobs + 3 * size) > _QUICK:
+            return StandardErrors()
+        effects = self._effect_covariance(self._effect_times(None)[1])
+        return StandardErrors(self._standard_errors(), self.df_model, effects, self.model._units.n_clusters)
 
     @cached_property
     def _information(self) -> Information:

@@ -20,6 +20,7 @@ from ..multitask.discrete.spells import Spells, join_spells
 from ..numerics.arrays.blocks import map_blocks, progress, row_blocks
 from ..numerics.arrays.types import Bools, Floats, Ints
 from ..results.population import Population
+from ..results.prediction.arguments import Numbers
 from ..results.scoring.scored_rows import read_test
 from ..signatures import Data, RowValues, WeightType, public
 from ..surv import Surv
@@ -114,7 +115,7 @@ def partial_dependence(
     fit: IntervalResults,
     term: str,
     data: Data,
-    times: ArrayLike,
+    times: Numbers,
     *,
     values: ArrayLike | dict[str, ArrayLike] | None = None,
     weights: "RowValues | Literal[False]" = None,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +16,7 @@ from ..multitask.discrete.model import IntervalModel
 from ..multitask.discrete.null_model import count_spans, fit_null_model
 from ..numerics.arrays.blocks import check_memory, map_blocks, row_blocks
 from ..numerics.arrays.types import Bools, Floats
-from ..signatures import Context, Data, Engine, Missing, RowValues, TimeUnit, WeightType, public
+from ..signatures import Context, Data, Engine, Missing, RowValues, TimeUnit, WeightType, public, row_options
 from ..surv import Surv
 from .count_tables import written_out
 from .extrapolation import linear_trend
@@ -45,8 +45,8 @@ class NeuralMTLR(IntervalModel):
         As in `nmtlr`.
     time_points, nintervals, partial_credit, seed
         As in `nmtlr`.
-    **data
-        ``weights``, ``weight_type``, ``id``, ``cluster`` and ``missing``.
+    weights, weight_type, id, cluster, missing
+        As in `nmtlr`, but a value for each row stands for a column's name.
 
     Examples
     --------
@@ -58,10 +58,11 @@ class NeuralMTLR(IntervalModel):
 
     _name = "nmtlr"
 
+    @public
     def __init__(
         self,
         endog: Surv | ModelFrame,
-        exog: Any = None,
+        exog: Data = None,
         *,
         hidden: int | Sequence[int] = HIDDEN,
         activation: Activation = "relu",
@@ -74,25 +75,58 @@ class NeuralMTLR(IntervalModel):
         nintervals: int | None = None,
         partial_credit: bool = True,
         seed: int = 0,
-        **data: Any,
+        weights: ArrayLike | None = None,
+        weight_type: WeightType = "auto",
+        id: ArrayLike | None = None,
+        cluster: ArrayLike | None = None,
+        missing: Missing = "drop",
     ) -> None:
         self._options = read_options(
             hidden, activation, dropout, l2, ensemble, epochs, validation_fraction, partial_credit, seed
         )
         self._grid = checked_grid(time_points, nintervals)
-        frame = self._read(endog, exog, **data)
+        frame = self._read(endog, exog, **row_options(locals()))
         self._check_size(*frame.exog.shape)
         self._rows = written_out(self._read_spells(frame))
         self._check_size(*self._rows.columns.shape[::-1])
 
+    @classmethod
+    @public
+    def from_formula(
+        cls,
+        formula: str,
+        data: Data,
+        *,
+        hidden: int | Sequence[int] = HIDDEN,
+        activation: Activation = "relu",
+        dropout: float = 0.05,
+        l2: float | None = None,
+        ensemble: int | None = None,
+        epochs: int | None = None,
+        validation_fraction: float = 0.2,
+        time_points: ArrayLike | None = None,
+        nintervals: int | None = None,
+        partial_credit: bool = True,
+        seed: int = 0,
+        weights: RowValues = None,
+        weight_type: WeightType = "auto",
+        subset: RowValues = None,
+        id: RowValues = None,
+        cluster: RowValues = None,
+        missing: Missing = "drop",
+        engine: Engine = "r",
+        context: Context = None,
+        time_unit: TimeUnit = "days",
+    ) -> Self:
+        """The model of `nmtlr`, whose help explains the options."""
+        return cls._from_formula(locals())
+
     def fit(self) -> NeuralMTLRResults:
         """Train the ensemble. The first fit of a shape also imports TensorFlow and compiles the loop."""
-        options, random = self._options, np.random.default_rng(self._options.seed)
-        rows = self._rows
+        options, rows, random = self._options, self._rows, np.random.default_rng(self._options.seed)
         y, columns, weights = rows.response, rows.columns, rows.weights
-        intervals, partial_credit, start = choose_intervals(
-            count_response(y, weights), self._grid, options.partial_credit
-        )
+        counts = count_response(y, weights)
+        intervals, partial_credit, start = choose_intervals(counts, self._grid, options.partial_credit)
         coding = code_response(y, intervals, partial_credit)
         null = fit_null_model(*count_spans(coding, weights, len(intervals)), start)
 

@@ -1,11 +1,12 @@
 """A fitted neural MTLR. It predicts with NumPy alone."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 import pandas as pd
 
+from ..errors import UnsupportedError
 from ..formula import Covariates
 from ..multitask.discrete.intervals import Intervals
 from ..multitask.discrete.likelihood import conditional
@@ -21,6 +22,9 @@ from .options import NeuralOptions
 from .scaling import Scaling
 from .scoring import Validation, risk_score
 from .training import History
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ class NeuralMTLRResults(IntervalResults):
     """
 
     _kind = "nmtlr"
-    _saved: ClassVar[dict[str, Any]] = IntervalResults._saved | {"_record": NeuralRecord}
+    _saved = IntervalResults._saved | {"_record": NeuralRecord}
     _record: NeuralRecord
 
     @property
@@ -80,10 +84,14 @@ class NeuralMTLRResults(IntervalResults):
         """``nobs``, ``loss``, ``null_loss`` and ``concordance`` of the held-out rows, if there were any."""
         return self._record.validation
 
+    def conf_int(self, alpha: float = 0.05) -> NoReturn:
+        """Refuse, as a network's weights are not identified."""
+        raise UnsupportedError("A network has no coefficients or intervals. See permutation_importance.")
+
     permutation_importance = permutation_importance
     partial_dependence = partial_dependence
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the training and validation losses by epoch, on ``ax`` or in a new figure; return the axes."""
         from ..plots import training_history
 
@@ -104,10 +112,8 @@ class NeuralMTLRResults(IntervalResults):
             ("Penalty:", f"l2 {options.l2:.3g}" + f", dropout {options.dropout:g}" * bool(options.hidden)),
             ("Training:", f"{self._outcome()}; seed {options.seed}"),
         ]
-        tables, notes = (
-            [],
-            ["The log-likelihood and concordance are of the rows that were fitted, so optimistic."],
-        )
+        tables: list[Table] = []
+        notes = ["The log-likelihood and concordance are of the rows that were fitted, so optimistic."]
         if (scores := record.validation) is not None:
             cells = [[number(scores.loss), f"{scores.concordance:.3f}"], [number(scores.null_loss), "0.500"]]
             rows = [[name, *row] for name, row in zip(("Network", "No covariates"), cells, strict=True)]

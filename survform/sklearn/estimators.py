@@ -1,21 +1,27 @@
 """Cox, MTLR and N-MTLR as scikit-learn estimators, which also follow scikit-survival's conventions."""
 
-import inspect
-from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar, dataclass_transform
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from ..cox import CoxPH
+from ..cox import CoxPH, CoxResults
+from ..cox.checks import TieMethod
 from ..errors import DataError, needs_extra
 from ..formula import as_frame
 from ..metrics import concordance
 from ..metrics.inputs import case_weights
-from ..multitask import MTLR
-from ..neural import NeuralMTLR
+from ..multitask import MTLR, MTLRResults
+from ..neural import NeuralMTLR, NeuralMTLRResults
+from ..neural.model import HIDDEN
+from ..neural.options import Activation
 from ..numerics.arrays.types import Floats
-from ..signatures import row_options
+from ..numerics.optimize.newton import MAX_ITER, TOL
+from ..results.prediction.arguments import Extend, Given, Interpolation, Numbers
+from ..signatures import Data, WeightType, public
 from .functions import Batch, CurveFunction
 from .response import as_surv, with_response
 
@@ -25,40 +31,27 @@ with needs_extra("sklearn", "survform.sklearn"):
     from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 
-def _options(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    """The options of a model's constructor or ``fit`` that hold for any rows and columns."""
-    parameters = inspect.signature(function).parameters
-    per_row = {"exog", "tt", "init", "strata", "offset", *row_options(parameters)}
-    return {
-        name: parameter.replace(kind=parameter.KEYWORD_ONLY)
-        for name, parameter in parameters.items()
-        if parameter.default is not parameter.empty and name not in per_row
-    }
+Estimator = TypeVar("Estimator")
+Results = TypeVar("Results", CoxResults, MTLRResults, NeuralMTLRResults)
 
 
-def _constructor(model: Any) -> Callable[..., None]:
-    """An ``__init__`` with the model's own options and defaults, where scikit-learn looks for them."""
-
-    own = inspect.signature(lambda self, formula=None, *, weight_type="auto": None)
-    options = _options(model) | _options(model.fit)
-    signature = own.replace(parameters=[*own.parameters.values(), *options.values()])
-
-    def store(self: Any, *args: Any, **given: Any) -> None:
-        bound = signature.bind(self, *args, **given)
-        bound.apply_defaults()
-        vars(self).update(list(bound.arguments.items())[1:])
-
-    vars(store)["__signature__"] = signature
-    return store
+@dataclass_transform(eq_default=False)
+def _with_parameters(cls: type[Estimator]) -> type[Estimator]:
+    """Make a constructor of the class's fields, which is where scikit-learn and editors look for parameters."""
+    cls.__init__ = public(dataclass(cls, eq=False, repr=False).__init__)  # type: ignore[method-assign]
+    return cls
 
 
-class _Estimator(BaseEstimator):
+@_with_parameters
+class _Estimator(BaseEstimator, Generic[Results]):
     """What the estimators share."""
 
-    formula: str | None
+    formula: str | None = None
+    _: KW_ONLY
+    weight_type: WeightType = "auto"
     _model: ClassVar[Any]
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Data, y: Any, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to a frame or matrix ``X`` and a response that :func:`as_surv` reads.
 
         A row of zero weight is left out. A missing value is an error, as elsewhere in scikit-learn.
@@ -71,7 +64,7 @@ class _Estimator(BaseEstimator):
             frame, y, weights = frame[weights > 0], y[weights > 0], weights[weights > 0]
         options = self.get_params(deep=False)
         formula = options.pop("formula")
-        fitting = {name: options.pop(name) for name in _options(self._model.fit)}
+        fitting = {name: options.pop(name) for name in options.keys() & {"max_iter", "tol"}}
         options |= {"weights": weights, "missing": "raise"}
         if weights is None:
             del options["weight_type"]
@@ -79,44 +72,53 @@ class _Estimator(BaseEstimator):
             model = self._model(y, frame, **options)
         else:
             model = self._model.from_formula(*with_response(formula or ".", frame, y), **options)
-        self.result_, self.event_code_ = model.fit(**fitting), event_code
+        self.result_: Results = model.fit(**fitting)
+        self.event_code_ = event_code
         return self
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: Data) -> Floats:
         """A risk score for each row: higher means an earlier event."""
         frame = self._frame(X)
         return self.result_.predict_risk(frame).to_numpy(copy=True)
 
-    def predict_survival(self, X: Any, times: Any, **options: Any) -> pd.DataFrame:
+    @public
+    def predict_survival(
+        self,
+        X: Data,
+        times: Numbers,
+        *,
+        given: Given = None,
+        extend: Extend = False,
+        ahead: bool = False,
+        interpolation: Interpolation = None,
+    ) -> pd.DataFrame:
         """The result's ``predict_survival``: a row for each row, and a column for each time."""
         frame = self._frame(X)
-        return self.result_.predict_survival(frame, times, **options)
+        return self.result_.predict_survival(
+            frame, times, given, extend, ahead=ahead, interpolation=interpolation
+        )
 
-    def predict_survival_function(self, X: Any, return_array: bool = False) -> Any:
+    def predict_survival_function(self, X: Data, return_array: bool = False) -> np.ndarray:
         """As in scikit-survival: each row's S(t) as a function, or all their values at ``unique_times_``."""
         return self._functions(X, "predict_survival", return_array)
 
-    def predict_cumulative_hazard_function(self, X: Any, return_array: bool = False) -> Any:
+    def predict_cumulative_hazard_function(self, X: Data, return_array: bool = False) -> np.ndarray:
         """As in scikit-survival: each row's H(t) as a function, or all their values at ``unique_times_``."""
         return self._functions(X, "predict_cumhaz", return_array)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Data, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Harrell's concordance, within strata if the formula has them."""
         frame = self._frame(X)
         strata = self.result_._design.transform(frame).strata if self.result_._design.n_strata else None
-        return concordance(
-            as_surv(y, self.event_code_),
-            self.result_.predict_risk(frame),
-            weights=sample_weight,
-            strata=strata,
-        ).estimate
+        y, risk = as_surv(y, self.event_code_), self.result_.predict_risk(frame)
+        return concordance(y, risk, weights=sample_weight, strata=strata).estimate
 
     @property
     def unique_times_(self) -> Floats:
         """The distinct training times."""
-        return np.unique(self.result_.model._frame.response.time)
+        return np.unique(self.result_.model.endog.time)
 
-    def _functions(self, X: Any, method: str, return_array: bool) -> Any:
+    def _functions(self, X: Data, method: str, return_array: bool) -> Any:
         frame = self._frame(X).copy()
         batch = Batch(getattr(self.result_, method), frame, self.unique_times_)
         if return_array:
@@ -128,7 +130,7 @@ class _Estimator(BaseEstimator):
         """The names of the fit's columns, which are x0, x1, ... if it had none."""
         return list(getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)]))
 
-    def _frame(self, X: Any, *, reset: bool = False) -> pd.DataFrame:
+    def _frame(self, X: Data, *, reset: bool = False) -> pd.DataFrame:
         """``X`` under the column names of the fit."""
         if not reset:
             check_is_fitted(self)
@@ -149,7 +151,8 @@ class _Estimator(BaseEstimator):
         return tags
 
 
-class CoxPHEstimator(_Estimator):
+@_with_parameters
+class CoxPHEstimator(_Estimator[CoxResults]):
     """Cox's proportional hazards model.
 
     Parameters
@@ -174,7 +177,12 @@ class CoxPHEstimator(_Estimator):
     array([ 0.017 , -0.5132])
     """
 
-    _model, __init__ = CoxPH, _constructor(CoxPH)
+    _model = CoxPH
+    _: KW_ONLY
+    ties: TieMethod = "efron"
+    robust: bool | None = None
+    max_iter: int = MAX_ITER
+    tol: float = TOL
 
     @property
     def coef_(self) -> Floats:
@@ -193,7 +201,8 @@ class CoxPHEstimator(_Estimator):
         return np.array([found.get(name, 0.0) for name in self._names])
 
 
-class MTLREstimator(_Estimator):
+@_with_parameters
+class MTLREstimator(_Estimator[MTLRResults]):
     """Multi-task logistic regression.
 
     Parameters
@@ -209,10 +218,19 @@ class MTLREstimator(_Estimator):
         The fit, with its summary, tests and other predictions.
     """
 
-    _model, __init__ = MTLR, _constructor(MTLR)
+    _model = MTLR
+    _: KW_ONLY
+    C1: float | Literal["auto", "cv"] | Sequence[float] | None = None
+    time_points: ArrayLike | None = None
+    nintervals: int | None = None
+    normalize: bool = True
+    smooth: float = 0.0
+    partial_credit: bool | None = None
+    preset: Literal["r"] | None = None
 
 
-class NeuralMTLREstimator(_Estimator):
+@_with_parameters
+class NeuralMTLREstimator(_Estimator[NeuralMTLRResults]):
     """Neural multi-task logistic regression. Fitting needs TensorFlow; predicting does not.
 
     Parameters
@@ -230,4 +248,16 @@ class NeuralMTLREstimator(_Estimator):
         The fit, with its summary, training history and other predictions.
     """
 
-    _model, __init__ = NeuralMTLR, _constructor(NeuralMTLR)
+    _model = NeuralMTLR
+    _: KW_ONLY
+    hidden: int | Sequence[int] = HIDDEN
+    activation: Activation = "relu"
+    dropout: float = 0.05
+    l2: float | None = None
+    ensemble: int | None = None
+    epochs: int | None = None
+    validation_fraction: float = 0.2
+    time_points: ArrayLike | None = None
+    nintervals: int | None = None
+    partial_credit: bool = True
+    seed: int = 0

@@ -38,16 +38,16 @@ class Batch:
 class CurveFunction:
     """One row's curve as a function of time, with its values ``y`` at the training times ``x``."""
 
-    batch: Batch
-    row: int
+    _batch: Batch
+    _row: int
 
     def __call__(self, times: Any) -> Any:
-        values = self.batch.row(self.row, read_times(times))
+        values = self._batch.row(self._row, read_times(times))
         return values if np.ndim(times) else float(values[0])
 
     @property
     def x(self) -> Floats:
-        return self.batch.times
+        return self._batch.times
 
     @property
     def y(self) -> Floats:

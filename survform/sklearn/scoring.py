@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from numpy.typing import ArrayLike
+
 from ..errors import needs_extra
 from ..metrics import integrated_brier_score
 from .response import as_surv
@@ -30,7 +32,7 @@ class IntegratedBrierScorer:
     True
     """
 
-    times: Any
+    times: ArrayLike
     _request: bool | str | None = field(default=True, init=False, repr=False)
 
     def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -172,3 +172,10 @@ def test_a_file_of_format_1_stays_level_past_its_training_range():
     loaded = sf.load(Path(__file__).parents[1] / "saved" / "format-1" / "nmtlr.survform")
     rows = sf.datasets.load("veteran").iloc[[0, 0]].assign(age=60, karno=[100, 300])
     np.testing.assert_allclose(loaded.predict_survival(rows, [100]), 0.8586955038935379)
+
+
+def test_what_has_no_meaning_for_a_network_is_refused(fit):
+    for ask in (lambda: fit.aic, lambda: fit.df_resid, lambda: fit.cov_type, fit.conf_int):
+        with pytest.raises(sf.UnsupportedError, match="A network has no"):
+            ask()
+    assert fit.model.exog.shape == (fit.nobs, len(fit.model.exog_names))

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...formula import ModelFrame
 from ...model import Model
-from ...numerics.arrays.types import Floats
+from ...numerics.arrays.types import Floats, locked
 from .spells import Spells
 
 
@@ -23,4 +23,4 @@ class IntervalModel(Model):
     @property
     def exog(self) -> Floats:
         """The design matrix of the rows used, without a column of ones."""
-        return self._columns.T.copy()
+        return locked(self._columns.T)

@@ -60,6 +60,11 @@ class Units:
         return cls(sampling.frequencies, Clusters(rows, sampling.units, copies))
 
     @property
+    def n_clusters(self) -> int:
+        """How many clusters there are, copies included; 0 without any."""
+        return 0 if self.clusters is None else round(self.clusters.copies.sum())
+
+    @property
     def robust(self) -> bool:
         """Whether the inverse information is no covariance, as with clusters or sampling weights."""
         return self.clusters is not None or not self.frequencies
@@ -86,7 +91,7 @@ class Units:
         """The cross-product of the units' influences. The scores add to zero, so one cluster gives NaN."""
         if self.clusters is None:
             return sandwich(bread, total(partial(_meat, scores, self.frequencies))[0])
-        if self.clusters.copies.sum() <= 1:
+        if self.n_clusters <= 1:
             return np.full((len(bread),) * 2, np.nan)
         return sandwich(bread, np.asarray(sum(sums.T @ sums for sums in self.clusters.sums(plan, scores))))
 
@@ -99,8 +104,7 @@ class Units:
             return statistic
         from scipy.special import chdtri, fdtrc
 
-        count = self.clusters.copies.sum()
-        if count <= df:
+        if (count := self.n_clusters) <= df:
             return np.nan
         return min(
             statistic, chdtri(df, fdtrc(df, count - df, statistic * (count - df) / ((count - 1) * df)))

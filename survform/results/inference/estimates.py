@@ -148,10 +148,19 @@ class EffectEstimates(Coefficients):
     model: SimpleNamespace
 
     def __init__(
-        self, title: str, response: str, names: list[str], params: Floats, covariance: Floats
+        self,
+        title: str,
+        response: str,
+        names: list[str],
+        params: Floats,
+        covariance: Floats,
+        n_clusters: int = 0,
     ) -> None:
         known = np.outer(~np.isnan(params), ~np.isnan(params))
-        record = Wald(names, params, np.where(known, covariance, 0), np.zeros(len(names), bool))
+        t_df = np.full(len(names), n_clusters - 1.0) if n_clusters else None
+        record = Wald(
+            names, params, np.where(known, covariance, 0), np.zeros(len(names), bool), t_df, n_clusters
+        )
         model = SimpleNamespace(endog_names=response, exog_names=names)
         vars(self).update(_title=title, _record=record, model=model)
 

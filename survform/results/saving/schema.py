@@ -46,7 +46,7 @@ _MTLR_RECORD = _keys(
 _MTLR = _EVERY_KIND | _keys(
     record=("_record", _MTLR_RECORD),
     tests=("_tests", _keys("statistics df")),
-    errors=("_errors", _keys("values")),
+    errors=("_errors", _keys("values df effects n_clusters")),
 )
 
 _ARCHITECTURE = _keys("members inputs hidden outputs intervals activation")
