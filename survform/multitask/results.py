@@ -283,7 +283,7 @@ class MTLRResults(IntervalResults):
 
     def _linear_part(self) -> LinearPart:
         record = self._record
-        logits = np.pad(record.weights[::-1].cumsum(axis=0)[::-1].T, ((0, 0), (0, 1)))
+        logits = log_weights(record.weights).T
         return LinearPart(
             logits[0], logits[None, 1:], lambda x: (x - record.centre) / record.scale, record.normalize
         )
@@ -291,7 +291,8 @@ class MTLRResults(IntervalResults):
     def _with_slopes(self, slopes: Floats) -> dict[str, Any]:
         weights = np.column_stack([self._record.weights[:, 0], -np.diff(slopes[0]).T])
         # From one time point to the next, a weight's variance grows by the squares of the same rows' values.
-        return {"_record": replace(self._record, weights=weights), "_errors": StandardErrors(None)}
+        errors = replace(self._errors, values=None)
+        return {"_record": replace(self._record, weights=weights), "_errors": errors}
 
     def _probabilities(self, covariates: Covariates) -> Floats:
         x = with_ones(covariates.exog.T, self._record.centre, self._record.scale)

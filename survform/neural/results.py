@@ -1,7 +1,7 @@
 """A fitted neural MTLR. It predicts with NumPy alone."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 import pandas as pd
