@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -27,34 +28,38 @@ _COLUMNS = 8
 class Forecast:
     """Survival curves that are made when asked for.
 
-    ``survival(block, times)`` gives, for each of ``blocks(len(times))``, its rows and their probabilities.
+    ``survival(times, block)`` gives, for each of ``blocks(len(times))``, its rows and their probabilities.
     """
 
     blocks: Callable[[int], Sequence[Any]]
-    survival: Callable[[Any, Floats], tuple[slice | Ints, Floats]]
-
-    def columns(self, times: Floats, rows: int) -> Floats:
-        """The survival of all rows, with a row for each of a few times."""
-        result = np.empty((len(times), rows))
-
-        def fill(block: Any) -> None:
-            where, survival = self.survival(block, times)
-            result[:, where] = survival.T
-
-        map_blocks(fill, self.blocks(len(times)))
-        return result
+    survival: Callable[[Floats, Any], tuple[slice | Ints, Floats]]
 
     def brier(self, outcomes: Outcomes) -> BrierSums:
         """The Brier score at the outcomes' times, and its mean if there are several."""
         times = outcomes.times
-        return BrierSums(outcomes, lambda block: self.survival(block, times), self.blocks(len(times)), True)
+        return BrierSums(outcomes, partial(self.survival, times), self.blocks(len(times)), True)
+
+
+def gathered(
+    read: Callable[[Any], tuple[slice | Ints, Floats]], blocks: Sequence[Any], *shape: int
+) -> Floats:
+    """The values that ``read`` gives for the rows of each block, with the rows along the last axis."""
+    result = np.empty(shape)
+
+    def fill(block: Any) -> None:
+        rows, values = read(block)
+        result[..., rows] = values.T
+
+    map_blocks(fill, blocks)
+    return result
 
 
 def scores_by_time(outcomes: Outcomes, forecast: Forecast) -> Iterator[tuple[str, Score]]:
     """The Brier score, its gain and the AUC at each of the outcomes' times."""
     for first in range(0, len(outcomes.times), _COLUMNS):
         times = outcomes.times[first : first + _COLUMNS]
-        for column, survival in enumerate(forecast.columns(times, len(outcomes)), first):
+        read, blocks = partial(forecast.survival, times), forecast.blocks(len(times))
+        for column, survival in enumerate(gathered(read, blocks, len(times), len(outcomes)), first):
             scores = (*brier_at(outcomes, column, survival), auc_at(outcomes, column, -survival))
             for name, score in zip(("brier", "brier_gain", "auc"), scores, strict=True):
                 yield f"{name}({outcomes.times[column]:.15g})", score
@@ -104,7 +109,7 @@ def score_table(
     order = np.argsort(times)
     forecast = Forecast(
         lambda width: row_blocks(len(y), 2 * width),
-        lambda rows, at: (rows, matrix[rows].take(order[np.searchsorted(times, at, sorter=order)], axis=1)),
+        lambda at, rows: (rows, matrix[rows].take(order[np.searchsorted(times, at, sorter=order)], axis=1)),
     )
     scores = chain(forecast.brier(outcomes).integrated().items(), scores_by_time(outcomes, forecast))
     table = ScoreIntervals(sampling, y.event, alpha).table(scores)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ..checks import flag
 from ..curves import Curves
@@ -27,7 +28,6 @@ from .scoring.evaluate import evaluate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from numpy.typing import ArrayLike
 
 
 @dataclass(frozen=True)
@@ -236,7 +236,7 @@ class SurvivalResults(SurvivalPredictor, RegressionResults):
     evaluate = evaluate
 
     def plot_survival(
-        self, newdata: Data, times: "ArrayLike | None" = None, *, ax: "Axes | None" = None
+        self, newdata: Data, times: ArrayLike | None = None, *, ax: "Axes | None" = None
     ) -> "Axes":
         """Draw the predicted curve of each complete row, named by its index, and return the axes.
 

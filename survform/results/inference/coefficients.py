@@ -14,8 +14,7 @@ from ...numerics.arrays.types import Floats
 from ...signatures import Data, public
 from ..regression import RegressionResults
 from ..report.level_counts import LevelCounts, level_counts
-from ..report.publication import PublicationTable, as_ratio, measure_name, table_lines, table_notes
-from ..report.summary import Table
+from ..report.publication import PublicationTable, TermLines, as_ratio, measure_name
 from ..saving.blur_report import FEWEST
 from . import anova as nested
 from .effects import effect_along
@@ -31,11 +30,8 @@ class CoefficientResults(Coefficients, RegressionResults):
     """A regression whose record also has ``model_covariance`` (the inverse information), ``robust`` and ``llnull``."""
 
     _saved = RegressionResults._saved | {"_level_counts": LevelCounts}
-
-    @property
-    def _ratio(self) -> str | None:
-        """What exp(β) is called; None where it means nothing."""
-        raise NotImplementedError
+    #: What exp(β) is called; None where it means nothing.
+    _ratio: Any
 
     @property
     def _names(self) -> Sequence[str]:
@@ -133,9 +129,10 @@ class CoefficientResults(Coefficients, RegressionResults):
         """
         if digits not in range(16):
             raise DataError(f"digits={digits!r} cannot be used. Give a whole number from 0 to 15.")
-        design, counts, ratio = self._design, self._level_counts, self._ratio
-        lines = table_lines(design, self._inference, counts, self._sample, alpha, labels)
-        notes = table_notes(design, counts, self._sample, lines)
+        counts, ratio = self._level_counts, self._ratio
+        terms = TermLines(self._design, self._inference, counts, self._sample, alpha)
+        lines = terms.labelled(labels)
+        notes = terms.notes(lines)
         if self._t_df is not None:
             notes.append("The clusters are few, so intervals and p-values use the jackknife and Student's t.")
         elif self._robust:
@@ -226,20 +223,3 @@ class CoefficientResults(Coefficients, RegressionResults):
             names = listed(np.array(self._names)[lone], 20)
             notes.append(f"No standard error, as the estimate depends wholly on one cluster: {names}.")
         return notes
-
-    def _coefficient_table(self, alpha: float, ratio: str | None) -> Table:
-        """Coefficient, standard error, ratio (if it has a name), interval, z and p."""
-        columns = {"coef": self.params, "se": self.bse}
-        if self._record.robust:
-            naive = self._labelled(np.sqrt(self._record.model_covariance.diagonal()), "se")
-            columns |= {"se": naive, "robust se": self.bse}
-        interval, level = self.conf_int(alpha), f"{100 * (1 - alpha):g}%"
-        if ratio is not None:
-            with np.errstate(over="ignore"):
-                columns[ratio], interval = np.exp(self.params), np.exp(interval)
-        columns |= {f"lower {level}": interval[0], f"upper {level}": interval[1]}
-        columns |= {"z": self.tvalues} if self._t_df is None else {"t": self.tvalues, "df": self.t_df}
-        return Table.from_frame(
-            pd.DataFrame(columns | {"p": self.pvalues}),
-            formats={"df": lambda df: "NA" if np.isnan(df) else f"{df:.1f}"},
-        )

@@ -15,7 +15,7 @@ from ...numerics.arrays.linear import row_variances
 from ...numerics.arrays.types import Floats
 from ...numerics.inference.covariance import finite_part
 from ...numerics.inference.tails import student_quantile
-from .wald import Wald
+from .hypotheses import Wald
 
 _POINTS = 200
 

@@ -11,8 +11,7 @@ from ...errors import listed
 from ...numerics.arrays.types import Bools, Floats
 from ...numerics.inference.tails import student_pvalue, student_quantile
 from ..report.summary import Summarised, Summary, Table
-from .hypotheses import ChiSquared
-from .wald import Wald, chi_squared
+from .hypotheses import ChiSquared, Wald, chi_squared
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -29,10 +28,8 @@ class Coefficients(Summarised):
     """
 
     _record: Any
-
-    @property
-    def _names(self) -> Sequence[str]:
-        raise NotImplementedError
+    #: The parameters' names.
+    _names: Any
 
     @property
     def _t_df(self) -> Floats | None:
@@ -140,6 +137,25 @@ class Coefficients(Summarised):
             notes.append("The fit did not converge.")
         return notes
 
+    def _coefficient_table(self, alpha: float, ratio: str | None) -> Table:
+        """Coefficient, standard error, ratio (if it has a name), interval, z and p."""
+        columns = {"coef": self.params, "se": self.bse}
+        if getattr(self._record, "robust", False):
+            naive = self._labelled(np.sqrt(self._record.model_covariance.diagonal()), "se")
+            columns |= {"se": naive, "robust se": self.bse}
+        interval, level = self.conf_int(alpha), f"{100 * (1 - alpha):g}%"
+        if ratio is not None:
+            with np.errstate(over="ignore"):
+                columns[ratio], interval = np.exp(self.params), np.exp(interval)
+        columns |= {f"lower {level}": interval[0], f"upper {level}": interval[1]}
+        columns |= (
+            {"z": self.tvalues}
+            if self._t_df is None
+            else {"t": self.tvalues, "df": self._labelled(self._t_df, "df")}
+        )
+        formats = {"df": lambda df: "NA" if np.isnan(df) else f"{df:.1f}"}
+        return Table.from_frame(pd.DataFrame(columns | {"p": self.pvalues}), formats=formats)
+
 
 class EffectEstimates(Coefficients):
     """Effects that were derived from a fit, such as MTLR's at chosen times. ``summary_col`` takes them."""
@@ -162,20 +178,9 @@ class EffectEstimates(Coefficients):
             names, params, np.where(known, covariance, 0), np.zeros(len(names), bool), t_df, n_clusters
         )
         model = SimpleNamespace(endog_names=response, exog_names=names)
-        vars(self).update(_title=title, _record=record, model=model)
-
-    @property
-    def _inference(self) -> Wald:
-        return self._record
-
-    @property
-    def _names(self) -> Sequence[str]:
-        return self._record.names
+        vars(self).update(_title=title, _names=names, _record=record, model=model)
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """The effects with intervals at level 1 − ``alpha``."""
-        ends = self.conf_int(alpha).set_axis(
-            [f"{end} {100 * (1 - alpha):g}%" for end in ("lower", "upper")], axis=1
-        )
-        table = pd.concat([self.params, self.bse, ends, self.tvalues, self.pvalues], axis=1)
-        return Summary(self._title, [("Response:", self.model.endog_names)], [Table.from_frame(table)])
+        table = self._coefficient_table(alpha, None)
+        return Summary(self._title, [("Response:", self.model.endog_names)], [table])

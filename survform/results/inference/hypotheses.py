@@ -1,11 +1,18 @@
-"""Chi-squared tests, singly and as a table."""
+"""Chi-squared tests, singly and as a table, and Wald tests of estimates."""
 
 import math
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from ...errors import DataError, listed
+from ...numerics.arrays.types import Bools, Floats
+from ...numerics.inference.covariance import quadratic_test
 from ...numerics.inference.tails import chi_squared_pvalue
 from ..report.labels import bare
 from ..report.summary import p_value
@@ -66,3 +73,68 @@ def chi_squared_table(tests: Mapping[str, ChiSquared]) -> pd.DataFrame:
             (math.nan, math.nan) if test.t_df is None else test.as_f for test in tests.values()
         ]
     return table
+
+
+@dataclass(frozen=True)
+class Wald:
+    """Named estimates, NaN where aliased, and their covariance, which is zero there."""
+
+    names: Sequence[str]
+    params: Floats
+    covariance: Floats
+    #: Which estimates may be infinite.
+    infinite: Bools
+    #: Student's degrees of freedom for each estimate; None where the normal distribution is used.
+    t_df: Floats | None = None
+    n_clusters: int = 0
+
+    def least_df(self, columns: Any) -> float | None:
+        """The degrees of freedom of anything made from these estimates: the least of theirs."""
+        return None if self.t_df is None else float(self.t_df[columns].min(initial=self.n_clusters - 1))
+
+    def joint_test(self, columns: Sequence[int], null: Floats | float = 0.0) -> ChiSquared:
+        """The test that the finite estimates among ``columns`` equal ``null``."""
+        finite = [j for j in columns if not (np.isnan(self.params[j]) or np.isinf(self.covariance[j, j]))]
+        block = self.covariance[np.ix_(finite, finite)]
+        return chi_squared((self.params - null)[finite], block, self.least_df(finite))
+
+    def constrained(self, constraints: Any) -> tuple[Floats, Floats, Floats, Bools]:
+        """Rβ, q and RVR′ for the constraints Rβ = q, and where R is not zero."""
+        from patsy import DesignInfo, PatsyError
+
+        names = self.names
+        # Only the first of several coefficients with one name keeps it, as the parser wants distinct names.
+        first = {name: j for j, name in reversed(list(enumerate(names)))}
+        distinct = [name if first[name] == j else f"\0{j}" for j, name in enumerate(names)]
+        try:
+            parsed = DesignInfo(distinct).linear_constraint(constraints)
+        except (PatsyError, ValueError, TypeError) as error:
+            raise DataError(
+                f"The constraint cannot be read: {error}\nThe coefficients are named {listed(names, 30)}."
+            ) from error
+        used, counts = parsed.coefs.any(axis=0), Counter(names)
+        parts = constraints if isinstance(constraints, list | tuple) else [constraints]
+        by_name = any(isinstance(part, str | dict) for part in parts)
+        if by_name and (shared := [name for name in compress(names, used) if counts[name] > 1]):
+            raise DataError(
+                f"Several coefficients are named {listed(shared)}, so the constraint does not say which is meant. "
+                "Rename a column of the data, or give the constraint as a matrix."
+            )
+        if (unusable := used & (np.isnan(self.params) | np.isinf(self.covariance.diagonal()))).any():
+            raise DataError(
+                f"The constraint uses {listed(compress(names, unusable))}, which has no finite "
+                "estimate (it is aliased or infinite). Leave it out of the constraint."
+            )
+        matrix, covariance = parsed.coefs[:, used], self.covariance[np.ix_(used, used)]
+        variance = matrix @ np.nan_to_num(covariance) @ matrix.T
+        # An unknown variance spoils only the rows of R that use its coefficient.
+        unknown = np.abs(matrix) @ np.isnan(covariance.diagonal()) > 0
+        variance[unknown] = variance[:, unknown] = np.nan
+        return matrix @ self.params[used], parsed.constants[:, 0], variance, parsed.coefs != 0
+
+
+def chi_squared(estimate: Floats, covariance: Floats, t_df: float | None) -> ChiSquared:
+    """The test that all the estimates are zero; NaN if the variance of any is unknown."""
+    if t_df is not None and np.isnan(covariance).any():
+        return ChiSquared(np.nan, len(estimate), t_df)
+    return ChiSquared(*quadratic_test(estimate, covariance), t_df)

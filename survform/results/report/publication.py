@@ -4,19 +4,20 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ...errors import UnsupportedError, listed
 from ...formula import Design
-from ...numerics.inference.tails import check_alpha
-from ..inference.wald import Wald
+from ...numerics.arrays.types import Floats, Ints
+from ...numerics.inference.tails import check_alpha, student_pvalue, student_quantile
+from ..inference.hypotheses import Wald
 from ..regression import Sample
 from .labels import bare, read_labels
 from .level_counts import LevelCounts
 from .summary import AS_TEXT, BLANK, Format, Printable, Summary, Table
-from .term_lines import Line, term_lines
 
 _WORDS = {
     "reference": "Reference",
@@ -24,6 +25,30 @@ _WORDS = {
     "aliased": "Not estimable",
     "infinite": "No finite estimate",
 }
+_INTERACTION = (
+    "Where terms interact, each one's own effect is that with the others at zero or at their reference."
+)
+_OWN_VALUES = (
+    "Without an intercept, the rows of the first factor are its levels' own values, not comparisons."
+)
+# One coefficient of these bases means nothing by itself.
+_BASES = ("ns", "bs", "nsk", "poly", "cr", "cc", "cs")
+
+
+class Line(NamedTuple):
+    """A line of the table. ``kind`` is "estimate", "reference", "overall", "aliased" or "infinite"."""
+
+    term: str
+    level: str
+    n: int | None
+    events: int | None
+    kind: str = "aliased"
+    estimate: float = math.nan
+    lower: float = math.nan
+    upper: float = math.nan
+    p: float = math.nan
+    #: The level that this one is compared with, where its term has several references.
+    against: str = ""
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,31 +102,108 @@ def measure_name(ratio: str | None) -> str:
     return "Difference in time" if ratio is None else ratio.capitalize()
 
 
-def table_lines(
-    design: Design,
-    wald: Wald,
-    counts: LevelCounts,
-    sample: Sample,
-    alpha: float,
-    labels: Mapping[str, str] | None,
-) -> list[Line]:
-    """The lines of all the terms, on the scale of the coefficients, in the user's words."""
-    if not design.terms:
-        raise UnsupportedError("The model has no covariate to tabulate or plot. Add one to the formula.")
-    names = read_labels(
-        labels, _spellings(design), f'terms ({listed(map(bare, design.terms), 20)}) or "term=level"'
-    )
-    check_alpha(alpha)
-    lines, totals = [], counts.totals or [sample.nobs, sample.nevents]
-    for term in design.terms:
-        for line in term_lines(term, design, wald, counts, totals, alpha):
-            level = names.get(
-                f"{term}={line.level}", line.level if term in design.levels else bare(line.level)
-            )
-            if line.against:
-                level += f" (against {names.get(f'{term}={line.against}', line.against)})"
-            lines.append(line._replace(term=names.get(term, bare(term)), level=level))
-    return lines
+@dataclass(frozen=True)
+class TermLines:
+    """Makes the lines of the table, on the scale of the coefficients."""
+
+    design: Design
+    wald: Wald
+    counts: LevelCounts
+    sample: Sample
+    alpha: float
+
+    def labelled(self, labels: Mapping[str, str] | None) -> list[Line]:
+        """The lines of all the terms, in the user's words."""
+        design, lines = self.design, []
+        if not design.terms:
+            raise UnsupportedError("The model has no covariate to tabulate or plot. Add one to the formula.")
+        expected = f'terms ({listed(map(bare, design.terms), 20)}) or "term=level"'
+        names = read_labels(labels, _spellings(design), expected)
+        check_alpha(self.alpha)
+        for term in design.terms:
+            for line in self._of(term):
+                own = line.level if term in design.levels else bare(line.level)
+                level = names.get(f"{term}={line.level}", own)
+                if line.against:
+                    level += f" (against {names.get(f'{term}={line.against}', line.against)})"
+                lines.append(line._replace(term=names.get(term, bare(term)), level=level))
+        return lines
+
+    def notes(self, lines: Sequence[Line]) -> list[str]:
+        """How to read the lines and their counts."""
+        design, sample, no_intercept = self.design, self.sample, self.design.coding.full_first
+        has_spline = any(line.kind == "overall" for line in lines)
+        crossed = [name for factors in design.term_factors.values() if len(factors) > 1 for name in factors]
+        ordered = not no_intercept and any(
+            name in design.levels and design.references[name] is None for name in crossed
+        )
+        counted = sample.weight_type == "frequency" and bool(self.counts.totals)
+        notes = {
+            "A spline or polynomial has one p-value, for its whole effect.": has_spline,
+            _INTERACTION: bool(crossed),
+            "An ordered factor in an interaction is held at the mean of its levels.": ordered,
+            _OWN_VALUES: no_intercept,
+            "The counts are not weighted.": sample.total_weight is not None and not counted,
+            "The counts are sums of the frequency weights.": counted,
+        }
+        return [note for note, applies in notes.items() if applies]
+
+    def _of(self, term: str) -> list[Line]:
+        design, counts, columns = self.design, self.counts, list(self.design.terms[term])
+        params, (n, events) = (
+            self.wald.params[columns],
+            counts.totals or (self.sample.nobs, self.sample.nevents),
+        )
+        levels = []
+        if term in design.levels:
+            cells = zip(design.levels[term], counts.rows[term], counts.events[term], strict=True)
+            levels = [Line(term, level or '""', rows, failed) for level, rows, failed in cells]
+        if len(columns) > 1 and any(map(_is_basis, design.term_factors[term])):
+            return [Line(term, "", n, events, "overall", p=self.wald.joint_test(columns).pvalue)]
+        names = [design.column_names[j] for j in columns]
+        if len(levels) == len(columns):
+            lines = levels
+        elif levels and (term in counts.groups or not counts.entangled(term, params)):
+            return self._compared(term, levels, np.array(columns))
+        elif names == [term]:
+            lines = [Line(term, "", n, events)]
+        else:
+            lines = [Line(term, name.removeprefix(term) or term, None, None) for name in names]
+        return [
+            line if np.isnan(value) else self._estimated(line, np.array([j]), np.ones(1))
+            for line, j, value in zip(lines, columns, params, strict=True)
+        ]
+
+    def _compared(self, term: str, lines: list[Line], columns: Ints) -> list[Line]:
+        """Each level against the reference of those that it can be compared with, whatever the contrasts."""
+        coding = self.design.contrasts(term) * ~np.isnan(self.wald.params[columns])
+        groups: dict[int, list[int]] = {}
+        for k, group in enumerate(self.counts.groups.get(term, [0] * len(lines))):
+            if lines[k].n != 0:
+                groups.setdefault(group, []).append(k)
+        compared = [members for members in groups.values() if len(members) > 1]
+        for members in compared:
+            # A level without a coefficient is the one that the summary compares the others with.
+            base = next((k for k in members if not coding[k].any()), members[0])
+            lines[base] = lines[base]._replace(kind="reference", estimate=0.0)
+            for k in set(members) - {base}:
+                change, line = coding[k] - coding[base], lines[k]
+                line = line._replace(against=lines[base].level) if len(compared) > 1 else line
+                lines[k] = self._estimated(line, columns[change != 0], change[change != 0])
+        return lines
+
+    def _estimated(self, line: Line, columns: Ints, weights: Floats) -> Line:
+        """The line with a weighted sum of coefficients, its limits and its p-value."""
+        if self.wald.infinite[columns].any():
+            return line._replace(kind="infinite")
+        value, df = float(weights @ self.wald.params[columns]), self.wald.least_df(columns)
+        error = np.sqrt(weights @ self.wald.covariance[np.ix_(columns, columns)] @ weights)
+        margin, p = float(student_quantile(self.alpha, df) * error), float(student_pvalue(value / error, df))
+        return line._replace(kind="estimate", estimate=value, lower=value - margin, upper=value + margin, p=p)
+
+
+def _is_basis(factor: str) -> bool:
+    return factor.partition("(")[0].rpartition(":")[2] in _BASES and "(" in factor
 
 
 def _spellings(design: Design) -> dict[str, str]:
@@ -120,32 +222,6 @@ def as_ratio(line: Line) -> Line:
     with np.errstate(over="ignore"):
         estimate, lower, upper = np.exp([line.estimate, line.lower, line.upper]).tolist()
     return line._replace(estimate=estimate, lower=lower, upper=upper)
-
-
-def table_notes(design: Design, counts: LevelCounts, sample: Sample, lines: Sequence[Line]) -> list[str]:
-    """How to read the lines and their counts."""
-    no_intercept = design.coding.full_first
-    has_spline = any(line.kind == "overall" for line in lines)
-    crossed = [name for factors in design.term_factors.values() if len(factors) > 1 for name in factors]
-    ordered = not no_intercept and any(
-        name in design.levels and design.references[name] is None for name in crossed
-    )
-    interaction = (
-        "Where terms interact, each one's own effect is that with the others at zero or at their reference."
-    )
-    own_values = (
-        "Without an intercept, the rows of the first factor are its levels' own values, not comparisons."
-    )
-    counted = sample.weight_type == "frequency" and bool(counts.totals)
-    notes = {
-        "A spline or polynomial has one p-value, for its whole effect.": has_spline,
-        interaction: bool(crossed),
-        "An ordered factor in an interaction is held at the mean of its levels.": ordered,
-        own_values: no_intercept,
-        "The counts are not weighted.": sample.total_weight is not None and not counted,
-        "The counts are sums of the frequency weights.": counted,
-    }
-    return [note for note, applies in notes.items() if applies]
 
 
 def _p(value: float) -> str:

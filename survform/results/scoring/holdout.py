@@ -80,7 +80,8 @@ class Holdout:
     def _choose_pairs(self, strata: Sequence[Ints | None]) -> None:
         """Compare within strata, as R does, if all models have the same; otherwise compare all pairs."""
         across = not all(_same_partition(strata[0], other) for other in strata[1:])
-        self.strata, self.risk_horizon = (None, float(self.y.time.max())) if across else (strata[0], None)
+        self.strata = None if across else strata[0]
+        self.risk_horizon = float(self.y.time.max()) if across else None
         if across:
             self.notes.append(
                 "The models' strata differ, so the concordance is over all pairs, and a stratified model ranks "

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from ...formula import Covariates
-from ...metrics.scorecard import Forecast
-from ...numerics.arrays.blocks import map_blocks, row_blocks
+from ...metrics.scorecard import Forecast, gathered
+from ...numerics.arrays.blocks import row_blocks
 from ...numerics.arrays.types import Floats, Ints
 from ...numerics.risk.ties import tie_to
 
@@ -40,14 +40,8 @@ class Predictions:
 
     def by_row(self, read: _Reading) -> Floats:
         """``read(fit, covariates, rows)`` over the blocks: one number for each row."""
-        result = np.empty(sum(len(piece.covariates.index) for piece in self.pieces))
-
-        def fill(block: tuple[Piece, slice]) -> None:
-            rows, values = _read(block, read)
-            result[rows] = values
-
-        map_blocks(fill, self.blocks(1))
-        return result
+        rows = sum(len(piece.covariates.index) for piece in self.pieces)
+        return gathered(partial(_read, read), self.blocks(1), rows)
 
     def survival_at(self, times: Floats) -> Floats:
         """Each row's survival at its own time."""
@@ -75,13 +69,13 @@ class Predictions:
 
     @property
     def forecast(self) -> Forecast:
-        def survival(block: tuple[Piece, slice], times: Floats) -> tuple[slice | Ints, Floats]:
-            return _read(block, lambda fit, part, _: _survival(fit, part, times[None, :]))
+        def survival(times: Floats, block: tuple[Piece, slice]) -> tuple[slice | Ints, Floats]:
+            return _read(lambda fit, part, _: _survival(fit, part, times[None, :]), block)
 
         return Forecast(self.blocks, survival)
 
 
-def _read(block: tuple[Piece, slice], read: _Reading) -> tuple[slice | Ints, Floats]:
+def _read(read: _Reading, block: tuple[Piece, slice]) -> tuple[slice | Ints, Floats]:
     piece, part = block
     rows = part if piece.rows is None else piece.rows[part]
     # Extreme covariates overflow to a hazard of infinity, which is the right limit.
