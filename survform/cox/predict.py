@@ -21,12 +21,12 @@ from ..results.prediction.terms import labelled_prediction, term_effects
 from ..results.report.labels import group_labels
 from ..results.saving.blur_report import FEWEST
 from ..signatures import Data, RowValues, public
-from .curves.bands import row_curves
 from .curves.baseline import Baseline, ProportionalCurves, log_risk_of
 from .curves.baseline_variance import BaselineVariance
 from .curves.model_curves import ModelCurves
 from .curves.population import read_population
 from .curves.standardize import standardize
+from .curves.survfit import row_curves
 from .diagnostics.residuals import expected_events
 from .fitted_rows import FittedRows
 from .record import CoxRecord, Reference

@@ -70,9 +70,8 @@ class ProportionalResults(ProportionalPredictor):
     def plain_sandwich(self) -> Self:
         model, record = self.model._as_plain(), self._record
         covariance = covariance_of(model, self._coefficients, record.model_covariance)
-        return type(self)(
-            model, replace(record, covariance=covariance, n_clusters=model._n_clusters, t_df=None)
-        )
+        plain = replace(record, covariance=covariance, n_clusters=model._n_clusters, t_df=None)
+        return type(self)(model, plain)
 
     @cached_property
     def _at_start(self) -> AtStart:
@@ -134,9 +133,8 @@ class ProportionalResults(ProportionalPredictor):
         check_choice("kind", kind, get_args(ByRow) + get_args(ByColumn))
         if self._record.ties == "exact" and kind not in get_args(ByRow):
             raise UnsupportedError(f'ties="exact" has no {kind} residuals. Fit with ties="efron" for them.')
-        return residuals.of_kind(
-            self._rows, kind, kind.startswith("dfbeta") if weighted is None else weighted
-        )
+        weighted = kind.startswith("dfbeta") if weighted is None else weighted
+        return residuals.of_kind(self._rows, kind, weighted)
 
     @public
     def zph(self, transform: Transform = "km", terms: bool = True) -> ProportionalHazardsTest:

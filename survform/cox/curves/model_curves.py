@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ...errors import UnsupportedError, listed
 from ...numerics.arrays.types import Floats, Ints
@@ -43,11 +44,11 @@ class ModelCurves(StepCurves):
             return []
         return [f"The clusters are few: Student's t on {self._t_df:.1f} df is used."]
 
-    def summary(self, times: Any = None, *, extend: bool = False) -> Summary:
+    def summary(self, times: ArrayLike | None = None, *, extend: bool = False) -> Summary:
         """A line for each curve or, given ``times`` here or to ``standardize``, the :meth:`table` at those times."""
         return super().summary(self._by_default(times), extend=extend)
 
-    def table(self, times: Any = None, *, extend: bool = False) -> pd.DataFrame:
+    def table(self, times: ArrayLike | None = None, *, extend: bool = False) -> pd.DataFrame:
         """The curves at chosen times, as a long frame; see `StepCurves.table`."""
         return super().table(self._by_default(times), extend=extend)
 

@@ -1,4 +1,4 @@
-"""Cox curves with their variance.
+"""A Cox curve for each row, with its variance: R's ``survfit.coxph``.
 
 A curve's cumulative hazard is H = Σ r dH₀ over its steps, with r the risk in force. Its variance is
 Σ r² var(dH₀) + q′Vq, where q = Σ r (x − x̄) dH₀ is its derivative in β and V is the coefficients' covariance.
@@ -123,7 +123,7 @@ def row_curves(
     check_memory(
         8.0 * 12 * sizes.sum(),
         f"{len(sizes):,} curves with bands at up to {sizes.max():,} times",
-        "Pass fewer rows, or use predict_survival at the times that you need.",
+        "Pass fewer rows, or use predict_survival (for crr, predict_incidence) at the times that you need.",
     )
     log_risk = np.where(rows.complete, log_risk_of(rows, fit.beta), np.nan) - baseline.anchor[strata]
     with np.errstate(over="ignore", invalid="ignore"):
