@@ -77,7 +77,8 @@ def trial(seed: int) -> Trial:
     slow = draw.late and "tied" in draw.features and "tiny" not in draw.features
     exact = draw.flip(0.1) and not draw.weights and draw.n < 40 and not slow
     options = {"ties": "exact" if exact else draw.pick(["efron", "efron", "breslow"]), **draw.weights}
-    formula = f"{draw.response} ~ {draw.side()}{draw.strata()}{' + offset(o)' * draw.flip(0.15)}"
+    formula = f"{draw.response} ~ {draw.side()}{draw.strata()}"
+    offset = draw.flip(0.15)
     if not exact and draw.flip(0.25):
         options["cluster"] = "k"
     elif draw.weights and (draw.late or draw.flip(0.3)):
@@ -87,6 +88,8 @@ def trial(seed: int) -> Trial:
     d = draw.data
     new = d.dropna().query("u > 0.4").head(2)
     robust = "cluster" in options or ("robust" not in options and bool(draw.weights) and (d.w % 1).any())
+    # R's robust score test forgets the offset, and the definition is too slow to stand in on many rows.
+    formula += " + offset(o)" * (offset and not (robust and draw.large))
     readings = dict(FIT)
     if not exact:
         zph = _zph(draw.pick(["km", "rank", "identity", "log"]))
@@ -104,7 +107,7 @@ def trial(seed: int) -> Trial:
         # R has no other robust variance; ours are held to their definitions in the recorded cases and the tests.
         lambda: sf.coxph(formula, d, **options).plain_sandwich(),
         readings,
-        DIFFERENCES,
+        {} if draw.large else DIFFERENCES,
     )
 
 

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from validation.differential.separation import has_rising_ray
-from validation.differential.trial import Sides, disagreement
+from validation.differential.trial import OUT_OF_RANGE, Sides, disagreement
 
 #: What no difference in the estimates can excuse.
 AT_ZERO = ("names", "counts", "null", "score test", "robust score")
@@ -272,7 +272,7 @@ DIFFERENCES = {
     "R's iterations overflow": r_overflows,
     "With no information a coefficient is NaN, not 0": no_information,
     "An infinite estimate": infinite_estimate,
-    "An infinite estimate outruns floating point": partial(infinite_estimate, out_of_range=True),
+    OUT_OF_RANGE: partial(infinite_estimate, out_of_range=True),
     "The robust score test keeps the offset and every column": offset_in_robust_score,
     "Curves and singular zph tests, which R refuses": r_refuses,
     "Risks that span many orders of magnitude": wide_risks,

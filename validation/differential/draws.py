@@ -33,6 +33,11 @@ SIDES = [
     "x + u + I(2 * u)",
 ]
 
+#: From this seed on, a data set is large enough to reach the blocks, the threads and the pilot fits unaided.
+LARGE = 1_000_000
+#: Where these part us from R, the definition must judge, and it takes rows × events.
+_SMALL_ONLY = ("tiny", "separated", "badly scaled")
+
 
 class Draw:
     """One data set, and the random source for the choices that go with it.
@@ -40,8 +45,16 @@ class Draw:
     Times are whole multiples of ``unit``, so no two are close enough for R to merge them.
     """
 
-    def __init__(self, seed: int, without: Sequence[str] = (), rows: tuple[int, int] = (20, 120)) -> None:
-        self.random = np.random.default_rng(seed)
+    def __init__(
+        self,
+        seed: int,
+        without: Sequence[str] = (),
+        rows: tuple[int, int] = (20, 120),
+        many: tuple[int, int] = (90_000, 110_000),
+    ) -> None:
+        self.random, self.large = np.random.default_rng(seed), seed >= LARGE
+        if self.large:
+            without, rows = (*without, *_SMALL_ONLY), many
         self.features = [
             name for name, chance in CHANCES.items() if self.flip(chance) and name not in without
         ]
@@ -69,6 +82,8 @@ class Draw:
 
     def side(self) -> str:
         """The terms of a regression."""
+        if self.large:
+            return self.pick(["x + z + u + g", "g * z", "x * z + log(u) + g"])
         return self.pick(SIDES[:3] if "tiny" in self.features else SIDES)
 
     def strata(self, chance: float = 0.3) -> str:
@@ -89,7 +104,7 @@ class Draw:
                 "u": random.lognormal(size=n).round(5),
                 "z": random.permutation(np.arange(n) % 2),
                 "g": random.permutation(np.resize(["b", "C", "a"], n)),
-                "s": random.integers(max(n // 4, 2) if "many strata" in self.features else 2, size=n),
+                "s": random.integers(np.clip(n // 4, 2, 40) if "many strata" in self.features else 2, size=n),
                 "k": random.integers(max(n // 2, 3), size=n),
                 "o": random.normal(0, 0.5, n).round(3),
                 "w": random.integers(1, 5, n) if whole else random.lognormal(0, 0.7, n).round(3),

@@ -13,11 +13,11 @@ COUNTS = ("concordant", "discordant", "tied_risk", "tied_time", "tied_both")
 def trial(seed: int) -> Trial:
     """The case of one seed."""
     draw = Draw(seed, without=["missing"])
-    return (
-        _brier(draw)
-        if not draw.late and "tiny" not in draw.features and draw.flip(0.5)
-        else _concordance(draw)
-    )
+    # R's Brier score holds a curve for each row, at every time.
+    affordable = not draw.large or "tied" in draw.features
+    if affordable and not draw.late and "tiny" not in draw.features and draw.flip(0.5):
+        return _brier(draw)
+    return _concordance(draw)
 
 
 def _concordance(draw: Draw) -> Trial:

@@ -41,6 +41,8 @@ def trial(seed: int) -> Trial:
         readings["groups"] = Reading(
             'gsub(" +(,|$)", "\\\\1", names(fit$strata))', lambda fit: list(fit.labels)
         )
+    if "tied" not in draw.features and ("cluster" in options or draw.weights or "pstate" in readings):
+        d = d.head(4_000)  # R's robust errors take rows × times.
     formula = f"{draw.response} ~ {side}"
     return Trial(
         f"survfit({formula}{r_options(options)}); {', '.join(draw.features)}",

@@ -1,7 +1,8 @@
 """One random case: a fit in each language, the quantities read from both, and the outcome."""
 
+import traceback
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 import survform as sf
 from survform.r.quantities import Quantity, compare
 from validation.cases import Case
+from validation.differential.paths import PATHS, along
 from validation.tolerances import TOLERANCES
 
 #: The options whose value is a column.
@@ -28,6 +30,10 @@ class Reading(NamedTuple):
     otherwise: Mapping[str, str] = {}
     tolerance: str = "differential"
 
+
+#: Where survform does less than R, or does it worse. These are counted apart from the differences.
+OUT_OF_RANGE = "An infinite estimate outruns floating point"
+LIMITS = (OUT_OF_RANGE,)
 
 #: Signed squares, since the root would turn round-off of 1e-16 into 1e-8.
 DEVIANCE = Reading(
@@ -75,7 +81,7 @@ class Sides:
 
 
 class Outcome(NamedTuple):
-    """The documented differences that were met, the problems that remain, and what was not compared."""
+    """The documented differences and limits that were met, the problems that remain, and what was not compared."""
 
     met: list[str]
     problems: dict[str, str]
@@ -88,6 +94,8 @@ class Outcome(NamedTuple):
         """The column of the report that counts this case."""
         if self.problems:
             return "mismatch"
+        if any(name in LIMITS for name in self.met):
+            return "limit"
         if self.refused or self.waived:
             return "refused" if self.refused else "partly"
         return "documented" if self.met else "agree"
@@ -143,6 +151,22 @@ class Trial:
         ]
         met += [name for name, applies in self.differences.items() if sides.problems and applies(sides)]
         return Outcome(list(dict.fromkeys(met)), sides.problems, sides.waived, sides.fit is None and not met)
+
+    def judge_along(self, theirs: Mapping[str, Quantity], paths: Iterable[str] = PATHS) -> Outcome:
+        """The worst outcome of running our side along each of the paths, against R's one answer."""
+        outcomes = {}
+        for path in paths:
+            with along(path):
+                try:
+                    outcomes[path] = self.judge(theirs)
+                except Exception:  # A crash is a mismatch like any other.
+                    outcomes[path] = Outcome([], {"crash": traceback.format_exc(limit=-2)}, [])
+        return Outcome(
+            list(dict.fromkeys(name for one in outcomes.values() for name in one.met)),
+            {f"{name} ({path})": text for path, one in outcomes.items() for name, text in one.problems.items()},
+            [name for one in outcomes.values() for name in one.waived],
+            all(one.refused for one in outcomes.values()),
+        )
 
     def _run(self, theirs: Mapping[str, Quantity]) -> Sides:
         sides = Sides(None, {}, theirs, {})
