@@ -149,6 +149,7 @@ def msm(
         subjects,
         counts,
         first,
+        options,
         None if weights is None else reading,
     )
     result = MarkovResults(record, structure, coder.design, sample, decoder)

@@ -12,6 +12,7 @@ from ..chains import generators
 from ..checks import number as read_number
 from ..errors import DataError, UnsupportedError, check_choice, listed
 from ..formula import Design
+from ..formula.frame.rows import FrameOptions
 from ..numerics.arrays.blocks import check_memory, row_blocks
 from ..numerics.arrays.linear import row_variances
 from ..numerics.arrays.types import Floats
@@ -46,6 +47,8 @@ class MarkovSample:
     nsubjects: int | None
     counts: Floats | None
     first: Floats | None
+    #: The subject, weights and subset as they were given, with which `crosscheck` reads the rows again.
+    options: FrameOptions
     #: How the weights were read, "frequency" or "sampling"; None without weights.
     weight_type: str | None = None
 

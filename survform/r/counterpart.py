@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..errors import UnsupportedError
-from .translation import RCall
+from ..formula import Design
+from .translation import RSource
 
 ROW_ARGUMENTS = ("weights", "subset", "id", "cluster")
 #: For what can be tiny and still matter, where any floor would let a wrong value pass.
@@ -41,7 +42,7 @@ class Counterpart:
         How R's model differs from the fit, for whoever takes R's object.
     """
 
-    call: RCall
+    call: RSource
     reader: str
     ours: Callable[[], dict[str, Any]]
     limits: dict[str, tuple[float, Any]] = field(default_factory=dict)
@@ -52,3 +53,8 @@ class Counterpart:
 def refuse(function: str, lacking: dict[str, bool]) -> None:
     if used := [feature for feature, is_used in lacking.items() if is_used]:
         raise UnsupportedError(f"R's {function} has no counterpart of {' or '.join(used)}. Fit without it.")
+
+
+def learned_terms(design: Design) -> dict[str, bool]:
+    """For `refuse`, where R is given other rows than those from which the fit took its knots and centres."""
+    return {f"the {name} (R would take it from other rows)": True for name in design.coding.memory.statistics}

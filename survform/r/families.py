@@ -3,13 +3,15 @@
 from typing import Any
 
 from ..aft.results import AFTResults
+from ..cox.finegray import FineGrayResults
 from ..cox.results import CoxResults
 from ..errors import UnsupportedError
+from ..markov.results import MarkovResults
 from ..multitask.results import MTLRResults
 from ..nonparametric.recurrent_events import RecurrentCurves
 from ..nonparametric.survdiff_model import LogRankTest
 from ..nonparametric.survfit_results import StateCurves, SurvivalCurves
-from . import curves, multitask, regressions
+from . import curves, finegray, markov, multitask, regressions
 from .counterpart import Counterpart
 
 
@@ -17,6 +19,8 @@ def counterpart(fit: Any, data: Any) -> Counterpart:
     """The counterpart of a fitted result."""
     builders: dict[type, Any] = {
         CoxResults: regressions.coxph,
+        FineGrayResults: finegray.crr,
+        MarkovResults: markov.msm,
         AFTResults: regressions.survreg,
         SurvivalCurves: curves.survfit,
         RecurrentCurves: curves.survfit,
@@ -27,6 +31,6 @@ def counterpart(fit: Any, data: Any) -> Counterpart:
     if type(fit) not in builders:
         raise UnsupportedError(
             f"A {type(fit).__name__} cannot be refitted in R. "
-            "Pass the result of coxph, survreg, survfit, survdiff or mtlr."
+            "Pass the result of coxph, crr, survreg, survfit, survdiff, mtlr or msm."
         )
     return builders[type(fit)](fit, data)

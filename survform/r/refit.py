@@ -24,12 +24,14 @@ def crosscheck(fit: Any, data: Any) -> Crosscheck:
     """Refit in R with the same options, and compare the two fits.
 
     R builds its own model matrix from the formula and the raw columns, and is run to a tight tolerance.
-    Numbers agree within 1e-6 (relative); MTLR's weights and probabilities within 1e-4.
+    Numbers agree within 1e-6 (relative); MTLR's weights and probabilities, and the estimates of ``msm``,
+    within 1e-4; and the errors of ``msm``, which R takes from finite differences, within 1e-3.
 
     Parameters
     ----------
     fit
-        The result of ``coxph``, ``survreg``, ``survfit``, ``survdiff`` or ``mtlr``.
+        The result of ``coxph``, ``crr``, ``survreg``, ``survfit``, ``survdiff``, ``mtlr`` or ``msm``.
+        The last two need R's packages MTLR and msm.
     data
         The data that it was fitted to.
 

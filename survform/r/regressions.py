@@ -15,14 +15,19 @@ _FITTED = ("coef", "se", "tests", "concordance", "concordance se", "martingale r
 
 
 def coxph(fit: CoxResults, data: Any) -> Counterpart:
-    record, call = fit._record, RCall("coxph", fit.model._frame, data)
-    fit = _with_plain_sandwich(fit, call)
     if fit._design.time_terms:
         raise UnsupportedError(
             f"{listed(fit._design.time_terms)} calls a Python function, which R does not have. "
             "Cut follow-up with sf.survsplit and use an ordinary term."
         )
+    call = RCall("coxph", fit.model._frame, data)
     call.send_arguments(ROW_ARGUMENTS)
+    return cox_counterpart(fit, call)
+
+
+def cox_counterpart(fit: CoxResults, call: RCall, own_rows: bool = True) -> Counterpart:
+    """Complete a call of ``coxph``. Unless R fits the fit's ``own_rows``, nothing is compared by row."""
+    record, fit = fit._record, _with_plain_sandwich(fit, call)
     call.set(
         {"ties": record.ties, "robust": record.robust, "init": record.init if record.init.any() else None}
     )
@@ -49,7 +54,7 @@ def coxph(fit: CoxResults, data: Any) -> Counterpart:
     same_units = sampling.copies is None and (sampling.id is None or record.robust)
 
     def ours() -> dict[str, Any]:
-        found = {"rows": fit.nobs, "events": fit.nevents, "log-likelihood": fit.llf}
+        found = ({"rows": fit.nobs} if own_rows else {}) | {"events": fit.nevents, "log-likelihood": fit.llf}
         if fit.params.empty:
             return found
         return found | {
@@ -58,7 +63,7 @@ def coxph(fit: CoxResults, data: Any) -> Counterpart:
             "tests": fit.tests["chisq"],
             "concordance": fit.concordance.estimate,
             **({"concordance se": fit.concordance.se} if same_units else {}),
-            "martingale residuals": fit.residuals("martingale").to_numpy(),
+            **({"martingale residuals": fit.residuals("martingale").to_numpy()} if own_rows else {}),
         }
 
     return Counterpart(call, reader, ours, _coefficient_limits(fit), _cox_causes(fit))

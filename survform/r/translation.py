@@ -9,7 +9,7 @@ import pandas as pd
 from ..data import Column
 from ..data.table import DataTable
 from ..errors import DataError, UnsupportedError, listed
-from ..formula import ARRAY, ModelFrame, as_frame
+from ..formula import ARRAY, Design, ModelFrame, as_frame
 from ..formula.frame.response import status_factor
 from ..formula.syntax.parser import parse_expression
 from ..formula.syntax.tree import quote, quote_name
@@ -26,7 +26,7 @@ _EVALUATE = """function(source, variables, packages) {
 }"""
 
 
-class RCall:
+class RSource:
     """Source and data for one of R's fitting functions. Only names and constants enter the source.
 
     Attributes
@@ -37,53 +37,37 @@ class RCall:
         Where the call is not the user's own, word for word.
     """
 
-    def __init__(self, function: str, frame: ModelFrame, data: Any, package: str = "survival") -> None:
-        (text, columns), coding = frame.design.r_formula(), frame.design.coding
-        response = coding.plan.response
+    left: str
+    right: str
+
+    def __init__(self, function: str, design: Design, data: Any, package: str = "survival") -> None:
+        coding, (self._text, self._names) = design.coding, design.r_formula()
         if coding.functions:
             raise UnsupportedError(
                 f"The formula calls the Python function {listed(coding.functions)}, which R does not have. "
                 "Make its values a column of the data."
             )
-        self.function, self.frame = function, frame
-        self.packages = list(dict.fromkeys(["survival", package]))
+        self.function, self.packages = function, list(dict.fromkeys(["survival", package]))
         self.options: dict[str, str] = {}
         self.notes: list[str] = []
         self._table = DataTable(as_frame(data))
-        if self._table.size != len(frame.data_index):
-            raise DataError(
-                f"The data has {self._table.size:,} rows, but the fit was given {len(frame.data_index):,}. "
-                "Pass the data that it was fitted to."
-            )
         self._variables = {name: _values(column) for name, column in coding.memory.constants.items()}
         self._columns: dict[str, Any] = {}
-        assert response is not None
-        self.left, self.right = response.text, text.removeprefix(f"{response.text} ~ ")
-        names = set(columns)
-        y = frame.response
-        # R's Surv has no censored=, and reads even a factor of two levels as states.
-        labelled = y.censored_level is not None and (y.states is None or status_factor(response) is not None)
-        if y.unit is not None or not response.calls("Surv") or labelled:
-            self.send_response()
-            self.notes.append("R was given the response as survform computed it.")
-            names -= set(response.names()) - set(frame.design.coding.plan.right.names())
-        if absent := [name for name in sorted(names) if not self._has(name)]:
-            raise DataError(
-                f"The formula reads {listed(absent)}, which the data lacks. Pass the data that was fitted, "
-                "with a column for any row values that came from context=."
-            )
-        self._read([name for name in columns if name in names])
+        self._index: pd.Index | None = self._table.index
 
     @property
     def source(self) -> str:
         """The call, as R source."""
+        return self._written(self.left, self._free_name("data"))
+
+    def _written(self, left: str, data: str) -> str:
         options = "".join(f", {name} = {value}" for name, value in self.options.items())
-        return f"{self.function}({self.left} ~ {self.right}, data = {self._free_name('data')}{options})"
+        return f"{self.function}({left} ~ {self.right}, data = {data}{options})"
 
     def run(self) -> Any:
         """Fit in R."""
         bridge.require(self.packages)
-        data = pd.DataFrame(self._columns, index=self._table.index, copy=False)
+        data = pd.DataFrame(self._columns, index=self._index, copy=False)
         variables = self._variables | {self._free_name("data"): data}
         return bridge.call(_EVALUATE, self.source, variables, self.packages)
 
@@ -92,6 +76,70 @@ class RCall:
         for name, value in options.items():
             if value is not None:
                 self.options[name] = self._constant(name, value)
+
+    def expression(self, text: str) -> str | None:
+        """R source for a column, or for operators on columns; None for what needs the user's Python."""
+        if self._has(text):
+            self._read([text])
+            return quote_name(text)
+        if text == ARRAY:
+            return None
+        node = parse_expression(text)
+        if any(part.kind == "call" for part in node.walk()) or not all(map(self._has, node.names())):
+            return None
+        self._read(node.names())
+        return node.text
+
+    def _has(self, name: str) -> bool:
+        return name in map(str, self._table.names)
+
+    def _read(self, names: Collection[str]) -> None:
+        if absent := [name for name in sorted(names) if not self._has(name)]:
+            raise DataError(
+                f"The formula reads {listed(absent)}, which the data lacks. Pass the data that was fitted, "
+                "with a column for any row values that came from context=."
+            )
+        self._columns |= {name: _values(self._table.column(name)) for name in names}
+
+    def _constant(self, name: str, value: Any) -> str:
+        if np.ndim(value):
+            name = self._free_name(f".{name}")
+            self._variables[name] = np.asarray(value)
+            return name
+        if isinstance(value, str):
+            return quote(value)
+        return (
+            str(value).upper() if isinstance(value, bool | np.bool_) else str(float(value)).removesuffix(".0")
+        )
+
+    def _free_name(self, name: str) -> str:
+        while self._has(name) or name in self._variables:
+            name += "_"
+        return name
+
+
+class RCall(RSource):
+    """The call for a model with a ``Surv`` response."""
+
+    def __init__(self, function: str, frame: ModelFrame, data: Any, package: str = "survival") -> None:
+        super().__init__(function, frame.design, data, package)
+        self.frame, response = frame, frame.design.coding.plan.response
+        if self._table.size != len(frame.data_index):
+            raise DataError(
+                f"The data has {self._table.size:,} rows, but the fit was given {len(frame.data_index):,}. "
+                "Pass the data that it was fitted to."
+            )
+        assert response is not None
+        self.left, self.right = response.text, self._text.removeprefix(f"{response.text} ~ ")
+        names = set(self._names)
+        y = frame.response
+        # R's Surv has no censored=, and reads even a factor of two levels as states.
+        labelled = y.censored_level is not None and (y.states is None or status_factor(response) is not None)
+        if y.unit is not None or not response.calls("Surv") or labelled:
+            self.send_response()
+            self.notes.append("R was given the response as survform computed it.")
+            names -= set(response.names()) - set(frame.design.coding.plan.right.names())
+        self._read([name for name in self._names if name in names])
 
     def send_arguments(self, names: Collection[str]) -> None:
         """Add those of weights, subset, id and cluster that the fit was given."""
@@ -121,45 +169,10 @@ class RCall:
         typed = [f"type = {quote(kind)}"] if kind in ("left", "interval") else []
         self.left = f"Surv({', '.join(names + typed)})"
 
-    def expression(self, text: str) -> str | None:
-        """R source for a column, or for operators on columns; None for what needs the user's Python."""
-        if self._has(text):
-            self._read([text])
-            return quote_name(text)
-        if text == ARRAY:
-            return None
-        node = parse_expression(text)
-        if any(part.kind == "call" for part in node.walk()) or not all(map(self._has, node.names())):
-            return None
-        self._read(node.names())
-        return node.text
-
-    def _has(self, name: str) -> bool:
-        return name in map(str, self._table.names)
-
-    def _read(self, names: Collection[str]) -> None:
-        self._columns |= {name: _values(self._table.column(name)) for name in names}
-
     def _column(self, name: str, values: Any) -> str:
         """Add a column that holds values of the rows used."""
         name = self._free_name(f".{name}")
         self._columns[name] = pd.Series(values, self.frame.rows).reindex(range(self._table.size)).array
-        return name
-
-    def _constant(self, name: str, value: Any) -> str:
-        if np.ndim(value):
-            name = self._free_name(f".{name}")
-            self._variables[name] = np.asarray(value)
-            return name
-        if isinstance(value, str):
-            return quote(value)
-        return (
-            str(value).upper() if isinstance(value, bool | np.bool_) else str(float(value)).removesuffix(".0")
-        )
-
-    def _free_name(self, name: str) -> str:
-        while self._has(name) or name in self._variables:
-            name += "_"
         return name
 
 

@@ -9,6 +9,7 @@ import survform as sf
 from survform.r import bridge
 
 PLAIN = "Surv(time, event) ~ x"
+CAUSES = "Surv(time, event * (1 + z), censored = 0)"
 
 
 @pytest.mark.parametrize(
@@ -20,6 +21,8 @@ PLAIN = "Surv(time, event) ~ x"
         (lambda d: sf.CoxPH(sf.Surv(d.time, d.event), d[["x"]]).fit(), "matrix"),
         (lambda d: sf.mtlr(PLAIN, d, smooth=1, weights="w"), "weights or smooth"),
         (lambda d: sf.survdiff("Surv(entry, time, event) ~ z", d), "start-stop"),
+        (lambda d: sf.crr(f"{CAUSES} ~ x", d, weights="w"), "weights in the censoring curve"),
+        (lambda d: sf.crr(f"{CAUSES} ~ scale(x)", d), r"of scale\(x\)"),
         (lambda d: sf.coxph(PLAIN, d).survfit(), "cannot be refitted"),
     ],
 )
