@@ -10,7 +10,7 @@ from validation.differential.trial import Reading, Sides, Trial
 
 def trial(seed: int) -> Trial:
     """The case of one seed."""
-    draw = Draw(seed, without=["late entry", "weights", "many strata"], rows=(20, 70))
+    draw = Draw(seed, without=["late entry", "weights", "many strata"], rows=(20, 70), many=(70_000, 75_000))
     d, response, grid = draw.data, draw.response, {"nintervals": draw.pick([2, 3, 6])}
     if "tied" not in draw.features and draw.flip(0.4):
         # No bound may fall on a time point, which R credits to the wrong interval.

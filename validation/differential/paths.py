@@ -52,7 +52,9 @@ def _with_weights(function: Callable) -> Callable:
     """Weights of one change no number, but rule out the shortcut for unweighted rows."""
 
     def weighted(time, *arguments, weights=None, **options):
-        return function(time, *arguments, weights=np.ones(len(time)) if weights is None else weights, **options)
+        return function(
+            time, *arguments, weights=np.ones(len(time)) if weights is None else weights, **options
+        )
 
     return weighted
 
@@ -73,7 +75,11 @@ SMALL_BLOCKS = {
     "numerics.concordance.wavelet:_STRETCH": 16,
     "numerics.concordance.wavelet:_BATCH": 32,
 }
-PILOTS = {"aft.solver:_THINNING": 2, "aft.solver:_FEWEST_PILOT_ROWS": 8, "aft.solver:_EVENTS_PER_PARAMETER": 2}
+PILOTS = {
+    "aft.solver:_THINNING": 2,
+    "aft.solver:_FEWEST_PILOT_ROWS": 8,
+    "aft.solver:_EVENTS_PER_PARAMETER": 2,
+}
 PATHS: dict[str, Mapping[str, Any]] = {
     "default": {},
     "general": NO_SMALL_KERNELS | NO_SHORTCUTS,

@@ -20,8 +20,8 @@ from validation.differential.trial import LIMITS, Outcome, Trial
 #: Each family's module, and its cases in every 50.
 SHARES = {"cox": 22, "survfit": 8, "survdiff": 4, "survreg": 8, "metrics": 4, "auc": 2, "mtlr": 2}
 QUICK = 200
-#: A family has one large draw, and another for each so many of its small ones.
-SMALL_PER_LARGE = 200
+#: A family has two large draws, and another for each so many of its small ones.
+SMALL_PER_LARGE = 400
 #: The seeds whose answers are stored. R's MTLR may be absent, so its cases of the quick slice are all here.
 RECORDED = dict.fromkeys(SHARES, range(4)) | {"mtlr": range(8)}
 COLUMNS = {
@@ -58,7 +58,7 @@ def seeds(family: str, cases: int, first: int, recorded: bool) -> list[int]:
     count = cases * SHARES[family] // 50
     if recorded:
         return list(RECORDED[family][:count])
-    large = min(count, 1 + count // SMALL_PER_LARGE)
+    large = min(count, 2 + count // SMALL_PER_LARGE)
     return [*range(LARGE + first, LARGE + first + large), *range(first, first + count - large)]
 
 
@@ -91,7 +91,9 @@ def main() -> int:
     parser.add_argument("families", nargs="*", default=list(SHARES), help=f"default: {' '.join(SHARES)}")
     parser.add_argument("--cases", type=int, default=QUICK, help="over all the families")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--seed", type=int, nargs="+", help=f"run only these cases; from {LARGE} they are large")
+    parser.add_argument(
+        "--seed", type=int, nargs="+", help=f"run only these cases; from {LARGE} they are large"
+    )
     parser.add_argument("--processes", type=int, default=min(os.cpu_count(), 8), help="each runs its own R")
     parser.add_argument("--record", action="store_true", help="first record the slice that the tests use")
     arguments = parser.parse_args()

@@ -74,7 +74,7 @@ class Definition:
         free = claimed.diagonal() > 0
         axes = np.zeros((len(free), free.sum()))
         axes[free] = np.linalg.cholesky(claimed[np.ix_(free, free)])
-        top = self.loglik(self.params)
+        top = self.rows(self.params)
 
         def moved(directions: np.ndarray, by: float) -> list[np.ndarray]:
             return [np.array([self.rows(self.params + s * by * one) for one in directions]) for s in (1, -1)]
@@ -83,7 +83,7 @@ class Definition:
         # If the claim is right, the curvature is -1 along every axis and along every diagonal between two.
         first, second = np.triu_indices(free.sum(), 1)
         directions = np.vstack([axes.T, (axes.T[first] + axes.T[second]) / np.sqrt(2)])
-        curvature = (np.add(*moved(directions, step)).sum(axis=1) - 2 * top) / step**2
+        curvature = (np.add(*moved(directions, step)) - 2 * top).sum(axis=1) / step**2
         if not (np.abs(scores.sum(axis=1)).max() < 1e-5 and np.abs(curvature + 1).max() < 1e-4):
             return None
         if not self.fit._record.robust:
@@ -114,7 +114,8 @@ def no_finite_estimate(sides: Sides, d: pd.DataFrame) -> bool:
 def r_stops_short(sides: Sides, d: pd.DataFrame) -> bool:
     """Our estimate is a peak with the errors that we report, and R's is another point, and no higher."""
     ours = _definition(sides, d, converged=True)
-    if ours is None or not ours.is_as_high() or not disagreement(ours.fit.params.to_numpy(), sides.r("beta")):
+    # Each parameter is a column of its own, so that a large one does not hide the gap in a small one.
+    if ours is None or not ours.is_as_high() or not disagreement([ours.fit.params], [sides.r("beta")]):
         return False
     if (covariance := ours.covariance()) is None:
         return False

@@ -163,7 +163,11 @@ class Trial:
                     outcomes[path] = Outcome([], {"crash": traceback.format_exc(limit=-2)}, [])
         return Outcome(
             list(dict.fromkeys(name for one in outcomes.values() for name in one.met)),
-            {f"{name} ({path})": text for path, one in outcomes.items() for name, text in one.problems.items()},
+            {
+                f"{name} ({path})": text
+                for path, one in outcomes.items()
+                for name, text in one.problems.items()
+            },
             [name for one in outcomes.values() for name in one.waived],
             all(one.refused for one in outcomes.values()),
         )
