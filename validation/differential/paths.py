@@ -9,7 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 from unittest import mock
 
@@ -61,7 +61,7 @@ def _with_weights(function: Callable) -> Callable:
 
 NO_SMALL_KERNELS = {"cox.likelihood.small:MOST_CELLS": -1, "numerics.concordance.pairs:_FEW_PAIRS": -1}
 NO_SHORTCUTS = {
-    "nonparametric.competing:CompetingRisks.suits": lambda _: staticmethod(lambda sample: False),
+    "nonparametric.competing_risks:CompetingRisks.suits": lambda _: staticmethod(lambda sample: False),
     "numerics.risk.kaplan_meier:risk_table": _with_weights,
     "nonparametric.log_rank:rank_sums": _with_weights,
     "multitask.fitting.solver:_COARSE_STEPS": 0,
@@ -88,3 +88,63 @@ PATHS: dict[str, Mapping[str, Any]] = {
     "pilot": NO_SMALL_KERNELS | PILOTS,
 }
 THREADED = ("default", "threads")
+
+
+class Fault(NamedTuple):
+    """A planted fault, and the paths on which a family's check must fail with it. It must pass on the others."""
+
+    family: str
+    seed: int
+    target: str
+    change: Callable
+    paths: tuple[str, ...]
+
+
+def _enlarged(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _enlarged(part) for name, part in value.items()}
+    if isinstance(value, tuple):
+        return getattr(value, "_make", tuple)(map(_enlarged, value))
+    return value * 1.1 if np.asarray(value).dtype.kind == "f" else value
+
+
+def _wrong(field: str | None = None) -> Callable:
+    """Make what a function returns, or one field of that, 10% too large."""
+
+    def spoiled(value: Any) -> Any:
+        return value._replace(**{field: 1.1 * getattr(value, field)}) if field else _enlarged(value)
+
+    return lambda function: lambda *arguments, **options: spoiled(function(*arguments, **options))
+
+
+def _wrong_blocks(in_threads: bool) -> Callable:
+    """Make the work on each of several blocks 10% wrong: always, or only off the main thread."""
+
+    def spoiled(work: Callable, block: Any) -> Any:
+        spared = in_threads and threading.current_thread() is threading.main_thread()
+        return work(block) if spared else _enlarged(work(block))
+
+    return lambda each: lambda work, blocks, **options: each(partial(spoiled, work), blocks, **options)
+
+
+_EACH_BLOCK = "numerics.arrays.blocks:each_block"
+_LARGER = ("general", "blocks", "threads", "pilot")
+_SHORTCUTS, _NO_SHORTCUTS = ("default", "blocks", "pilot"), ("general", "threads")
+FAULTS = [
+    Fault("cox", 2, "cox.likelihood.small:DenseLikelihood.evaluate", _wrong("information"), ("default",)),
+    Fault("cox", 2, "cox.likelihood.partial:PartialLikelihood.evaluate", _wrong("information"), _LARGER),
+    Fault("survfit", 1, "numerics.risk.tally:Tally.at_risk", _wrong(), _SHORTCUTS),
+    Fault("survfit", 1, "numerics.risk.kaplan_meier:tabulate", _wrong("n_risk"), _NO_SHORTCUTS),
+    Fault("survfit", 0, "nonparametric.competing_risks:CompetingRisks.estimates", _wrong(), _SHORTCUTS),
+    Fault("survfit", 0, "nonparametric.aalen_johansen:AalenJohansen.estimates", _wrong(), _NO_SHORTCUTS),
+    Fault("survdiff", 0, "numerics.risk.tally:Tally.at_risk", _wrong(), _SHORTCUTS),
+    Fault("survdiff", 0, "numerics.risk.kaplan_meier:tabulate", _wrong("n_risk"), _NO_SHORTCUTS),
+    Fault(
+        "survreg", 0, "aft.likelihood:LocationScaleLikelihood.evaluate", _wrong("information"), tuple(PATHS)
+    ),
+    Fault("metrics", 0, "numerics.concordance.pairs:_weights", _wrong(), ("default",)),
+    Fault("metrics", 0, "numerics.concordance.wavelet:weight_below", _wrong(), _LARGER),
+    Fault("auc", 0, "metrics.roc:_Ranked.below", _wrong(), tuple(PATHS)),
+    Fault("mtlr", 0, "multitask.fitting.kernel:loss_and_gradient", _wrong(), tuple(PATHS)),
+    Fault("mtlr", 0, "multitask.fitting.kernel:_by_log_sum_exp", _wrong(), _NO_SHORTCUTS),
+]
