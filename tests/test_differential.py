@@ -7,10 +7,12 @@ import pandas as pd
 import pytest
 
 import survform as sf
+from survform.numerics.risk import sweep
 from survform.r.quantities import Quantity
 from validation import recordings
-from validation.differential import cox, mtlr, survreg
+from validation.differential import cox, mtlr, paths, survreg
 from validation.differential.draws import Draw
+from validation.differential.runner import RECORDED, trial_of
 from validation.differential.separation import has_rising_ray
 from validation.differential.trial import Reading, Trial
 
@@ -19,11 +21,34 @@ def test_a_seed_gives_the_same_data():
     pd.testing.assert_frame_equal(Draw(5).data, Draw(5).data)
 
 
+@pytest.mark.parametrize(
+    ("family", "seed"), [(family, seed) for family in RECORDED for seed in RECORDED[family]]
+)
+def test_every_path_agrees_with_the_recording(family, seed):
+    trial = trial_of(family, seed)
+    outcome = trial.judge_along(recordings.recorded("differential", trial.case)[0])
+    assert outcome.kind in ("agree", "documented"), outcome
+
+
+@pytest.mark.parametrize("fault", paths.FAULTS, ids=lambda fault: fault.target)
+def test_each_planted_fault_has_its_target(fault):
+    with paths.changed(fault.target, fault.change):
+        assert set(fault.paths) <= set(paths.paths_of(fault.seed))
+
+
+def test_a_switch_reaches_importers_is_undone_and_must_exist():
+    before = sweep.SPARSE_FROM
+    with paths.along("blocks"):
+        assert sweep.SPARSE_FROM == 0
+    assert sweep.SPARSE_FROM == before > 0
+    with pytest.raises(LookupError, match="GONE"), paths.changed("numerics.risk.sweep:GONE", 0):
+        pass
+
+
 @pytest.mark.parametrize("seed", range(8))
-def test_mtlr_agrees_with_the_recording_unless_its_penalty_is_wrong(seed):
+def test_mtlr_with_a_wrong_penalty_disagrees_with_the_recording(seed):
     trial = mtlr.trial(seed)
     answers, _ = recordings.recorded("differential", trial.case)
-    assert trial.judge(answers).kind == "agree"
     fit = trial.fit()
     wrong = type(fit.model).from_formula(
         fit._design.formula, trial.data["d"], C1=fit.C1 * 2, time_points=fit.time_points

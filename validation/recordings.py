@@ -90,7 +90,8 @@ def recorded(topic: str, case: Case) -> tuple[dict[str, Quantity], dict[str, str
     found = read(topic).get(case.name)
     if found is None or found["fingerprint"] != fingerprint(case):
         state = "has no recording" if found is None else "has changed since it was recorded"
-        raise StaleRecordingError(f"Case {case.name!r} {state}. Run: python -m validation.record {topic}")
+        command = "differential --record" if topic == "differential" else f"record {topic}"
+        raise StaleRecordingError(f"Case {case.name!r} {state}. Run: python -m validation.{command}")
     return {name: _restored(stored) for name, stored in found["answers"].items()}, found["versions"]
 
 

@@ -53,9 +53,7 @@ class MarkovCall(RSource):
         self.left, self.right = self.options.pop("state"), self.options.pop("time")
         if fit._design.column_names:
             self.options["covariates"] = self._text
-        self.notes.append(
-            "R was given the visits in order, and started from survform's estimates to two digits."
-        )
+        self.notes.append("R was given the visits in order, and started from survform's estimates, rounded.")
 
 
 def msm(fit: MarkovResults, data: Any) -> Counterpart:
@@ -74,7 +72,7 @@ def msm(fit: MarkovResults, data: Any) -> Counterpart:
         hidden = fit._decoder.emissions
         laws = iter(fit.emissions()["estimate"].to_numpy().reshape(2, -1).T)
         models = [
-            "hmmNorm(%.3g, %.2g)" % (*next(laws),) if np.isnan(mark) else f"hmmIdent({mark})"
+            "hmmNorm({:.4g}, {:.2g})".format(*next(laws)) if np.isnan(mark) else f"hmmIdent({mark})"
             for mark in hidden.markers
         ]
         call.options["hmodel"] = f"list({', '.join(models)})"

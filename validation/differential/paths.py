@@ -9,11 +9,14 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, NamedTuple
 from unittest import mock
 
 import numpy as np
+
+from validation.differential.draws import LARGE
 
 
 @contextmanager
@@ -22,6 +25,8 @@ def changed(target: str, change: Any) -> Iterator[None]:
     module, _, attribute = target.partition(":")
     *classes, name = attribute.split(".")
     owner = reduce(getattr, classes, importlib.import_module(f"survform.{module}"))
+    if name not in vars(owner):
+        raise LookupError(f"survform has no {target}. Give {__name__} the name that has replaced it.")
     old = vars(owner)[name]
     new = change(old) if callable(change) else change
 
@@ -90,6 +95,11 @@ PATHS: dict[str, Mapping[str, Any]] = {
 THREADED = ("default", "threads")
 
 
+def paths_of(seed: int) -> tuple[str, ...]:
+    """The paths that a case is run along. A large one needs no switch to leave the code for small samples."""
+    return ("default",) if seed >= LARGE else tuple(PATHS)
+
+
 class Fault(NamedTuple):
     """A planted fault, and the paths on which a family's check must fail with it. It must pass on the others."""
 
@@ -103,8 +113,8 @@ class Fault(NamedTuple):
 def _enlarged(value: Any) -> Any:
     if isinstance(value, dict):
         return {name: _enlarged(part) for name, part in value.items()}
-    if isinstance(value, tuple):
-        return getattr(value, "_make", tuple)(map(_enlarged, value))
+    if isinstance(value, tuple | list):
+        return getattr(value, "_make", type(value))(map(_enlarged, value))
     return value * 1.1 if np.asarray(value).dtype.kind == "f" else value
 
 
@@ -112,7 +122,10 @@ def _wrong(field: str | None = None) -> Callable:
     """Make what a function returns, or one field of that, 10% too large."""
 
     def spoiled(value: Any) -> Any:
-        return value._replace(**{field: 1.1 * getattr(value, field)}) if field else _enlarged(value)
+        if field is None:
+            return _enlarged(value)
+        changes = {field: 1.1 * getattr(value, field)}
+        return value._replace(**changes) if isinstance(value, tuple) else replace(value, **changes)
 
     return lambda function: lambda *arguments, **options: spoiled(function(*arguments, **options))
 
@@ -124,27 +137,59 @@ def _wrong_blocks(in_threads: bool) -> Callable:
         spared = in_threads and threading.current_thread() is threading.main_thread()
         return work(block) if spared else _enlarged(work(block))
 
-    return lambda each: lambda work, blocks, **options: each(partial(spoiled, work), blocks, **options)
+    return lambda each: (
+        lambda work, blocks, **options: each(
+            partial(spoiled, work) if len(blocks) > 1 else work, blocks, **options
+        )
+    )
 
 
-_EACH_BLOCK = "numerics.arrays.blocks:each_block"
-_LARGER = ("general", "blocks", "threads", "pilot")
-_SHORTCUTS, _NO_SHORTCUTS = ("default", "blocks", "pilot"), ("general", "threads")
+def _without_last(function: Callable) -> Callable:
+    """Lose the last of several blocks."""
+    return lambda *arguments: function(*arguments)[:-1] or function(*arguments)
+
+
+def _one_step_short(function: Callable) -> Callable:
+    """Leave out the last step of the running sums that short segments take together."""
+    return lambda *arguments: (function(*arguments)[0], function(*arguments)[1][:-1])
+
+
+_EVERY, _LARGER = tuple(PATHS), ("general", "blocks", "threads", "pilot")
+_SHORTCUTS, _NO_SHORTCUTS, _BLOCKS = (
+    ("default", "blocks", "pilot"),
+    ("general", "threads"),
+    ("blocks", "threads"),
+)
+_MAIN_KERNEL, _EACH_BLOCK = (
+    "cox.likelihood.partial:PartialLikelihood.evaluate",
+    "numerics.arrays.blocks:each_block",
+)
+_TALLIED, _TABULATED = "numerics.risk.tally:Tally.at_risk", "numerics.risk.kaplan_meier:tabulate"
 FAULTS = [
     Fault("cox", 2, "cox.likelihood.small:DenseLikelihood.evaluate", _wrong("information"), ("default",)),
-    Fault("cox", 2, "cox.likelihood.partial:PartialLikelihood.evaluate", _wrong("information"), _LARGER),
-    Fault("survfit", 1, "numerics.risk.tally:Tally.at_risk", _wrong(), _SHORTCUTS),
-    Fault("survfit", 1, "numerics.risk.kaplan_meier:tabulate", _wrong("n_risk"), _NO_SHORTCUTS),
+    Fault("cox", 2, _MAIN_KERNEL, _wrong("information"), _LARGER),
+    Fault("survfit", 1, _TALLIED, _wrong(), _SHORTCUTS),
+    Fault("survfit", 1, _TABULATED, _wrong("n_risk"), _NO_SHORTCUTS),
     Fault("survfit", 0, "nonparametric.competing_risks:CompetingRisks.estimates", _wrong(), _SHORTCUTS),
     Fault("survfit", 0, "nonparametric.aalen_johansen:AalenJohansen.estimates", _wrong(), _NO_SHORTCUTS),
-    Fault("survdiff", 0, "numerics.risk.tally:Tally.at_risk", _wrong(), _SHORTCUTS),
-    Fault("survdiff", 0, "numerics.risk.kaplan_meier:tabulate", _wrong("n_risk"), _NO_SHORTCUTS),
-    Fault(
-        "survreg", 0, "aft.likelihood:LocationScaleLikelihood.evaluate", _wrong("information"), tuple(PATHS)
+    Fault("survfit", 3, "numerics.arrays.segments:Segments._side_by_side", _one_step_short, _BLOCKS),
+    Fault("survdiff", 2, _TALLIED, _wrong(), _SHORTCUTS),
+    Fault("survdiff", 2, _TABULATED, _wrong("n_risk"), _NO_SHORTCUTS),
+    Fault("survdiff", 1, "numerics.arrays.blocks:row_blocks", _without_last, _BLOCKS),
+    Fault("survreg", 1, "aft.likelihood:LocationScaleLikelihood.evaluate", _wrong("information"), _EVERY),
+    Fault("metrics", 1, "numerics.concordance.pairs:_weights", _wrong(), ("default",)),
+    Fault("metrics", 1, "numerics.concordance.wavelet:weight_below", _wrong(), _LARGER),
+    Fault("auc", 1, "metrics.roc:_Ranked.below", _wrong(), _EVERY),
+    Fault("auc", 1, _EACH_BLOCK, _wrong_blocks(True), THREADED),
+    Fault("mtlr", 1, "multitask.fitting.kernel:loss_and_gradient", _wrong(), _EVERY),
+    Fault("mtlr", 1, "multitask.fitting.kernel:_by_log_sum_exp", _wrong(), _NO_SHORTCUTS),
+    *(
+        Fault(family, seed, _EACH_BLOCK, _wrong_blocks(in_threads), ("threads",) if in_threads else _BLOCKS)
+        for family, seed in {"cox": 2, "survreg": 1, "metrics": 2, "mtlr": 1}.items()
+        for in_threads in (False, True)
     ),
-    Fault("metrics", 0, "numerics.concordance.pairs:_weights", _wrong(), ("default",)),
-    Fault("metrics", 0, "numerics.concordance.wavelet:weight_below", _wrong(), _LARGER),
-    Fault("auc", 0, "metrics.roc:_Ranked.below", _wrong(), tuple(PATHS)),
-    Fault("mtlr", 0, "multitask.fitting.kernel:loss_and_gradient", _wrong(), tuple(PATHS)),
-    Fault("mtlr", 0, "multitask.fitting.kernel:_by_log_sum_exp", _wrong(), _NO_SHORTCUTS),
+    # A large draw is run as it comes, and must reach these by its size alone.
+    Fault("cox", LARGE, _MAIN_KERNEL, _wrong("information"), ("default",)),
+    Fault("metrics", LARGE, "numerics.concordance.wavelet:weight_below", _wrong(), ("default",)),
+    *(Fault(family, LARGE, _EACH_BLOCK, _wrong_blocks(True), ("default",)) for family in ("cox", "survreg")),
 ]

@@ -4,7 +4,6 @@ import argparse
 import importlib
 import multiprocessing
 import os
-import sys
 from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import ProcessPoolExecutor
@@ -12,9 +11,10 @@ from concurrent.futures import ProcessPoolExecutor
 from tabulate import tabulate
 
 from survform.r import bridge
+from survform.r.quantities import Quantity
 from validation import harness, recordings
 from validation.differential.draws import LARGE
-from validation.differential.paths import PATHS
+from validation.differential.paths import PATHS, paths_of
 from validation.differential.trial import LIMITS, Outcome, Trial
 
 #: Each family's module, and its cases in every 50.
@@ -41,12 +41,17 @@ def trial_of(family: str, seed: int) -> Trial:
     return importlib.import_module(f"validation.differential.{family}").trial(seed)
 
 
+def answers(family: str, trial: Trial) -> dict[str, Quantity]:
+    """R's answers: live, or from the recording if R's MTLR is needed and absent."""
+    if family == "mtlr" and "MTLR" not in bridge.versions(["MTLR"]):
+        return recordings.recorded("differential", trial.case)[0]
+    return harness.r_answers(trial.case)
+
+
 def run(family: str, seed: int) -> Outcome:
-    """Run one case, and print any mismatch. A large one needs no switch to leave the small-sample code."""
+    """Run one case, and print any mismatch."""
     trial = trial_of(family, seed)
-    live = family != "mtlr" or "MTLR" in bridge.versions(["MTLR"])
-    theirs = harness.r_answers(trial.case) if live else recordings.recorded("differential", trial.case)[0]
-    outcome = trial.judge_along(theirs, ["default"] if seed >= LARGE else PATHS)
+    outcome = trial.judge_along(answers(family, trial), paths_of(seed))
     if outcome.problems:
         lines = "".join(f"\n    {name}: {problem}" for name, problem in outcome.problems.items())
         print(f"MISMATCH {family} --seed {seed}: {trial.name}{lines}", flush=True)
