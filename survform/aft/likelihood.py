@@ -12,6 +12,8 @@ from ..numerics.arrays.grouped import group_sums
 from ..numerics.arrays.types import Floats, Ints
 from ..numerics.inference.covariance import invert
 from ..numerics.optimize.newton import Quadratic
+from ..numerics.optimize.objective import Objective
+from ..numerics.optimize.penalty import Penalty
 from .contributions import Contributions, ScaledResponse, contributions, point_terms
 from .laws import Law
 
@@ -72,13 +74,19 @@ class LocationScaleLikelihood:
             result[width + self.strata, np.arange(n_rows)] = by_scale
         return result.T
 
-    def evaluate(self, params: Floats) -> Quadratic:
+    def evaluate(self, params: Floats, penalty: Penalty | None = None) -> Quadratic:
         """The log-likelihood, its gradient, and a positive information that is the observed one at the optimum.
 
         In (β/σ, 1/σ) the log-likelihood of one stratum is concave (Olsen 1978). Carried over to (β, log σ),
         that information is the observed one less terms in the stratum's score, which is what is used here.
+        The ``penalty`` is not subtracted, but it moves the optimum to where the score is not zero.
         """
-        if self.strata is None and not any(len(outcomes.interval) for _, outcomes in self._blocks):
+        vanishing = self.n_scales <= 1 and penalty is None
+        if (
+            vanishing
+            and self.strata is None
+            and not any(len(outcomes.interval) for _, outcomes in self._blocks)
+        ):
             loglik, gradient, information = sum_blocks(
                 lambda block: self._point_sums(params, *block), self._blocks
             )
@@ -90,12 +98,12 @@ class LocationScaleLikelihood:
         scale_score, scale_twice = by_scale
         if not self.n_scales:
             return Quadratic(float(loglik), scores[0], products)
-        own = np.diag(-scale_twice - scale_score)
+        own, width = np.diag(-scale_twice - scale_score), len(products)
         # Several strata share β, so their scores do not vanish singly. They come back in once it is safe.
-        if self.n_scales == 1 or not _is_positive(products, cross, own):
+        held = products if penalty is None else products + penalty.matrix[:width, :width]
+        if vanishing or not _is_positive(held, cross, own):
             cross = cross + scores
         information = np.empty((len(params), len(params)))
-        width = len(products)
         information[:width, :width], information[width:, width:] = products, own
         information[width:, :width], information[:width, width:] = -cross, -cross.T
         return Quadratic(float(loglik), np.concatenate([scores.sum(axis=0), scale_score]), information)
@@ -139,6 +147,13 @@ class LocationScaleLikelihood:
             by_scale = [group_sums(strata, term, self.n_scales) for term in scale_terms]
             mixed = [group_sums(strata, (columns * term).T, self.n_scales) for term in mixed_terms]
         return terms.loglik.sum(), rooted.dot(rooted.T), np.array(by_scale), np.array(mixed)
+
+
+class LocationScaleObjective(Objective):
+    """The objective of a `LocationScaleLikelihood`, whose information depends on there being a penalty."""
+
+    def _unpenalised(self, params: Floats) -> Quadratic:
+        return self.likelihood.evaluate(params, self.penalty)
 
 
 def _is_positive(products: Floats, cross: Floats, own: Floats) -> bool:

@@ -13,15 +13,18 @@ from ..formula import Covariates, ModelFrame
 from ..numerics.arrays.blocks import check_memory, shared_threads
 from ..numerics.arrays.types import Floats
 from ..numerics.inference.covariance import finite_part, sandwich, score_variance
-from ..numerics.optimize.newton import MAX_ITER, TOL, Optimum, Quadratic
-from ..results.inference.anova import outside_span
+from ..numerics.optimize.newton import MAX_ITER, TOL, Quadratic
+from ..numerics.optimize.objective import Optimum
+from ..numerics.optimize.penalty import Penalty
+from ..results.inference.anova import not_expressible
 from ..results.inference.variance import RobustModel
 from ..signatures import Context, Data, Engine, Missing, RowValues, TimeUnit, WeightType, public, row_options
 from ..surv import Surv
-from . import solver
+from . import residuals, solver
 from .distributions import DISTRIBUTIONS, DistributionName
-from .likelihood import LocationScaleLikelihood
-from .results import AFTRecord, AFTResults, has_intercept, parameter_names
+from .likelihood import LocationScaleLikelihood, LocationScaleObjective
+from .record import AFTRecord, has_intercept, parameter_names
+from .results import AFTResults
 
 
 class AFT(RobustModel):
@@ -88,8 +91,8 @@ class AFT(RobustModel):
             self._center[1:] = [_move_to_zero(column) for column in columns[1:]]
             self._origin = float(upper[np.isfinite(upper).argmax()]) * (not self._distribution.logged)
         # Convergence is judged on the log-likelihood, so the weights' unit must not scale it.
-        self._weight_unit = 1.0 if frame.sampling.weights is None else float(frame.sampling.weights.mean())
-        weights = None if frame.sampling.weights is None else frame.sampling.weights / self._weight_unit
+        self._weight_unit = 1.0 if sampling.weights is None else float(sampling.weights.mean())
+        weights = None if sampling.weights is None else sampling.weights / self._weight_unit
         shift = self._origin if frame.offset is None else self._origin + frame.offset
         self._likelihood = LocationScaleLikelihood(
             self._distribution.law,
@@ -101,10 +104,11 @@ class AFT(RobustModel):
             n_scales,
             self.scale or 1.0,
         )
+        penalty = Penalty.of(frame.design.terms, frame.design.penalties, len(columns) + n_scales)
+        penalty = penalty and penalty.scaled(1 / self._weight_unit)
+        self._objective = LocationScaleObjective(self._likelihood, penalty)
         exact = frame.response.event
-        stretch = (
-            lower[exact] if frame.sampling.weights is None else lower[exact] * frame.sampling.weights[exact]
-        )
+        stretch = lower[exact] if sampling.weights is None else lower[exact] * sampling.weights[exact]
         #: A density of T is that of log T divided by t.
         self._jacobian = float(stretch.sum()) * self._distribution.logged
 
@@ -193,9 +197,8 @@ class AFT(RobustModel):
     @public
     def fit(self, max_iter: int = MAX_ITER, tol: float = TOL) -> AFTResults:
         """Maximise the likelihood by Newton's method; the arguments are as in :func:`survreg`."""
-        likelihood = self._likelihood
-        with shared_threads(likelihood.columns.size):
-            optimum = solver.maximise(likelihood, self._has_intercept, max_iter, tol)
+        with shared_threads(self._likelihood.columns.size):
+            optimum = solver.maximise(self._objective, self._has_intercept, max_iter, tol)
             optimum.report(self.exog_names)
             return self._result_at(optimum)
 
@@ -223,15 +226,24 @@ class AFT(RobustModel):
             means=self._center + likelihood.columns.mean(axis=1) * self._has_intercept,
             status_counts=np.bincount(response.status, minlength=4),
             time_range=(min(0.0, float(response.time.min())), float(last.max())),
+            effective_df=optimum.penalty and optimum.df(self._uncentring),
         )
         reweighted = partial(self._reweighted, optimum.params)
         return AFTResults(self, self._jackknifed(record, reweighted, self._uncentring), optimum)
 
     def _reweighted(self, params: Floats, factor: Floats) -> Quadratic:
         weights = self._likelihood.weights
-        return replace(self._likelihood, weights=factor * (1.0 if weights is None else weights)).evaluate(
-            params
-        )
+        likelihood = replace(self._likelihood, weights=factor * (1.0 if weights is None else weights))
+        return replace(self._objective, likelihood=likelihood).evaluate(params)
+
+    def _residuals(self, optimum: Optimum, kind: str) -> Floats:
+        likelihood, params = self._likelihood, optimum.params
+        if kind != "response":
+            inverse = finite_part(optimum.covariance) / self._weight_unit
+            return residuals.of_kind(kind, likelihood, params, inverse, self._uncentring)
+        shift = self._origin + (0.0 if self._frame.offset is None else self._frame.offset)
+        fitted, restore = params[: len(self._center)] @ likelihood.columns, self._distribution.restore
+        return restore(residuals.best_location(likelihood, params) + shift) - restore(fitted + shift)
 
     @property
     def _uncentring(self) -> Floats:
@@ -244,7 +256,7 @@ class AFT(RobustModel):
         return np.where(np.isfinite(optimum.covariance), (covariance + covariance.T) / 2, np.inf)
 
     def _loglik(self, optimum: Optimum) -> float:
-        return optimum.last.loglik * self._weight_unit - self._jacobian
+        return optimum.loglik * self._weight_unit - self._jacobian
 
     def _score_variance(self, params: Floats) -> Floats:
         likelihood = self._likelihood
@@ -258,11 +270,13 @@ class AFT(RobustModel):
         """The greatest log-likelihood with only an intercept, the offset and the scales."""
         return self._loglik(solver.maximise(solver.intercept_only(self._likelihood), intercept=True))
 
-    def _refit(self, columns: list[int]) -> tuple[float, int]:
-        """The greatest log-likelihood, and the parameters estimated, with only some of the columns."""
+    def _refit(self, columns: list[int]) -> tuple[float, float]:
+        """The log-likelihood and the degrees of freedom with only some of the columns."""
         likelihood = replace(self._likelihood, columns=self._likelihood.columns[columns])
-        optimum = solver.maximise(likelihood, self._has_intercept)
-        return self._loglik(optimum), int((~optimum.aliased).sum())
+        kept, penalty = [*columns, *range(len(self._center), len(self._uncentring))], self._objective.penalty
+        objective = LocationScaleObjective(likelihood, penalty and penalty.take(kept))
+        optimum = solver.maximise(objective, self._has_intercept)
+        return self._loglik(optimum), optimum.df(self._uncentring[np.ix_(kept, kept)])
 
     def _not_nested_in(self, other: Self) -> str | None:
         """Why this model is no special case of ``other``, which has the same rows; None if it is one."""
@@ -275,14 +289,8 @@ class AFT(RobustModel):
             cells = np.unique(finer * self._likelihood.n_scales + self._frame.strata)
             if len(cells) > other._likelihood.n_scales:
                 return "the strata of the second do not divide those of the first"
-        mine, theirs = self._covariates(), other._covariates()
-        shift = np.zeros(len(mine.exog)) + (0 if mine.offset is None else mine.offset)
-        columns = np.column_stack([mine.exog, shift - (0 if theirs.offset is None else theirs.offset)])
-        # A first row of zeros denies the second model the constant that it does not have.
-        rows = ((int(not other._has_intercept), 0), (0, 0))
-        outside = outside_span(np.pad(columns, rows), np.pad(theirs.exog, rows))
-        names = np.array([*self._frame.design.column_names, "the offset"])[outside]
-        return f"the second cannot express {listed(names)}" if len(names) else None
+        names, offsets = list(self._frame.design.column_names), (self._frame.offset, other._frame.offset)
+        return not_expressible(names, self.exog, offsets[0], other.exog, offsets[1], other._has_intercept)
 
 
 @public

@@ -1,45 +1,47 @@
 """R's ``predict.survreg``: linear predictors, terms and quantiles, with standard errors."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal
 
 import numpy as np
 
-from ..errors import DataError, check_choice, listed
-from ..formula import Covariates
+from ..errors import DataError, listed
+from ..formula import Covariates, Design
 from ..numerics.arrays.linear import row_variances
 from ..numerics.arrays.types import Floats
 from ..numerics.inference.covariance import finite_part
 from ..results.prediction.arguments import read_numbers
 from ..results.prediction.terms import labelled_prediction, term_effects
+from .distributions import DISTRIBUTIONS
+from .record import AFTRecord
 
-if TYPE_CHECKING:
-    from .results import AFTResults
+OneColumn = Literal["response", "lp", "link", "linear"]
+Quantile = Literal["quantile", "uquantile"]
+PredictionType = Literal[OneColumn, "terms", Quantile]
 
 
-def predict(fit: "AFTResults", newdata: Any, type: str, se_fit: bool, p: Any) -> Any:
+def predict(record: AFTRecord, design: Design, rows: Covariates, type: str, se_fit: bool, p: Any) -> Any:
     """See `AFTResults.predict`."""
-    check_choice("type", type, ("response", "lp", "link", "linear", "terms", "quantile", "uquantile"))
-    rows = fit.model._covariates() if newdata is None else fit._design.transform(newdata)
-    covariance, width = finite_part(fit._record.covariance), rows.exog.shape[1]
+    distribution = DISTRIBUTIONS[record.dist]
+    covariance, width = finite_part(record.covariance), rows.exog.shape[1]
     if type == "terms":
         values, error = term_effects(
-            fit._design, rows.exog - fit._record.means, fit._coefficients, covariance
+            design, rows.exog - record.means, np.nan_to_num(record.params), covariance
         )
-        return labelled_prediction(rows, values, error if se_fit else None, list(fit._design.terms))
+        return labelled_prediction(rows, values, error if se_fit else None, list(design.terms))
     labels: Any = type
-    values = fit._location(rows)
+    values = record.location(rows)
     variance = row_variances(rows.exog, covariance[:width, :width]) if se_fit else np.zeros(len(values))
     if type.endswith("quantile"):
         labels, shares = read_numbers(p, "p")
         if not ((shares > 0) & (shares < 1)).all():
             raise DataError(f"p must lie between 0 and 1, but is {listed(labels)}. For the median give 0.5.")
-        spread = fit._row_scales(rows)[:, None] * fit._distribution.law.inverse_cumhaz(-np.log1p(-shares))
+        spread = record.row_scales(rows)[:, None] * distribution.law.inverse_cumhaz(-np.log1p(-shares))
         values, variance = values[:, None] + spread, variance[:, None] + _scale_part(rows, spread, covariance)
         if not np.ndim(p):
             values, variance, labels = values[:, 0], variance[:, 0], type
     error = np.sqrt(variance)
-    if type in ("response", "quantile") and fit._distribution.logged:
-        values = fit._distribution.restore(values)
+    if type in ("response", "quantile") and distribution.logged:
+        values = distribution.restore(values)
         error = error * values
     return labelled_prediction(rows, values, error if se_fit else None, labels)
 

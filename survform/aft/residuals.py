@@ -1,38 +1,31 @@
 """Residuals and influence measures of a location-scale model (Escobar and Meeker 1992)."""
 
-from typing import TYPE_CHECKING
+from typing import Literal
 
 import numpy as np
 
 from ..numerics.arrays.linear import row_variances
 from ..numerics.arrays.types import Floats
-from ..numerics.inference.covariance import finite_part
-from ..numerics.optimize.newton import Optimum
 from .contributions import ScaledResponse, contributions
+from .likelihood import LocationScaleLikelihood
 
-if TYPE_CHECKING:
-    from .model import AFT
-
-KINDS = ("response", "deviance", "working", "dfbeta", "dfbetas", "ldcase", "ldresp", "ldshape", "matrix")
+ByRow = Literal["response", "deviance", "working", "ldcase", "ldresp", "ldshape"]
+ByColumn = Literal["dfbeta", "dfbetas", "matrix"]
 MATRIX_COLUMNS = ("g", "dg", "ddg", "ds", "dds", "dsg")
 
 
-def of_kind(model: "AFT", optimum: Optimum, kind: str) -> Floats:
-    """The unweighted residuals at the ``optimum`` of the model's own, centred likelihood."""
-    likelihood, params = model._likelihood, optimum.params
-    log_scale = np.broadcast_to(likelihood.log_scales(params), likelihood.lower.shape)
-    if kind == "response":
-        shift = model._origin + (0.0 if model._frame.offset is None else model._frame.offset)
-        fitted, restore = params[: len(likelihood.columns)] @ likelihood.columns, model._distribution.restore
-        return restore(_best_location(model, log_scale) + shift) - restore(fitted + shift)
-    terms = likelihood.row_terms(params)
+def of_kind(
+    kind: str, likelihood: LocationScaleLikelihood, params: Floats, inverse: Floats, basis: Floats
+) -> Floats:
+    """Unweighted residuals at ``params``, whose covariance is ``inverse``; ``basis`` makes them the reported ones."""
+    terms, log_scale = likelihood.row_terms(params), _log_scales(likelihood, params)
     if kind == "matrix":
         return np.column_stack(terms)
     if kind == "working":
         with np.errstate(divide="ignore", invalid="ignore"):
             return -terms.by_location / terms.by_location_twice
     if kind == "deviance":
-        shortfall = np.maximum(_saturated(model, log_scale) - terms.loglik, 0)
+        shortfall = np.maximum(_saturated(likelihood, params) - terms.loglik, 0)
         return np.sign(terms.by_location) * np.sqrt(2 * shortfall)
     if kind == "ldresp":
         scale = np.exp(log_scale)
@@ -41,32 +34,33 @@ def of_kind(model: "AFT", optimum: Optimum, kind: str) -> Floats:
         pull = likelihood.by_parameter(terms.by_both, terms.by_scale_twice)
     else:
         pull = likelihood.by_parameter(terms.by_location, terms.by_scale)
-    inverse = finite_part(optimum.covariance) / model._weight_unit
     if kind.startswith("ld"):
         return row_variances(pull, inverse)
-    change = inverse @ model._uncentring.T
+    change = inverse @ basis.T
     if kind == "dfbetas":
         with np.errstate(invalid="ignore"):
-            change = change / np.sqrt((model._uncentring @ change).diagonal())
+            change = change / np.sqrt((basis @ change).diagonal())
     return pull @ change
 
 
-def _best_location(model: "AFT", log_scale: Floats) -> Floats:
+def _log_scales(likelihood: LocationScaleLikelihood, params: Floats) -> Floats:
+    return np.broadcast_to(likelihood.log_scales(params), likelihood.lower.shape)
+
+
+def best_location(likelihood: LocationScaleLikelihood, params: Floats) -> Floats:
     """The xβ that makes an exact time or an interval likeliest, and a censored row's one bound."""
-    likelihood = model._likelihood
     outcomes = ScaledResponse.from_bounds(likelihood.lower, likelihood.upper)
     best = np.where(np.isfinite(likelihood.upper), outcomes.value, likelihood.lower)
-    scale = np.exp(log_scale[outcomes.interval])
+    scale = np.exp(_log_scales(likelihood, params)[outcomes.interval])
     best[outcomes.interval] -= scale * likelihood.law.best_start(outcomes.width / scale)
     return best
 
 
-def _saturated(model: "AFT", log_scale: Floats) -> Floats:
+def _saturated(likelihood: LocationScaleLikelihood, params: Floats) -> Floats:
     """The most that each row could add to the log-likelihood; for one that is censored on a side, zero."""
-    likelihood = model._likelihood
     rows = np.flatnonzero(np.isfinite(likelihood.lower) & np.isfinite(likelihood.upper))
     outcomes = ScaledResponse.from_bounds(likelihood.lower[rows], likelihood.upper[rows])
-    best = _best_location(model, log_scale)[rows]
+    best, log_scale = best_location(likelihood, params)[rows], _log_scales(likelihood, params)
     saturated = np.zeros(len(log_scale))
     saturated[rows] = contributions(likelihood.law, outcomes, best, log_scale[rows]).loglik
     return saturated

@@ -1,63 +1,28 @@
 """The fitted accelerated failure time model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Literal, Self, get_args, overload
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ..errors import UnsupportedError, check_choice
-from ..formula import Covariates, Design
-from ..numerics.arrays.linear import linear_predictor
-from ..numerics.arrays.types import Bools, Floats, Ints
-from ..numerics.optimize.newton import Optimum
+from ..formula import Covariates
+from ..model import Model
+from ..numerics.arrays.types import Floats
+from ..numerics.optimize.objective import Optimum
 from ..results.inference.coefficients import CoefficientResults
 from ..results.inference.hypotheses import ChiSquared
 from ..results.regression import SurvivalResults
 from ..results.report.summary import Summary, Table, number
-from . import predict, residuals
+from ..signatures import Data, public
 from .distributions import DISTRIBUTIONS, Distribution, ParametricCurves
-
-if TYPE_CHECKING:
-    from .model import AFT
-
-
-@dataclass(frozen=True)
-class AFTRecord:
-    """What the fit found. ``params`` are the coefficients, then the log scales unless the scale is fixed."""
-
-    dist: str
-    params: Floats
-    covariance: Floats
-    model_covariance: Floats
-    fixed_scale: float | None
-    llf: float
-    converged: bool
-    iterations: int
-    infinite: Bools
-    robust: bool
-    n_clusters: int
-    #: What the terms of a prediction are measured from: the columns' means, or zero without an intercept.
-    means: Floats
-    #: The rows of each `Surv.status`.
-    status_counts: Ints
-    #: From zero, or any earlier time, to the last that was seen.
-    time_range: tuple[float, float]
-    #: Student's degrees of freedom, where ``covariance`` is the jackknife's.
-    t_df: Floats | None = None
-
-
-def has_intercept(design: Design) -> bool:
-    """Whether the first column is the intercept, which belongs to no term."""
-    return not any(0 in columns for columns in design.terms.values())
-
-
-def parameter_names(design: Design, n_scales: int) -> list[str]:
-    """The design's columns, then the log scales, as R's ``vcov`` names them."""
-    scales = [f"Log(scale[{name}])" for name in design.strata_names] if n_scales > 1 else ["Log(scale)"]
-    return [*design.column_names, *scales[:n_scales]]
+from .predict import OneColumn, PredictionType, Quantile, predict
+from .record import AFTRecord, has_intercept, parameter_names
+from .residuals import MATRIX_COLUMNS, ByColumn, ByRow
 
 
 class AFTResults(CoefficientResults, SurvivalResults):
@@ -69,7 +34,7 @@ class AFTResults(CoefficientResults, SurvivalResults):
     _record: AFTRecord
     _optimum: Optimum
 
-    def __init__(self, model: "AFT", record: AFTRecord, optimum: Optimum) -> None:
+    def __init__(self, model: Model, record: AFTRecord, optimum: Optimum) -> None:
         super().__init__(model, record)
         vars(self)["_optimum"] = optimum
 
@@ -99,16 +64,11 @@ class AFTResults(CoefficientResults, SurvivalResults):
         return "time ratio" if self._distribution.logged else None
 
     @property
-    def _scales(self) -> Floats:
-        fixed = self._record.fixed_scale
-        return np.exp(self._record.params[self._width :]) if fixed is None else np.array([fixed])
-
-    @property
-    def scale(self) -> Any:
+    def scale(self) -> "float | pd.Series":
         """σ: a number, or with ``strata()`` a Series. A Weibull's shape is 1 / σ."""
         if not self._design.n_strata:
-            return float(self._scales[0])
-        return pd.Series(self._scales, pd.Index(self._design.strata_names), name="scale")
+            return float(self._record.scales[0])
+        return pd.Series(self._record.scales, pd.Index(self._design.strata_names), name="scale")
 
     @property
     def time_ratios(self) -> pd.Series:
@@ -137,10 +97,11 @@ class AFTResults(CoefficientResults, SurvivalResults):
         ]
         if record.fixed_scale is not None:
             facts.append(("Scale:", f"fixed at {record.fixed_scale:g}"))
-        elif len(self._scales) == 1:
-            statistics.insert(0, ("Scale:", number(self._scales[0])))
+        elif len(self._record.scales) == 1:
+            statistics.insert(0, ("Scale:", number(self._record.scales[0])))
         slopes = range(1, self._width)
-        if has_intercept(self._design) and (df := int(self._estimated[slopes].sum())):
+        if has_intercept(self._design) and self._estimated[slopes].any():
+            df = self.df_model - int(np.delete(self._estimated, slopes).sum())
             ratio = ChiSquared(2 * (self.llf - self.llnull), df, valid=not record.robust)
             statistics.append(("Likelihood ratio test:", str(ratio)))
             statistics.append(("Wald test:", str(self._wald(slopes))))
@@ -165,7 +126,12 @@ class AFTResults(CoefficientResults, SurvivalResults):
             replace(others, rows=[*others.rows[:first], *others.rows[self._width :]]),
         ]
 
-    def residuals(self, kind: str = "response", *, weighted: bool = False) -> Any:
+    @overload
+    def residuals(self, kind: ByRow = ..., *, weighted: bool = ...) -> pd.Series: ...
+    @overload
+    def residuals(self, kind: ByColumn, *, weighted: bool = ...) -> pd.DataFrame: ...
+    @public
+    def residuals(self, kind: str = "response", *, weighted: bool = False) -> pd.Series | pd.DataFrame:
         """Residuals, labelled by the data's index: R's ``residuals.survreg``.
 
         Parameters
@@ -178,19 +144,37 @@ class AFTResults(CoefficientResults, SurvivalResults):
         weighted : bool
             Multiply by the case weights.
         """
-        check_choice("kind", kind, residuals.KINDS)
+        check_choice("kind", kind, get_args(ByRow) + get_args(ByColumn))
         frame = self.model._frame
-        values = residuals.of_kind(self.model, self._optimum, kind)
+        values = self.model._residuals(self._optimum, kind)
         if weighted and frame.sampling.weights is not None:
             values = (values.T * frame.sampling.weights).T
         if values.ndim == 1:
             return pd.Series(values, frame.index, name=kind, copy=False)
-        names = residuals.MATRIX_COLUMNS if kind == "matrix" else self._names
+        names = MATRIX_COLUMNS if kind == "matrix" else self._names
         return pd.DataFrame(values, frame.index, pd.Index(names), copy=False)
 
+    @overload
     def predict(
-        self, newdata: Any = None, type: str = "response", *, se_fit: bool = False, p: Any = (0.1, 0.9)
-    ) -> Any:
+        self, newdata: Data = ..., type: OneColumn = ..., *, se_fit: Literal[False] = ...
+    ) -> pd.Series: ...
+    @overload
+    def predict(
+        self, newdata: Data = ..., type: Quantile = ..., *, se_fit: Literal[False] = ..., p: float
+    ) -> pd.Series: ...
+    @overload
+    def predict(
+        self,
+        newdata: Data = ...,
+        type: PredictionType = ...,
+        *,
+        se_fit: bool = ...,
+        p: ArrayLike = ...,
+    ) -> pd.DataFrame: ...
+    @public
+    def predict(
+        self, newdata: Data = None, type: str = "response", *, se_fit: bool = False, p: ArrayLike = (0.1, 0.9)
+    ) -> pd.Series | pd.DataFrame:
         """R's ``predict.survreg``, for ``newdata`` or else the rows that were fitted.
 
         Parameters
@@ -204,30 +188,22 @@ class AFTResults(CoefficientResults, SurvivalResults):
         p : number or list
             The quantiles' probabilities.
         """
-        return predict.predict(self, newdata, type, se_fit, p)
-
-    def _location(self, covariates: Covariates) -> Floats:
-        """xβ + offset."""
-        values = linear_predictor(covariates.exog, self._coefficients[: self._width])
-        return values if covariates.offset is None else values + covariates.offset
-
-    def _row_scales(self, covariates: Covariates) -> Floats:
-        """Each row's σ."""
-        strata = np.zeros(len(covariates.exog), dtype=int) if covariates.strata is None else covariates.strata
-        return self._scales[strata]
+        check_choice("type", type, get_args(PredictionType))
+        rows = self.model._covariates() if newdata is None else self._design.transform(newdata)
+        return predict(self._record, self._design, rows, type, se_fit, p)
 
     def _information(self) -> Floats:
         centring = np.linalg.inv(self.model._uncentring)
-        return centring.T @ self._optimum.last.information @ centring * self.model._weight_unit
+        return centring.T @ self._optimum.information @ centring * self.model._weight_unit
 
     def _risk(self, covariates: Covariates) -> Floats:
-        return -self._location(covariates)
+        return -self._record.location(covariates)
 
     def _training_risk(self) -> Floats:
         return self._risk(self.model._covariates())
 
     def _curves(self, covariates: Covariates) -> ParametricCurves:
-        location, scale = self._location(covariates), self._row_scales(covariates)
+        location, scale = self._record.location(covariates), self._record.row_scales(covariates)
         return ParametricCurves(self._distribution, location[:, None], scale[:, None])
 
     def _drawn_times(self, end: float) -> tuple[Floats, bool]:

@@ -6,47 +6,38 @@ import numpy as np
 
 from ..numerics.arrays.types import Floats
 from ..numerics.inference.covariance import invert
-from ..numerics.optimize.newton import MAX_ITER, TOL, Optimum, newton
+from ..numerics.optimize import pilot
+from ..numerics.optimize.newton import MAX_ITER, TOL
+from ..numerics.optimize.objective import Objective, Optimum
+from ..numerics.optimize.pilot import ROUGH_STEPS, ROUGH_TOL
 from .likelihood import LocationScaleLikelihood
 
-#: A pilot fit uses one row in this many, if that leaves it enough events for each parameter.
-_THINNING = 16
-_EVENTS_PER_PARAMETER = 25
-_FEWEST_PILOT_ROWS = 1000
-#: The limits of a fit that only gives starting values.
-_ROUGH_STEPS, _ROUGH_TOL = 20, 0.5
 
-
-def maximise(
-    likelihood: LocationScaleLikelihood, intercept: bool, max_iter: int = MAX_ITER, tol: float = TOL
-) -> Optimum:
-    """Newton's method. On many rows the long early steps are taken on a sample of them.
-
-    ``intercept`` says that the first column is all ones.
-    """
-    pilot = _pilot(likelihood, intercept)
-    if pilot is not None:
+def maximise(objective: Objective, intercept: bool, max_iter: int = MAX_ITER, tol: float = TOL) -> Optimum:
+    """Newton's method from the cheapest start that is safe. ``intercept`` says that the first column is all ones."""
+    likelihood: LocationScaleLikelihood = objective.likelihood
+    size, event = len(likelihood.columns) + likelihood.n_scales, np.isfinite(likelihood.upper)
+    if found := pilot.pilot_fit(objective, event, size, lambda sample: _start(sample, intercept)):
+        start = found[1].params
         with np.errstate(all="ignore"):
-            first = likelihood.evaluate(pilot)
+            first = objective.evaluate(start)
             covariance, aliased = invert(np.nan_to_num(first.information))
             # A sample's estimate is some √thinning standard errors off; further means it missed an outlier.
-            near = first.gradient @ covariance @ first.gradient < 20 * _THINNING * len(pilot)
-        if near and np.isfinite(first.information).all() and not pilot[aliased].any():
-            return newton(lambda at: first if at is pilot else likelihood.evaluate(at), pilot, max_iter, tol)
-    elif likelihood.n_scales == 1 and len(likelihood.lower) < _THINNING * _FEWEST_PILOT_ROWS:
+            near = first.gradient @ covariance @ first.gradient < 20 * pilot.THINNING * size
+        if near and np.isfinite(first.loglik) and not start[aliased].any():
+            return objective.maximise(start, max_iter, tol, first)
+    elif likelihood.n_scales == 1 and len(event) < pilot.THINNING * pilot.FEWEST_ROWS:
         # One scale has one optimum, and least squares is usually near it. A wild row can spoil that start.
         coefficients, scale = _least_squares(likelihood)
-        optimum = newton(
-            likelihood.evaluate, np.append(coefficients, np.log(scale)), min(max_iter, _ROUGH_STEPS), tol
-        )
+        optimum = objective.maximise(np.append(coefficients, np.log(scale)), min(max_iter, ROUGH_STEPS), tol)
         if optimum.converged and not optimum.aliased.any():
             return optimum
-    return newton(likelihood.evaluate, _start(likelihood, intercept), max_iter, tol)
+    return objective.maximise(_start(likelihood, intercept), max_iter, tol)
 
 
-def intercept_only(likelihood: LocationScaleLikelihood) -> LocationScaleLikelihood:
-    """The model with one location for all rows, and the same scales."""
-    return replace(likelihood, columns=np.ones((1, len(likelihood.lower))))
+def intercept_only(likelihood: LocationScaleLikelihood) -> Objective:
+    """The model with one location for all rows, and the same scales. It has no term to penalise."""
+    return Objective(replace(likelihood, columns=np.ones((1, len(likelihood.lower)))))
 
 
 def _start(likelihood: LocationScaleLikelihood, intercept: bool) -> Floats:
@@ -55,28 +46,11 @@ def _start(likelihood: LocationScaleLikelihood, intercept: bool) -> Floats:
         return _narrowing(likelihood)
     if intercept and len(likelihood.columns) > 1:
         null = intercept_only(likelihood)
-        optimum = newton(null.evaluate, _start(null, intercept), _ROUGH_STEPS, _ROUGH_TOL)
+        optimum = null.maximise(_start(null.likelihood, intercept), ROUGH_STEPS, ROUGH_TOL)
         if optimum.settled:
-            return np.concatenate(
-                [optimum.params[:1], np.zeros(len(likelihood.columns) - 1), optimum.params[1:]]
-            )
+            return np.insert(optimum.params, 1, np.zeros(len(likelihood.columns) - 1))
     coefficients, scale = _least_squares(likelihood)
     return np.append(coefficients, np.full(likelihood.n_scales, np.log(scale)))
-
-
-def _pilot(likelihood: LocationScaleLikelihood, intercept: bool) -> Floats | None:
-    """The estimate from a sample of the rows, if they are many and it is finite."""
-    size = len(likelihood.lower) // _THINNING
-    if size < _FEWEST_PILOT_ROWS:
-        return None
-    # One row from each run, at a place that no period in the data's order can follow.
-    sample = likelihood.sample(
-        np.arange(size) * _THINNING + np.random.default_rng(0).integers(_THINNING, size=size)
-    )
-    if np.isfinite(sample.upper).sum() < _EVENTS_PER_PARAMETER * (len(sample.columns) + sample.n_scales):
-        return None
-    optimum = newton(sample.evaluate, _start(sample, intercept), _ROUGH_STEPS, _ROUGH_TOL)
-    return optimum.params if optimum.settled and np.isfinite(optimum.covariance).all() else None
 
 
 def _narrowing(likelihood: LocationScaleLikelihood) -> Floats:
@@ -87,8 +61,8 @@ def _narrowing(likelihood: LocationScaleLikelihood) -> Floats:
     """
     coefficients, scale = _least_squares(likelihood)
     while scale > likelihood.fixed_scale:
-        wider = replace(likelihood, fixed_scale=scale)
-        coefficients = newton(wider.evaluate, coefficients, _ROUGH_STEPS, _ROUGH_TOL).params
+        wider = Objective(replace(likelihood, fixed_scale=scale))
+        coefficients = wider.maximise(coefficients, ROUGH_STEPS, ROUGH_TOL).params
         scale = scale / 1.5
     return coefficients
 

@@ -9,18 +9,20 @@ from numpy.typing import ArrayLike
 from ..errors import DataError, listed
 from ..numerics.arrays.types import Floats
 from ..numerics.inference.covariance import finite_part, invert, quadratic_test, sandwich
-from ..numerics.optimize.newton import MAX_ITER, Quadratic, newton
+from ..numerics.optimize.objective import Objective
 from .record import AtStart, CoxRecord
 
 Init = ArrayLike | Mapping[str, float] | None
 
 
-class Objective(Protocol):
+class CoxProblem(Protocol):
     """A Cox model's rows, in memory or in partitions."""
 
     ties: str
-    #: The rows' mean weight.
-    _unit: float
+
+    @property
+    def _objective(self) -> Objective:
+        """What is maximised."""
 
     @property
     def exog_names(self) -> list[str]:
@@ -30,22 +32,16 @@ class Objective(Protocol):
     def _n_clusters(self) -> int | None:
         """The independent groups of rows if the variance is robust, and None otherwise."""
 
-    def _guess(self) -> Floats | None:
-        """A cheap first estimate, if there is one."""
-
-    def _evaluate(self, beta: Floats) -> Quadratic:
-        """The log-likelihood, gradient and information."""
-
     def _score_variance(self, beta: Floats) -> Floats:
         """The middle of the sandwich."""
 
 
-def estimate(model: Objective, init: Any, max_iter: int, tol: float) -> CoxRecord:
-    """Maximise the likelihood from ``init``, and warn if that fails."""
+def estimate(
+    model: CoxProblem, init: Any, max_iter: int, tol: float, guess: Floats | None = None
+) -> CoxRecord:
+    """Maximise the likelihood from ``init``, or from a better ``guess``, and warn if that fails."""
     start = _read_init(init, model.exog_names)
-    # Whoever limits the steps wants to see them taken from the start.
-    guess = model._guess() if init is None and max_iter == MAX_ITER else None
-    optimum = newton(model._evaluate, start if guess is None else guess, max_iter, tol, model._unit)
+    optimum = model._objective.maximise(start if guess is None else guess, max_iter, tol)
     optimum.report(model.exog_names)
     start[optimum.aliased] = 0
     return CoxRecord(
@@ -53,34 +49,36 @@ def estimate(model: Objective, init: Any, max_iter: int, tol: float) -> CoxRecor
         covariance=covariance_of(model, optimum.params, optimum.covariance),
         model_covariance=optimum.covariance,
         infinite=optimum.infinite,
-        llf=optimum.last.loglik,
+        llf=optimum.loglik,
         init=start,
         converged=optimum.converged,
         iterations=optimum.iterations,
         ties=model.ties,
         robust=model._n_clusters is not None,
         n_clusters=model._n_clusters,
+        effective_df=optimum.penalty and optimum.df(),
     )
 
 
-def covariance_of(model: Objective, beta: Floats, inverse: Floats) -> Floats:
+def covariance_of(model: CoxProblem, beta: Floats, inverse: Floats) -> Floats:
     """The ``inverse`` information, or the sandwich around it if the model's variance is robust."""
     if model._n_clusters is None:
         return inverse
     return np.where(np.isfinite(inverse), sandwich(finite_part(inverse), model._score_variance(beta)), np.inf)
 
 
-def tests_at_start(model: Objective, record: CoxRecord) -> AtStart:
+def tests_at_start(model: CoxProblem, record: CoxRecord) -> AtStart:
     """What the global tests need of the model at ``init``."""
     with np.errstate(all="ignore"):
-        point = model._evaluate(record.init)
-        null = model._evaluate(0 * record.init) if record.init.any() else point
+        point = model._objective.evaluate(record.init)
+        null = model._objective.evaluate(0 * record.init) if record.init.any() else point
     inverse, aliased = invert(point.information, point.magnitude)
     robust, free = None, np.flatnonzero(~aliased)
     if record.robust:
         variance = model._score_variance(record.init)[np.ix_(free, free)]
         robust = quadratic_test(point.gradient[free], variance)[0]
-    return AtStart(null.loglik, point.loglik, float(point.gradient @ inverse @ point.gradient), robust)
+    loglik = point.loglik + model._objective.cost(record.init)
+    return AtStart(null.loglik, loglik, float(point.gradient @ inverse @ point.gradient), robust)
 
 
 def _read_init(init: Any, names: Sequence[str]) -> Floats:

@@ -14,9 +14,12 @@ from ..numerics.arrays.blocks import check_memory, map_blocks, row_blocks, share
 from ..numerics.arrays.grouped import group_sums, order
 from ..numerics.arrays.linear import add_to_rows
 from ..numerics.arrays.types import Floats, Ints
-from ..numerics.optimize.newton import MAX_ITER, TOL, Quadratic, newton
+from ..numerics.optimize.newton import MAX_ITER, TOL, Quadratic
+from ..numerics.optimize.objective import Objective
+from ..numerics.optimize.penalty import Penalty
+from ..numerics.optimize.pilot import pilot_fit
 from ..numerics.risk.risk_sets import RiskSets
-from ..results.inference.anova import outside_span
+from ..results.inference.anova import not_expressible
 from ..results.inference.variance import RobustModel
 from ..signatures import Context, Data, Engine, Missing, RowValues, TimeUnit, WeightType, public, row_options
 from ..surv import Surv
@@ -103,8 +106,8 @@ class CoxPH(RobustModel):
         #: except on start-stop rows.
         self._center = _centre(matrix, weights if frame.response.start is None else None)
         self._likelihood = PartialLikelihood(sets, matrix, weights, offset, ties == "efron")
-        self._unit = self._likelihood.unit
-        self._kernel = self._kernel_for(self._likelihood)
+        penalty = Penalty.of(self._frame.design.terms, self._frame.design.penalties, matrix.shape[1])
+        self._objective = self._objective_of(self._likelihood, penalty)
 
     @classmethod
     @public
@@ -154,36 +157,32 @@ class CoxPH(RobustModel):
     def fit(self, init: Init = None, max_iter: int = MAX_ITER, tol: float = TOL) -> CoxResults:
         """Maximise the partial likelihood by Newton's method; the arguments are as in :func:`coxph`."""
         with shared_threads(self._likelihood.exog.size):
-            record = estimate(self, init, max_iter, tol)
+            # Whoever limits the steps wants to see them taken from the start.
+            usual = init is None and max_iter == MAX_ITER
+            guess = _pilot(self._likelihood, self._objective) if usual else None
+            record = estimate(self, init, max_iter, tol, guess)
             reweighted = partial(self._reweighted, np.nan_to_num(record.params))
             return self._results(self, self._jackknifed(record, reweighted))
 
     def _reweighted(self, beta: Floats, factor: Floats) -> Quadratic:
-        return self._likelihood.reweighted(self._from_rows(factor)).evaluate(beta)
+        likelihood = self._likelihood.reweighted(self._from_rows(factor))
+        return replace(self._objective, likelihood=likelihood).evaluate(beta)
 
-    def _evaluate(self, beta: Floats) -> Quadratic:
-        """The log-likelihood, gradient and information at ``beta``."""
-        return self._kernel.evaluate(beta)
-
-    def _kernel_for(self, likelihood: PartialLikelihood) -> Any:
+    def _objective_of(self, likelihood: PartialLikelihood, penalty: Penalty | None) -> Objective:
+        """What is maximised, with the kernel that suits the ties and the number of rows."""
         count = likelihood.ties.count
         if self.ties == "exact" and count.max() > 1:
-            return ExactLikelihood.of(likelihood)
-        if type(likelihood.sets) is RiskSets and count.sum() * len(likelihood.exog) <= small.MOST_CELLS:
-            return small.DenseLikelihood(likelihood)
-        return likelihood
+            return Objective(ExactLikelihood.of(likelihood), penalty, likelihood.unit)
+        few = type(likelihood.sets) is RiskSets and count.sum() * len(likelihood.exog) <= small.MOST_CELLS
+        return Objective(small.DenseLikelihood(likelihood) if few else likelihood, penalty, likelihood.unit)
 
-    def _guess(self) -> Floats | None:
-        """A cheap first estimate, if there is one."""
-        return _pilot(self._likelihood)
-
-    def _refit(self, columns: list[int]) -> tuple[float, int]:
-        """The greatest log-likelihood, and the coefficients estimated, with only some of the columns."""
+    def _refit(self, columns: list[int]) -> tuple[float, float]:
+        """The log-likelihood and the degrees of freedom with only some of the columns."""
         likelihood = replace(self._likelihood, exog=self._likelihood.exog.take(columns, axis=1))
-        start = _pilot(likelihood)
-        evaluate = self._kernel_for(likelihood).evaluate
-        optimum = newton(evaluate, np.zeros(len(columns)) if start is None else start, unit=self._unit)
-        return optimum.last.loglik, int((~optimum.aliased).sum())
+        penalty = self._objective.penalty
+        objective = self._objective_of(likelihood, penalty and penalty.take(columns))
+        optimum = objective.maximise(_pilot(likelihood, objective))
+        return optimum.loglik, optimum.df()
 
     def _not_nested_in(self, other: Self) -> str | None:
         """Why this model is no special case of ``other``, which has the same rows; None if it is one."""
@@ -198,11 +197,8 @@ class CoxPH(RobustModel):
         def aligned(values: Floats) -> Floats:
             return values if self._frame.design.time_terms else other._from_rows(self._to_rows(values))
 
-        shift = np.zeros(len(theirs.exog)) + (0 if mine.offset is None else aligned(mine.offset))
-        shift -= 0 if theirs.offset is None else theirs.offset
-        outside = outside_span(np.column_stack([aligned(mine.exog), shift]), theirs.exog)
-        names = np.array([*self.exog_names, "the offset"])[outside]
-        return f"the second cannot express {listed(names)}" if len(names) else None
+        offset = None if mine.offset is None else aligned(mine.offset)
+        return not_expressible(self.exog_names, aligned(mine.exog), offset, theirs.exog, theirs.offset)
 
     def _score_variance(self, beta: Floats) -> Floats:
         """The middle of the sandwich."""
@@ -270,7 +266,7 @@ def coxph(
     >>> fit.params.round(4).to_dict()
     {'age': 0.017, 'sex': -0.5132}
     """
-    options = dict(row_options(locals()), ties=ties, robust=robust, tt=tt)
+    options: dict[str, Any] = row_options(locals()) | {"ties": ties, "robust": robust, "tt": tt}
     if is_dask_frame(data):
         from .partitioned import PartitionedCox
 
@@ -302,16 +298,14 @@ def _centre(matrix: Floats, weights: Floats | None) -> Floats:
     return means
 
 
-def _pilot(likelihood: PartialLikelihood) -> Floats | None:
-    """The estimate from a sixteenth of a large sample, which spares Newton's method its first two steps."""
-    count, (n, p) = likelihood.ties.count, likelihood.exog.shape
-    # Thinning would empty small strata.
-    if n < 50_000 or not p or count.sum() < max(1000 * p, 1000 * len(likelihood.sets.segments)):
-        return None
-    few = likelihood.thinned(16)
-    if not len(few.sets.time):
-        return None
-    optimum = newton(few.evaluate, np.zeros(p), 8, 0.5, likelihood.unit)
-    # A coefficient that the part hardly informs, as of a rare level, starts at zero.
-    reach = np.abs(few.exog).max(axis=0)
-    return optimum.params * (optimum.covariance.diagonal() * likelihood.unit * reach**2 < 0.25)
+def _pilot(likelihood: PartialLikelihood, objective: Objective) -> Floats:
+    """Starting coefficients: zero, or for many rows a sample's estimate, which spares two Newton steps."""
+    start = np.zeros(likelihood.exog.shape[1])
+    # Each stratum needs events in the sample, as each coefficient does.
+    needs, general = max(len(start), len(likelihood.sets.segments)), replace(objective, likelihood=likelihood)
+    if not len(start) or not (found := pilot_fit(general, likelihood.sets.event, needs, lambda _: start)):
+        return start
+    sample, optimum = found
+    # A coefficient that the sample hardly informs, as of a rare level, starts at zero.
+    reach = np.abs(sample.exog).max(axis=0)
+    return optimum.params * (optimum.covariance.diagonal() * objective.unit * reach**2 < 0.25)

@@ -18,6 +18,8 @@ from ..formula.frame.subjects import FEW_CLUSTERS
 from ..numerics.arrays.grouped import group_sums, order
 from ..numerics.arrays.types import Bools, Floats, Ints
 from ..numerics.optimize.newton import Quadratic
+from ..numerics.optimize.objective import Objective
+from ..numerics.optimize.penalty import Penalty
 from ..numerics.risk.kaplan_meier import time_grid
 from ..numerics.risk.sweep import TimeSums
 from ..partitioned import Dataset, concordance_of
@@ -33,7 +35,7 @@ from .results import CoxResults
 
 
 class PartitionedCox:
-    """The rows of a Dask frame as an `estimation.Objective`."""
+    """The rows of a Dask frame as a `CoxProblem`."""
 
     def __init__(self, formula: str, data: Any, ties: str, robust: bool | None, **options: Any) -> None:
         checks.check_options(ties, robust)
@@ -55,7 +57,6 @@ class PartitionedCox:
         )
         *sums, units = frames.sum(partial(_describe, max(design.n_strata, 1), robust))
         self.totals = _Totals(*sums)
-        self._unit = float(self.totals.weight.sum() / self.totals.count)
         self._n_clusters = units or None
         if 0 < units < FEW_CLUSTERS:
             raise UnsupportedError(
@@ -65,8 +66,10 @@ class PartitionedCox:
         self.center = self.totals.means(weighted=not self.data.level_counts.start_stop)
         self.parts = self.data.keep(frames.map(partial(_prepare, axis, self.center)))
 
-    def _guess(self) -> None:
-        """There is no cheap first estimate."""
+    @property
+    def _objective(self) -> Objective:
+        penalty = Penalty.of(self.data.design.terms, self.data.design.penalties, len(self.exog_names))
+        return Objective(self, penalty, float(self.totals.weight.sum() / self.totals.count))
 
     def fit(self, init: Any, max_iter: int, tol: float) -> CoxResults:
         """Fit, and take from the partitions all that the result will need."""
@@ -101,16 +104,16 @@ class PartitionedCox:
         terms = self.events.terms(total, failing[0] if efron else None)
         return _Sums(float(reward) - terms.log_total, terms, sums, failing[1] if efron else None, shift)
 
-    def _evaluate(self, beta: Floats) -> Quadratic:
+    def evaluate(self, beta: Floats) -> Quadratic:
         """The log-likelihood, gradient and information at ``beta``."""
-        return self._evaluate_at(beta) if beta.any() else self._at_zero
+        return self._evaluate(beta) if beta.any() else self._at_zero
 
     @cached_property
     def _at_zero(self) -> Quadratic:
         """Newton's method starts here, and the global tests come back to it."""
-        return self._evaluate_at(np.zeros(len(self.exog_names)))
+        return self._evaluate(np.zeros(len(self.exog_names)))
 
-    def _evaluate_at(self, beta: Floats) -> Quadratic:
+    def _evaluate(self, beta: Floats) -> Quadratic:
         loglik, terms, sums, failed, shift = self._gather(beta)
         gradient, products = self.parts.sum(partial(_row_sums, beta, shift, terms.hazard, terms.correction))
         information = products - terms.mean_products(slice(None), sums, failed)

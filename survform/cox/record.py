@@ -22,6 +22,8 @@ class CoxRecord:
     n_clusters: int | None
     #: Under 10 clusters ``covariance`` is the jackknife's. These are then Student's degrees of freedom.
     t_df: Floats | None = None
+    #: The degrees of freedom, if a term is penalised.
+    effective_df: float | None = None
 
 
 @dataclass(frozen=True)

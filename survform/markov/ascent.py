@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from ..errors import DataError
 from ..numerics.arrays.blocks import progress
 from ..numerics.arrays.types import Floats
+from ..numerics.optimize.line_search import line_search
 
 #: The longest step in any parameter. Fast rates make a plateau, from which a long step would not return.
 LONGEST_STEP = 1.5
@@ -34,14 +35,6 @@ class ScaledLikelihood(Protocol):
         """A weighted term for each row; those of one subject add up to its log-likelihood."""
 
 
-class AscentPoint(NamedTuple):
-    """Parameters, with the log-likelihood and its gradient there."""
-
-    params: Floats
-    loglik: float
-    gradient: Floats
-
-
 @dataclass(frozen=True)
 class Maximum:
     """Where the ascent stopped; the columns of ``flat`` are the directions that the data leave open."""
@@ -54,7 +47,7 @@ class Maximum:
 
 
 def maximise(likelihood: ScaledLikelihood, start: Floats, curvature: Floats, max_iter: int) -> Maximum:
-    """Climb from ``start``, where the Hessian's diagonal is roughly −``curvature``."""
+    """Maximise from ``start``, where the Hessian's diagonal is roughly −``curvature``."""
     params, covariance = start, np.diag(1 / curvature)
     for _ in range(4):
         path = islice(bfgs_path(likelihood, params, covariance), max_iter + 1)
@@ -83,32 +76,26 @@ def highest(likelihood: ScaledLikelihood, starts: list[Floats]) -> Floats:
 
 def bfgs_path(
     likelihood: ScaledLikelihood, params: Floats, inverse: Floats, tol: float = TOL
-) -> Iterator[AscentPoint]:
-    """The start, and then the point after each BFGS step until no more is gained."""
-    point = AscentPoint(params, *likelihood.evaluate(params))
+) -> Iterator[tuple[Floats, float, Floats]]:
+    """The parameters, log-likelihood and gradient at the start, and after each BFGS step until no more is gained."""
+    here = likelihood.evaluate(params)
     while True:
-        yield point
-        step = inverse @ point.gradient
-        moved = _advance(likelihood, point, step) if step @ point.gradient > tol else None
+        loglik, gradient = here
+        yield params, loglik, gradient
+        step = inverse @ gradient
+        if not step @ gradient > tol:
+            return
+        step, noise = step * min(1, LONGEST_STEP / np.abs(step).max()), 1e-13 * (1 + abs(loglik))
+        moved = line_search(
+            likelihood.evaluate, params, here, step, noise=noise, shrink=1 / 3, tries=range(20)
+        )
         if moved is None:
             return
-        step, change = moved.params - point.params, point.gradient - moved.gradient
+        step, (params, here) = moved[0] - params, moved
+        change = gradient - here[1]
         if (bend := step @ change) > 0:
             turn = np.eye(len(step)) - np.outer(step, change) / bend
             inverse = turn @ inverse @ turn.T + np.outer(step, step) / bend
         else:
             # The slope grew along the step, so a longer one is safe.
-            inverse = inverse + np.outer(step, step) / (step @ point.gradient)
-        point = moved
-
-
-def _advance(likelihood: ScaledLikelihood, point: AscentPoint, step: Floats) -> AscentPoint | None:
-    """Take the step, shortened until it gains a share of what it promised, up to round-off."""
-    step = step * min(1, LONGEST_STEP / np.abs(step).max())
-    for _ in range(20):
-        value, slope = likelihood.evaluate(point.params + step)
-        gain = value - point.loglik + 1e-13 * (1 + abs(point.loglik))
-        if np.isfinite(value + slope.sum()) and gain >= 1e-4 * (step @ point.gradient):
-            return AscentPoint(point.params + step, value, slope)
-        step = step / 3
-    return None
+            inverse = inverse + np.outer(step, step) / (step @ gradient)

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy import optimize, stats
 
 import survform as sf
-from survform.aft import solver
 from survform.numerics.arrays import blocks
+from survform.numerics.optimize import pilot
 
 FORMULA = "Surv(time, status) ~ age + sex"
 BOUNDED = 'Surv(lower, upper, type="interval2") ~ x + g'
@@ -115,7 +115,7 @@ def test_pilot_blocks_and_threads_change_nothing(dist, monkeypatch):
     data.loc[4, ["lower", "upper"]] = 1e9 if dist == "weibull" else 5.0
     formula = BOUNDED + " + rare + twice"
     fit = sf.survreg(formula, data, dist=dist)
-    monkeypatch.setattr(solver, "_FEWEST_PILOT_ROWS", 10**9)
+    monkeypatch.setattr(pilot, "FEWEST_ROWS", 10**9)
     monkeypatch.setattr(blocks, "BLOCK_SIZE", 2**14)
     monkeypatch.setenv("SURVFORM_THREADS", "3")
     other = sf.survreg(formula, data, dist=dist)

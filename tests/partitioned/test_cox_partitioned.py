@@ -101,7 +101,7 @@ def test_recurrent_events_are_noticed_across_partitions():
 
 
 def test_a_cluster_fits_and_predicts_and_survives_losing_a_worker(frame, parquet, client, monkeypatch):
-    evaluate, calls = PartitionedCox._evaluate, []
+    evaluate, calls = PartitionedCox.evaluate, []
 
     def losing_a_worker(self, beta):
         if len(calls) == 1:
@@ -111,7 +111,7 @@ def test_a_cluster_fits_and_predicts_and_survives_losing_a_worker(frame, parquet
         calls.append(beta)
         return evaluate(self, beta)
 
-    monkeypatch.setattr(PartitionedCox, "_evaluate", losing_a_worker)
+    monkeypatch.setattr(PartitionedCox, "evaluate", losing_a_worker)
     fit, expected = sf.coxph(FULL, parquet, weights="w"), sf.coxph(FULL, frame, weights="w")
     assert len(calls) > 2
     assert_same(fit, expected, frame)

@@ -156,16 +156,14 @@ class PartialLikelihood:
         """The sums of risk × x at each event time, by blocks of times."""
         return self._sweep(self.exog, state.weighted_risk, state.terms.total)
 
-    def thinned(self, step: int) -> "PartialLikelihood":
-        """The likelihood of every ``step``-th row."""
-        sets, rows = self.sets, slice(step // 2, None, step)
+    def sample(self, rows: Ints) -> "PartialLikelihood":
+        """The likelihood of some of the rows."""
+        sets = self.sets
         strata = sets.stratum()[rows] if len(sets.segments) > 1 else None
         start = None if sets.entry is None else sets.entry[rows].astype(float)
         few = RiskSets.of(start, sets.exit[rows].astype(float), sets.event[rows], strata)
-        weights, offset = (
-            None if part is None else part[rows].copy() for part in (self.weights, self.offset)
-        )
-        return PartialLikelihood(few, self.exog[rows].copy(), weights, offset, self.efron)
+        weights, offset = (None if part is None else part[rows] for part in (self.weights, self.offset))
+        return PartialLikelihood(few, self.exog.take(rows, axis=0), weights, offset, self.efron)
 
     def reweighted(self, factor: Floats) -> "PartialLikelihood":
         """The likelihood with a factor on each row's weight. A row with a vanishing one leaves Efron's ties too."""

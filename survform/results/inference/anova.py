@@ -1,22 +1,20 @@
 """Likelihood-ratio tests between nested models."""
 
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...errors import DataError, UnsupportedError, listed
 from ...numerics.arrays.blocks import progress
-from ...numerics.arrays.types import Bools, Floats
+from ...numerics.arrays.types import Floats
+from ..regression import RegressionResults
 from ..report.labels import bare
 from .hypotheses import ChiSquared
 
-if TYPE_CHECKING:
-    from .coefficients import CoefficientResults
 
-
-def anova(*fits: "CoefficientResults") -> pd.DataFrame:
+def anova(*fits: RegressionResults) -> pd.DataFrame:
     """Likelihood-ratio tests between nested fits, each against the one before: R's ``anova``.
 
     The fits must be of one kind, on the same rows, and each must contain or be contained in the next.
@@ -42,13 +40,13 @@ def anova(*fits: "CoefficientResults") -> pd.DataFrame:
             "To compare other models use sf.compare."
         )
     if len(fits) == 1:
-        return fits[0].anova()
+        return sequential(fits[0])
     for first, second in pairwise(fits):
         _check_nested(*sorted((first, second), key=lambda fit: fit.df_model))
     return _table([fit._design.formula for fit in fits], [(fit.llf, fit.df_model) for fit in fits])
 
 
-def sequential(fit: "CoefficientResults") -> pd.DataFrame:
+def sequential(fit: RegressionResults) -> pd.DataFrame:
     """Add the terms in turn."""
     _refuse_robust(fit)
     terms = list(fit._design.terms)
@@ -56,7 +54,7 @@ def sequential(fit: "CoefficientResults") -> pd.DataFrame:
     return _table(["NULL", *map(bare, terms)], [*fitted, (fit.llf, fit.df_model)])
 
 
-def drop_each(fit: "CoefficientResults") -> pd.DataFrame:
+def drop_each(fit: RegressionResults) -> pd.DataFrame:
     """Drop each term that no other contains."""
     _refuse_robust(fit)
     factors = {term: set(fit._design.term_factors[term]) for term in fit._design.terms}
@@ -69,12 +67,12 @@ def drop_each(fit: "CoefficientResults") -> pd.DataFrame:
     return pd.DataFrame(rows, pd.Index(["<none>", *map(bare, terms)]), ["df", "aic", "chisq", "p"])
 
 
-def _without(fit: "CoefficientResults", terms: list[str]) -> tuple[float, int]:
+def _without(fit: RegressionResults, terms: list[str]) -> tuple[float, float]:
     dropped = {column for term in terms for column in fit._design.terms[term]}
     return fit.model._refit([j for j in range(len(fit._design.column_names)) if j not in dropped])
 
 
-def _table(labels: list[str], fitted: list[tuple[float, int]]) -> pd.DataFrame:
+def _table(labels: list[str], fitted: list[tuple[float, float]]) -> pd.DataFrame:
     rows = [(fitted[0][0], np.nan, np.nan, np.nan)]
     for (before, df_before), (loglik, df) in pairwise(fitted):
         test = ChiSquared(2 * abs(loglik - before), abs(df - df_before))
@@ -82,7 +80,7 @@ def _table(labels: list[str], fitted: list[tuple[float, int]]) -> pd.DataFrame:
     return pd.DataFrame(rows, pd.Index(labels), ["loglik", "chisq", "df", "p"])
 
 
-def _refuse_robust(fit: "CoefficientResults") -> None:
+def _refuse_robust(fit: RegressionResults) -> None:
     if fit._record.robust:
         raise UnsupportedError(
             "A likelihood-ratio test (anova, drop1) assumes independent rows and weights that are counts, but "
@@ -90,7 +88,7 @@ def _refuse_robust(fit: "CoefficientResults") -> None:
         )
 
 
-def _check_nested(small: "CoefficientResults", large: "CoefficientResults") -> None:
+def _check_nested(small: RegressionResults, large: RegressionResults) -> None:
     _refuse_robust(small)
     _refuse_robust(large)
     if type(small) is not type(large):
@@ -119,9 +117,20 @@ def _check_nested(small: "CoefficientResults", large: "CoefficientResults") -> N
         )
 
 
-def outside_span(columns: Floats, basis: Floats) -> Bools:
-    """Which ``columns`` are no combination of a constant and the columns of ``basis``."""
-    columns, basis = columns - columns[0], basis - basis[0]
+def not_expressible(
+    names: list[str],
+    columns: Floats,
+    offset: Floats | None,
+    basis: Floats,
+    own: Floats | None,
+    constant: bool = True,
+) -> str | None:
+    """Say which ``columns``, or ``offset``, a model cannot make from its ``basis``, ``own`` offset and ``constant``."""
+    shift = np.zeros(len(basis)) + (0 if offset is None else offset) - (0 if own is None else own)
+    columns = np.column_stack([columns, shift])
+    if constant:
+        columns, basis = columns - columns[0], basis - basis[0]
     basis = basis / np.maximum(np.abs(basis).max(axis=0), 1e-300)
     rest = columns - basis @ np.linalg.lstsq(basis, columns)[0]
-    return np.abs(rest).max(axis=0) > 1e-7 * np.abs(columns).max(axis=0)
+    outside = np.array([*names, "the offset"])[np.abs(rest).max(axis=0) > 1e-7 * np.abs(columns).max(axis=0)]
+    return f"the second cannot express {listed(outside)}" if len(outside) else None

@@ -98,9 +98,14 @@ class CoefficientResults(Coefficients, RegressionResults):
     def _blurred(self) -> dict[str, Any]:
         return super()._blurred() | {"_level_counts": self._level_counts.without_cells_under(FEWEST)}
 
+    @property
+    def df_model(self) -> float:
+        """The number of parameters estimated; with a penalty, their effective number."""
+        return self._record.effective_df or super().df_model
+
     def _information(self) -> Floats:
         """The information at the estimate, with the aliased columns."""
-        return self.model._evaluate(self._coefficients).information
+        return self.model._objective.evaluate(self._coefficients).information
 
     @public
     def table(

@@ -86,7 +86,7 @@ class Coefficients(Summarised):
         return pd.DataFrame({0: params - margin, 1: params + margin})
 
     @property
-    def df_model(self) -> int:
+    def df_model(self) -> float:
         """The number of parameters estimated."""
         return int(self._estimated.sum())
 

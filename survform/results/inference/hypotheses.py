@@ -27,7 +27,7 @@ class ChiSquared:
     """
 
     statistic: float
-    df: int
+    df: float
     t_df: float | None = None
     valid: bool = True
 
@@ -53,7 +53,7 @@ class ChiSquared:
         return float(fdtrc(self.df, denominator, statistic))
 
     def __str__(self) -> str:
-        head, shown = f"{self.statistic:.2f} on {self.df} df", p_value(self.pvalue)
+        head, shown = f"{self.statistic:.2f} on {round(self.df, 2):g} df", p_value(self.pvalue)
         if not self.valid:
             return f"{head}, no p-value"
         if self.t_df is not None:

@@ -26,16 +26,17 @@ _EVERY_KIND = _keys(
 )
 _COEFFICIENTS = _EVERY_KIND | _keys(level_counts=("_level_counts", _keys("rows events start_stop groups")))
 _ESTIMATE = _keys(
-    "params covariance model_covariance llf converged iterations robust n_clusters t_df", runaway="infinite"
+    "params covariance model_covariance llf converged iterations robust n_clusters t_df",
+    runaway="infinite",
 )
 
 _COX = _COEFFICIENTS | _keys(
-    record=("_record", _ESTIMATE | _keys("init ties")),
+    record=("_record", _ESTIMATE | _keys("init ties effective_df")),
     steps=("_steps", _keys("time bounds hazard anchor")),
     reference=("_reference", _keys("means strata offset")),
     at_start=("_at_start", _keys("llnull loglik score robust_score")),
 )
-_AFT_RECORD = _ESTIMATE | _keys("dist fixed_scale means status_counts time_range")
+_AFT_RECORD = _ESTIMATE | _keys("dist fixed_scale means status_counts time_range effective_df")
 
 _INTERVALS = _keys("time_points knots positions stepwise end")
 _MTLR_RECORD = _keys(

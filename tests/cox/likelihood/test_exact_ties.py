@@ -16,14 +16,14 @@ def daily(n, days):
 
 @pytest.mark.parametrize("n", [15_000, 20_000, 40_000])
 def test_the_listed_rows_stay_in_proportion_to_the_data(n):
-    kernel = sf.CoxPH.from_formula("Surv(time, event) ~ x", daily(n, 200), ties="exact")._kernel
+    kernel = sf.CoxPH.from_formula("Surv(time, event) ~ x", daily(n, 200), ties="exact")._objective.likelihood
     assert n <= len(kernel.rows) < 4 * n
 
 
 def test_risk_sets_spread_over_several_lists_keep_the_likelihood():
     data, beta = daily(1500, 4), 0.9
     model = sf.CoxPH.from_formula("Surv(time, event) ~ x + strata(s)", data, ties="exact")
-    assert len(model._kernel.lists) > 2
+    assert len(model._objective.likelihood.lists) > 2
 
     def loglik(beta):
         total = 0.0
@@ -38,7 +38,7 @@ def test_risk_sets_spread_over_several_lists_keep_the_likelihood():
         return total
 
     low, middle, high = (loglik(beta + step) for step in (-1e-3, 0, 1e-3))
-    found = model._evaluate(np.array([beta]))
+    found = model._objective.evaluate(np.array([beta]))
     assert_allclose(found.loglik, middle, rtol=1e-11)
     assert_allclose(found.gradient, (high - low) / 2e-3, rtol=1e-5)
     assert_allclose(found.information, (2 * middle - low - high) / 1e-6, rtol=1e-4)
