@@ -34,7 +34,7 @@ def load(
     """Read a result that ``fit.save(path)`` wrote. No code in the file is run, and TensorFlow is not needed.
 
     The result predicts, evaluates and prints as before, up to the blur that its summary states.
-    What needs the training rows says so.
+    What needs the training rows says so. Its class is the one that was saved; ``isinstance`` tells a type checker.
 
     Parameters
     ----------

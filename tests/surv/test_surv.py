@@ -94,3 +94,14 @@ def test_negative_values_need_to_be_asked_for():
 def test_bad_input_is_named(arguments, options, message):
     with pytest.raises(sf.DataError, match=message):
         Surv(*arguments, **options)
+
+
+def test_a_mistyped_option_gets_the_nearest_one(sixteen):
+    for call, meant in [
+        (lambda: sf.Surv([1], [1], censor=0), "censored"),
+        (lambda: sf.survsplit("Surv(time, status) ~ .", sixteen, 5, episod="k"), "episode"),
+        (lambda: sf.tmerge(sixteen, sixteen, tsotp="time"), "tstop"),
+        (lambda: sf.load("model", trust=True), "trusted"),
+    ]:
+        with pytest.raises(sf.DataError, match=f"Did you mean '{meant}'"):
+            call()
