@@ -51,9 +51,9 @@ class PartitionedCox:
                 f"{sentence} If so, the variance is too small. Fit to a frame in memory, with id=.",
                 DataWarning,
             )
-        count = axis.sets.event_totals(axis.events).astype(np.intp)
+        count = axis.sets.event_totals(axis.counts["failures"]).astype(np.intp)
         self.events = Ties(
-            count, axis.sets.event_totals(axis.weight), ties == "efron" and bool(count.max() > 1)
+            count, axis.sets.event_totals(axis.counts["weight"]), ties == "efron" and bool(count.max() > 1)
         )
         *sums, units = frames.sum(partial(_describe, max(design.n_strata, 1), robust))
         self.totals = _Totals(*sums)
@@ -75,10 +75,10 @@ class PartitionedCox:
         """Fit, and take from the partitions all that the result will need."""
         record = estimate(self, init, max_iter, tol)
         beta, data, axis = np.nan_to_num(record.params), self.data, self.axis
-        ends = axis.stops > 0
-        grid = time_grid(axis.merged[ends], groups=axis.segments.codes[ends])
+        ends = axis.counts["stops"] > 0
+        grid = time_grid(axis.merged[ends], groups=axis.counts.segments.codes[ends])
         hazard, sums = np.zeros(len(grid.time)), self._gather(beta)
-        hazard[grid.leaving(axis.events[ends]) > 0] = sums.terms.hazard
+        hazard[grid.leaving(axis.counts["failures"][ends]) > 0] = sums.terms.hazard
         anchor = np.full(len(grid.segments), self.center @ np.append(beta, 1))
         anchor += 0 if sums.shift is None else sums.shift
         return CoxResults._without_rows(

@@ -51,7 +51,7 @@ def fit_partitions(formula: str, data: Any, options: MTLROptions, **reading: Any
     def problem_of(other: FitPlan) -> MTLRProblem:
         return problem if np.array_equal(other.scale, plan.scale) else _problem(dataset, rows, other)
 
-    events = counts.events.sum()
+    events = counts["events"].sum()
     return MTLRResults._without_rows(
         _design=design,
         _record=record,
@@ -72,7 +72,9 @@ def _rows(axis: TimeAxis, unit: float, frame: ModelFrame) -> MTLRRows:
     y = frame.response
     if y.start is not None:
         axis.risk_sets(frame)  # Refuses a row that merging would leave with no length.
-    times = [axis.merged[axis.time.searchsorted(part)] for part in (y.start, y.time) if part is not None]
+    times = [
+        axis.merged[axis.counts.time.searchsorted(part)] for part in (y.start, y.time) if part is not None
+    ]
     response = Surv(times[0], None if y.start is None else times[1], y.event)
     if not frame.sampling.row_weights.all():
         raise UnsupportedError(

@@ -1,4 +1,4 @@
-"""The G-rho family of rank tests, on arrays."""
+"""The log-rank test and the rest of Harrington and Fleming's G-rho family, on arrays."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -82,7 +82,7 @@ def rank_sums(
     if rho:
         counted = np.append(0, weight).take(sets.exit.take(failed)) * (1 if counted is None else counted)
     observed = np.bincount(groups.take(failed), counted, n_groups).astype(float)
-    if not len(mix):
+    if unit_sums is None or not len(mix):
         # Each row of the covariance sums to zero, which gives the diagonal with no subtraction.
         np.fill_diagonal(products, 0)
         return RankSums(observed, expected, np.diag(products.sum(axis=1)) - products)

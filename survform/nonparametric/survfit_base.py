@@ -27,9 +27,8 @@ def at_first_use(name: str) -> Any:
 
     def read(curves: "ObservedCurves") -> Floats:
         values = getattr(curves._estimator, name)[curves._estimator.sample.reported]
-        return locked(
-            small_sample_error(values, curves.df, curves.bounds) if name.endswith("_se") else values
-        )
+        is_error = name.endswith("_se")
+        return locked(small_sample_error(values, curves.df, curves.bounds) if is_error else values)
 
     return cached_property(read)
 
@@ -92,9 +91,8 @@ class ObservedCurves(Steps):
 
     def _limits(self, estimate: Floats, std_err: Floats) -> tuple[Floats, Floats]:
         # On the log-log scale an estimate of 1 would keep limits of 1 even without an error.
-        return super()._limits(
-            np.where(np.isnan(std_err), np.nan, estimate) if 0 in self.df else estimate, std_err
-        )
+        known = np.where(np.isnan(std_err), np.nan, estimate) if 0 in self.df else estimate
+        return super()._limits(known, std_err)
 
     def _sizes(self) -> dict[str, Any]:
         """As in R's print, the subjects or the weight at risk stand beside the rows, where they differ."""

@@ -58,8 +58,8 @@ def survfit(
     ----------
     formula : str
         ``"Surv(time, event) ~ 1"``, or ``~ a + b`` for a curve for each combination.
-        ``Surv(start, stop, event)`` gives late entry. A status with causes names the censored label,
-        as in ``Surv(time, cause, censored = "none")``.
+        ``Surv(start, stop, event)`` gives left truncation (late entry). A status with causes names the censored
+        label, as in ``Surv(time, cause, censored = "none")``.
     data : pandas or polars frame, Arrow table or dict of arrays
     istate : column name or array, optional
         In multi-state data, the state that each row starts in. By default all subjects start in "(s0)".
@@ -124,9 +124,10 @@ def survfit(
     for name, refused in (("robust", robust is False), ("stype", stype == 2), ("ctype", ctype == 2)):
         if refused:
             raise UnsupportedError(f"Multi-state curves cannot honour {name}={options[name]}. Leave it out.")
+    given = None
     if istate is not None:
-        istate = read_argument(istate, "istate", Scope(DataTable(data), context, time_unit)).take(frame.rows)
-    sample, states = with_states(sample, frame, previous, istate)
+        given = read_argument(istate, "istate", Scope(DataTable(data), context, time_unit)).take(frame.rows)
+    sample, states = with_states(sample, frame, previous, given)
     return _state_curves(sample, frame, states, previous, start_time, shared)
 
 
@@ -182,10 +183,8 @@ def _fields(
     df = np.full(len(bounds) - 1, np.inf)
     if robust:
         df = np.where(sample.n_units < (FEW_CLUSTERS if clustered else 2), sample.n_units - 1, df)
-    fields = {
-        name: part if name.startswith("p0") else part[reported]
-        for name, part in estimator.estimates().items()
-    }
+    fields = estimator.estimates()
+    fields |= {name: values[reported] for name, values in fields.items() if name not in ("p0", "p0_se")}
     variance = "robust (infinitesimal jackknife)" if robust else "model-based"
     return fields | {
         "std_err": small_sample_error(fields["std_err"], df, bounds),

@@ -66,6 +66,7 @@ class StateCurves(ObservedCurves):
     n_transition, cumhaz, cumhaz_se : ndarray, shape (rows, transitions)
     """
 
+    _estimate = "pstate"
     _lacking = (
         "survival survival_at median quantile",
         "their status has several kinds of event. Use pstate, table() or rmst(), or make the status true or false.",
@@ -87,10 +88,6 @@ class StateCurves(ObservedCurves):
     def transitions(self) -> pd.MultiIndex:
         """The (from, to) pairs that were seen."""
         return pd.MultiIndex([self.states] * 2, self._estimator.transitions.T, names=["from", "to"])
-
-    @property
-    def _estimate(self) -> Floats:
-        return self.pstate
 
     def _columns(self) -> dict[str, tuple[Floats, Floats | float]]:
         lower, upper = self._limits(self.p0, by_curve(self.p0_se, self._t_ratio))
@@ -120,10 +117,9 @@ class StateCurves(ObservedCurves):
     def _per_curve(self, columns: dict[str, Any]) -> pd.DataFrame:
         return self._frame(np.arange(len(self.n)), columns).set_index(["curve", "state"])
 
-    def _overview(self) -> pd.DataFrame:
-        events = np.add.reduceat(self.n_event, self.bounds[:-1])
+    def _overview(self) -> dict[str, Floats]:
         final = {name: values[self.bounds[1:] - 1] for name, (values, _) in self._columns().items()}
-        return self._per_curve({**self._sizes(), "events": events, "time": self.end, **final})
+        return {"time": self.end, **final}
 
     @public
     def plot(

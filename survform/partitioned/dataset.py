@@ -1,19 +1,19 @@
 """A Dask frame read through a formula: one design, and a model frame in each partition."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
-from ..errors import UnsupportedError, needs_extra
+from ..errors import DataError, UnsupportedError, needs_extra
 from ..formula import Design, ModelFrame
 from ..numerics.arrays.blocks import free_memory
 from ..results.regression import Sample
 from ..results.report.level_counts import LevelCounts
 from .design import columns_read, learn_partitions
 from .parts import Parts
-from .source import Source
 
 _OPTIONS = ("weights", "weight_type", "subset", "missing", "engine", "context", "time_unit")
 
@@ -40,7 +40,7 @@ class Dataset:
                 )
         options = {name: options[name] for name in _OPTIONS if name in options}
         columns = columns_read(formula, list(data.columns), options)
-        source = Source(data[columns])
+        source = _Source(data[columns])
         whole = learn_partitions(formula, columns, source.collect, model=model, supports=supports, **options)
         frames = source.parts.map(whole.frame)
         counted = frames.collect(_count)
@@ -48,13 +48,8 @@ class Dataset:
         samples, levels = zip(*filter(None, counted), strict=True)
         weight = None if samples[0].total_weight is None else sum(sample.total_weight for sample in samples)
         totals = {"nobs": whole.nobs, "nevents": whole.nevents, "n_dropped": whole.n_dropped}
-        rows, events = (
-            {
-                term: np.sum([getattr(part, name)[term] for part in levels], axis=0).tolist()
-                for term in levels[0].rows
-            }
-            for name in ("rows", "events")
-        )
+        rows = {term: np.sum([part.rows[term] for part in levels], 0).tolist() for term in levels[0].rows}
+        events = {term: np.sum([part.events[term] for part in levels], 0).tolist() for term in rows}
         sample = replace(samples[0], total_weight=weight, event_label=whole.event_label, **totals)
         return cls(whole.design, used, sample, replace(levels[0], rows=rows, events=events).rounded())
 
@@ -66,6 +61,36 @@ class Dataset:
         """
         size = 8 * self.sample.nobs * (len(self.design.column_names) + 6)
         return parts.persist() if size < free_memory() / 4 or _on_cluster() else parts
+
+
+class _Source:
+    """A fit passes over ``parts`` many times. After the first, reading one fails if its rows have changed."""
+
+    def __init__(self, data: Any) -> None:
+        self.parts, self._marked = Parts(data.to_delayed()), False
+
+    def collect(self, work: Callable[[pd.DataFrame], Any]) -> Sequence[Any]:
+        """``work`` on each partition."""
+        if self._marked:
+            return self.parts.collect(work)
+        results, marks = zip(*self.parts.collect(lambda rows: (work(rows), _fingerprint(rows))), strict=True)
+        self.parts, self._marked = self.parts.map(_unchanged, Parts(marks)), True
+        return results
+
+
+def _fingerprint(partition: pd.DataFrame) -> int:
+    # A sum, since a merge or a shuffle gives a partition's rows in any order, which changes no fit.
+    return int(pd.util.hash_pandas_object(partition, index=False).to_numpy().sum())
+
+
+def _unchanged(partition: pd.DataFrame, fingerprint: int) -> pd.DataFrame:
+    if _fingerprint(partition) != fingerprint:
+        raise DataError(
+            "A partition of the Dask frame gave other rows when it was read again, and a fit reads it several "
+            "times. Does it draw random numbers without a seed, or read a table that is being written to? "
+            "Pass data.persist(), or write it to Parquet and read that."
+        )
+    return partition
 
 
 def _on_cluster() -> bool:

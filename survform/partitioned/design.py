@@ -26,13 +26,9 @@ from .surveys import give_warnings, merge_inputs, merge_strata, merge_variable, 
 
 @dataclass(frozen=True)
 class Partitioned:
-    """A design over all partitions, with their totals. It is small, and can be sent to workers.
+    """A design over all partitions, which is small and can be sent to workers.
 
-    Attributes
-    ----------
-    design : Design
-    nobs, nevents, n_dropped : int
-        Complete rows, those that are not right-censored, and incomplete rows.
+    The totals are of the complete rows, those that are not right-censored, and the incomplete rows.
     """
 
     design: Design

@@ -92,12 +92,11 @@ def merge_variable(position: int, node: Node, surveys: Sequence[Survey]) -> Vari
     """The coding of a variable; text gets its levels from all partitions."""
     if surveys[0].text_counts[position] is None:
         return surveys[0].variables[position]
-    counts: dict[str, int] = {}
+    counts: Counter[str] = Counter()
     for survey in surveys:
         words, numbers = survey.variables[position].levels, survey.text_counts[position]
         assert words is not None and numbers is not None
-        for word, count in zip(words[numbers > 0].tolist(), numbers[numbers > 0].tolist(), strict=True):
-            counts[word] = counts.get(word, 0) + count
+        counts.update(dict(zip(words[numbers > 0].tolist(), numbers[numbers > 0].tolist(), strict=True)))
     if node.kind == "name":
         check_text_covariate(str(node.value), list(counts), np.array(list(counts.values())))
     return Variable(union([text_levels(list(counts))]))

@@ -22,45 +22,43 @@ MOST_SUMS = 2**24
 
 @dataclass(frozen=True)
 class TimeAxis:
-    """The distinct start and stop times of each stratum, end to end.
+    """The counts at the distinct start and stop times of each stratum, and the risk sets with a row for each time.
 
-    ``merged`` is ``time`` without round-off. ``starts``, ``stops`` and ``events`` count the rows that begin, end
-    and fail at each; ``weight`` is that of the events. ``sets`` has a row for each of these times.
-    ``last_stretch`` is what ``extend="hazard"`` continues.
+    Besides the sums of a risk table, ``counts`` has the rows that begin ("starts"), end ("stops") and fail
+    ("failures"), and the "weight" of the last. ``merged`` is its times without round-off.
     """
 
-    time: Floats
+    counts: TimeCounts
     merged: Floats
-    segments: Segments
-    starts: Floats
-    stops: Floats
-    events: Floats
-    weight: Floats
     sets: RiskSets
-    last_stretch: LastStretch
 
     @classmethod
     def of(cls, frames: Parts, width: int) -> Self:
         """Gather the times of right-censored or start-stop rows, for a fit that sums ``width`` numbers at each."""
-        table = frames.reduce(
-            lambda frame: _checked(width, _count(frame)), lambda a, b: _checked(width, a + b)
+        counts = frames.reduce(
+            lambda rows: _checked(width, _count(rows)), lambda a, b: _checked(width, a + b)
         )
-        merged, strata = merge_round_off(table.time), table.segments.codes
-        starts, stops, events, weight = (
-            table.sums[name] for name in ("starts", "stops", "failures", "weight")
-        )
-        sets = RiskSets.of(None, merged, events > 0, strata)
-        stretch = _last_stretch(count_by_time((merged, strata, table.sums)))
-        return cls(table.time, merged, table.segments, starts, stops, events, weight, sets, stretch)
+        merged = merge_round_off(counts.time)
+        return cls(counts, merged, RiskSets.of(None, merged, counts["failures"] > 0, counts.segments.codes))
+
+    @property
+    def last_stretch(self) -> LastStretch:
+        """What ``extend="hazard"`` continues."""
+        counts = count_by_time((self.merged, self.counts.segments.codes, self.counts.sums))
+        table, ends, bounds = counts.risk_table(), np.flatnonzero(counts["stops"]), counts.segments.bounds
+        # A stratum of start-stop rows opens with a time at which no row stops.
+        origin = np.where(counts["stops"][bounds[:-1]], 0, table.time[bounds[:-1]])
+        segments = Segments(ends.searchsorted(bounds))
+        return LastStretch.of(table.time[ends], segments, table.n_risk[ends], table.n_event[ends], origin)
 
     def recurrences(self) -> str | None:
         """If the rows look like recurrent events, a sentence that says so."""
-        if not self.starts.any():
+        if "starts" not in self.counts.sums:
             return None
-        times, place = np.unique(self.merged, return_inverse=True)
-        entering, failing = (np.bincount(place, rows).astype(np.intp) for rows in (self.starts, self.events))
+        pooled = count_by_time((self.merged, None, self.counts.sums))
+        time, entering, failing = pooled.time, pooled["starts"].astype(int), pooled["failures"].astype(int)
         return recurrences_among(
-            times[entering > 0], entering[entering > 0], times[failing > 0], failing[failing > 0]
+            time[entering > 0], entering[entering > 0], time[failing > 0], failing[failing > 0]
         )
 
     def risk_sets(self, frame: ModelFrame) -> RiskSets:
@@ -68,7 +66,7 @@ class TimeAxis:
         response, strata = frame.response, 0 if frame.strata is None else frame.strata
 
         def place(times: Floats) -> Ints:
-            return self.segments.search(self.time, times, strata, "left")
+            return self.counts.segments.search(self.counts.time, times, strata, "left")
 
         stop, entry = place(response.time), None
         if response.start is not None:
@@ -84,28 +82,11 @@ class TimeAxis:
 
 def _count(frame: ModelFrame) -> TimeCounts:
     y, counts, rows = frame.response, frame.sampling.counts, np.ones(len(frame.response))
-    ends = {
-        "starts": 0 * rows,
-        "stops": rows,
-        "failures": y.event,
-        "weight": y.event * frame.sampling.row_weights,
-    }
+    ends = {"stops": rows, "failures": y.event, "weight": y.event * frame.sampling.row_weights}
     parts: list[Amounts] = [(y.time, frame.strata, ends | {"exits": counts, "events": counts * y.event})]
     if y.start is not None:
         parts.append((y.start, frame.strata, {"starts": rows, "entries": counts}))
     return count_by_time(*parts)
-
-
-def _last_stretch(counts: TimeCounts) -> LastStretch:
-    table, ends, first = (
-        counts.risk_table(),
-        np.flatnonzero(counts.sums["stops"]),
-        counts.segments.bounds[:-1],
-    )
-    # A stratum of start-stop rows opens with a time at which no row stops.
-    origin = np.where(counts.sums["stops"][first], 0, table.time[first])
-    segments = Segments(ends.searchsorted(table.segments.bounds))
-    return LastStretch.of(table.time[ends], segments, table.n_risk[ends], table.n_event[ends], origin)
 
 
 def _checked(width: int, table: TimeCounts) -> TimeCounts:

@@ -197,3 +197,19 @@ def test_fits_in_threads_equal_serial_ones():
     with ThreadPoolExecutor(4) as pool:
         for seed, frame in enumerate(pool.map(run, range(6))):
             pd.testing.assert_frame_equal(frame, run(seed), check_exact=True)
+
+
+def test_a_member_of_the_other_kind_of_curves_says_why_it_is_absent():
+    data = SMALL.assign(cause=["a", "b", "none", "none"])
+    single, several = (
+        sf.survfit("Surv(t, e) ~ 1", data),
+        sf.survfit('Surv(t, cause, censored = "none") ~ 1', data),
+    )
+    for fit, other, reason in ((single, several, "one kind"), (several, single, "several kinds")):
+        absent = [name for name in set(dir(other)) - set(dir(fit)) if not name.startswith("_")]
+        assert absent
+        for name in absent:
+            with pytest.raises(AttributeError, match=f"no {name}, as their status has {reason}"):
+                getattr(fit, name)
+    with pytest.raises(AttributeError, match="no attribute 'medain'"):
+        _ = single.medain

@@ -217,7 +217,7 @@ def _time_scale(transform: Transform, fit: FittedRows) -> Floats:
     if transform == "km":
         weights = sampling.weights if sampling.frequencies else None
         table = risk_table(response.time, response.event, start=response.start, weights=weights)
-        return 1 - table.at(table.survival, times, before=True)
+        return 1 - table.survival_before(times)
     rows = fit.censored() | response.event
     ordered = np.sort(response.time[rows])
     if transform == "rank":

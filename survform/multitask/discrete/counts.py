@@ -1,6 +1,7 @@
 """The response tallied by distinct time: all that choosing the intervals needs, and it adds over blocks."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -12,45 +13,34 @@ from ...surv import Surv
 
 
 @dataclass(frozen=True)
-class ResponseCounts:
-    """Weights of rows at each distinct time. ``a + b`` is the tally of both sets of rows.
+class ResponseCounts(TimeCounts):
+    """Weights of rows at each distinct time.
 
-    ``table`` has the sums of a risk table, in which a left- or interval-censored row fails at its midpoint. Its
+    It has the sums of a risk table, in which a left- or interval-censored row fails at its midpoint. The sum
     "recorded" is by the time that R takes its quantiles of (the stop time, or an interval's first bound), and
     "failed_by" is by the time at which a row is known to have failed. ``end`` is the largest finite bound, and
     ``bounded`` is whether any row is left- or interval-censored.
     """
 
-    table: TimeCounts
     end: float
     bounded: bool
 
-    def __add__(self, other: "ResponseCounts") -> "ResponseCounts":
-        return ResponseCounts(
-            self.table + other.table, max(self.end, other.end), self.bounded or other.bounded
+    def __add__(self, other: Self) -> Self:
+        return replace(
+            super().__add__(other), end=max(self.end, other.end), bounded=self.bounded or other.bounded
         )
-
-    @property
-    def times(self) -> Floats:
-        """The distinct times, in order."""
-        return self.table.time
-
-    @property
-    def events(self) -> Floats:
-        """The weight that fails at each time."""
-        return self.table.sums["events"]
 
     @property
     def late_entry(self) -> bool:
         """Whether any row enters after time 0."""
-        return bool(np.any(self.table.sums.get("entries", 0)))
+        return bool(np.any(self.sums.get("entries", 0)))
 
     def kaplan_meier(self) -> RiskTable:
         """The risk table. If all at risk fail before others enter, the hazard is ½: 1 would leave those nothing."""
-        table = self.table.risk_table()
+        table = self.risk_table()
         if not self.late_entry:
             return table
-        emptied = (table.hazard > 1 - 1e-9) & (self.table.sums["entries"][::-1].cumsum()[::-1] > 0)
+        emptied = (table.hazard > 1 - 1e-9) & (self["entries"][::-1].cumsum()[::-1] > 0)
         return replace(table, n_risk=np.where(emptied, 2 * table.n_event, table.n_risk))
 
 
@@ -72,10 +62,8 @@ def count_response(y: Surv, weights: Floats | None = None) -> ResponseCounts:
     if bounded:
         lower, upper = y.bounds()
         end, middle = max(end, upper[failed].max()), (np.maximum(lower, 0) + upper) / 2
-        parts += [
-            (np.where(failed, middle, lower), None, risk),
-            (np.where(failed, upper, lower), None, failing),
-        ]
+        parts.append((np.where(failed, middle, lower), None, risk))
+        parts.append((np.where(failed, upper, lower), None, failing))
     if y.start is not None and (late := y.start > 0).any():
         parts.append((y.start[late], None, {"entries": weights[late]}))
-    return ResponseCounts(count_by_time(*parts), float(end), bounded)
+    return ResponseCounts(**vars(count_by_time(*parts)), end=float(end), bounded=bounded)

@@ -89,10 +89,10 @@ def quantile_points(times: Floats, weights: Floats, count: int) -> Floats:
 
 def r_points(counts: ResponseCounts, nintervals: int | None) -> Floats:
     """R's grid: ``nintervals`` + 1 quantiles of all the times, censored or not."""
-    recorded = counts.table.sums["recorded"]
+    recorded = counts["recorded"]
     if nintervals is None:
         nintervals = min(math.ceil(math.sqrt(round(recorded.sum()))), MOST_OF_R)
-    return quantile_points(counts.times, recorded, nintervals + 1)
+    return quantile_points(counts.time, recorded, nintervals + 1)
 
 
 def event_points(counts: ResponseCounts, nintervals: int | None) -> Floats:
@@ -106,8 +106,8 @@ def event_points(counts: ResponseCounts, nintervals: int | None) -> Floats:
     >>> event_points(count_response(Surv([1, 1, 2, 3, 3, 3], [1, 1, 1, 1, 0, 0])), None)
     array([2., 3., 4.])
     """
-    count, failed_by = (nintervals or NINTERVALS) + 1, counts.table.sums["failed_by"]
-    times, reached = counts.times[failed_by > 0], failed_by[failed_by > 0].cumsum()
+    count, failed_by = (nintervals or NINTERVALS) + 1, counts["failed_by"]
+    times, reached = counts.time[failed_by > 0], failed_by[failed_by > 0].cumsum()
     closing = np.arange(len(times))
     if len(times) > count:
         # The margin keeps a share that is exactly reached from hanging on round-off.
@@ -118,7 +118,7 @@ def event_points(counts: ResponseCounts, nintervals: int | None) -> Floats:
         # An event on a time point lies in the later interval, so each point is the next event time.
         beyond = last + (last - times[-2] if len(times) > 1 else last or 1)
         points = np.append(times[1:], min(beyond, counts.end) if counts.end > last else beyond)[closing]
-    outlasted = (counts.table.sums["exits"] - counts.events)[counts.times >= last].any()
+    outlasted = (counts["exits"] - counts["events"])[counts.time >= last].any()
     return points if outlasted or len(points) == 1 else points[:-1]
 
 
@@ -150,7 +150,7 @@ def choose_intervals(
     counts: ResponseCounts, grid: Grid, partial_credit: bool, as_in_r: bool = False
 ) -> tuple[Intervals, bool, Floats]:
     """The intervals, whether censored rows get partial credit, and Kaplan-Meier's probability of each interval."""
-    if not counts.events.any():
+    if not counts["events"].any():
         raise DataError("No row with a positive weight has an event. Check the weights and the status.")
     points, nintervals = grid
     if points is None:
@@ -185,13 +185,12 @@ def make_intervals(time_points: Floats, counts: ResponseCounts, partial_credit: 
 
 def kaplan_meier_probabilities(time_points: Floats, counts: ResponseCounts) -> Floats:
     """The probability of each interval under Kaplan-Meier; what is left at the end goes to the last."""
-    table = counts.kaplan_meier()
-    return -np.diff(table.at(table.survival, time_points, before=True), prepend=1, append=0)
+    return -np.diff(counts.kaplan_meier().survival_before(time_points), prepend=1, append=0)
 
 
 def _falls(time_points: Floats, counts: ResponseCounts) -> tuple[Floats, Ints, Floats]:
     """Each event time, its interval, and the chance of failing by then given the interval's start."""
-    whole, failing = counts.kaplan_meier(), counts.events > 0
+    whole, failing = counts.kaplan_meier(), counts["events"] > 0
     times, n_risk, n_event = (part[failing] for part in (whole.time, whole.n_risk, whole.n_event))
     intervals = Segments(np.concatenate([[0], times.searchsorted(time_points), [len(times)]]))
     table = replace(whole, time=times, segments=intervals, n_risk=n_risk, n_event=n_event)

@@ -84,5 +84,5 @@ def make_plan(counts: ResponseCounts, moments: Moments, options: MTLROptions) ->
     )
     if not np.isfinite(moments.scatter).all():
         raise DataError("A covariate has values past 1e150, whose squares overflow. Rescale it.")
-    quartiles = quantile_points(counts.times, counts.events, 3)
+    quartiles = quantile_points(counts.time, counts["events"], 3)
     return FitPlan(intervals, partial_credit, moments, moments.scale(options.normalize), start, quartiles)

@@ -98,14 +98,9 @@ class RiskTable:
         hazard = np.minimum(ratio(self.n_censor, self.n_risk - self.n_event), 1)
         return self.segments.accumulate(1 - hazard, np.multiply)
 
-    def at(self, curve: Floats, times: Floats, groups: Ints | None = None, *, before: bool = False) -> Floats:
-        """The ``survival`` or ``censoring`` curve at ``times``, or just before them.
-
-        ``groups`` gives the group of each time. A curve keeps its last value past its last time.
-        """
-        codes = 0 if groups is None else groups
-        position = self.segments.search(self.time, times, codes, "left" if before else "right")
-        return np.where(position > self.segments.bounds[codes], curve[position - 1], 1.0)
+    def survival_before(self, times: Floats) -> Floats:
+        """S(t−) of a table with one group. The curve keeps its last value past its last time."""
+        return np.append(1.0, self.survival).take(self.time.searchsorted(times))
 
 
 def ratio(top: Floats, bottom: Floats, out: Floats | None = None) -> Floats:
@@ -122,11 +117,9 @@ def tabulate(grid: TimeGrid, event: Bools, weights: Floats | None = None) -> Ris
     size = len(grid.time)
     both = np.bincount(2 * grid.exit + event, weights, 2 * size).astype(np.float64, copy=False)
     n_censor, n_event = both[::2].copy(), both[1::2].copy()
-    if grid.entry is None:
-        n_risk = grid.segments.accumulate(n_event + n_censor, reverse=True)
-        return RiskTable(grid.time, grid.segments, n_risk, n_event, partial(np.asarray, n_censor))
-    n_risk = grid.at_risk(weights)
-    if weights is not None:
+    late = grid.entry is not None
+    n_risk = grid.at_risk(weights) if late else grid.segments.accumulate(n_event + n_censor, reverse=True)
+    if late and weights is not None:
         # Subtracting entries leaves round-off, but a curve must reach exactly 0 when all at risk fail.
         staying = grid.at_risk(weights > 0) - grid.leaving(weights > 0)
         n_risk = np.where(staying > 0, np.maximum(n_risk, n_event + n_censor), n_event + n_censor)
@@ -148,7 +141,7 @@ def risk_table(
     >>> table = risk_table(np.array([1.0, 2, 2, 3]), np.array([True, True, False, True]))
     >>> table.survival.round(6), table.censoring
     (array([0.75, 0.5 , 0.  ]), array([1. , 0.5, 0.5]))
-    >>> table.at(table.survival, np.array([1.0, 1.5]), before=True)
+    >>> table.survival_before(np.array([1.0, 1.5]))
     array([1.  , 0.75])
     """
     if start is None and weights is None:

@@ -1,7 +1,8 @@
 """Counts by distinct time, which add up over blocks and partitions of the rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -22,12 +23,16 @@ class TimeCounts:
     segments: Segments
     sums: dict[str, Floats]
 
-    def __add__(self, other: "TimeCounts") -> "TimeCounts":
-        return count_by_time(*((part.time, part.segments.codes, part.sums) for part in (self, other)))
+    def __getitem__(self, name: str) -> Floats:
+        return self.sums[name]
+
+    def __add__(self, other: Self) -> Self:
+        both = count_by_time(*((part.time, part.segments.codes, part.sums) for part in (self, other)))
+        return replace(self, **vars(both))
 
     def risk_table(self) -> RiskTable:
         """The table of the sums named "events", "exits" (for any reason) and, under left truncation, "entries"."""
-        events, exits = self.sums["events"], self.sums["exits"]
+        events, exits = self["events"], self["exits"]
         n_risk = self.segments.accumulate(exits - self.sums.get("entries", 0), reverse=True)
         return RiskTable(self.time, self.segments, np.maximum(n_risk, events), events, lambda: exits - events)
 

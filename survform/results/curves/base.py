@@ -63,6 +63,8 @@ class Steps(Summarised):
 
     #: Whether the counts are of each curve's own rows, and not of the sample behind a model.
     _observed: ClassVar[bool] = False
+    #: The name of the array of probabilities, to which ``std_err`` belongs.
+    _estimate: ClassVar[str]
 
     labels: pd.Index
     bounds: Ints
@@ -101,7 +103,7 @@ class Steps(Summarised):
 
     @cached_property
     def _band(self) -> tuple[Floats, Floats]:
-        return self._limits(self._estimate, by_curve(self.std_err, self._t_ratio, self.bounds))
+        return self._limits(getattr(self, self._estimate), by_curve(self.std_err, self._t_ratio, self.bounds))
 
     def _student_df(self) -> Floats:
         """The degrees of freedom of each curve's limits, which are infinite unless the clusters are few."""
@@ -119,10 +121,6 @@ class Steps(Summarised):
         lower, upper = band(estimate, std_err, self.conf_type, self.conf_int)
         return locked(lower), locked(upper)
 
-    @property
-    def _estimate(self) -> Floats:
-        raise NotImplementedError
-
     def _columns(self) -> dict[str, tuple[Floats, Floats | float]]:
         """Each estimated column, with its value (one, or one a curve) before a curve's first time."""
         raise NotImplementedError
@@ -131,12 +129,17 @@ class Steps(Summarised):
         """Which curves can change no more after their last time."""
         raise NotImplementedError
 
-    def _overview(self) -> pd.DataFrame:
+    def _overview(self) -> dict[str, Floats]:
+        """What a summary shows of each curve, beside its size and its events."""
         raise NotImplementedError
 
     def _areas(self, widths: Floats, lead: Floats) -> tuple[Floats, Floats]:
         """The area under each curve and its variance, given the `_widths`."""
         raise NotImplementedError
+
+    def _sizes(self) -> dict[str, Any]:
+        """The columns of a summary that say how many are behind each curve."""
+        return {"n": self.n}
 
     def _per_curve(self, columns: dict[str, Any]) -> pd.DataFrame:
         return pd.DataFrame(columns, self.labels)
@@ -212,7 +215,8 @@ class Steps(Summarised):
     def summary(self, times: ArrayLike | None = None, *, extend: bool = False) -> Summary:
         """A line for each curve or, given ``times``, the :meth:`table` at those times."""
         if times is None:
-            frame = self._overview()
+            events = np.add.reduceat(self.n_event, self.bounds[:-1])
+            frame = self._per_curve({**self._sizes(), "events": events, **self._overview()})
         else:
             frame = self.table(times, extend=extend)
             frame = frame.set_index([name for name in ("curve", "state") if name in frame])

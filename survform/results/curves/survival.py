@@ -42,13 +42,11 @@ class StepCurves(Steps):
         Curve ``g`` is rows ``bounds[g]:bounds[g + 1]``.
     """
 
+    _estimate = "survival"
+
     survival: Floats
     cumhaz: Floats
     cumhaz_se: Floats
-
-    @property
-    def _estimate(self) -> Floats:
-        return self.survival
 
     def _columns(self) -> dict[str, tuple[Floats, Floats | float]]:
         limit = np.nan if self.conf_type == "none" else 1.0
@@ -64,14 +62,8 @@ class StepCurves(Steps):
     def _settled(self) -> Bools:
         return self.survival[self.bounds[1:] - 1] == 0
 
-    def _sizes(self) -> dict[str, Any]:
-        """The columns of the overview that say how many are behind each curve."""
-        return {"n": self.n}
-
-    def _overview(self) -> pd.DataFrame:
-        medians = dict(zip(("median", "median lower", "median upper"), self._quantiles(_HALF), strict=True))
-        events = np.add.reduceat(self.n_event, self.bounds[:-1])
-        return self._per_curve({**self._sizes(), "events": events, **medians})
+    def _overview(self) -> dict[str, Floats]:
+        return dict(zip(("median", "median lower", "median upper"), self._quantiles(_HALF), strict=True))
 
     def survival_at(self, times: ArrayLike, *, extend: bool = False) -> pd.DataFrame:
         """S(t) with a row for each curve and a column for each time, as given.

@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from survform.errors import TooLargeError
 from survform.numerics.arrays.intervals import split
 from survform.numerics.arrays.segments import Segments
-from survform.numerics.risk.kaplan_meier import risk_table
+from survform.numerics.risk.kaplan_meier import risk_table, time_grid
+from survform.numerics.risk.time_counts import count_by_time
 
 
 @settings(max_examples=40)
@@ -27,7 +28,20 @@ def test_risk_table_equals_direct_counts(seed, n_groups, late):
     assert_allclose(table.n_event, n_event)
     earlier = same & (when < time)
     direct = np.where(earlier, 1 - (n_event / n_risk)[:, None], 1).prod(axis=0)
-    assert_allclose(table.at(table.survival, time, groups, before=True), direct, atol=1e-14)
+    assert_allclose(
+        table.segments.shifted(table.survival, 1.0)[time_grid(time, None, groups).exit], direct, atol=1e-14
+    )
+    if n_groups == 1:
+        assert_allclose(table.survival_before(time), direct, atol=1e-14)
+
+    ends, halves = {"exits": weights, "events": weights * event}, []
+    for rows in (slice(25), slice(25, None)):
+        leaving = time[rows], groups[rows], {name: values[rows] for name, values in ends.items()}
+        halves.append(count_by_time(leaving, (start[rows], groups[rows], {"entries": weights[rows]})))
+    added = (halves[0] + halves[1]).risk_table()
+    stops = added.n_event + added.n_censor > 0
+    assert_array_equal(added.time[stops], table.time)
+    assert_allclose([added.n_risk[stops], added.n_event[stops]], [n_risk, n_event])
 
 
 def test_survival_times_censoring_is_the_share_still_followed():
