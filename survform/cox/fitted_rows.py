@@ -9,7 +9,7 @@ import numpy as np
 
 from ..formula import Covariates, ModelFrame
 from ..numerics.arrays.grouped import group_sums
-from ..numerics.arrays.intervals import by_subject_and_time
+from ..numerics.arrays.intervals import continued_rows, previous_rows
 from ..numerics.arrays.types import Bools, Floats, Ints
 from ..numerics.risk.kaplan_meier import RiskTable, TimeGrid, tabulate, time_grid
 from .curves.baseline import Baseline
@@ -68,12 +68,10 @@ class FittedRows:
 
     def censored(self, strata: Ints | None = None) -> Bools:
         """The rows that end in a censoring, and not in a join with the subject's next row in the same stratum."""
-        y, subjects, censored = self.frame.response, self.frame.sampling.id, ~self.frame.response.event
-        if subjects is not None and y.start is not None:
-            rows = by_subject_and_time(subjects, y.time)
-            joined = (np.diff(subjects[rows]) == 0) & (y.start[rows[1:]] == y.time[rows[:-1]])
-            censored[rows[:-1]] &= ~(joined if strata is None else joined & (np.diff(strata[rows]) == 0))
-        return censored
+        y, subjects = self.frame.response, self.frame.sampling.id
+        if subjects is None or y.start is None:
+            return ~y.event
+        return ~(y.event | continued_rows(previous_rows(subjects, y.time), y.start, y.time, strata))
 
     @cached_property
     def counts(self) -> RiskTable:

@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from ...errors import UnsupportedError, listed
 from ...numerics.arrays.types import Floats, Ints
-from ...numerics.inference.tails import normal_quantile, student_quantile
 from ...results.curves.survival import StepCurves
 from ...results.report.summary import Summary
 
@@ -28,16 +27,8 @@ class ModelCurves(StepCurves):
     def _area_variance(self, beyond: Floats) -> Floats:
         return self._variance_of_area(beyond)
 
-    @property
-    def _widening(self) -> float:
-        return float(student_quantile(1 - self.conf_int, self._t_df) / normal_quantile(1 - self.conf_int))
-
-    def _limits(self, estimate: Floats, std_err: Floats) -> tuple[Floats, Floats]:
-        return super()._limits(estimate, std_err * self._widening)
-
-    def _mean_columns(self, mean: Floats, variance: Floats, *rest: Any) -> dict[str, Floats]:
-        columns = super()._mean_columns(mean, variance * self._widening**2, *rest)
-        return columns | {"std_err": columns["std_err"] / self._widening}
+    def _student_df(self) -> Floats:
+        return np.full(len(self.n), np.inf if self._t_df is None else self._t_df)
 
     def _notes(self) -> list[str]:
         if self._t_df is None:

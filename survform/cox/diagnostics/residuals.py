@@ -120,7 +120,7 @@ def of_kind(fit: FittedRows, kind: str, weighted: bool) -> pd.Series | pd.DataFr
         values = fit.to_rows(likelihood.sets.event - expected_events(likelihood, fit.state))
     else:
         scores, each = score(likelihood, fit.state), np.empty(likelihood.exog.shape)
-        map_blocks(lambda block: np.copyto(each[block], scores(block)), row_blocks(len(each), each.shape[1]))
+        map_blocks(lambda block: np.copyto(each[block], scores(block)), row_blocks(len(each), len(fit.beta)))
         values = fit.to_rows(each)
     if kind == "deviance":
         values = deviance(frame.response.event, values)
