@@ -81,9 +81,10 @@ def add_legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[object], **
     if (earlier := ax.get_legend()) is not None:
         entries = [handle for handle in earlier.legend_handles if handle is not None] + entries
         names = [text.get_text() for text in earlier.get_texts()] + names
-    usual: dict[str, Any] = {"frameon": False, "fontsize": "small", "ncols": 1 + len(names) // 11}
+    usual: dict[str, Any] = {"frameon": False, "fontsize": "small", "loc": "best"}
+    usual["ncols"] = 1 + len(names) // 11
     # matplotlib leaves out a label that starts with an underscore, so the texts are set afterwards.
-    legend = ax.legend(entries, ["label"] * len(names), **(usual | {"loc": "best"} | options))
+    legend = ax.legend(entries, ["label"] * len(names), **(usual | options))
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set(text=name, **PLAIN)
     legend.get_title().set(**PLAIN)

@@ -3,6 +3,7 @@
 import csv
 import io
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ FAMILIES = {
     "coxph": (lambda: sf.coxph(FORMULA, LUNG), 2, "nonrobust"),
     "crr": (lambda: sf.crr("Surv(time, cause, censored = 0) ~ age + sex", LUNG), 2, "HC0"),
     "survreg": (lambda: sf.survreg(FORMULA, LUNG), 4, "nonrobust"),
+    "mtlr": (lambda: sf.mtlr(FORMULA, LUNG), None, "HC0"),
     "mtlr": (lambda: sf.mtlr(FORMULA, LUNG), None, "HC0"),
     "msm": (
         lambda: sf.msm(
@@ -65,6 +67,8 @@ def test_every_regression_has_the_habits(fit_of, name, loaded):
     assert fit.conf_int(0.1)[0].tolist() == pytest.approx(params - 1.644854 * bse, rel=1e-5)
     assert fit.conf_int()[1].tolist() == pytest.approx(params + 1.959964 * bse, rel=1e-5)
     assert fit.model.endog_names.startswith("Surv(")
+    if not loaded and name != "msm":
+        assert np.asarray(fit.model.exog)[:, -2:] == pytest.approx(LUNG[["age", "sex"]].to_numpy())
 
     summary = fit.summary()
     assert summary.tables[0].data[0][0] == "Formula:"
@@ -85,6 +89,23 @@ def test_summary_col_sets_the_families_side_by_side(fit_of, loaded):
         for label, value in fit.params.items():
             row = table.index.get_loc(label)
             assert table[name].iloc[row : row + 2].tolist() == [f"{value:.4f}", f"({fit.bse[label]:.4f})"]
+
+
+def test_summary_col_says_what_it_takes_of_an_mtlr_fit(fit_of):
+    with pytest.raises(AttributeError, match="effect_estimates"):
+        summary_col([fit_of("mtlr", False)])
+    one_time = fit_of("mtlr", False).effect_estimates(365)
+    table = summary_col([fit_of("coxph", False), one_time]).tables[0]
+    assert table.index.tolist() == ["age", "", "sex", ""]
+    assert table.loc["sex"].iloc[1] == f"{one_time.params['sex']:.4f}"
+
+
+@pytest.mark.parametrize("name", ["df_model", "df_resid", "aic", "cov_type"])
+def test_a_network_refuses_what_it_has_not(name):
+    fit = sf.load(Path(__file__).parents[1] / "saved" / "format-2" / "nmtlr.survform")
+    assert fit.summary().tables[0].as_csv().startswith("Formula:,")
+    with pytest.raises(sf.UnsupportedError, match="A network has no"):
+        getattr(fit, name)
 
 
 def test_a_loaded_model_has_names_but_no_rows(fit_of):
