@@ -23,7 +23,9 @@ def penalty_by_evidence(solver: Solver, smooth: float) -> float:
     if variance <= 0:
         return 1 / size
     # Under this precision, the columns together move the log odds of early against late events by about 1.
-    centre = precision = len(solver.slopes) * variance
+    centre = len(solver.slopes) * variance
+    # An effect that is not monotone has no slope at zero, and a strong first penalty would hide it for good.
+    precision = centre / 4
     for _ in range(_MOST_ROUNDS):
         solver.solve(precision / size, smooth, _TOL)
         solver.measure()

@@ -198,3 +198,9 @@ def test_the_mean_of_an_exponential(end, options, truth):
 def test_without_censoring_or_covariates_the_mean_is_the_average():
     d = pd.DataFrame({"time": [0, 0, 1, 2, 7, 9.5], "event": 1})
     assert_allclose(sf.mtlr("Surv(time, event) ~ 1", d).predict_mean(d), d.time.mean(), rtol=1e-6)
+
+
+def test_the_search_for_a_penalty_sees_an_effect_that_is_not_monotone():
+    d = sf.simulate.cox(3000, coef=np.array([2, -2, 1]) / 3, risk="gaussian", seed=1007)
+    fit = sf.mtlr("Surv(time, event) ~ .", d)
+    assert fit.llf > sf.mtlr("Surv(time, event) ~ 1", d).llf + 200
