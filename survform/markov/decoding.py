@@ -22,7 +22,7 @@ from .structure import Emissions, Structure
 
 @dataclass(frozen=True)
 class Decoder:
-    """How the fit read its rows, and those rows."""
+    """How the fit read its rows, and those rows. It holds nothing of the user's own frame."""
 
     formula: str
     subject: str | None
@@ -32,23 +32,6 @@ class Decoder:
     structure: Structure
     emissions: Emissions
     fitted: tuple[ObservationRows, Measurements, pd.Index]
-
-    @classmethod
-    def of(
-        cls,
-        formula: str,
-        scope: Scope,
-        subject: Any,
-        structure: Structure,
-        emissions: Emissions,
-        rows: ObservationRows,
-        data: Measurements,
-    ) -> "Decoder":
-        """Keep what is needed of a fit, and nothing of the user's own frame."""
-        name, fitted = subject if isinstance(subject, str) else None, (rows, data, scope.table.index)
-        return cls(
-            formula, name, scope.memory, scope.functions, scope.time_unit, structure, emissions, fitted
-        )
 
     def decode(self, params: Floats, design: Design, newdata: Any, subject: Any) -> pd.DataFrame:
         """A row per row of the data."""

@@ -1,4 +1,4 @@
-"""From checked rows to estimates: scale the problem, find a start, climb, and scale back."""
+"""From checked rows to estimates: scale the problem, find a start, maximise, and scale back."""
 
 from dataclasses import dataclass, replace
 
@@ -12,11 +12,11 @@ from ..numerics.inference.covariance import invert, sandwich
 from .ascent import FLOOR, Maximum, ScaledLikelihood, highest, maximise
 from .hidden import Measurements, split
 from .likelihood import STEP, ExactTimesLikelihood, PanelLikelihood, Transitions
-from .search import Search
+from .search import MultiStart
 from .structure import Emissions, Structure
 
-#: How much higher in log-likelihood a peak must be to displace the one that the user's start leads to.
-CLEAR_LEAD = 3.0
+#: How much higher in log-likelihood a maximum must be to displace the one that the user's start leads to.
+MIN_GAIN = 3.0
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def fit_hidden(
     suggested: Floats,
     max_iter: int,
 ) -> tuple[MarkovRecord, Emissions]:
-    """Fit hidden states, at the highest peak that is found; also the model fitted."""
+    """Fit hidden states, at the highest maximum that is found; also the model fitted."""
     later, measured, weight = ~data.first, data.known < 0, data.weights.mean()
     basis, values = _Basis.of(data.exog[later], data.weights[later]), data.y[measured]
     if not measured.any() or np.ptp(values) == 0:
@@ -87,26 +87,26 @@ def fit_hidden(
         exog=data.exog @ basis.matrix, y=(data.y - middle) / spread, weights=data.weights / weight
     )
     given = None if emissions.start is None else (emissions.start - [middle, 0]) / spread
-    search = Search(structure, replace(emissions, start=given), scaled, suggested)
+    search = MultiStart(structure, replace(emissions, start=given), scaled, suggested)
     # What a unit of the scaled log-likelihood is worth as evidence, by Kish's rule for sampling weights.
     worth = weight if sampling.frequencies else 1 / np.square(scaled.weights).mean()
-    doubted = (
+    testable = (
         emissions.presumed and emissions.initial is not None and n_gaussian > 1 and 0 in emissions.gaussian
     )
 
     def rejected(start: tuple[Floats, Floats]) -> bool:
         # Chance gains this much about once in fifty.
-        return doubted and worth * search.gain_if_freed(*start) > n_gaussian
+        return testable and worth * search.gain_if_freed(*start) > n_gaussian
 
     start = search.best() if given is None else search.nearest(given)
     freed = rejected(start)
     if given is not None and not freed and n_gaussian > 1:
-        rival = search.best()
-        lead = worth * search.lead(rival[0], start[0])
-        if lead > CLEAR_LEAD:
-            freed = rejected(rival)
-            if not freed and _prevails(split(rival[0], emissions).means, given[:, 0], lead, emissions):
-                start = rival
+        other = search.best(start[0])
+        gain = worth * search.gain(other[0], start[0])
+        if gain > MIN_GAIN:
+            freed = rejected(other)
+            if not freed and _accepted(split(other[0], emissions).means, given[:, 0], gain, emissions):
+                start = other
     if freed:
         return fit_hidden(structure, replace(emissions, initial=None), data, sampling, suggested, max_iter)
 
@@ -128,12 +128,12 @@ def fit_hidden(
     sizes = [n_gaussian, n_gaussian, (n_gaussian - 1) * (emissions.initial is None)]
     scales, shifts = np.repeat([spread, 1, 1], sizes), np.repeat([middle, np.log(spread), 0], sizes)
     # That nobody begins in some state is a finding like any other, unless the user asked for its odds.
-    excused = sizes[2] * emissions.presumed
-    return _record(maximum, basis, len(suggested), weight, scales, shifts, excused), emissions
+    n_exempt = sizes[2] * emissions.presumed
+    return _record(maximum, basis, len(suggested), weight, scales, shifts, n_exempt), emissions
 
 
-def _prevails(means: Floats, given: Floats, lead: float, emissions: Emissions) -> bool:
-    """Whether a higher peak is taken. One that reorders the ``given`` means would change what ``initial`` says."""
+def _accepted(means: Floats, given: Floats, gain: float, emissions: Emissions) -> bool:
+    """Whether a higher maximum is taken. One that reorders the ``given`` means would change what ``initial`` says."""
     if (np.subtract.outer(means, means) * np.subtract.outer(given, given) >= 0).all():
         return True
     taken = emissions.presumed or emissions.initial is None
@@ -143,7 +143,7 @@ def _prevails(means: Floats, given: Floats, lead: float, emissions: Emissions) -
         else "Your order was kept, since initial refers to it. Check initial, or leave it out."
     )
     warn(
-        f"The log-likelihood is higher by {lead:.1f} with the states' means in another order than in emissions. "
+        f"The log-likelihood is higher by {gain:.1f} with the states' means in another order than in emissions. "
         + outcome,
         ConvergenceWarning,
     )
@@ -173,11 +173,11 @@ def _record(
     weight: float,
     scales: Floats,
     shifts: Floats,
-    excused: int = 0,
+    n_exempt: int = 0,
 ) -> MarkovRecord:
     """Undo the scaling: of the covariates by ``basis``, of the emissions by ``scales`` and ``shifts``.
 
-    The last ``excused`` parameters may be unbounded.
+    The last ``n_exempt`` parameters may be unbounded.
     """
     rates = np.kron(basis.matrix, np.eye(n_transitions))
     corner = np.zeros((len(rates), len(scales)))
@@ -185,7 +185,7 @@ def _record(
     sizes = np.square(change).sum(axis=1)
     params = np.where(sizes > 0, change @ maximum.params + np.append(np.zeros(len(rates)), shifts), np.nan)
     infinite = np.square(change @ maximum.flat).sum(axis=1) > 1e-4 * sizes
-    infinite[len(infinite) - excused :] = False
+    infinite[len(infinite) - n_exempt :] = False
     covariance = change @ maximum.covariance @ change.T
     converged = maximum.settled and not infinite.any()
     return MarkovRecord(params, covariance, infinite, basis.centre, float(maximum.loglik * weight), converged)

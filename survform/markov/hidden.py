@@ -70,7 +70,7 @@ class HiddenLikelihood:
         self._structure, self._emissions, self._data = structure, emissions, data
         k, n, starts = structure.size, len(data.y), np.flatnonzero(data.first)
         cuts = starts[np.unique(starts // max(2 * BLOCK_SIZE // k**3, 64), return_index=True)[1]]
-        self._blocks = []
+        self._blocks, self._longest = [], np.diff(starts, append=n).max()
         for rows in map(slice, cuts, [*cuts[1:], n]):
             known = data.known[rows]
             tiles, place = tile(data.exog[rows], data.spans[rows], (known >= 0) & structure.fatal[known])
@@ -89,9 +89,8 @@ class HiddenLikelihood:
     def information(self, params: Floats) -> Floats:
         """Minus the Hessian, by differences of the gradient."""
         steps = STEP * np.eye(len(params))
-        return np.array([self.evaluate(params - s)[1] - self.evaluate(params + s)[1] for s in steps]) / (
-            2 * STEP
-        )
+        changes = [self.evaluate(params - step)[1] - self.evaluate(params + step)[1] for step in steps]
+        return np.array(changes) / (2 * STEP)
 
     def terms(self, params: Floats) -> Floats:
         """A weighted term for each row; those of one subject add up to its log-likelihood."""
@@ -126,7 +125,7 @@ class HiddenLikelihood:
     def _evaluate(self, block: _Block, parts: Parameters) -> tuple[float, Floats]:
         k, gaussian, weights = self._structure.size, self._emissions.gaussian, self._data.weights[block.rows]
         steps, kernels, z = self._steps(block, parts)
-        loglik, pairs = forward_backward(steps)
+        loglik, pairs = forward_backward(steps, self._longest)
         pairs *= weights
         size, values = block.tiles.spans.size + 1, kernels.values
         counts = np.column_stack([np.bincount(block.place, cell, size) for cell in pairs.reshape(k * k, -1)])

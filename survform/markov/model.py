@@ -1,55 +1,55 @@
 """``msm``: continuous-time Markov models, with observed or hidden states."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
-from ..checks import count
+from ..checks import count, flag
 from ..data.table import DataTable
-from ..errors import (
-    ConvergenceWarning,
-    DataError,
-    TooLargeError,
-    UnsupportedError,
-    check_choice,
-    listed,
-    warn,
-)
+from ..errors import ConvergenceWarning, DataError, TooLargeError, UnsupportedError, listed, warn
 from ..formula import Design, Sampling, covariate_frame
 from ..formula.frame.rows import FrameOptions
 from ..formula.rlang.evaluate import Scope
 from ..numerics.arrays.types import Bools, Floats, Ints
+from ..signatures import Context, Data, Engine, Missing, RowValues, TimeUnit, WeightType, public
 from .decoding import Decoder
 from .estimation import fit_hidden, fit_observed
 from .history import exact_intervals, first_states, joined_stays, measurements, panel_intervals, stays_of
-from .results import MarkovResults, MarkovSample
+from .results import MarkovResults
 from .rows import ObservationRows, read_rows
-from .structure import read_emissions, read_structure
+from .sample import MarkovSample
+from .structure import State, read_emissions, read_structure
 
 MAX_PARAMETERS = 2000
 #: A sandwich over fewer subjects than this is far too narrow.
 MIN_SUBJECTS = 10
+#: For each state, a mean and a deviation or else its marker; or a mapping with ``means`` and ``sds``.
+Laws = Sequence[Sequence[float] | float] | Floats | Mapping[str, Any]
 
 
+@public
 def msm(
     formula: str,
-    data: Any,
+    data: Data,
     *,
-    subject: Any = None,
-    qmatrix: Any,
+    subject: RowValues = None,
+    qmatrix: ArrayLike,
     covariates: str | None = None,
-    deathexact: Any = None,
+    deathexact: State | Sequence[State] | None = None,
     exacttimes: bool = False,
-    emissions: Any = None,
-    initial: Any = None,
-    weights: Any = None,
-    weight_type: str = "auto",
-    subset: Any = None,
-    missing: str = "drop",
-    engine: str = "r",
-    context: Mapping[str, Any] | None = None,
-    time_unit: str = "days",
+    emissions: Literal["gaussian"] | Laws | None = None,
+    initial: State | Sequence[float] | Floats | pd.Series | Mapping[Any, float] | None = None,
+    weights: RowValues = None,
+    weight_type: WeightType = "auto",
+    subset: RowValues = None,
+    missing: Missing = "drop",
+    engine: Engine = "r",
+    context: Context = None,
+    time_unit: TimeUnit = "days",
     max_iter: int = 500,
 ) -> MarkovResults:
     """Fit a continuous-time Markov model with the rates qᵣₛ(x) = exp(αᵣₛ + xβᵣₛ): R's ``msm::msm``.
@@ -74,7 +74,7 @@ def msm(
     emissions : "gaussian" or list, optional
         Makes the states hidden, and the formula's left side their Gaussian measurement. A list has a
         ``(mean, sd)`` to start from for each state, or the one value that marks a state that is seen.
-        Either way, the fit searches for the highest peak of the likelihood.
+        Either way, the fit searches for the global maximum from several starts.
     initial : state, probabilities or "estimate", optional
         The hidden state at each subject's first row. By default it is the first state, unless the data reject
         that, and then its law is estimated. R always takes the first state, as ``initial=1`` does.
@@ -84,9 +84,15 @@ def msm(
         Whether a weight counts identical subjects, as in R, or is a sampling weight, which gets a robust
         variance. By default whole numbers are frequencies, and any others are sampling weights.
     subset, missing, engine, context, time_unit
-        As in :func:`coxph`; ``engine`` reads ``covariates``.
+        As in every model.
     max_iter : int
         The most quasi-Newton steps.
+
+    References
+    ----------
+    Kalbfleisch and Lawless (1985). The analysis of panel data under a Markov assumption. *JASA* 80, 863–871.
+
+    Jackson (2011). Multi-state models for panel data: the msm package for R. *Journal of Statistical Software* 38(8).
 
     Examples
     --------
@@ -97,8 +103,7 @@ def msm(
     >>> fit.qmatrix().round(1).to_numpy().tolist()
     [[-0.3, 0.2, 0.1], [0.1, -0.5, 0.4], [0.0, 0.0, 0.0]]
     """
-    check_choice("exacttimes", exacttimes, (False, True))
-    max_iter = count("max_iter", max_iter)
+    exacttimes, max_iter = flag("exacttimes", exacttimes), count("max_iter", max_iter)
     if covariates is not None and not (isinstance(covariates, str) and "~" in covariates):
         raise DataError(f'covariates={covariates!r} is not a formula. Write it as "~ age + sex".')
     structure, suggested = read_structure(qmatrix, deathexact)
@@ -120,7 +125,8 @@ def msm(
                 "transition or a stay. Complete them, or drop those subjects."
             )
         rows = stays_of(rows, structure)
-    coder = _Coder(covariates or "~ 1", scope.table, len(suggested), missing, engine, context, time_unit)
+    coding = {"missing": missing, "engine": engine, "context": context, "time_unit": time_unit}
+    coder = _Coder(covariates or "~ 1", scope.table, len(suggested), coding)
     if hidden is None:
         rows, intervals = (exact_intervals if exact else panel_intervals)(rows, structure, coder)
         if exact and not exacttimes:
@@ -138,62 +144,46 @@ def msm(
         with np.errstate(all="ignore"):
             record, hidden = fit_hidden(structure, hidden, measured, sampling, suggested, max_iter)
         counts = first = None
-        decoder = Decoder.of(formula, scope, subject, structure, hidden, rows, measured)
+        name, fitted = subject if isinstance(subject, str) else None, (rows, measured, scope.table.index)
+        decoder = Decoder(formula, name, scope.memory, scope.functions, time_unit, structure, hidden, fitted)
     subjects = None if subject is None else int(rows.first.sum())
-    sample = MarkovSample(
-        formula,
-        exact,
-        unit,
+    nobs, dropped, weighting = (
         nobs - coder.dropped,
         dropped + coder.dropped,
-        subjects,
-        counts,
-        first,
-        options,
         None if weights is None else reading,
     )
+    sample = MarkovSample(formula, exact, unit, nobs, dropped, subjects, counts, first, options, weighting)
     result = MarkovResults(record, structure, coder.design, sample, decoder)
     _report(result)
     return result
 
 
+@dataclass
 class _Coder:
     """Learns the covariates' design from the rows that start an interval."""
 
-    design: Design
-    dropped: int
-
-    def __init__(
-        self,
-        formula: str,
-        table: DataTable,
-        n_transitions: int,
-        missing: str,
-        engine: str,
-        context: Mapping[str, Any] | None,
-        time_unit: str,
-    ) -> None:
-        self._formula, self._table, self._n_transitions = formula, table, n_transitions
-        self._options: dict[str, Any] = {"missing": missing, "engine": engine, "context": context}
-        self._options["time_unit"] = time_unit
+    formula: str
+    table: DataTable
+    n_transitions: int
+    options: dict[str, Any]
+    design: Design = field(init=False)
+    dropped: int = 0
 
     def __call__(self, positions: Ints) -> tuple[Bools, Floats]:
         if not len(positions):
             raise DataError(
                 "No subject has two complete rows, so there is no interval. Check subject and subset."
             )
-        wanted = np.zeros(self._table.size, dtype=bool)
+        wanted = np.zeros(self.table.size, dtype=bool)
         wanted[positions] = True
-        frame = covariate_frame(
-            self._formula, self._table.source, model="msm", subset=wanted, **self._options
-        )
+        frame = covariate_frame(self.formula, self.table.source, model="msm", subset=wanted, **self.options)
         self.design, self.dropped = frame.design, frame.n_dropped
-        if (size := self._n_transitions * (1 + frame.exog.shape[1])) > MAX_PARAMETERS:
+        if (size := self.n_transitions * (1 + frame.exog.shape[1])) > MAX_PARAMETERS:
             raise TooLargeError(
                 f"The rates would have {size:,} parameters, and the limit is {MAX_PARAMETERS:,}. "
                 "Use fewer covariates or transitions."
             )
-        place = np.full(self._table.size, -1)
+        place = np.full(self.table.size, -1)
         place[frame.rows] = np.arange(len(frame.rows))
         place = place[positions]
         return place >= 0, np.insert(frame.exog.dense()[place[place >= 0]], 0, 1.0, axis=1)

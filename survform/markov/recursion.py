@@ -18,12 +18,12 @@ NEVER = -1e30
 _FLOOR = 1e-95
 
 
-def forward_backward(steps: Floats) -> tuple[Floats, Floats]:
+def forward_backward(steps: Floats, longest: float = np.inf) -> tuple[Floats, Floats]:
     """Terms that add up to each subject's log-likelihood, and P(r before a row, s at it | all), (k, k, n).
 
-    The first row that is impossible, if any is, has a term near ``NEVER``.
+    The first row that is impossible, if any is, has a term near ``NEVER``. No subject has over ``longest`` rows.
     """
-    return _by_products(steps) or by_logarithms(steps)
+    return _by_products(steps, longest) or by_logarithms(steps)
 
 
 def best_path(steps: Floats) -> Ints:
@@ -32,7 +32,7 @@ def best_path(steps: Floats) -> Ints:
     # A last step that is free from every state gives the path a known end.
     closed = np.concatenate([steps, np.zeros((k, k, 1))], axis=2)
     first, last = np.zeros(1, dtype=np.intp), np.zeros(1, dtype=np.intp)
-    for left, right in reversed(_tree(closed, NEVER, 0.0, partial(_log_product, add=np.maximum.reduce))):
+    for left, right in reversed(_tree(closed, NEVER, 0.0, partial(_log_product, add=np.maximum.reduce))[0]):
         nodes = np.arange(left.shape[2])
         first, last = first[: len(nodes)], last[: len(nodes)]
         middle = (left[first, :, nodes] + right[:, last, nodes].T).argmax(axis=1)
@@ -40,7 +40,7 @@ def best_path(steps: Floats) -> Ints:
     return last[:n]
 
 
-def _by_products(steps: Floats) -> tuple[Floats, Floats] | None:
+def _by_products(steps: Floats, longest: float) -> tuple[Floats, Floats] | None:
     """The fast way, or None if the floor could matter.
 
     Every matrix and vector is scaled to at most 1, so a floored entry holds at most ``_FLOOR`` over the product
@@ -48,8 +48,12 @@ def _by_products(steps: Floats) -> tuple[Floats, Floats] | None:
     """
     (k, _, n), top = steps.shape, steps.max(axis=(0, 1))
     chances = np.exp(np.maximum(steps - top, np.log(_FLOOR)))
-    before = after = np.ones((k, 1)) / k
-    for left, right in reversed(_tree(chances, _FLOOR, 1.0, _product)):
+    levels, tops = _tree(chances, _FLOOR, 1.0, _product, longest)
+    # A product of ``longest`` rows includes a restart, so it has rank one and its neighbours need nothing beyond it.
+    before = np.column_stack([np.ones(k), tops[:, :, :-1].sum(axis=0)])
+    after = np.column_stack([tops[:, :, 1:].sum(axis=1), np.ones(k)])
+    before, after = before / before.sum(axis=0), after / after.sum(axis=0)
+    for left, right in reversed(levels):
         before, after = before[:, : left.shape[2]], after[:, : left.shape[2]]
         ahead, behind = np.einsum("rn,rsn->sn", before, left), np.einsum("rsn,sn->rn", right, after)
         if not np.einsum("sn,sn->n", ahead, behind).min() > 1e20 * _FLOOR:
@@ -67,7 +71,7 @@ def by_logarithms(steps: Floats) -> tuple[Floats, Floats]:
     """The way that keeps the tiniest probabilities, however strongly the rows contradict one another."""
     k, _, n = steps.shape
     before = after = np.zeros((k, 1))
-    for left, right in reversed(_tree(steps, NEVER, 0.0, partial(_log_product, add=_log_sum))):
+    for left, right in reversed(_tree(steps, NEVER, 0.0, partial(_log_product, add=_log_sum))[0]):
         before, after = before[:, : left.shape[2]], after[:, : left.shape[2]]
         before = _interleaved(before, _log_sum(before[:, None] + left))
         after = _interleaved(_log_sum(right.transpose(1, 0, 2) + after[:, None]), after)
@@ -77,16 +81,20 @@ def by_logarithms(steps: Floats) -> tuple[Floats, Floats]:
 
 
 def _tree(
-    steps: Floats, zero: float, one: float, product: Callable[[Floats, Floats], Floats]
-) -> list[tuple[Floats, Floats]]:
-    """The left and right factors at each level, from the rows up; an odd row out meets the identity."""
-    levels, identity = [], np.where(np.eye(len(steps), dtype=bool), one, zero)[:, :, None]
-    while steps.shape[2] > 1:
+    steps: Floats, zero: float, one: float, product: Callable[[Floats, Floats], Floats], span: float = np.inf
+) -> tuple[list[tuple[Floats, Floats]], Floats]:
+    """The left and right factors at each level, from the rows up to products of ``span`` rows, and those products.
+
+    An odd row out meets the identity.
+    """
+    levels: list[tuple[Floats, Floats]] = []
+    identity = np.where(np.eye(len(steps), dtype=bool), one, zero)[:, :, None]
+    while steps.shape[2] > 1 and 2 ** len(levels) < span:
         left = np.ascontiguousarray(steps[:, :, ::2])
         right = np.concatenate([steps[:, :, 1::2], identity[:, :, : steps.shape[2] % 2]], axis=2)
         levels.append((left, right))
         steps = product(left, right)
-    return levels
+    return levels, steps
 
 
 def _product(left: Floats, right: Floats) -> Floats:

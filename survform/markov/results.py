@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,6 @@ from ..chains import generators
 from ..checks import number as read_number
 from ..errors import DataError, UnsupportedError, check_choice, listed
 from ..formula import Design
-from ..formula.frame.rows import FrameOptions
 from ..numerics.arrays.blocks import check_memory, row_blocks
 from ..numerics.arrays.linear import row_variances
 from ..numerics.arrays.types import Floats
@@ -22,37 +21,24 @@ from ..results.curves.bands import band
 from ..results.fitted import FittedModel
 from ..results.inference.estimates import Coefficients
 from ..results.inference.hypotheses import chi_squared_table
-from ..results.prediction.arguments import read_numbers
-from ..results.report.summary import Summary
+from ..results.prediction.arguments import Numbers, read_numbers
+from ..results.report.summary import Summary, Table, number
+from ..signatures import Data, RowValues
 from .decoding import Decoder
 from .estimation import MarkovRecord
 from .hidden import split
 from .kernels import Kernels, Tiles
-from .structure import Structure
-from .summary import summarise
+from .sample import MarkovSample
+from .structure import State, Structure
 
-#: Log rates within this range can be squared; only an estimate that ran away lies outside it.
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+#: Log rates within this range can be squared; only an infinite estimate lies outside it.
 _LOG_RANGE = 150
 
 
-@dataclass(frozen=True)
-class MarkovSample:
-    """What was fitted. ``counts`` (of moves) and ``first`` (of first states) are None for hidden states."""
-
-    formula: str
-    exact: bool
-    unit: str | None
-    nobs: int
-    n_dropped: int
-    nsubjects: int | None
-    counts: Floats | None
-    first: Floats | None
-    #: The subject, weights and subset as they were given, with which `crosscheck` reads the rows again.
-    options: FrameOptions
-    #: How the weights were read, "frequency" or "sampling"; None without weights.
-    weight_type: str | None = None
-
-
+@dataclass(frozen=True, eq=False, repr=False)
 class MarkovResults(Coefficients, FittedModel):
     """The result of :func:`msm`.
 
@@ -68,33 +54,21 @@ class MarkovResults(Coefficients, FittedModel):
     _sample: MarkovSample
     _decoder: Decoder | None
 
-    def __init__(
-        self,
-        record: MarkovRecord,
-        structure: Structure,
-        design: Design,
-        sample: MarkovSample,
-        decoder: Decoder | None,
-    ) -> None:
-        vars(self).update(
-            _record=record, _structure=structure, _design=design, _sample=sample, _decoder=decoder
-        )
-
     @property
     def model(self) -> SimpleNamespace:
         """The ``endog_names`` and ``exog_names`` that statsmodels' ``summary_col`` reads."""
         response = self._sample.formula.partition("~")[0].strip()
         return SimpleNamespace(endog_names=response, exog_names=list(self._names))
 
-    def qmatrix(self, newdata: Any = None) -> pd.DataFrame:
+    def qmatrix(self, newdata: Data = None) -> pd.DataFrame:
         """Q, with a row for the state left and a column for the state entered: R's ``qmatrix.msm``."""
         return self._by_states(self._generator(newdata))
 
-    def pmatrix(self, t: float = 1.0, newdata: Any = None) -> pd.DataFrame:
+    def pmatrix(self, t: float = 1.0, newdata: Data = None) -> pd.DataFrame:
         """P(t) = exp(Qt): R's ``pmatrix.msm``."""
         return self._by_states(self._chances(np.array([read_number("t", t)]), newdata)[0])
 
-    def rates(self, newdata: Any = None, alpha: float = 0.05) -> pd.DataFrame:
+    def rates(self, newdata: Data = None, alpha: float = 0.05) -> pd.DataFrame:
         """The entries of Q that are not zero, diagonal included, with intervals on the log scale."""
         log_rates, covariance = self._log_rates(newdata)
         matrix, structure = self._generator(newdata), self._structure
@@ -104,7 +78,7 @@ class MarkovResults(Coefficients, FittedModel):
         errors = np.sqrt(row_variances(parts[:, cells].T, covariance))
         return _log_table(matrix[cells], errors, alpha, self._pairs[cells.ravel()])
 
-    def probabilities(self, t: float = 1.0, newdata: Any = None, alpha: float = 0.05) -> pd.DataFrame:
+    def probabilities(self, t: float = 1.0, newdata: Data = None, alpha: float = 0.05) -> pd.DataFrame:
         """The entries of P(t) that can be reached from a state that can be left, with logit intervals."""
         normal_quantile(alpha)
         t = read_number("t", t)
@@ -120,23 +94,22 @@ class MarkovResults(Coefficients, FittedModel):
         errors[(values <= 0) | (values >= 1)] = 0
         return _table(values, errors, *band(values, errors, "logit", 1 - alpha), self._pairs[cells])
 
-    def sojourn(self, newdata: Any = None, alpha: float = 0.05) -> pd.DataFrame:
+    def sojourn(self, newdata: Data = None, alpha: float = 0.05) -> pd.DataFrame:
         """The mean length −1/qᵣᵣ of one stay in each state that can be left: R's ``sojourn.msm``."""
         states = self._states[~self._structure.absorbing]
         exits = self.rates(newdata, alpha).loc[list(zip(states, states, strict=True))]
         means, errors = -1 / exits["estimate"].to_numpy(), exits["se"].to_numpy()
         return _log_table(means, errors * means**2, alpha, states.rename("state"))
 
-    def occupancy(self, times: Any, newdata: Any = None, start: Any = None) -> pd.DataFrame:
+    def occupancy(self, times: Numbers, newdata: Data = None, start: State | None = None) -> pd.DataFrame:
         """The probability of each state (columns) at ``times`` (rows) after being in state ``start``.
 
         By default the start is drawn from `initial`.
         """
         labels, spans = read_numbers(times, "times")
         if start is not None:
-            check_choice(
-                "start", start.item() if isinstance(start, np.generic) else start, self._structure.states
-            )
+            state = start.item() if isinstance(start, np.generic) else start
+            check_choice("start", state, self._structure.states)
         law = self.initial.to_numpy() if start is None else self._states == start
         return pd.DataFrame(law @ self._chances(spans[0], newdata), labels.rename("time"), self._states)
 
@@ -145,9 +118,9 @@ class MarkovResults(Coefficients, FittedModel):
         """The law of the state at a subject's first row: as observed, or for hidden states as modelled."""
         first = self._sample.first
         law = (
-            split(self._coefficients, self._hidden.emissions).initial
-            if first is None
-            else first / first.sum()
+            first / first.sum()
+            if first is not None
+            else split(self._coefficients, self._hidden.emissions).initial
         )
         return pd.Series(law, self._states.rename("state"), name="initial", copy=True)
 
@@ -184,7 +157,7 @@ class MarkovResults(Coefficients, FittedModel):
         index = pd.MultiIndex.from_product([["mean", "sd"], states], names=["parameter", "state"])
         return _table(values, errors, lower, upper, index)
 
-    def decode(self, data: Any = None, subject: Any = None) -> pd.DataFrame:
+    def decode(self, data: Data = None, subject: RowValues = None) -> pd.DataFrame:
         """The hidden states of the fitted rows, or of new ``data``: R's ``viterbi.msm``.
 
         There is a row per row of the data, in its order, and missing where the row was not used. ``state`` is
@@ -193,7 +166,14 @@ class MarkovResults(Coefficients, FittedModel):
         """
         return self._hidden.decode(self._coefficients, self._design, data, subject)
 
-    def plot(self, ax: Any = None, *, times: Any = None, newdata: Any = None, start: Any = None) -> Any:
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        times: Numbers | None = None,
+        newdata: Data = None,
+        start: State | None = None,
+    ) -> "Axes":
         """Draw `occupancy`, stacked, and return the axes; by default over the sum of the mean sojourn times."""
         from ..plots import canvas, state_occupancy
 
@@ -205,7 +185,25 @@ class MarkovResults(Coefficients, FittedModel):
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """The rates, hazard ratios, sojourn times and emissions, as a report would show them."""
-        return summarise(self, alpha, self._ratios(alpha).drop(columns="se"), self._notes())
+        structure, sample, covariates = self._structure, self._sample, bool(self._design.column_names)
+        facts, where = sample.facts(structure, self._design), ", at the covariates' means" * covariates
+        rates = self.rates(alpha=alpha).query("estimate > 0")
+        rates.index = pd.Index(structure.names, name="transition")
+        tables = {f"Rates{where}": rates}
+        if covariates:
+            tables["Hazard ratios"] = self._ratios(alpha).drop(columns="se")
+        tables[f"Mean sojourn times{where}"] = self.sojourn(alpha=alpha)
+        if sample.counts is None:
+            title, tables["Emissions"] = "Hidden Markov model", self.emissions(alpha)
+            shares = (f"{state}: {number(share)}" for state, share in self.initial.items() if share > 1e-6)
+            facts.append(("First state:", ", ".join(shares)))
+        else:
+            title, counts = "Markov multi-state model", sample.counts[structure.origins, structure.targets]
+            rates.insert(0, "moves" if sample.exact else "visit pairs", [f"{n:,.10g}" for n in counts])
+        ends = {end: f"{end} {100 * (1 - alpha):g}%" for end in ("lower", "upper")}
+        body = [Table.from_frame(table.rename(columns=ends), name) for name, table in tables.items()]
+        deviance = ("-2 log-likelihood:", f"{-2 * self.llf:.2f} on {self.df_model} parameters")
+        return Summary(title, facts, body, [deviance, ("AIC:", f"{self.aic:.2f}")], self._notes())
 
     def _ratios(self, alpha: float) -> pd.DataFrame:
         names = [list(self._design.column_names), self._structure.names]
@@ -249,7 +247,7 @@ class MarkovResults(Coefficients, FittedModel):
     def _by_states(self, matrix: Floats) -> pd.DataFrame:
         return pd.DataFrame(matrix, self._states.rename("from"), self._states.rename("to"), copy=True)
 
-    def _log_rates(self, newdata: Any) -> tuple[Floats, Floats]:
+    def _log_rates(self, newdata: Data) -> tuple[Floats, Floats]:
         """The log rates at one row of covariates, and their covariance."""
         row = self._record.centre
         if newdata is not None:
@@ -267,11 +265,11 @@ class MarkovResults(Coefficients, FittedModel):
         covariance = weights @ self._record.covariance[own, own] @ weights.T
         return log_rates.clip(-_LOG_RANGE, _LOG_RANGE), covariance
 
-    def _generator(self, newdata: Any) -> Floats:
+    def _generator(self, newdata: Data) -> Floats:
         rates, structure = np.exp(self._log_rates(newdata)[0]), self._structure
         return generators(rates, structure.origins, structure.targets, structure.size)
 
-    def _chances(self, spans: Floats, newdata: Any) -> Floats:
+    def _chances(self, spans: Floats, newdata: Data) -> Floats:
         if (spans < 0).any():
             raise DataError(f"The time {spans.min():g} is negative. Give times from 0 up.")
         size = 8.0 * len(spans) * (60 + 10 * self._structure.size**2)

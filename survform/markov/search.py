@@ -1,7 +1,7 @@
-"""The search for the highest peak of a likelihood with hidden states.
+"""A multi-start search for the global maximum of a likelihood with hidden states.
 
-Peaks differ in which state takes which group of measurements, and in which groups are split or merged. So
-many guesses race uphill, and the winner is challenged by its own rearrangements until none beats it.
+Local maxima differ in which state takes which group of measurements, and in which groups are split or merged. So
+many starts are run and pruned in stages, and rearrangements of the best are tried until none is better.
 """
 
 from dataclasses import replace
@@ -12,39 +12,39 @@ import numpy as np
 from ..numerics.arrays.blocks import progress
 from ..numerics.arrays.types import Floats, Ints
 from .ascent import bfgs_path, highest
-from .guesses import clustered, orders, rearrangements
 from .hidden import HiddenLikelihood, Measurements, split
 from .likelihood import Transitions
+from .starts import clustered, orders, rearrangements
 from .structure import Emissions, Structure
 
 #: Longer data are searched on this many of their rows, times the square of the number of states.
 SEARCH_ROWS = 500
 #: The subjects with this many of the highest and of the lowest measurements are always among those rows.
 EXTREMES = 10
-#: A peak that is this much lower on those rows is not tried on all.
-HOPELESS = 30
-#: The stages of a race: how many steps each climber takes, and how many climbers go on.
+#: A maximum that is this much lower on those rows is not tried on all.
+MAX_DEFICIT = 30
+#: At each stage of pruning, how many steps each run takes, and how many runs go on.
 STAGES = ((6, 12), (12, 5), (60, 3))
-#: Log-likelihoods closer than this count as one peak.
+#: Log-likelihoods closer than this count as one run.
 MARGIN = 0.02
-#: The most climbers in one race, and the most races.
-MAX_CLIMBERS, MAX_RACES = 60, 6
+#: The most runs in one round, and the most rounds.
+MAX_RUNS, MAX_ROUNDS = 60, 6
 
 
-class _Climber:
-    """An ascent that can be paused."""
+class _Run:
+    """A BFGS run that can be paused."""
 
     def __init__(self, likelihood: HiddenLikelihood, params: Floats, curvature: Floats) -> None:
         self._path = bfgs_path(likelihood, params, np.diag(1 / curvature), tol=MARGIN / 20)
         self.params, self.loglik, _ = next(self._path)
 
-    def advance(self, steps: int) -> "_Climber":
+    def advance(self, steps: int) -> "_Run":
         for point in islice(self._path, steps):
             self.params, self.loglik, _ = point
         return self
 
 
-class Search:
+class MultiStart:
     """Starting values for standardised ``data``, on whose scale ``emissions.start`` is too."""
 
     def __init__(
@@ -61,8 +61,8 @@ class Search:
         return highest(self.likelihood, starts), curvature
 
     def nearest(self, law: Floats) -> tuple[Floats, Floats]:
-        """Like `start`, near the peak that is climbed from ``law``."""
-        return self._resume(_Climber(self.likelihood, *self.start(law)).advance(STAGES[-1][0]).params)
+        """Like `start`, near the local maximum that is reached from ``law``."""
+        return self._resume(_Run(self.likelihood, *self.start(law)).advance(STAGES[-1][0]).params)
 
     def _guess(self, law: Floats) -> tuple[list[Floats], Floats]:
         """A few starts and their curvatures, from giving each row the state that fits it best."""
@@ -73,69 +73,76 @@ class Search:
             data.exog[later], data.spans[later], state[later - 1], state[later], data.weights[later]
         )
         crude, jumps = pairs.crude(self._structure)
-        rows, odds = (
-            len(self._y) / self._count,
-            np.zeros((self._count - 1) * (self._emissions.initial is None)),
-        )
+        rows = len(self._y) / self._count
+        odds = np.zeros((self._count - 1) * (self._emissions.initial is None))
         rest = np.concatenate([np.zeros(len(crude) * (data.exog.shape[1] - 1)), means, np.log(sds), odds])
         curvature = [np.tile(jumps / 2, data.exog.shape[1]), rows / sds**2, np.full(len(sds), 2 * rows)]
         # Rows given to the wrong state look like jumps, so the crude rates run high.
         starts = [np.append(logs, rest) for logs in (crude - 1, crude, crude - 2, np.log(self._suggested))]
         return starts, np.concatenate([*curvature, odds + data.first.sum() / 4])
 
-    def best(self) -> tuple[Floats, Floats]:
-        """Like `start`, near the highest peak that is found from the data alone."""
+    def best(self, known: Floats | None = None) -> tuple[Floats, Floats]:
+        """Like `start`, near the highest maximum that is found from the data alone, or at the ``known`` one."""
         if len(self._y) > 2 * (size := SEARCH_ROWS * self._count**2):
-            peaks = Search(
-                self._structure, self._emissions, _thinned(self._data, size), self._suggested
-            )._peaks()
-            starts = [self._resume(peak.params) for peak in peaks if peak.loglik > peaks[0].loglik - HOPELESS]
-            peaks = self._race([_Climber(self.likelihood, *start) for start in starts])
+            part = MultiStart(self._structure, self._emissions, _thinned(self._data, size), self._suggested)
+            maxima = part._maxima()
+            found = [run.params for run in maxima if run.loglik > maxima[0].loglik - MAX_DEFICIT]
+            if known is not None and all(self._alike(params, known) for params in found):
+                return self._resume(known)
+            maxima = self._pruned([_Run(self.likelihood, *self._resume(params)) for params in found])
         else:
-            peaks = self._peaks()
-        return self._resume(self._relabelled(peaks[0].params))
+            maxima = self._maxima()
+        return self._resume(self._relabelled(maxima[0].params))
 
-    def lead(self, rival: Floats, holder: Floats) -> float:
-        """How much likelier ``rival`` is than ``holder``; 0 if it gains by shrinking a state onto one value."""
-        ahead, behind = (self.likelihood.evaluate(params)[0] for params in (rival, holder))
-        return ahead - behind if self.covered(rival).min() > 1 else 0.0
+    def _alike(self, params: Floats, other: Floats) -> bool:
+        """Whether every state's mean and deviation agree to a tenth of a deviation."""
+        law = self._law(other)
+        return bool((np.abs(self._law(self._relabelled(params)) - law) < 0.1 * law[:, 1:]).all())
+
+    def gain(self, other: Floats, current: Floats) -> float:
+        """How much likelier ``other`` is than ``current``; 0 if it gains by shrinking a state onto one value."""
+        new, old = (self.likelihood.evaluate(params)[0] for params in (other, current))
+        return new - old if self.covered(other).min() > 1 else 0.0
 
     def gain_if_freed(self, params: Floats, curvature: Floats) -> float:
-        """How much higher a climb from ``params`` gets when the law of the first state is estimated too."""
+        """How much higher the likelihood gets from ``params`` when the law of the first state is estimated too."""
         likelihood = HiddenLikelihood(self._structure, replace(self._emissions, initial=None), self._data)
         odds = np.full(self._count - 1, -1.0)
+        # If the likelihood falls as the other states gain a first trace of probability, this is a maximum still.
+        if (likelihood.evaluate(np.append(params, 20 * odds))[1][len(params) :] < 0).all():
+            return 0.0
         bends = np.full(len(odds), self._data.first.sum() / 4)
-        climber = _Climber(likelihood, np.append(params, odds), np.append(curvature, bends))
-        return climber.advance(STAGES[-1][0]).loglik - self.likelihood.evaluate(params)[0]
+        run = _Run(likelihood, np.append(params, odds), np.append(curvature, bends))
+        return run.advance(STAGES[-1][0]).loglik - self.likelihood.evaluate(params)[0]
 
-    def _peaks(self) -> list[_Climber]:
-        """The highest few peaks, best first."""
+    def _maxima(self) -> list[_Run]:
+        """The highest few maxima, best first."""
         laws = [law[order] for law in clustered(self._y, self._count) for order in orders(self._count)]
-        peaks = self._race(self._climbers(laws))
-        for _ in progress(range(MAX_RACES), "Searching", MAX_RACES):
-            holder, rivals = peaks[0], self._climbers(rearrangements(self._law(peaks[0].params)))
-            peaks = self._leaders(peaks + self._race(rivals))[: STAGES[-1][1]]
-            if abs(peaks[0].loglik - holder.loglik) < MARGIN:
+        maxima = self._pruned(self._runs(laws))
+        for _ in progress(range(MAX_ROUNDS), "Searching", MAX_ROUNDS):
+            current, others = maxima[0], self._runs(rearrangements(self._law(maxima[0].params)))
+            maxima = self._distinct(maxima + self._pruned(others))[: STAGES[-1][1]]
+            if abs(maxima[0].loglik - current.loglik) < MARGIN:
                 break
-        return peaks
+        return maxima
 
-    def _climbers(self, laws: list[Floats]) -> list[_Climber]:
+    def _runs(self, laws: list[Floats]) -> list[_Run]:
         # Laws that the model cannot tell apart are tried once.
-        laws = list({law[self._plainest(law)].round(2).tobytes(): law for law in laws}.values())
-        return [_Climber(self.likelihood, *self.start(law)) for law in laws[:: -(-len(laws) // MAX_CLIMBERS)]]
+        laws = list({law[self._canonical_order(law)].round(2).tobytes(): law for law in laws}.values())
+        return [_Run(self.likelihood, *self.start(law)) for law in laws[:: -(-len(laws) // MAX_RUNS)]]
 
-    def _race(self, climbers: list[_Climber]) -> list[_Climber]:
-        for steps, places in STAGES:
-            climbers = self._leaders([climber.advance(steps) for climber in climbers])[:places]
-        return climbers
+    def _pruned(self, runs: list[_Run]) -> list[_Run]:
+        for steps, count in STAGES:
+            runs = self._distinct([run.advance(steps) for run in runs])[:count]
+        return runs
 
-    def _leaders(self, climbers: list[_Climber]) -> list[_Climber]:
-        """One climber per height, best first. A state that shrinks onto one value gains without bound, so loses."""
-        leaders: list[_Climber] = []
-        for climber in sorted(climbers, key=lambda own: (self.covered(own.params).min() < 2, -own.loglik)):
-            if all(abs(climber.loglik - leader.loglik) > MARGIN for leader in leaders):
-                leaders.append(climber)
-        return leaders
+    def _distinct(self, runs: list[_Run]) -> list[_Run]:
+        """One run per log-likelihood, best first. A state that shrinks onto one value gains without bound, so loses."""
+        kept: list[_Run] = []
+        for run in sorted(runs, key=lambda own: (self.covered(own.params).min() < 2, -own.loglik)):
+            if all(abs(run.loglik - other.loglik) > MARGIN for other in kept):
+                kept.append(run)
+        return kept
 
     def covered(self, params: Floats) -> Ints:
         """How many distinct measurements lie within four deviations of each Gaussian state's mean."""
@@ -149,16 +156,13 @@ class Search:
     def _resume(self, params: Floats) -> tuple[Floats, Floats]:
         return params, self._guess(self._law(params))[1]
 
-    def _plainest(self, law: Floats) -> Ints:
+    def _canonical_order(self, law: Floats) -> Ints:
         """Of the orders of the Gaussian states that leave the model as it is, the nearest to the user's start.
 
         Without a start, it is the nearest to ascending means.
         """
-        allowed, initial, start = (
-            self._structure.transition >= 0,
-            self._emissions.initial,
-            self._emissions.start,
-        )
+        allowed, initial = self._structure.transition >= 0, self._emissions.initial
+        start = self._emissions.start
         ranked = np.argsort(law[:, 0])
         tried = [*orders(self._count), ranked, np.append(0, ranked[ranked > 0])]
         if start is not None:
@@ -181,14 +185,11 @@ class Search:
 
     def _relabelled(self, params: Floats) -> Floats:
         structure, parts = self._structure, split(params, self._emissions)
-        order = self._plainest(self._law(params))
+        order = self._canonical_order(self._law(params))
         states = self._all_states(order)
         moves = structure.transition[states[structure.origins], states[structure.targets]]
-        pieces = [
-            parts.rates.reshape(-1, len(moves))[:, moves].ravel(),
-            parts.means[order],
-            parts.log_sds[order],
-        ]
+        rates = parts.rates.reshape(-1, len(moves))[:, moves].ravel()
+        pieces = [rates, parts.means[order], parts.log_sds[order]]
         if self._emissions.initial is None:
             odds = np.append(0.0, params[1 - self._count :])[order]
             pieces.append(odds[1:] - odds[0])

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,8 @@ from ..errors import DataError, TooLargeError, check_choice, listed
 from ..numerics.arrays.types import Bools, Floats, Ints
 
 MAX_STATES = 50
+#: A state's number, from 1, or its label.
+State: TypeAlias = int | str
 
 
 @dataclass(frozen=True)

@@ -129,3 +129,14 @@ def test_derivatives_equal_differences(kind, name):
     slopes, bends = ([(a[i] - b[i]) / 2e-5 for a, b in zip(up, down, strict=True)] for i in (0, 1))
     assert_allclose(likelihood.evaluate(params)[1], slopes, rtol=1e-7, atol=1e-7)
     assert_allclose(-likelihood.information(params), bends, rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("longest", [1, 2, 4, 5, 16])
+def test_products_may_stop_at_the_longest_history(longest):
+    random = np.random.default_rng(longest)
+    lengths = np.append(random.integers(1, longest + 1, 40), longest)
+    steps, first = 8 * random.normal(size=(3, 3, lengths.sum())), lengths.cumsum() - lengths
+    steps[:, :, first] = steps[:1, :, first]
+    (terms, pairs), (whole_terms, whole_pairs) = forward_backward(steps, longest), forward_backward(steps)
+    np.testing.assert_allclose(np.add.reduceat(terms, first), np.add.reduceat(whole_terms, first), atol=1e-10)
+    np.testing.assert_allclose(pairs, whole_pairs, atol=1e-12)

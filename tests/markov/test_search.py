@@ -1,4 +1,4 @@
-"""Automatic starts for hidden states, against the peak that is reached from the truth."""
+"""Automatic starts for hidden states, against the maximum that is reached from the truth."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""Guesses at the emissions of hidden states. A *law* has a row of mean and deviation per Gaussian state."""
+"""Starting values for the emissions of hidden states. A *law* has a row of mean and deviation per Gaussian state."""
 
 from itertools import combinations, permutations
 
@@ -36,16 +36,16 @@ def _cluster(y: Floats, means: Floats) -> Floats:
 def rearrangements(law: Floats) -> list[Floats]:
     """``law`` with its states swapped or rotated, and with one state moved to share another's measurements."""
     states = np.arange(len(law))
-    rivals = [np.roll(law, shift, axis=0) for shift in (0, 1, -1)] + [law[::-1]]
+    laws = [np.roll(law, shift, axis=0) for shift in (0, 1, -1)] + [law[::-1]]
     for pair in map(list, combinations(states, 2)):
-        rivals.append(law.copy())
-        rivals[-1][pair] = law[pair[::-1]]
+        laws.append(law.copy())
+        laws[-1][pair] = law[pair[::-1]]
     for moved, host in permutations(states, 2):
         mean, sd = law[host]
         for side in (1, -1):
-            rivals.append(law.copy())
-            rivals[-1][[moved, host]] = [
+            laws.append(law.copy())
+            laws[-1][[moved, host]] = [
                 [mean + 0.6 * side * sd, 0.8 * sd],
                 [mean - 0.6 * side * sd, 0.8 * sd],
             ]
-    return rivals
+    return laws
