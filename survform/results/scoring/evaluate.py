@@ -14,12 +14,12 @@ from ...metrics.uncertainty import ScoreIntervals
 from ...numerics.inference.tails import check_alpha
 from ...signatures import Data, RowValues, WeightType, public
 from ..report.summary import Summarised, Summary, Table, p_value, rows_fact
-from .holdout import Holdout
-from .predictions import Predictions
-from .scored_rows import read_test
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from .holdout import Holdout
+    from .predictions import Predictions
 
 _BINS = 10
 # A calibration group needs some tens of rows for its Kaplan-Meier estimate to mean much.
@@ -137,6 +137,8 @@ def evaluate(
     >>> round(fit.evaluate(gbsg[1::2])["concordance"], 2)
     0.66
     """
+    from .scored_rows import read_test
+
     check_alpha(alpha)
     holdout, (predictions,), n_dropped = read_test(
         [self], test, times, horizons, weights, id, cluster, weight_type
@@ -169,7 +171,7 @@ def _brier_curve(sums: BrierSums | None) -> pd.DataFrame:
 
 
 def _calibrations(
-    holdout: Holdout, predictions: Predictions, alpha: float
+    holdout: "Holdout", predictions: "Predictions", alpha: float
 ) -> tuple[Calibration | None, Calibration | None]:
     y, sampling = holdout.y, holdout.sampling
     if holdout.grid is None and y.kind == "counting":
