@@ -22,7 +22,6 @@ FAMILIES = {
     "crr": (lambda: sf.crr("Surv(time, cause, censored = 0) ~ age + sex", LUNG), 2, "HC0"),
     "survreg": (lambda: sf.survreg(FORMULA, LUNG), 4, "nonrobust"),
     "mtlr": (lambda: sf.mtlr(FORMULA, LUNG), None, "HC0"),
-    "mtlr": (lambda: sf.mtlr(FORMULA, LUNG), None, "HC0"),
     "msm": (
         lambda: sf.msm(
             "Surv(start, time, status * (status > 1)) ~ alive",
