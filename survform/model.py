@@ -25,11 +25,6 @@ class Model:
     _frame: ModelFrame
 
     @classmethod
-    def from_formula(cls, *args: Any, **options: Any) -> Self:
-        """Build the model from a formula and data."""
-        return cls._from_formula(dict(zip(("formula", "data"), args, strict=False)) | options)
-
-    @classmethod
     def _from_formula(cls, arguments: Mapping[str, Any]) -> Self:
         """The model for the ``locals()`` of a function that takes ``formula``, ``data`` and its options."""
         rows = row_options(arguments)

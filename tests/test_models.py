@@ -13,7 +13,7 @@ FORMULA = "Surv(time, status) ~ age + factor(sex) + wt.loss"
 
 
 @pytest.mark.parametrize("block_size", [blocks.BLOCK_SIZE, 64])
-@pytest.mark.parametrize("model", [sf.CoxPH, sf.AFT])
+@pytest.mark.parametrize("model", [sf.CoxPH, sf.AFT, sf.MTLR, sf.NeuralMTLR])
 def test_exog_and_endog_are_the_rows_used_in_their_order(model, block_size, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_SIZE", block_size)
     lung = sf.datasets.load("lung")

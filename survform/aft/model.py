@@ -1,16 +1,15 @@
 """The accelerated failure time model: checked input, and the fit."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..checks import positive
-from ..errors import DataError, UnsupportedError, check_choice, listed
+from ..errors import check_choice
 from ..formula import Covariates, ModelFrame
-from ..numerics.arrays.blocks import check_memory, shared_threads
+from ..numerics.arrays.blocks import shared_threads
 from ..numerics.arrays.types import Floats
 from ..numerics.inference.covariance import finite_part, sandwich, score_variance
 from ..numerics.optimize.newton import MAX_ITER, TOL, Quadratic
@@ -20,7 +19,7 @@ from ..results.inference.anova import not_expressible
 from ..results.inference.variance import RobustModel
 from ..signatures import Context, Data, Engine, Missing, RowValues, TimeUnit, WeightType, public, row_options
 from ..surv import Surv
-from . import residuals, solver
+from . import inputs, residuals, solver
 from .distributions import DISTRIBUTIONS, DistributionName
 from .likelihood import LocationScaleLikelihood, LocationScaleObjective
 from .record import AFTRecord, has_intercept, parameter_names
@@ -76,19 +75,19 @@ class AFT(RobustModel):
         frame = self._read(endog, exog, strata=strata, offset=offset, **row_options(locals()))
         frame = self._declared(frame, robust)
         self.dist, self._distribution = dist, DISTRIBUTIONS[dist]
-        self.scale = self._fixed_scale(scale)
+        self.scale = inputs.fixed_scale(frame, dist, scale)
         sampling = frame.sampling
         # No row continues another here, so the rows of one subject are correlated whether or not they are events.
         dependent = sampling.needs_robust(np.ones(sampling.size, dtype=bool))
         self._choose_variance(dependent if robust is None else robust)
         n_scales = 0 if self.scale else max(frame.design.n_strata, 1)
-        columns = _working_columns(frame, n_scales)
+        columns = inputs.working_columns(frame, n_scales)
         self._has_intercept = has_intercept(frame.design)
-        lower, upper = self._bounds()
+        lower, upper = inputs.time_bounds(frame, dist, self.scale, self.endog_names)
         #: What was subtracted from each column, and from the response, to keep the sums of squares small.
         self._center, self._origin = np.zeros(len(columns)), 0.0
         if self._has_intercept:
-            self._center[1:] = [_move_to_zero(column) for column in columns[1:]]
+            self._center[1:] = [inputs.move_to_zero(column) for column in columns[1:]]
             self._origin = float(upper[np.isfinite(upper).argmax()]) * (not self._distribution.logged)
         # Convergence is judged on the log-likelihood, so the weights' unit must not scale it.
         self._weight_unit = 1.0 if sampling.weights is None else float(sampling.weights.mean())
@@ -134,50 +133,6 @@ class AFT(RobustModel):
     ) -> Self:
         """The model of :func:`survreg`, whose help explains the options. Those of the search belong to `fit`."""
         return cls._from_formula(locals())
-
-    def _fixed_scale(self, scale: float | None) -> float | None:
-        if self._distribution.fixed_scale:
-            if scale not in (None, 1):
-                raise DataError(f'dist="exponential" has a scale of 1, not {scale!r}. Use dist="weibull".')
-            scale = 1.0
-        if scale is not None and self._frame.strata is not None:
-            raise UnsupportedError(
-                f"strata() gives each stratum its own scale, but here the scale is fixed at {scale!r}. "
-                'Leave strata() out, or estimate the scale, as dist="weibull" does by default.'
-            )
-        return None if scale is None else positive("scale", scale)
-
-    def _bounds(self) -> tuple[Floats, Floats]:
-        """The bounds of each event time on the scale of xβ, if they can identify the model."""
-        frame = self._frame
-        if not (weights := frame.sampling.row_weights).all():
-            raise DataError(
-                f"survreg needs positive weights, but that of {listed(frame.index[weights == 0], 5)} is 0. "
-                "Leave those rows out with subset=."
-            )
-        if self._distribution.logged and (negative := frame.response.time < 0).any():
-            raise DataError(
-                f"In {self.endog_names} the time is negative in {negative.sum():,} row(s): "
-                f"{listed(frame.response.time[negative], 5)}. A duration cannot be negative; correct those rows, "
-                'or for a response that can be, use dist="gaussian" or "logistic".'
-            )
-        lower, upper = map(self._distribution.transform, frame.response.bounds())
-        if (impossible := upper == -np.inf).any():
-            raise DataError(
-                f"{impossible.sum():,} row(s) have their event at time 0 ({listed(frame.index[impossible], 5)}), "
-                f"which dist={self.dist!r} gives no chance. If it means before the first visit, censor them "
-                'to (0, that visit] with type="interval2"; or leave them out with subset=.'
-            )
-        if not np.isfinite(lower).any():
-            raise DataError(
-                "Every row is left-censored, so the times have no lower bound to estimate from. "
-                f"Check the status in {self.endog_names}."
-            )
-        if self.scale is None and np.ptp(frame.response.time) == 0 and (frame.response.status < 3).all():
-            raise DataError(
-                f"Every time is {frame.response.time[0]:g}, so the scale cannot be estimated. Fix it with scale=."
-            )
-        return lower, upper
 
     @property
     def exog_names(self) -> list[str]:
@@ -245,7 +200,7 @@ class AFT(RobustModel):
         fitted, restore = params[: len(self._center)] @ likelihood.columns, self._distribution.restore
         return restore(residuals.best_location(likelihood, params) + shift) - restore(fitted + shift)
 
-    @property
+    @cached_property
     def _uncentring(self) -> Floats:
         """The matrix that turns the likelihood's parameters into those of the columns as given."""
         matrix = np.eye(len(self._center) + self._likelihood.n_scales)
@@ -350,27 +305,3 @@ def survreg(
     """
     model = AFT.from_formula(formula, data, dist=dist, scale=scale, robust=robust, **row_options(locals()))
     return model.fit(max_iter, tol)
-
-
-def _working_columns(frame: ModelFrame, n_scales: int) -> Floats:
-    """The model's own copy of the covariates, transposed."""
-    n, p = frame.exog.shape
-    if not p:
-        raise DataError("The formula has neither an intercept nor a covariate. Leave out its '- 1'.")
-    check_memory(
-        8.0 * (n * p + 12 * (p + n_scales) ** 2),
-        f"A survreg model with {n:,} rows, {p:,} columns and {n_scales:,} scale(s)",
-        "Use fewer columns or strata.",
-    )
-    columns = np.empty((p, n))
-    for j in range(p):
-        columns[j] = frame.exog.column(j)
-    return columns
-
-
-def _move_to_zero(column: Floats) -> float:
-    """Shift a column in place until its range holds zero. Indicators stay as they are, and a constant is zero."""
-    shift = float(np.clip(0, column.min(), column.max()))
-    if shift:
-        column -= shift
-    return shift

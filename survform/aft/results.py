@@ -78,10 +78,9 @@ class AFTResults(CoefficientResults, SurvivalResults):
                 f"dist={self._record.dist!r} models the time itself, so its params are differences in time, "
                 'not ratios. For time ratios use dist="lognormal" or "loglogistic".'
             )
+        slopes = self.params.iloc[int(has_intercept(self._design)) : self._width]
         with np.errstate(over="ignore"):
-            return np.exp(self.params.iloc[int(has_intercept(self._design)) : self._width]).rename(
-                self._ratio
-            )
+            return np.exp(slopes).rename(self._ratio)
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """The coefficients with intervals at level 1 − ``alpha``, and the fit's statistics."""
@@ -164,12 +163,7 @@ class AFTResults(CoefficientResults, SurvivalResults):
     ) -> pd.Series: ...
     @overload
     def predict(
-        self,
-        newdata: Data = ...,
-        type: PredictionType = ...,
-        *,
-        se_fit: bool = ...,
-        p: ArrayLike = ...,
+        self, newdata: Data = ..., type: PredictionType = ..., *, se_fit: bool = ..., p: ArrayLike = ...
     ) -> pd.DataFrame: ...
     @public
     def predict(

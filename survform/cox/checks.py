@@ -5,7 +5,6 @@ from typing import Literal, get_args
 from ..errors import DataError, DataWarning, UnsupportedError, check_choice, listed, warn
 from ..formula import ModelFrame
 from ..formula.frame.subjects import unnamed_recurrences
-from ..numerics.arrays.types import Ints
 
 TieMethod = Literal["efron", "breslow", "exact"]
 
@@ -16,16 +15,15 @@ def check_options(ties: str, robust: bool | None) -> None:
     check_choice("robust", robust, (None, True, False))
 
 
-def variance_rule(frame: ModelFrame, robust: bool | None) -> tuple[bool, Ints | None]:
-    """Whether the variance is the sandwich, by R's rule, and over which groups of rows."""
-    cluster = frame.sampling.units
+def is_robust(frame: ModelFrame, robust: bool | None) -> bool:
+    """Whether the variance is the sandwich, by R's rule."""
     if robust is None:
-        robust = frame.sampling.needs_robust(frame.response.event)
-    elif robust and cluster is None and frame.response.start is not None:
+        return frame.sampling.needs_robust(frame.response.event)
+    if robust and frame.sampling.units is None and frame.response.start is not None:
         raise DataError(
             "robust=True on start-stop rows must know which rows are one subject's. Pass id= or cluster=."
         )
-    return robust, cluster if robust else None
+    return robust
 
 
 def check_recurrences(frame: ModelFrame) -> None:

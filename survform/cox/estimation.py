@@ -10,6 +10,8 @@ from ..errors import DataError, listed
 from ..numerics.arrays.types import Floats
 from ..numerics.inference.covariance import finite_part, invert, quadratic_test, sandwich
 from ..numerics.optimize.objective import Objective
+from ..numerics.optimize.pilot import pilot_fit
+from .likelihood.partial import PartialLikelihood
 from .record import AtStart, CoxRecord
 
 Init = ArrayLike | Mapping[str, float] | None
@@ -93,3 +95,19 @@ def _read_init(init: Any, names: Sequence[str]) -> Floats:
         raise DataError(f"init must give a number for each of {listed(names)}, but has {listed(values)}.")
     # An earlier fit's aliased coefficients are NaN, and stood for zero.
     return np.nan_to_num(values.astype(float))
+
+
+def starting_values(likelihood: PartialLikelihood, objective: Objective) -> Floats:
+    """Zero, or for many rows the estimate from a sample of them, which spares two Newton steps."""
+    start, general = (
+        np.zeros(likelihood.exog.shape[1]),
+        Objective(likelihood, objective.penalty, objective.unit),
+    )
+    # Each stratum needs events in the sample, as each coefficient does.
+    needs = max(len(start), len(likelihood.sets.segments))
+    if not len(start) or not (found := pilot_fit(general, likelihood.sets.event, needs, lambda _: start)):
+        return start
+    sample, optimum = found
+    # A coefficient that the sample hardly informs, as of a rare level, starts at zero.
+    reach = np.abs(sample.exog).max(axis=0)
+    return optimum.params * (optimum.covariance.diagonal() * objective.unit * reach**2 < 0.25)

@@ -17,7 +17,6 @@ from ..numerics.arrays.types import Floats, Ints
 from ..numerics.optimize.newton import MAX_ITER, TOL, Quadratic
 from ..numerics.optimize.objective import Objective
 from ..numerics.optimize.penalty import Penalty
-from ..numerics.optimize.pilot import pilot_fit
 from ..numerics.risk.risk_sets import RiskSets
 from ..results.inference.anova import not_expressible
 from ..results.inference.variance import RobustModel
@@ -26,7 +25,7 @@ from ..surv import Surv
 from . import checks
 from .checks import TieMethod
 from .diagnostics import residuals
-from .estimation import Init, estimate
+from .estimation import Init, estimate, starting_values
 from .likelihood import small
 from .likelihood.exact import ExactLikelihood
 from .likelihood.partial import PartialLikelihood
@@ -84,7 +83,7 @@ class CoxPH(RobustModel):
         frame = self._declared(frame, robust and self._name == "coxph")
         transforms = transforms_by_term(frame.design, tt)
         self.ties: str = ties
-        self._choose_variance(checks.variance_rule(frame, robust)[0])
+        self._choose_variance(checks.is_robust(frame, robust))
         checks.check_weights(frame)
         if robust is None:
             checks.check_recurrences(frame)
@@ -159,14 +158,14 @@ class CoxPH(RobustModel):
         with shared_threads(self._likelihood.exog.size):
             # Whoever limits the steps wants to see them taken from the start.
             usual = init is None and max_iter == MAX_ITER
-            guess = _pilot(self._likelihood, self._objective) if usual else None
+            guess = starting_values(self._likelihood, self._objective) if usual else None
             record = estimate(self, init, max_iter, tol, guess)
-            reweighted = partial(self._reweighted, np.nan_to_num(record.params))
+            reweighted = partial(self._reweighted, record.params)
             return self._results(self, self._jackknifed(record, reweighted))
 
     def _reweighted(self, beta: Floats, factor: Floats) -> Quadratic:
         likelihood = self._likelihood.reweighted(self._from_rows(factor))
-        return replace(self._objective, likelihood=likelihood).evaluate(beta)
+        return replace(self._objective, likelihood=likelihood).evaluate(np.nan_to_num(beta))
 
     def _objective_of(self, likelihood: PartialLikelihood, penalty: Penalty | None) -> Objective:
         """What is maximised, with the kernel that suits the ties and the number of rows."""
@@ -181,7 +180,7 @@ class CoxPH(RobustModel):
         likelihood = replace(self._likelihood, exog=self._likelihood.exog.take(columns, axis=1))
         penalty = self._objective.penalty
         objective = self._objective_of(likelihood, penalty and penalty.take(columns))
-        optimum = objective.maximise(_pilot(likelihood, objective))
+        optimum = objective.maximise(starting_values(likelihood, objective))
         return optimum.loglik, optimum.df()
 
     def _not_nested_in(self, other: Self) -> str | None:
@@ -271,7 +270,7 @@ def coxph(
         from .partitioned import PartitionedCox
 
         return PartitionedCox(formula, data, **options).fit(init, max_iter, tol)
-    return CoxPH.from_formula(formula, data, **options).fit(init, max_iter, tol)
+    return CoxPH._from_formula({"formula": formula, "data": data, **options}).fit(init, max_iter, tol)
 
 
 def _working_matrix(frame: ModelFrame, source: Ints | None) -> Floats:
@@ -296,16 +295,3 @@ def _centre(matrix: Floats, weights: Floats | None) -> Floats:
     means = sum_blocks(lambda rows: (weights[rows].dot(matrix[rows]),), blocks)[0] / weights.sum()
     map_blocks(lambda rows: add_to_rows(matrix[rows], -means), blocks)
     return means
-
-
-def _pilot(likelihood: PartialLikelihood, objective: Objective) -> Floats:
-    """Starting coefficients: zero, or for many rows a sample's estimate, which spares two Newton steps."""
-    start = np.zeros(likelihood.exog.shape[1])
-    # Each stratum needs events in the sample, as each coefficient does.
-    needs, general = max(len(start), len(likelihood.sets.segments)), replace(objective, likelihood=likelihood)
-    if not len(start) or not (found := pilot_fit(general, likelihood.sets.event, needs, lambda _: start)):
-        return start
-    sample, optimum = found
-    # A coefficient that the sample hardly informs, as of a rare level, starts at zero.
-    reach = np.abs(sample.exog).max(axis=0)
-    return optimum.params * (optimum.covariance.diagonal() * objective.unit * reach**2 < 0.25)

@@ -166,7 +166,7 @@ def _describe(n_strata: int, robust: bool | None, frame: ModelFrame) -> list[Any
         plain[j], weighted[:, j] = column.sum(), group_sums(strata, column * weights, n_strata)
         not_signs[j : j + 1] = (column != np.sign(column)).any()
     # The independent rows behind a robust variance; none if the variance is the model's.
-    units = int(np.rint(np.maximum(frame.sampling.counts, 1)).sum()) * checks.variance_rule(frame, robust)[0]
+    units = int(np.rint(np.maximum(frame.sampling.counts, 1)).sum()) * checks.is_robust(frame, robust)
     return [n, plain, group_sums(strata, weights, n_strata), weighted, not_signs, units]
 
 

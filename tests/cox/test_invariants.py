@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import survform as sf
-from survform.cox.model import _pilot
+from survform.cox.estimation import starting_values
 from survform.numerics.arrays import blocks
 from survform.numerics.risk import sweep
 
@@ -204,4 +204,4 @@ def test_a_large_fit_that_starts_from_a_part_of_its_rows_ends_where_a_plain_one_
 def test_the_first_estimate_of_a_large_fit_is_near_its_last():
     data = sf.simulate.cox(60_000, coef=[0.5, -0.3, 0.1], seed=1)
     model = sf.CoxPH.from_formula("Surv(time, event) ~ x1 + x2 + x3", data)
-    assert_allclose(_pilot(model._likelihood, model._objective), model.fit().params, atol=0.07)
+    assert_allclose(starting_values(model._likelihood, model._objective), model.fit().params, atol=0.07)

@@ -109,8 +109,9 @@ class Objective:
             # The last step is too small to move the objective or the information, so it needs no evaluation.
             params = params + step
         # A column that has lost all its information on the way has gone as far as floating point allows.
-        lost = np.flatnonzero(flat & ~aliased)
-        covariance[lost, lost], infinite[lost] = np.inf, path.settled or path.stalled
+        if flat.any():
+            lost = np.flatnonzero(flat & ~aliased)
+            covariance[lost, lost], infinite[lost] = np.inf, path.settled or path.stalled
         return Optimum(
             params=params,
             loglik=point.loglik + self.cost(params),

@@ -1,0 +1,81 @@
+"""The scale, the times and the covariates of an accelerated failure time model, checked."""
+
+import numpy as np
+
+from ..checks import positive
+from ..errors import DataError, UnsupportedError, listed
+from ..formula import ModelFrame
+from ..numerics.arrays.blocks import check_memory
+from ..numerics.arrays.types import Floats
+from .distributions import DISTRIBUTIONS
+
+
+def fixed_scale(frame: ModelFrame, dist: str, scale: float | None) -> float | None:
+    """σ, if the user or the distribution fixes it."""
+    if DISTRIBUTIONS[dist].fixed_scale:
+        if scale not in (None, 1):
+            raise DataError(f'dist="exponential" has a scale of 1, not {scale!r}. Use dist="weibull".')
+        scale = 1.0
+    if scale is not None and frame.strata is not None:
+        raise UnsupportedError(
+            f"strata() gives each stratum its own scale, but here the scale is fixed at {scale!r}. "
+            'Leave strata() out, or estimate the scale, as dist="weibull" does by default.'
+        )
+    return None if scale is None else positive("scale", scale)
+
+
+def time_bounds(frame: ModelFrame, dist: str, scale: float | None, response: str) -> tuple[Floats, Floats]:
+    """The bounds of each event time on the scale of xβ, if they can identify the model."""
+    distribution = DISTRIBUTIONS[dist]
+    if not (weights := frame.sampling.row_weights).all():
+        raise DataError(
+            f"survreg needs positive weights, but that of {listed(frame.index[weights == 0], 5)} is 0. "
+            "Leave those rows out with subset=."
+        )
+    if distribution.logged and (negative := frame.response.time < 0).any():
+        raise DataError(
+            f"In {response} the time is negative in {negative.sum():,} row(s): "
+            f"{listed(frame.response.time[negative], 5)}. A duration cannot be negative; correct those rows, "
+            'or for a response that can be, use dist="gaussian" or "logistic".'
+        )
+    lower, upper = map(distribution.transform, frame.response.bounds())
+    if (impossible := upper == -np.inf).any():
+        raise DataError(
+            f"{impossible.sum():,} row(s) have their event at time 0 ({listed(frame.index[impossible], 5)}), "
+            f"which dist={dist!r} gives no chance. If it means before the first visit, censor them "
+            'to (0, that visit] with type="interval2"; or leave them out with subset=.'
+        )
+    if not np.isfinite(lower).any():
+        raise DataError(
+            "Every row is left-censored, so the times have no lower bound to estimate from. "
+            f"Check the status in {response}."
+        )
+    if scale is None and np.ptp(frame.response.time) == 0 and (frame.response.status < 3).all():
+        raise DataError(
+            f"Every time is {frame.response.time[0]:g}, so the scale cannot be estimated. Fix it with scale=."
+        )
+    return lower, upper
+
+
+def working_columns(frame: ModelFrame, n_scales: int) -> Floats:
+    """The model's own copy of the covariates, transposed."""
+    n, p = frame.exog.shape
+    if not p:
+        raise DataError("The formula has neither an intercept nor a covariate. Leave out its '- 1'.")
+    check_memory(
+        8.0 * (n * p + 12 * (p + n_scales) ** 2),
+        f"A survreg model with {n:,} rows, {p:,} columns and {n_scales:,} scale(s)",
+        "Use fewer columns or strata.",
+    )
+    columns = np.empty((p, n))
+    for j in range(p):
+        columns[j] = frame.exog.column(j)
+    return columns
+
+
+def move_to_zero(column: Floats) -> float:
+    """Shift a column in place until its range holds zero. Indicators stay as they are, and a constant is zero."""
+    shift = float(min(max(0, column.min()), column.max()))
+    if shift:
+        column -= shift
+    return shift
