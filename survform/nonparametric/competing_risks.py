@@ -4,10 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
+from ..numerics.arrays.segments import Segments
 from ..numerics.arrays.types import Floats
 from ..numerics.risk.kaplan_meier import RiskTable, count_table
 from ..numerics.risk.tally import Tally, tally
 from .aalen_johansen import AalenJohansen
+from .jackknife import step_in_force
 from .survfit_rows import CurveRows
 
 
@@ -58,20 +60,21 @@ class CompetingRisks(AalenJohansen):
         greenwood = segments.accumulate(table.greenwood())
         pstate, std_err = self._in_first_state(table.survival), self._in_first_state(np.sqrt(greenwood))
         std_err[:, 0] *= table.survival
+        # ``share`` is S(t−) / n, and ``pull`` is Greenwood's sum before t, less 1 / n.
         share = segments.shifted(table.survival, 1.0)
         share /= table.n_risk
         pull = segments.shifted(greenwood, 0.0)
         pull -= 1 / table.n_risk
         for cause in range(1, self.n_states):
-            rise = self.cells.count(self.cells.kind == cause) * share
-            segments.accumulate(rise, out=pstate[:, cause])
-            # The variance is Σ rise × (2 Σ pulled − pulled + share); it is built in place, as the arrays are long.
-            pulled, variance = rise * pull, std_err[:, cause]
-            segments.accumulate(pulled, out=variance)
-            variance *= 2
-            variance -= np.subtract(pulled, share, out=pulled)
-            segments.accumulate(np.multiply(variance, rise, out=rise), out=variance)
-            np.sqrt(np.maximum(variance, 0, out=variance), out=variance)
+            counts = self.cells.count(self.cells.kind == cause)
+            # A cause's incidence and its variance move only at that cause's events.
+            kept, step = np.flatnonzero(counts > 0), step_in_force(segments, counts > 0)
+            own, part = Segments(kept.searchsorted(segments.bounds)), share.take(kept)
+            rise = counts.take(kept) * part
+            pulled = pull.take(kept) * rise
+            variance = own.accumulate(rise * (2 * own.accumulate(pulled) - pulled + part))
+            for values, out in ((own.accumulate(rise), pstate), (np.sqrt(np.maximum(variance, 0)), std_err)):
+                np.insert(values, own.bounds[:-1], 0).take(step, out=out[:, cause], mode="clip")
         # A curve that ends with all in one state must give it exactly 1, with no error.
         last = segments.bounds[1:] - 1
         ends, states = np.nonzero((pstate[last] > 0) & (np.count_nonzero(pstate[last], axis=1) == 1)[:, None])

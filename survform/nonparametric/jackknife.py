@@ -17,6 +17,13 @@ from ..numerics.risk.kaplan_meier import TimeGrid
 from .matrix_products import range_products, recurrence
 
 
+def step_in_force(curves: Segments, has_event: Bools) -> Ints:
+    """For each time of the curves, the latest of the `CurveSteps`."""
+    step = has_event.astype(np.intp)
+    step[curves.bounds[1:-1]] += 1
+    return step.cumsum(out=step)
+
+
 @dataclass(frozen=True)
 class CurveSteps:
     """The index j: for each curve its start, where p(0) and its influence enter, and then its event times.
@@ -35,9 +42,7 @@ class CurveSteps:
     @classmethod
     def of(cls, grid: TimeGrid, has_event: Bools, group: Ints) -> "CurveSteps":
         """The steps of the rows on a grid, which are on the curves ``group``."""
-        kept, step = np.flatnonzero(has_event), has_event.astype(np.intp)
-        step[grid.segments.bounds[1:-1]] += 1
-        step.cumsum(out=step)
+        kept, step = np.flatnonzero(has_event), step_in_force(grid.segments, has_event)
         bounds = kept.searchsorted(grid.segments.bounds) + np.arange(len(grid.segments) + 1)
         before = bounds.take(group) if grid.entry is None else (step - has_event).take(grid.entry)
         return cls(Segments(bounds), bounds[:-1], kept, step, before, step.take(grid.exit))

@@ -70,10 +70,10 @@ def rank_sums(
             # Where a group has nobody at risk, entries and exits cancel only to round-off.
             at_risk = at_risk * (at_risk > weights[weights > 0].min() / 2)
         total, failing, scale = n_risk[block], n_event[block], weight[block] if rho else weight
-        share = scale * ratio(failing, total)
+        share = scale * failing / total
         expected += at_risk @ share
         if unit_sums:
-            mix[block] = ratio(at_risk, total).T
+            mix[block] = (at_risk / total).T
         else:
             spread = at_risk * np.sqrt(ratio(scale * share * (total - failing), total * (total - 1)))
             products += spread @ spread.T

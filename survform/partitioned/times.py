@@ -82,8 +82,8 @@ class TimeAxis:
 
 def _count(frame: ModelFrame) -> TimeCounts:
     y, counts, rows = frame.response, frame.sampling.counts, np.ones(len(frame.response))
-    ends = {"stops": rows, "failures": y.event, "weight": y.event * frame.sampling.row_weights}
-    parts: list[Amounts] = [(y.time, frame.strata, ends | {"exits": counts, "events": counts * y.event})]
+    ends = {"stops": rows, "failures": y.event * rows, "weight": y.event * frame.sampling.row_weights}
+    parts: list[Amounts] = [(y.time, frame.strata, {"exits": counts, "events": counts * y.event, **ends})]
     if y.start is not None:
         parts.append((y.start, frame.strata, {"starts": rows, "entries": counts}))
     return count_by_time(*parts)

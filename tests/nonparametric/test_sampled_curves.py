@@ -57,7 +57,7 @@ def test_frequency_weights_give_the_robust_errors_of_repeated_subjects(response,
     assert_frame_equal(weighted.to_frame(), plain.to_frame(), atol=1e-7)
     assert_frame_equal(weighted.rmst(4), plain.rmst(4))
     assert_allclose(weighted.cumhaz_se, plain.cumhaz_se, atol=1e-7)
-    assert_array_equal(weighted._overview().n, plain._overview().n)
+    assert_array_equal(weighted._sizes()["n"], plain._sizes()["n"])
 
 
 def test_weight_type_decides_what_whole_weights_add_to_a_robust_variance(sixteen):
