@@ -25,7 +25,8 @@ plugins:
             extensions: [docs/hooks.py:SharedOptions]
             filters: ['!^_']
             heading_level: 3
-            members_order: source
+            inherited_members: true
+            members_order: alphabetical
             separate_signature: true
             show_root_heading: true
             show_root_full_path: false

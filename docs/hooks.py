@@ -41,8 +41,8 @@ def _mathml(found: re.Match[str]) -> str:
 
 
 class SharedOptions(griffe.Extension):
-    """Show the help that `survform.signatures.public` writes out on import, which the source does not hold."""
+    """Show the help on shared options, which survform's decorators add on import and the source does not hold."""
 
-    def on_object(self, *, obj: griffe.Object, **_: object) -> None:
-        if obj.docstring and "\n    As in every model." in obj.docstring.value:
-            obj.docstring.value = inspect.getdoc(griffe.dynamic_import(obj.path))
+    def on_function(self, *, func: griffe.Function, **_: object) -> None:
+        if func.docstring and any(each.callable_path.startswith("survform.") for each in func.decorators):
+            func.docstring.value = inspect.getdoc(griffe.dynamic_import(func.path))
