@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..aft.results import AFTResults
-from ..cox.finegray import FineGrayResults
+from ..cox.finegray_results import FineGrayResults
 from ..cox.results import CoxResults
 from ..errors import UnsupportedError
 from ..markov.results import MarkovResults

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..cox.finegray import FineGrayResults
+from ..cox.finegray_results import FineGrayResults
 from ..formula.syntax.tree import quote
 from .counterpart import Cause, Counterpart, learned_terms, refuse
 from .regressions import cox_counterpart
@@ -16,7 +16,7 @@ class FineGrayCall(RCall):
     """``finegray`` carries only each row's number, by which the data's columns are joined on again."""
 
     def __init__(self, fit: FineGrayResults, data: Any) -> None:
-        super().__init__("coxph", replace(fit.model._frame, response=fit.model.outcome), data)
+        super().__init__("coxph", replace(fit.model._frame, response=fit.model.endog), data)
         frame = self.frame
         self._row = self._column("row", frame.rows)
         self._by = self._row

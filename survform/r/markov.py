@@ -28,7 +28,7 @@ class MarkovCall(RSource):
         sample, hidden = fit._sample, None if fit._decoder is None else fit._decoder.emissions
         scope = Scope(self._table, None, sample.unit or "days")
         rows = read_rows(sample.formula, scope, sample.options, fit._structure, hidden)[0]
-        visits = {
+        visits: dict[str, Any] = {
             "subject": rows.subject,
             "time": rows.time,
             "state": rows.state + 1 if rows.y is None else rows.y,

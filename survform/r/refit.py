@@ -6,13 +6,31 @@ import numpy as np
 import pandas as pd
 
 from ..errors import warn
-from ..surv import Surv
+from ..signatures import Data, public
 from . import bridge
+from .translation import RCall
 from .verdict import Crosscheck, side_by_side
 
 if TYPE_CHECKING:
+    from rpy2.robjects import ListVector
+
+    from ..aft.results import AFTResults
+    from ..cox.results import ProportionalResults
+    from ..markov.results import MarkovResults
+    from ..multitask.results import MTLRResults
+    from ..nonparametric.survdiff_model import LogRankTest
+    from ..nonparametric.survfit_results import StateCurves, SurvivalCurves
     from .counterpart import Counterpart
 
+    Fit = (
+        ProportionalResults
+        | AFTResults
+        | MTLRResults
+        | MarkovResults
+        | SurvivalCurves
+        | StateCurves
+        | LogRankTest
+    )
 
 _MERGING = (
     "A deliberate difference: R ties times within 1.5e-8 of each other, absolutely or relative to the mean "
@@ -20,7 +38,8 @@ _MERGING = (
 )
 
 
-def crosscheck(fit: Any, data: Any) -> Crosscheck:
+@public
+def crosscheck(fit: "Fit", data: Data) -> Crosscheck:
     """Refit in R with the same options, and compare the two fits.
 
     R builds its own model matrix from the formula and the raw columns, and is run to a tight tolerance.
@@ -52,8 +71,8 @@ def crosscheck(fit: Any, data: Any) -> Crosscheck:
     versions, source = bridge.require(call.packages), call.source
     table, notes = _compared(pair, ours)
     if not table["agrees"].all():
-        if call.function in ("coxph", "survfit", "survdiff") and _r_merges_times(call.frame.response):
-            unmerged = _without_merging(pair, ours)
+        if isinstance(call, RCall) and _r_merges_times(call):
+            unmerged = _without_merging(pair, call, ours)
             outcome = "R agrees in everything" if unmerged["agrees"].all() else "R still differs"
             notes += [_MERGING.format(outcome), *_reasons(pair, unmerged)]
         else:
@@ -61,7 +80,8 @@ def crosscheck(fit: Any, data: Any) -> Crosscheck:
     return Crosscheck(table, source, versions, (*call.notes, *notes))
 
 
-def to_r(fit: Any, data: Any) -> Any:
+@public
+def to_r(fit: "Fit", data: Data) -> "ListVector":
     """Refit in R with the same options, and return R's object, for R's own tools.
 
     The arguments and errors are those of :func:`crosscheck`. The result is an ``rpy2.robjects`` object,
@@ -108,17 +128,20 @@ def _reasons(pair: "Counterpart", table: pd.DataFrame) -> list[str]:
     return notes
 
 
-def _r_merges_times(response: Surv) -> bool:
+def _r_merges_times(call: RCall) -> bool:
+    if call.function not in ("coxph", "survfit", "survdiff"):
+        return False
+    response = call.frame.response
     times = np.unique(response.time if response.start is None else [response.start, response.time])
     return bool((np.diff(times) <= np.sqrt(np.finfo(float).eps) * max(np.abs(times).mean(), 1)).any())
 
 
-def _without_merging(pair: "Counterpart", ours: dict[str, Any]) -> pd.DataFrame:
+def _without_merging(pair: "Counterpart", call: RCall, ours: dict[str, Any]) -> pd.DataFrame:
     """The comparison when R is kept from merging close times."""
-    if pair.call.function == "survdiff":
+    if call.function == "survdiff":
         # R's survdiff fails on its own timefix option, and depends on the times only through their order.
-        pair.call.send_response(ranked=True)
+        call.send_response(ranked=True)
     else:
-        pair.call.send_response()
-        pair.call.set({"timefix": False})
+        call.send_response()
+        call.set({"timefix": False})
     return _compared(pair, ours)[0]

@@ -5,16 +5,16 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..aft.results import AFTResults
-from ..cox.results import CoxResults
+from ..cox.results import ProportionalResults
 from ..errors import UnsupportedError, listed
 from .counterpart import RELATIVE, ROW_ARGUMENTS, Cause, Counterpart
 from .translation import RCall
 
-Fit = TypeVar("Fit", CoxResults, AFTResults)
+Fit = TypeVar("Fit", ProportionalResults, AFTResults)
 _FITTED = ("coef", "se", "tests", "concordance", "concordance se", "martingale residuals", "linear predictor")
 
 
-def coxph(fit: CoxResults, data: Any) -> Counterpart:
+def coxph(fit: ProportionalResults, data: Any) -> Counterpart:
     if fit._design.time_terms:
         raise UnsupportedError(
             f"{listed(fit._design.time_terms)} calls a Python function, which R does not have. "
@@ -25,7 +25,7 @@ def coxph(fit: CoxResults, data: Any) -> Counterpart:
     return cox_counterpart(fit, call)
 
 
-def cox_counterpart(fit: CoxResults, call: RCall, own_rows: bool = True) -> Counterpart:
+def cox_counterpart(fit: ProportionalResults, call: RCall, own_rows: bool = True) -> Counterpart:
     """Complete a call of ``coxph``. Unless R fits the fit's ``own_rows``, nothing is compared by row."""
     record, fit = fit._record, _with_plain_sandwich(fit, call)
     call.set(
@@ -103,12 +103,12 @@ def _with_plain_sandwich(fit: Fit, call: RCall) -> Fit:
     return fit.plain_sandwich()
 
 
-def _coefficient_limits(fit: CoxResults | AFTResults) -> dict[str, tuple[float, Any]]:
+def _coefficient_limits(fit: ProportionalResults | AFTResults) -> dict[str, tuple[float, Any]]:
     # A column's unit can make its coefficient any size, so the floor is a share of its standard error.
     return {"coef": (1e-6, 1e-8 * np.nan_to_num(fit.bse.to_numpy(), posinf=0.0)), "se": RELATIVE}
 
 
-def _cox_causes(fit: CoxResults) -> list[Cause]:
+def _cox_causes(fit: ProportionalResults) -> list[Cause]:
     """The causes that apply to a Cox fit."""
     causes, robust = _optimum_causes(fit), fit._record.robust
     if fit.bse.max() > 1e4 * fit.bse.min():
@@ -144,7 +144,7 @@ def _survreg_causes(fit: AFTResults) -> list[Cause]:
     return causes
 
 
-def _optimum_causes(fit: CoxResults | AFTResults) -> list[Cause]:
+def _optimum_causes(fit: ProportionalResults | AFTResults) -> list[Cause]:
     if fit._record.infinite.any():
         text = (
             f"The estimate is infinite for {listed(fit.params.index[fit._record.infinite])}, so each program "

@@ -75,6 +75,8 @@ NO_SHORTCUTS = {
 SMALL_BLOCKS = {
     "numerics.arrays.blocks:BLOCK_SIZE": 96,
     "numerics.arrays.grouped:SPARSE_FROM": 0,
+    "numerics.arrays.grouped:PACKED_FROM": 2,
+    "numerics.arrays.grouped:LONG_FROM": 2,
     "numerics.arrays.segments:FEW": 1,
     "numerics.arrays.segments:LONG": 8,
     "numerics.concordance.wavelet:_STRETCH": 16,
