@@ -83,9 +83,9 @@ SMALL_BLOCKS = {
     "numerics.concordance.wavelet:_BATCH": 32,
 }
 PILOTS = {
-    "aft.solver:_THINNING": 2,
-    "aft.solver:_FEWEST_PILOT_ROWS": 8,
-    "aft.solver:_EVENTS_PER_PARAMETER": 2,
+    "numerics.optimize.pilot:THINNING": 2,
+    "numerics.optimize.pilot:FEWEST_ROWS": 8,
+    "numerics.optimize.pilot:EVENTS_PER_PARAMETER": 2,
 }
 PATHS: dict[str, Mapping[str, Any]] = {
     "default": {},
@@ -94,6 +94,7 @@ PATHS: dict[str, Mapping[str, Any]] = {
     "threads": NO_SMALL_KERNELS | NO_SHORTCUTS | SMALL_BLOCKS,
     "pilot": NO_SMALL_KERNELS | PILOTS,
 }
+PILOT_FIT = "numerics.optimize.pilot:pilot_fit"
 THREADED = ("default", "threads")
 
 
