@@ -3,19 +3,13 @@
 import os
 import pkgutil
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from .errors import DataError, SurvformError
 from .formula.design.serialize import restore_design
+from .results.regression import SurvivalResults
 from .results.saving import archive, schema
 from .signatures import Context, public
-
-if TYPE_CHECKING:
-    from .aft.results import AFTResults
-    from .cox.finegray_results import FineGrayResults
-    from .cox.results import CoxResults
-    from .multitask.results import MTLRResults
-    from .neural.results import NeuralMTLRResults
 
 # Imported only when a file asks for them; a file can name no other class.
 _KINDS = {
@@ -30,11 +24,12 @@ _KINDS = {
 @public
 def load(
     path: str | os.PathLike[str], *, context: Context = None, trusted: bool = False
-) -> "CoxResults | FineGrayResults | AFTResults | MTLRResults | NeuralMTLRResults":
+) -> SurvivalResults | Any:
     """Read a result that ``fit.save(path)`` wrote. No code in the file is run, and TensorFlow is not needed.
 
     The result predicts, evaluates and prints as before, up to the blur that its summary states.
-    What needs the training rows says so. Its class is the one that was saved; ``isinstance`` tells a type checker.
+    What needs the training rows says so. Its class is the one that was saved. A type checker knows what all
+    survival models share; for one family's own members, tell it the class with ``isinstance``.
 
     Parameters
     ----------
