@@ -10,7 +10,7 @@ from ..numerics.arrays.linear import row_variances
 from ..numerics.arrays.types import Floats
 from ..numerics.inference.covariance import finite_part
 from ..results.prediction.arguments import read_numbers
-from ..results.prediction.terms import labelled_prediction, term_effects
+from ..results.prediction.predictor import labelled_prediction, term_effects
 from .distributions import DISTRIBUTIONS
 from .record import AFTRecord
 

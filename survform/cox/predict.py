@@ -15,11 +15,10 @@ from ..numerics.arrays.types import Floats
 from ..numerics.inference.covariance import finite_part
 from ..results.curves.bands import ConfType
 from ..results.inference.coefficients import CoefficientResults
-from ..results.prediction.arguments import Numbers
-from ..results.prediction.decorators import by_partition
-from ..results.prediction.terms import labelled_prediction, term_effects
+from ..results.prediction.arguments import Numbers, by_partition
+from ..results.prediction.predictor import labelled_prediction, term_effects
 from ..results.report.labels import group_labels
-from ..results.saving.blur_report import FEWEST
+from ..results.saving.blurring import FEWEST
 from ..signatures import Data, RowValues, public
 from .curves.baseline import Baseline, ProportionalCurves, log_risk_of
 from .curves.baseline_variance import BaselineVariance

@@ -12,8 +12,7 @@ from ..errors import DataError
 from ..numerics.arrays.types import Floats
 from ..signatures import public
 from .canvas import INK, MOST_ENTRIES, add_legend, axes_for, check_curves, label_axes, limits_in_use, shade
-from .margins import legend_beside
-from .risk_table import NumbersAtRisk, is_stacked
+from .margins import NumbersAtRisk, is_stacked, legend_beside
 
 # A longer legend finds no free corner, and stands beside the axes.
 _MOST_INSIDE = 6

@@ -23,7 +23,7 @@ from .prediction.extension import LastStretch
 from .prediction.predictor import Predictor
 from .prediction.probabilities import SurvivalPredictor
 from .report.summary import rows_fact
-from .saving.blur_report import Blur
+from .saving.blurring import Blur
 from .scoring.evaluate import evaluate
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from ...numerics.arrays.grouped import group_sums, ranks, spans
 from ...numerics.arrays.linear import linear_predictor
 from ...numerics.arrays.segments import Segments
 from ...numerics.arrays.types import Floats, Ints
-from ...results.saving.blur_report import WITHHELD
+from ...results.saving.blurring import WITHHELD
 
 # A curve is at a level when it misses it by no more than round-off. This is R's allowance.
 _FLAT = math.sqrt(np.finfo(float).eps)

@@ -10,8 +10,7 @@ from ...errors import DataError, check_choice
 from ...formula import Covariates
 from ...numerics.arrays.segments import Segments
 from ...numerics.arrays.types import Floats
-from ...results.prediction.arguments import Extend, Given, Interpolation
-from ...results.prediction.decorators import prediction
+from ...results.prediction.arguments import Extend, Given, Interpolation, prediction
 from ...results.prediction.extension import ContinuedCurves
 from ...results.prediction.predictor import Reading
 from ...results.regression import SurvivalResults

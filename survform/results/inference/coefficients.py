@@ -15,7 +15,7 @@ from ...signatures import Data, public
 from ..regression import RegressionResults
 from ..report.level_counts import LevelCounts, level_counts
 from ..report.publication import PublicationTable, TermLines, as_ratio, measure_name
-from ..saving.blur_report import FEWEST
+from ..saving.blurring import FEWEST
 from . import anova as nested
 from .effects import effect_along
 from .estimates import Coefficients

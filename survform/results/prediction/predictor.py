@@ -10,13 +10,22 @@ from ...curves import Curves
 from ...errors import DataError, UnsupportedError, listed, warn
 from ...formula import Covariates, Design
 from ...numerics.arrays.blocks import check_memory, map_blocks, row_blocks
+from ...numerics.arrays.linear import linear_predictor, row_variances
 from ...numerics.arrays.types import Floats, Ints
 from ...numerics.risk.ties import tie_to
 from ...signatures import Data
 from ..report.summary import Summarised
-from ..saving.blur_report import WITHHELD
-from .arguments import Extend, Given, Interpolation, Numbers, read_given, read_numbers
-from .decorators import by_partition, prediction
+from ..saving.blurring import WITHHELD
+from .arguments import (
+    Extend,
+    Given,
+    Interpolation,
+    Numbers,
+    by_partition,
+    prediction,
+    read_given,
+    read_numbers,
+)
 
 #: From the curves of a block and the time each row is known to have survived (n, 1), or None:
 #: the values (n, k), and the time that each value needs the curve to reach.
@@ -207,3 +216,29 @@ class Predictor(Summarised):
 
         map_blocks(fill, row_blocks(n_rows, max(self._curve_width, len(labels))), "Predicting")
         return pd.DataFrame(values, covariates.index, labels, copy=False)
+
+
+def term_effects(design: Design, exog: Floats, beta: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+    """Each term's part of xβ and its standard error, both (rows, terms)."""
+    values, variance = np.zeros((2, len(exog), len(design.terms)))
+    for k, columns in enumerate(map(list, design.terms.values())):
+        values[:, k] = linear_predictor(exog[:, columns], beta[columns])
+        variance[:, k] = row_variances(exog[:, columns], covariance[np.ix_(columns, columns)])
+    return values, np.sqrt(variance)
+
+
+def labelled_prediction(rows: Covariates, values: Floats, error: Floats | None, labels: Any) -> Any:
+    """A Series named ``labels`` or a frame with those columns, NaN in incomplete rows.
+
+    With an ``error``, the two stand side by side under ``fit`` and ``se``.
+    """
+
+    def labelled(array: Floats) -> Any:
+        array = np.where(rows.complete, array.T, np.nan).T
+        if array.ndim == 2:
+            return pd.DataFrame(array, rows.index, pd.Index(labels))
+        return pd.Series(array, rows.index, name=labels)
+
+    if error is None:
+        return labelled(values)
+    return pd.concat({"fit": labelled(values), "se": labelled(error)}, axis=1)

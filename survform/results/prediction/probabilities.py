@@ -11,8 +11,7 @@ from ...errors import DataError, UnsupportedError, check_choice, listed
 from ...numerics.arrays.types import Floats
 from ...numerics.risk.ties import tie_to
 from ...signatures import Data
-from .arguments import Extend, Given, Interpolation, Numbers, Time, cause_label, read_numbers
-from .decorators import prediction
+from .arguments import Extend, Given, Interpolation, Numbers, Time, cause_label, prediction, read_numbers
 from .predictor import Predictor, Reading
 
 

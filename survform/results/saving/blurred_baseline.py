@@ -10,8 +10,7 @@ from ...numerics.arrays.grouped import group_sums
 from ...numerics.arrays.segments import Segments
 from ...numerics.arrays.types import Bools, Floats, Ints
 from ..prediction.extension import LastStretch
-from .blur_report import FEWEST, change_in, events_at
-from .blurring import blur
+from .blurring import FEWEST, blur, change_in, events_at
 
 
 def blurred_baseline(fit: Any) -> dict[str, Any]:

@@ -11,10 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...errors import UnsupportedError
-from ...numerics.arrays.segments import Segments
 from ...numerics.arrays.types import Floats
-from .blur_report import FEWEST, Blur, change_in, events_at
-from .blurring import blur
+from .blurring import FEWEST, Blur, blur, change_in, events_at, runs_from
 
 #: In standard errors, how far a curve may move. Rounding the slopes gets what the steps leave of that.
 _ALLOWED, _LEAST_ALLOWED = 0.08, 0.02
@@ -59,7 +57,7 @@ def _blurred_positions(positions: Floats, events: Floats) -> tuple[Floats, Blur]
     rising = sizes > 0
     sizes, reached, events = sizes[rising], positions[rising], events[rising]
     interval = np.ceil(reached).astype(np.intp) - 1
-    intervals = Segments(np.append(np.flatnonzero(np.diff(interval, prepend=-1)), len(interval)))
+    intervals = runs_from(np.diff(interval, prepend=-1) != 0)
     spent = intervals.accumulate(blur(sizes, events, interval))
     # Each interval keeps its whole share.
     last = intervals.bounds[1:][intervals.codes] - 1
