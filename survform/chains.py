@@ -1,6 +1,7 @@
 """Markov chains as arrays: generators, the states they can reach, and where they start."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -41,26 +42,38 @@ def transitions_of(name: str, matrix: Floats) -> tuple[Ints, Ints]:
     return origins, targets
 
 
-def generators(rates: Floats, origins: Ints, targets: Ints, n_states: int) -> Floats:
-    """The generator for each row of ``rates``.
+@dataclass(frozen=True)
+class StateGraph:
+    """``size`` states, and the direct transitions between them row by row."""
 
-    >>> generators(np.array([0.5, 2.0]), np.array([0, 1]), np.array([1, 0]), 2).tolist()
-    [[-0.5, 0.5], [2.0, -2.0]]
-    """
-    matrices = np.zeros((*rates.shape[:-1], n_states, n_states))
-    matrices[..., origins, targets] = rates
-    diagonal = np.arange(n_states)
-    matrices[..., diagonal, diagonal] -= matrices.sum(axis=-1)
-    return matrices
+    size: int
+    origins: Ints
+    targets: Ints
 
+    @property
+    def absorbing(self) -> Bools:
+        """The states with no way out."""
+        return np.bincount(self.origins, minlength=self.size) == 0
 
-def reachable(origins: Ints, targets: Ints, n_states: int) -> Bools:
-    """Whether the state of each row leads to that of each column, in any number of jumps or none."""
-    leads = np.eye(n_states, dtype=bool)
-    leads[origins, targets] = True
-    for _ in range(n_states.bit_length()):
-        leads = leads @ leads
-    return leads
+    @property
+    def leads(self) -> Bools:
+        """Whether the state of each row leads to that of each column, in any number of jumps or none."""
+        leads = np.eye(self.size, dtype=bool)
+        leads[self.origins, self.targets] = True
+        for _ in range(self.size.bit_length()):
+            leads = leads @ leads
+        return leads
+
+    def generators(self, rates: Floats) -> Floats:
+        """The generator for each row of ``rates``.
+
+        >>> StateGraph(2, np.array([0, 1]), np.array([1, 0])).generators(np.array([0.5, 2.0])).tolist()
+        [[-0.5, 0.5], [2.0, -2.0]]
+        """
+        matrices, diagonal = np.zeros((*rates.shape[:-1], self.size, self.size)), np.arange(self.size)
+        matrices[..., self.origins, self.targets] = rates
+        matrices[..., diagonal, diagonal] -= matrices.sum(axis=-1)
+        return matrices
 
 
 def check_probabilities(name: str, values: Floats) -> None:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..chains import generators
 from ..numerics.arrays.grouped import ranks
 from ..numerics.arrays.types import Bools, Floats, Ints
 from ..numerics.exponential import Exponentials
@@ -63,8 +62,8 @@ class Kernels:
     """
 
     def __init__(self, structure: Structure, tiles: Tiles, log_rates: Floats) -> None:
-        k, self._structure, self._rates = structure.size, structure, np.exp(log_rates)
-        matrices = generators(self._rates, structure.origins, structure.targets, k)
+        self._structure, self._rates = structure, np.exp(log_rates)
+        matrices = structure.generators(self._rates)
         self._exponentials = Exponentials(matrices, tiles.spans)
         self.values = self._exponentials.values
         self._dying = tiles.dying[:, :, None, None] if tiles.dying.any() else None

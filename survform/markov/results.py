@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ..chains import generators
 from ..checks import number as read_number
 from ..errors import DataError, UnsupportedError, check_choice, listed
 from ..formula import Design
@@ -73,7 +72,7 @@ class MarkovResults(Coefficients, FittedModel):
         log_rates, covariance = self._log_rates(newdata)
         matrix, structure = self._generator(newdata), self._structure
         # The gradient of every entry in the log rates: each rate's own part of the generator.
-        parts = generators(np.diag(np.exp(log_rates)), structure.origins, structure.targets, structure.size)
+        parts = structure.generators(np.diag(np.exp(log_rates)))
         cells = (structure.transition >= 0) | np.diag(~structure.absorbing)
         errors = np.sqrt(row_variances(parts[:, cells].T, covariance))
         return _log_table(matrix[cells], errors, alpha, self._pairs[cells.ravel()])
@@ -266,8 +265,7 @@ class MarkovResults(Coefficients, FittedModel):
         return log_rates.clip(-_LOG_RANGE, _LOG_RANGE), covariance
 
     def _generator(self, newdata: Data) -> Floats:
-        rates, structure = np.exp(self._log_rates(newdata)[0]), self._structure
-        return generators(rates, structure.origins, structure.targets, structure.size)
+        return self._structure.generators(np.exp(self._log_rates(newdata)[0]))
 
     def _chances(self, spans: Floats, newdata: Data) -> Floats:
         if (spans < 0).any():

@@ -31,14 +31,14 @@ MARGIN = 0.02
 MAX_RUNS, MAX_ROUNDS = 60, 6
 
 
-class _Run:
+class _BfgsRun:
     """A BFGS run that can be paused."""
 
     def __init__(self, likelihood: HiddenLikelihood, params: Floats, curvature: Floats) -> None:
         self._path = bfgs_path(likelihood, params, np.diag(1 / curvature), tol=MARGIN / 20)
         self.params, self.loglik, _ = next(self._path)
 
-    def advance(self, steps: int) -> "_Run":
+    def advance(self, steps: int) -> "_BfgsRun":
         for point in islice(self._path, steps):
             self.params, self.loglik, _ = point
         return self
@@ -62,7 +62,7 @@ class MultiStart:
 
     def nearest(self, law: Floats) -> tuple[Floats, Floats]:
         """Like `start`, near the local maximum that is reached from ``law``."""
-        return self._resume(_Run(self.likelihood, *self.start(law)).advance(STAGES[-1][0]).params)
+        return self._resume(_BfgsRun(self.likelihood, *self.start(law)).advance(STAGES[-1][0]).params)
 
     def _guess(self, law: Floats) -> tuple[list[Floats], Floats]:
         """A few starts and their curvatures, from giving each row the state that fits it best."""
@@ -89,7 +89,7 @@ class MultiStart:
             found = [run.params for run in maxima if run.loglik > maxima[0].loglik - MAX_DEFICIT]
             if known is not None and all(self._alike(params, known) for params in found):
                 return self._resume(known)
-            maxima = self._pruned([_Run(self.likelihood, *self._resume(params)) for params in found])
+            maxima = self._pruned([_BfgsRun(self.likelihood, *self._resume(params)) for params in found])
         else:
             maxima = self._maxima()
         return self._resume(self._relabelled(maxima[0].params))
@@ -112,10 +112,10 @@ class MultiStart:
         if (likelihood.evaluate(np.append(params, 20 * odds))[1][len(params) :] < 0).all():
             return 0.0
         bends = np.full(len(odds), self._data.first.sum() / 4)
-        run = _Run(likelihood, np.append(params, odds), np.append(curvature, bends))
+        run = _BfgsRun(likelihood, np.append(params, odds), np.append(curvature, bends))
         return run.advance(STAGES[-1][0]).loglik - self.likelihood.evaluate(params)[0]
 
-    def _maxima(self) -> list[_Run]:
+    def _maxima(self) -> list[_BfgsRun]:
         """The highest few maxima, best first."""
         laws = [law[order] for law in clustered(self._y, self._count) for order in orders(self._count)]
         maxima = self._pruned(self._runs(laws))
@@ -126,19 +126,19 @@ class MultiStart:
                 break
         return maxima
 
-    def _runs(self, laws: list[Floats]) -> list[_Run]:
+    def _runs(self, laws: list[Floats]) -> list[_BfgsRun]:
         # Laws that the model cannot tell apart are tried once.
         laws = list({law[self._canonical_order(law)].round(2).tobytes(): law for law in laws}.values())
-        return [_Run(self.likelihood, *self.start(law)) for law in laws[:: -(-len(laws) // MAX_RUNS)]]
+        return [_BfgsRun(self.likelihood, *self.start(law)) for law in laws[:: -(-len(laws) // MAX_RUNS)]]
 
-    def _pruned(self, runs: list[_Run]) -> list[_Run]:
+    def _pruned(self, runs: list[_BfgsRun]) -> list[_BfgsRun]:
         for steps, count in STAGES:
             runs = self._distinct([run.advance(steps) for run in runs])[:count]
         return runs
 
-    def _distinct(self, runs: list[_Run]) -> list[_Run]:
+    def _distinct(self, runs: list[_BfgsRun]) -> list[_BfgsRun]:
         """One run per log-likelihood, best first. A state that shrinks onto one value gains without bound, so loses."""
-        kept: list[_Run] = []
+        kept: list[_BfgsRun] = []
         for run in sorted(runs, key=lambda own: (self.covered(own.params).min() < 2, -own.loglik)):
             if all(abs(run.loglik - other.loglik) > MARGIN for other in kept):
                 kept.append(run)

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from ..chains import reachable, square_matrix, starting_probabilities, transitions_of
+from ..chains import StateGraph, square_matrix, starting_probabilities, transitions_of
 from ..checks import numbers, positive, positives
 from ..errors import DataError, TooLargeError, check_choice, listed
 from ..numerics.arrays.types import Bools, Floats, Ints
@@ -19,28 +19,11 @@ State: TypeAlias = int | str
 
 
 @dataclass(frozen=True)
-class Structure:
-    """The states' labels, the allowed transitions row by row, and the states entered at exact times."""
+class Structure(StateGraph):
+    """With the states' labels, and the states entered at exact times."""
 
     states: tuple[Any, ...]
-    origins: Ints
-    targets: Ints
     fatal: Bools
-
-    @property
-    def size(self) -> int:
-        """The number of states."""
-        return len(self.states)
-
-    @property
-    def absorbing(self) -> Bools:
-        """The states with no way out."""
-        return np.bincount(self.origins, minlength=self.size) == 0
-
-    @property
-    def leads(self) -> Bools:
-        """Which state can reach which."""
-        return reachable(self.origins, self.targets, self.size)
 
     @property
     def transition(self) -> Ints:
@@ -101,7 +84,7 @@ def read_structure(qmatrix: Any, deathexact: Any) -> tuple[Structure, Floats]:
             f"deathexact={deathexact!r} must name absorbing states, and qmatrix has {listed(absorbing) or 'none'}."
         )
     fatal = np.array([state in dead for state in states])
-    return Structure(states, origins, targets, fatal), matrix[origins, targets]
+    return Structure(len(states), origins, targets, states, fatal), matrix[origins, targets]
 
 
 def read_emissions(emissions: Any, initial: Any, structure: Structure) -> Emissions | None:

@@ -75,9 +75,8 @@ class MTLRResults(IntervalResults):
         record = self._record
         if len(record.candidates) < 2:
             return None
-        return pd.Series(
-            record.validation_losses, pd.Index(record.candidates, name="C1"), name="loss"
-        ).sort_index()
+        index = pd.Index(record.candidates, name="C1")
+        return pd.Series(record.validation_losses, index, name="loss").sort_index()
 
     @property
     def params(self) -> pd.DataFrame:
@@ -175,13 +174,11 @@ class MTLRResults(IntervalResults):
         count = len(record.candidates)
         chosen = {0: ", taken from the data", 1: ""}.get(count, f", chosen from {count} by cross-validation")
         rule = "by the share after the censoring" if record.partial_credit else "in full, as in R"
+        smooth = f"; smooth = {record.smooth:g}" * (record.smooth > 0)
         facts = [
             *self._facts(),
             ("Time points:", f"{len(points)}, from {points[0]:.4g} to {points[-1]:.4g}"),
-            (
-                "Penalty:",
-                f"C1 = {record.C1:g}{chosen}" + f"; smooth = {record.smooth:g}" * (record.smooth > 0),
-            ),
+            ("Penalty:", f"C1 = {record.C1:g}{chosen}{smooth}"),
             ("Censoring:", f"a censored row's own interval counts {rule}"),
         ]
         statistics = [("Log-likelihood:", f"{record.llf:.2f}"), self._concordance_line()]
@@ -191,13 +188,9 @@ class MTLRResults(IntervalResults):
     def _effect_table(self) -> Table:
         with np.errstate(over="ignore"):
             ratios = np.exp(self.effects())
-        cells = [
-            [name, *map(number, row), "", "", ""]
-            for name, row in zip(ratios.index, ratios.to_numpy(), strict=True)
-        ]
-        for columns, (chisq, df, p) in zip(
-            self._design.terms.values(), self.wald_test_terms().to_numpy(), strict=True
-        ):
+        cells = [[name, *map(number, row), "", "", ""] for name, *row in ratios.itertuples()]
+        tests = self.wald_test_terms().to_numpy()
+        for columns, (chisq, df, p) in zip(self._design.terms.values(), tests, strict=True):
             if columns:
                 cells[columns[0]][-3:] = number(chisq), f"{df:g}", p_value(p)
         header = ["", *(f"by {time:.4g}" for time in ratios.columns), "chisq", "df", "p"]
@@ -242,9 +235,8 @@ class MTLRResults(IntervalResults):
 
     def _labelled(self, values: Floats) -> pd.DataFrame:
         values = np.where(np.append(True, np.isfinite(self._record.scale)), values, np.nan)
-        return pd.DataFrame(
-            values, pd.Index(self.time_points, name="time"), ["Bias", *self._design.column_names]
-        )
+        columns = ["Bias", *self._design.column_names]
+        return pd.DataFrame(values, pd.Index(self.time_points, name="time"), columns)
 
     def _standard_errors(self) -> Floats:
         return np.sqrt(self._covariance.diagonal()).reshape(-1, len(self._record.weights)).T

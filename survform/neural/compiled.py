@@ -54,7 +54,11 @@ _PROCESS = os.getpid()
 
 
 class Ensemble(keras.Model):
-    """All members at once: each has a row of ``parameters``, and each layer is one batched product."""
+    """All members at once: each has a row of ``parameters``, and each layer is one batched product.
+
+    Its loops over batches hold no state, so that all fits of one shape, in any thread, share them. For that
+    reason Adam is written out here: Keras's optimisers keep their state in variables.
+    """
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__(name="nmtlr", dtype="float32")
@@ -67,25 +71,13 @@ class Ensemble(keras.Model):
         """The log-weights of the intervals."""
         layout = self.architecture
         parts = tf.split(self.parameters, layout.sizes, axis=1)
-        arrays = [
-            tf.reshape(part, (layout.members, *shape))
-            for part, shape in zip(parts, layout.shapes, strict=True)
-        ]
+        shapes = [(layout.members, *shape) for shape in layout.shapes]
+        arrays = list(map(tf.reshape, parts, shapes))
         return forward(arrays, basis, inputs, keras.activations.get(layout.activation), kept)
 
-
-class Loops:
-    """Loops over batches that hold no state, so that all fits of one shape, in any thread, share them.
-
-    For that reason Adam is written out here: Keras's optimisers keep their state in variables.
-    """
-
-    def __init__(self, architecture: Architecture) -> None:
-        self.model = Ensemble(architecture)
-
-    def _loss(self, parameters: Any, table: Any, rows: Any, kept: Any = ()) -> Any:
+    def _batch_loss(self, parameters: Any, table: Any, rows: Any, kept: Any = ()) -> Any:
         inputs, outcome, weights = (tf.gather(table[name], rows) for name in ("inputs", "outcome", "weights"))
-        logits, _ = self.model.stateless_call([parameters], [], inputs, table["basis"], kept)
+        logits, _ = self.stateless_call([parameters], [], inputs, table["basis"], kept)
         # The floor keeps both logarithms finite when single precision underflows.
         mass = tf.exp(logits - tf.stop_gradient(tf.reduce_max(logits, axis=-1, keepdims=True))) + 1e-20
         reached = mass * tf.gather(table["entry"], rows) if "entry" in table else mass
@@ -98,7 +90,7 @@ class Loops:
         def step(number: Any, total: Any, state: Any) -> Any:
             with tf.GradientTape() as tape:
                 tape.watch(state["parameters"])
-                loss = self._loss(state["parameters"], table, batches[number], plan["kept"])
+                loss = self._batch_loss(state["parameters"], table, batches[number], plan["kept"])
             gradient = tape.gradient(loss, state["parameters"]) * plan["scale"]
             return number + 1, total + loss, _adam(state, gradient, plan, rates)
 
@@ -108,7 +100,7 @@ class Loops:
         """The summed loss of the first ``count`` batches."""
 
         def step(number: Any, total: Any) -> Any:
-            return number + 1, total + self._loss(parameters, table, batches[number])
+            return number + 1, total + self._batch_loss(parameters, table, batches[number])
 
         return tf.while_loop(lambda number, _: number < count, step, (0, 0.0))[1]
 
@@ -135,18 +127,16 @@ class Compiled:
         config = tf.compat.v1.ConfigProto(device_count={"GPU": 0})
         config.graph_options.rewrite_options.disable_meta_optimizer = True
         with tf.Graph().as_default():
-            self._inputs = [
-                tf.compat.v1.placeholder(part.dtype, part.shape) for part in tf.nest.flatten(arguments)
-            ]
+            parts = tf.nest.flatten(arguments)
+            self._inputs = [tf.compat.v1.placeholder(part.dtype, part.shape) for part in parts]
             inputs = tf.nest.pack_sequence_as(arguments, self._inputs)
             traced = tf.function(function, jit_compile=True, autograph=False).get_concrete_function(*inputs)
             self._outputs, self._session = traced(*inputs), tf.compat.v1.Session(config=config)
         weakref.finalize(self, self._session.close)
 
     def __call__(self, *arguments: Any) -> Any:
-        return self._session.run(
-            self._outputs, dict(zip(self._inputs, tf.nest.flatten(arguments), strict=True))
-        )
+        values = dict(zip(self._inputs, tf.nest.flatten(arguments), strict=True))
+        return self._session.run(self._outputs, values)
 
 
 @lru_cache(maxsize=KEPT_LOOPS)
@@ -199,7 +189,7 @@ class Trainer:
     def _run(self, name: str, *arguments: Any) -> Any:
         shelf = _shelf(self.architecture, name, tuple(part.shape for part in tf.nest.flatten(arguments)))
         if not shelf:
-            shelf.append(Compiled(getattr(Loops(self.architecture), name), arguments))
+            shelf.append(Compiled(getattr(Ensemble(self.architecture), name), arguments))
         return shelf[0](*arguments)
 
 
@@ -212,9 +202,7 @@ def _aligned(values: Any) -> Any:
 def _calls(batches: Ints) -> Iterator[tuple[Any, Any]]:
     """The batches in parts of one shape, with the number in each that are real."""
     for first in range(0, len(batches), CALL_STEPS):
-        part, padded = (
-            batches[first : first + CALL_STEPS],
-            np.zeros((CALL_STEPS, *batches.shape[1:]), np.int32),
-        )
+        part = batches[first : first + CALL_STEPS]
+        padded = np.zeros((CALL_STEPS, *batches.shape[1:]), np.int32)
         padded[: len(part)] = part
         yield padded, np.int32(len(part))

@@ -2,7 +2,7 @@
 
 import re
 from itertools import product
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,8 @@ from ..surv import Surv
 from .count_tables import written_out
 from .scoring import risk_score
 
+#: By default the fit's column; False leaves it out.
+OrFalse: TypeAlias = "RowValues | Literal[False]"
 #: Values on a numeric column's default grid.
 _GRID = 19
 MAX_GRID_POINTS = 10_000
@@ -41,9 +43,9 @@ def permutation_importance(
     *,
     repeats: int = 5,
     seed: int = 0,
-    weights: "RowValues | Literal[False]" = None,
+    weights: OrFalse = None,
     weight_type: WeightType = "auto",
-    cluster: "RowValues | Literal[False]" = None,
+    cluster: OrFalse = None,
 ) -> pd.DataFrame:
     """How much worse the model predicts when one term's columns are shuffled between the rows.
 
@@ -92,18 +94,13 @@ def permutation_importance(
 
         losses, risk = np.concatenate(map_blocks(block, row_blocks(len(exog), record.network.width)), axis=1)
         loss, ranking = losses @ share, score_pairs(pairs, risk)
-        return np.array(
-            [
-                np.append(loss, share * losses - subject_share * loss),
-                -np.append(ranking.estimate, ranking.influence),
-            ]
-        )
+        by_loss = np.append(loss, share * losses - subject_share * loss)
+        return np.array([by_loss, -np.append(ranking.estimate, ranking.influence)])
 
     intact, table = scores([], np.arange(len(exog))), {}
     for term, columns in progress(fit._design.terms.items(), "Shuffling", len(fit._design.terms)):
-        changes = (
-            sum(scores(list(columns), random.permutation(pool)) for _ in range(repeats)) / repeats - intact
-        )
+        shuffles = (scores(list(columns), random.permutation(pool)) for _ in range(repeats))
+        changes = sum(shuffles) / repeats - intact
         table[term] = [value for row in changes for value in (row[0], standard_error(row[1:], test.sampling))]
     names = ["loss", "loss_se", "concordance", "concordance_se"]
     frame = pd.DataFrame(list(table.values()), pd.Index(list(table), name="term"), names, dtype=float)
@@ -118,8 +115,8 @@ def partial_dependence(
     times: Numbers,
     *,
     values: ArrayLike | dict[str, ArrayLike] | None = None,
-    weights: "RowValues | Literal[False]" = None,
-    id: "RowValues | Literal[False]" = None,
+    weights: OrFalse = None,
+    id: OrFalse = None,
 ) -> pd.DataFrame:
     """The mean survival of the subjects in ``data`` with a term's variables set to each of some values.
 

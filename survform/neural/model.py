@@ -14,7 +14,7 @@ from ..multitask.discrete.counts import count_response
 from ..multitask.discrete.intervals import NINTERVALS, checked_grid, choose_intervals
 from ..multitask.discrete.model import IntervalModel
 from ..multitask.discrete.null_model import count_spans, fit_null_model
-from ..numerics.arrays.blocks import check_memory, map_blocks, row_blocks
+from ..numerics.arrays.blocks import check_memory, map_blocks, row_blocks, shared_threads
 from ..numerics.arrays.types import Bools, Floats
 from ..signatures import Context, Data, Engine, Missing, RowValues, TimeUnit, WeightType, public, row_options
 from ..surv import Surv
@@ -81,9 +81,7 @@ class NeuralMTLR(IntervalModel):
         cluster: ArrayLike | None = None,
         missing: Missing = "drop",
     ) -> None:
-        self._options = read_options(
-            hidden, activation, dropout, l2, ensemble, epochs, validation_fraction, partial_credit, seed
-        )
+        self._options = read_options(locals())
         self._grid = checked_grid(time_points, nintervals)
         frame = self._read(endog, exog, **row_options(locals()))
         self._check_size(*frame.exog.shape)
@@ -123,6 +121,11 @@ class NeuralMTLR(IntervalModel):
 
     def fit(self) -> NeuralMTLRResults:
         """Train the ensemble. The first fit of a shape also imports TensorFlow and compiles the loop."""
+        # BLAS's idle threads would spin while TensorFlow's work.
+        with shared_threads(np.inf):
+            return NeuralMTLRResults(self, self._train())
+
+    def _train(self) -> NeuralRecord:
         options, rows, random = self._options, self._rows, np.random.default_rng(self._options.seed)
         y, columns, weights = rows.response, rows.columns, rows.weights
         counts = count_response(y, weights)
@@ -130,32 +133,29 @@ class NeuralMTLR(IntervalModel):
         coding = code_response(y, intervals, partial_credit)
         null = fit_null_model(*count_spans(coding, weights, len(intervals)), start)
 
-        scaling = (
-            robust_scaling(columns, rows.shares) if options.hidden else standard_scaling(columns, weights)
-        )
-        basis = smooth_basis(null) if options.hidden else linear_basis(null)
+        if options.hidden:
+            scaling, basis = robust_scaling(columns, rows.shares), smooth_basis(null)
+        else:
+            scaling, basis = standard_scaling(columns, weights), linear_basis(null)
         members = options.ensemble or default_members(len(y) / rows.per_subject)
         held = self._validation_rows(members, random)
         inputs, relative = _inputs(scaling, columns), weights / weights.mean()
         problem = TrainingRows(inputs, coding, relative, rows.per_subject, held, null.probabilities, basis)
         # A normal prior on each weight, tighter for many columns.
         l2 = max(5, len(columns) / 2) / rows.subjects if options.l2 is None else options.l2
-        network, history = train(
-            problem, self._architecture(members, len(columns), len(intervals)), options, l2, random
-        )
+        used = replace(options, l2=l2, ensemble=members, partial_credit=partial_credit)
+        architecture = self._architecture(members, len(columns), len(intervals))
+        network, history = train(problem, architecture, used, random)
         if options.epochs is None and held.any() and not history.converged:
+            last = len(history.training) - 1
             warn(
-                f"The validation loss was still falling after {len(history.training) - 1:,} epochs. "
-                "Raise epochs.",
+                f"The validation loss was still falling after {last:,} epochs. Raise epochs.",
                 ConvergenceWarning,
             )
         mean_loglik, validation = score_rows(network, problem, y)
-        used = replace(options, l2=l2, ensemble=members, partial_credit=bool(partial_credit))
         llf = float(mean_loglik * weights.sum() * rows.unit)
         trend = linear_trend(network, scaling, null.probabilities)
-        return NeuralMTLRResults(
-            self, NeuralRecord(intervals, scaling, network, used, history, validation, llf, trend)
-        )
+        return NeuralRecord(intervals, scaling, network, used, history, validation, llf, trend)
 
     def _validation_rows(self, members: int, random: np.random.Generator) -> Bools:
         y, groups, fraction = self._rows.response, self._rows.groups, self._options.validation_fraction

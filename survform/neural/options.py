@@ -1,5 +1,6 @@
 """The options of a neural fit, checked once."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -30,18 +31,9 @@ class NeuralOptions:
     seed: int
 
 
-def read_options(
-    hidden: Any,
-    activation: Any,
-    dropout: Any,
-    l2: Any,
-    ensemble: Any,
-    epochs: Any,
-    fraction: Any,
-    credit: Any,
-    seed: Any,
-) -> NeuralOptions:
+def read_options(given: Mapping[str, Any]) -> NeuralOptions:
     """The options as plain Python values, or an error that names the one that cannot be used."""
+    activation, ensemble, l2, epochs = (given[name] for name in ("activation", "ensemble", "l2", "epochs"))
     check_choice("activation", activation, ACTIVATIONS)
     members = None if ensemble is None else count("ensemble", ensemble)
     if members is not None and members > MAX_MEMBERS:
@@ -49,15 +41,15 @@ def read_options(
     if l2 is not None and not 0 <= number("l2", l2) <= 1e12:
         raise DataError(f"l2={l2!r} cannot be used. Give a number from 0 to 1e12, or None.")
     return NeuralOptions(
-        hidden=_layers(hidden),
+        hidden=_layers(given["hidden"]),
         activation=str(activation),
-        dropout=_share("dropout", dropout),
+        dropout=_share("dropout", given["dropout"]),
         l2=None if l2 is None else float(l2),
         ensemble=members,
         epochs=None if epochs is None else count("epochs", epochs),
-        validation_fraction=_share("validation_fraction", fraction),
-        partial_credit=flag("partial_credit", credit),
-        seed=count("seed", seed, least=0),
+        validation_fraction=_share("validation_fraction", given["validation_fraction"]),
+        partial_credit=flag("partial_credit", given["partial_credit"]),
+        seed=count("seed", given["seed"], least=0),
     )
 
 

@@ -101,14 +101,12 @@ class NeuralMTLRResults(IntervalResults):
         """The data, the network, the outcome of training and the validation scores."""
         record, options = self._record, self._record.options
         credit = "partial" if options.partial_credit else "whole"
+        parameters = sum(record.network.architecture.sizes)
         facts = [
             *self._facts(),
             ("Intervals:", f"{len(record.intervals)}, with {credit} credit for censored rows"),
             ("Network:", self._layers()),
-            (
-                "Ensemble:",
-                f"{options.ensemble} of {sum(record.network.architecture.sizes):,} parameters each",
-            ),
+            ("Ensemble:", f"{options.ensemble} of {parameters:,} parameters each"),
             ("Penalty:", f"l2 {options.l2:.3g}" + f", dropout {options.dropout:g}" * bool(options.hidden)),
             ("Training:", f"{self._outcome()}; seed {options.seed}"),
         ]

@@ -46,11 +46,8 @@ def score_rows(network: Network, problem: TrainingRows, y: Surv) -> tuple[float,
     null = np.log(problem.probabilities)[:, None]
 
     def score(rows: slice) -> Floats:
-        logits, coding, held = (
-            network.member_logits(problem.inputs[rows]),
-            problem.coding[rows],
-            problem.held[:, rows],
-        )
+        logits = network.member_logits(problem.inputs[rows])
+        coding, held = problem.coding[rows], problem.held[:, rows]
         unseen = np.einsum("mrk,mr->kr", logits, held / np.maximum(held.sum(axis=0), 1), order="C")
         models = (logits.mean(axis=0).T.copy(), unseen, np.broadcast_to(null, unseen.shape))
         return np.array([*(log_likelihood(each, coding) for each in models), risk_score(unseen)])
@@ -59,8 +56,7 @@ def score_rows(network: Network, problem: TrainingRows, y: Surv) -> tuple[float,
     mean_loglik, held = float(scores[0] @ problem.weights / len(y)), np.flatnonzero(problem.held.any(axis=0))
     if not len(held):
         return mean_loglik, None
-    loss, null_loss = (
-        -np.average(scores[1:3, held], axis=1, weights=problem.weights[held]) * problem.rows_per_subject
-    )
-    concordance = score_pairs(pairs_of(y[held], problem.weights[held]), scores[3, held]).estimate
+    weights = problem.weights[held]
+    loss, null_loss = -np.average(scores[1:3, held], axis=1, weights=weights) * problem.rows_per_subject
+    concordance = score_pairs(pairs_of(y[held], weights), scores[3, held]).estimate
     return mean_loglik, Validation(len(held), float(loss), float(null_loss), float(concordance))

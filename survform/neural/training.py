@@ -50,17 +50,13 @@ def validation_rows(
 
 
 def train(
-    problem: TrainingRows,
-    architecture: Architecture,
-    options: NeuralOptions,
-    l2: float,
-    random: np.random.Generator,
+    problem: TrainingRows, architecture: Architecture, options: NeuralOptions, random: np.random.Generator
 ) -> tuple[Network, History]:
     """Train all members at once, and keep the averaged parameters of the epoch that validates best.
 
     Without validation rows, the learning rates fall to zero over the epochs and the last is kept.
     """
-    run = _Run(problem, architecture, options.dropout, l2, random)
+    run = _Run(problem, architecture, options, random)
     validating = bool(problem.held.any())
     epochs = options.epochs or run.default_epochs(stops=validating)
     losses = [run.linear_start()]
@@ -100,36 +96,29 @@ class _Run:
         self,
         problem: TrainingRows,
         architecture: Architecture,
-        dropout: float,
-        l2: float,
+        options: NeuralOptions,
         random: np.random.Generator,
     ) -> None:
         from .compiled import Trainer
 
-        self.random, self.batch, self.layered = (
-            random,
-            batch_size(len(problem.weights), problem.rows_per_subject),
-            bool(architecture.hidden),
-        )
+        self.random, self.layered = random, bool(architecture.hidden)
+        self.batch = batch_size(len(problem.weights), problem.rows_per_subject)
         assessed = problem.held if problem.held.any() else ~problem.held
-        self.places, self.assessed = (
-            line_up(~problem.held, self.batch),
-            in_batches(line_up(assessed, self.batch), self.batch),
-        )
+        self.places = line_up(~problem.held, self.batch)
+        self.assessed = in_batches(line_up(assessed, self.batch), self.batch)
         self.steps = self.places.shape[1] // self.batch
         shares = problem.weights / problem.rows_per_subject
         member_weights = np.array([shares[~held].sum() for held in problem.held])
         self.weight, self.assessed_weight = member_weights.sum(), assessed.sum(axis=0) @ shares
 
         wide, depth = padded(architecture), len(architecture.hidden)
+        dropout, l2 = options.dropout, options.l2 or 0.0
         # Adam moves every weight by about its rate, so many inputs together would overshoot.
         linear_rate = _LINEAR_RATE * min(4 / math.sqrt(wide.inputs), 1)
         layers = len(wide.sizes) - 2
         # Under late entry the model without covariates is a poor start for the biases, which must move far.
-        slow = depth and problem.coding.entry is None
-        self.rates = np.repeat(
-            [_BIAS_RATE if slow else _LINEAR_RATE, linear_rate] + [_LAYER_RATE] * layers, wide.sizes
-        )
+        bias_rate = _BIAS_RATE if depth and problem.coding.entry is None else _LINEAR_RATE
+        self.rates = np.repeat([bias_rate, linear_rate] + [_LAYER_RATE] * layers, wide.sizes)
         self.linear_rates = self.rates * np.repeat([1, 1] + [0] * layers, wide.sizes)
         plan = {
             "scale": (self.steps / member_weights)[:, None],

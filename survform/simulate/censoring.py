@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ..numerics.arrays.types import Bools, Floats
 
 PILOT_SIZE = 2**15
 DEFAULT_FRACTION = 0.3
+CensoringLaw = Literal["uniform", "exponential"] | None
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,11 @@ class Censoring:
         """Censoring times; infinite when there is no censoring."""
         if self.cens_par is None:
             return np.full(n, np.inf)
-        unit = stream.random(n) if self.censoring == "uniform" else stream.standard_exponential(n)
-        if self.censoring == "uniform":
-            # The draws include 0, which is no censoring time.
-            np.subtract(1, unit, out=unit)
+        if self.censoring == "exponential":
+            return stream.exponential(self.cens_par, n)
+        unit = stream.random(n)
+        # The draws include 0, which is no censoring time.
+        np.subtract(1, unit, out=unit)
         return np.multiply(unit, self.cens_par, out=unit)
 
     def apply(self, stream: np.random.Generator, event_times: Floats) -> tuple[Floats, Bools]:

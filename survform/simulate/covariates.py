@@ -1,17 +1,21 @@
 """The subjects' covariates and their coefficients."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ..checks import numbers
 from ..errors import DataError, listed
 from ..numerics.arrays.types import Floats
 from .censoring import PILOT_SIZE
 from .frames import check_rows
+
+#: Numbers in order or by name; or rows of them, by cause or transition.
+CoefficientValues = ArrayLike | Mapping[Any, ArrayLike] | Sequence[Mapping[str, float]]
 
 
 @dataclass(frozen=True)

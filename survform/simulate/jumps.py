@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..chains import ROUND_OFF, generators, reachable, square_matrix, transitions_of
+from ..chains import ROUND_OFF, StateGraph, square_matrix, transitions_of
 from ..errors import DataError, TooLargeError
 from ..numerics.arrays.blocks import progress
 from ..numerics.arrays.types import Bools, Floats, Ints
@@ -26,12 +26,10 @@ class Stays(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Chain:
+class Chain(StateGraph):
     """A checked generator, with its transitions listed row by row."""
 
     generator: Floats
-    origins: Ints
-    targets: Ints
 
     @classmethod
     def read(cls, generator: Any) -> "Chain":
@@ -44,17 +42,7 @@ class Chain:
                 f"Row {row + 1} of generator sums to {sums[row]:.6g}, but every row must sum to zero. "
                 f"Set its diagonal entry to {matrix[row, row] - sums[row]:.10g}."
             )
-        return cls(matrix, origins, targets)
-
-    @property
-    def absorbing(self) -> Bools:
-        """The states that are never left."""
-        return self.generator.diagonal() == 0
-
-    @property
-    def leads(self) -> Bools:
-        """Which state can reach which."""
-        return reachable(self.origins, self.targets, len(self.generator))
+        return cls(len(matrix), origins, targets, matrix)
 
     @property
     def endless(self) -> Bools:
@@ -72,7 +60,7 @@ class Chain:
     def expected_jumps(self, rates: Floats, initial: Floats, moving: Bools, follow_up: float) -> float:
         """About how many jumps a subject makes: exact for equal rates and exponential follow-up."""
         live = moving & self.leads[initial > 0].any(axis=0)
-        typical = generators(rates.mean(axis=1), self.origins, self.targets, len(initial))[np.ix_(live, live)]
+        typical = self.generators(rates.mean(axis=1))[np.ix_(live, live)]
         exits = -typical.diagonal()
         # The floor keeps the system regular where the way out is lost in round-off.
         leaving = np.diag(1 / max(follow_up, 1e-300) + 1e-12 * exits)
@@ -84,8 +72,7 @@ class Chain:
         self, stream: np.random.Generator, rates: Floats, state: Ints, limits: Floats, moving: Bools
     ) -> Iterator[Stays]:
         """All first stays, then all second ones, and so on, up to ``limits`` or a state not ``moving``."""
-        n_states = len(self.generator)
-        first, degree = np.searchsorted(self.origins, np.arange(n_states)), np.bincount(self.origins)
+        first, degree = np.searchsorted(self.origins, np.arange(self.size)), np.bincount(self.origins)
         rates = np.broadcast_to(rates, (len(rates), len(state)))
         subject = np.flatnonzero(moving[state])
         state, now = state[subject], np.zeros(len(subject))
@@ -99,14 +86,11 @@ class Chain:
                 transition = first[state] + np.minimum(way, degree[state] - 1)
                 ring = stream.standard_exponential(len(subject)) / rates[transition, subject]
                 sooner = (ring < wait) & (way < degree[state])
-                wait, target = (
-                    np.where(sooner, ring, wait),
-                    np.where(sooner, self.targets[transition], target),
-                )
+                wait = np.where(sooner, ring, wait)
+                target = np.where(sooner, self.targets[transition], target)
             arrival, limit = np.maximum(now + wait, np.nextafter(now, np.inf)), limits[subject]
-            yield Stays(
-                subject, now, np.minimum(arrival, limit), state, np.where(arrival <= limit, target, -1)
-            )
+            entered = np.where(arrival <= limit, target, -1)
+            yield Stays(subject, now, np.minimum(arrival, limit), state, entered)
             going = np.flatnonzero((arrival < limit) & moving[target])
             subject, state, now = subject[going], target[going], arrival[going]
 

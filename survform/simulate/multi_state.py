@@ -11,23 +11,31 @@ from ..chains import check_probabilities, square_matrix, starting_probabilities
 from ..checks import Seed, count, numbers, positives, random_stream, schedule
 from ..errors import DataError, TooLargeError, listed
 from ..numerics.arrays.types import Floats, Ints
-from .censoring import PILOT_SIZE, choose_censoring
-from .covariates import make_covariates, read_coefficient_rows, read_coefficients, read_covariates
+from ..signatures import Data, public
+from .censoring import PILOT_SIZE, CensoringLaw, choose_censoring
+from .covariates import (
+    CoefficientValues,
+    make_covariates,
+    read_coefficient_rows,
+    read_coefficients,
+    read_covariates,
+)
 from .frames import by_subject, check_rows, with_truth
 from .jumps import Chain
 
 MAX_PILOT_JUMPS = 1_000
 
 
+@public
 def markov(
     n: int,
     *,
     generator: ArrayLike,
-    initial: ArrayLike = 1,
-    coef: Any = None,
+    initial: ArrayLike | Mapping[int, float] = 1,
+    coef: CoefficientValues | None = None,
     visits: ArrayLike | None = None,
-    covariates: Any = None,
-    censoring: str | None = "uniform",
+    covariates: Data = None,
+    censoring: CensoringLaw = "uniform",
     cens_par: float | None = None,
     censored_fraction: float | None = None,
     seed: Seed = None,
@@ -65,7 +73,7 @@ def markov(
     (300, 3)
     """
     n, chain, stream = count("n", n), Chain.read(generator), random_stream(seed)
-    start = starting_probabilities(initial, range(1, len(chain.generator) + 1))
+    start = starting_probabilities(initial, range(1, chain.size + 1))
     times = None if visits is None else schedule("visits", visits)
     if times is not None and not len(times):
         raise DataError("visits is empty. Give the times at which the state is seen, or None.")
@@ -115,6 +123,7 @@ def markov(
     return with_truth(columns, "markov", law, covariates=x.names, coef=beta, **truth)
 
 
+@public
 def hidden_markov(
     n: int,
     *,
@@ -122,8 +131,8 @@ def hidden_markov(
     means: ArrayLike,
     sds: ArrayLike,
     steps: int = 10,
-    initial: ArrayLike = 1,
-    censoring: str | None = "uniform",
+    initial: ArrayLike | Mapping[int, float] = 1,
+    censoring: CensoringLaw = "uniform",
     cens_par: float | None = None,
     censored_fraction: float | None = None,
     seed: Seed = None,
@@ -235,9 +244,8 @@ def _absorption_times(stream: np.random.Generator, chain: Chain, rates: Floats, 
             f"{MAX_PILOT_JUMPS:,}. Give cens_par instead."
         )
     times = np.full(PILOT_SIZE, np.inf)
-    for stays in chain.walk(
-        stream, rates, stream.choice(len(start), PILOT_SIZE, p=start), times.copy(), moving
-    ):
+    first = stream.choice(len(start), PILOT_SIZE, p=start)
+    for stays in chain.walk(stream, rates, first, times.copy(), moving):
         absorbed = chain.absorbing[stays.target]
         times[stays.subject[absorbed]] = stays.stop[absorbed]
     return times

@@ -1,7 +1,7 @@
 """The generators with one row per subject: Cox, accelerated failure time and competing risks."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike
 from ..checks import Seed, count, numbers, positive, positives, random_stream
 from ..errors import DataError, check_choice
 from ..numerics.arrays.types import Floats
-from .censoring import PILOT_SIZE, choose_censoring
+from ..signatures import Data, public
+from .censoring import PILOT_SIZE, CensoringLaw, choose_censoring
 from .covariates import (
+    CoefficientValues,
     SimulatedCovariates,
     make_covariates,
     read_coefficient_rows,
@@ -35,15 +37,16 @@ ERRORS: dict[str, Callable[[np.random.Generator, int], Floats]] = {
 }
 
 
+@public
 def cox(
     n: int,
     *,
-    coef: Any,
+    coef: CoefficientValues,
     lam: float = 1.0,
     rho: float = 1.0,
-    risk: str | RiskFunction = "linear",
-    covariates: Any = None,
-    censoring: str | None = "uniform",
+    risk: Literal["linear", "square", "gaussian"] | RiskFunction = "linear",
+    covariates: Data = None,
+    censoring: CensoringLaw = "uniform",
     cens_par: float | None = None,
     censored_fraction: float | None = None,
     seed: Seed = None,
@@ -101,19 +104,19 @@ def cox(
 
     law = choose_censoring(censoring, cens_par, censored_fraction, pilot)
     time, event = law.apply(stream, _weibull_times(stream, log_risk, lam, rho))
-    truth: dict[str, Any] = {"lam": lam, "rho": rho, "risk": "function" if callable(risk) else risk}
-    columns = {**x.columns(), "time": time, "event": event.astype(np.int64)}
-    return with_truth(columns, "cox", law, index=_index(x), covariates=x.names, coef=beta, **truth)
+    form, outcome = "function" if callable(risk) else risk, {"time": time, "event": event.astype(np.int64)}
+    return _frame(x, outcome, "cox", law, coef=beta, lam=lam, rho=rho, risk=form)
 
 
+@public
 def aft(
     n: int,
     *,
-    coef: Any,
+    coef: CoefficientValues,
     sigma: float = 1.0,
-    dist: str = "lognormal",
-    covariates: Any = None,
-    censoring: str | None = "uniform",
+    dist: Literal["lognormal", "weibull", "loglogistic"] = "lognormal",
+    covariates: Data = None,
+    censoring: CensoringLaw = "uniform",
     cens_par: float | None = None,
     censored_fraction: float | None = None,
     seed: Seed = None,
@@ -157,20 +160,19 @@ def aft(
         censoring, cens_par, censored_fraction, lambda pilot: times(pilot, x.pilot(pilot, beta[None])[0])
     )
     time, event = law.apply(stream, times(stream, beta @ x.values))
-    columns = {**x.columns(), "time": time, "event": event.astype(np.int64)}
-    return with_truth(
-        columns, "aft", law, index=_index(x), covariates=x.names, coef=beta, sigma=sigma, dist=dist
-    )
+    outcome = {"time": time, "event": event.astype(np.int64)}
+    return _frame(x, outcome, "aft", law, coef=beta, sigma=sigma, dist=dist)
 
 
+@public
 def competing_risks(
     n: int,
     *,
-    coef: Any,
+    coef: CoefficientValues,
     lam: ArrayLike = 1.0,
     rho: ArrayLike = 1.0,
-    covariates: Any = None,
-    censoring: str | None = "uniform",
+    covariates: Data = None,
+    censoring: CensoringLaw = "uniform",
     cens_par: float | None = None,
     censored_fraction: float | None = None,
     seed: Seed = None,
@@ -217,9 +219,7 @@ def competing_risks(
     time, event = law.apply(stream, latent.min(axis=0))
     codes = (latent.argmin(axis=0) + 1) * event
     cause = pd.Categorical.from_codes(codes, pd.Index(np.arange(len(beta) + 1)), ordered=True)
-    truth: dict[str, Any] = {"covariates": x.names, "coef": beta, "lam": rates, "rho": shapes}
-    columns = {**x.columns(), "time": time, "cause": cause}
-    return with_truth(columns, "competing_risks", law, index=_index(x), **truth)
+    return _frame(x, {"time": time, "cause": cause}, "competing_risks", law, coef=beta, lam=rates, rho=shapes)
 
 
 def call_risk(risk: RiskFunction, frame: pd.DataFrame) -> Floats:
@@ -241,8 +241,9 @@ def _weibull_times(
 
 
 def _as_frame(x: SimulatedCovariates) -> pd.DataFrame:
-    return pd.DataFrame(x.columns(), index=_index(x), copy=True)
+    return pd.DataFrame(x.columns(), index=None if x.given is None else x.given.index, copy=True)
 
 
-def _index(x: SimulatedCovariates) -> pd.Index | None:
-    return None if x.given is None else x.given.index
+def _frame(x: SimulatedCovariates, outcome: dict[str, Any], *kind: Any, **truth: Any) -> pd.DataFrame:
+    index = None if x.given is None else x.given.index
+    return with_truth(x.columns() | outcome, *kind, index=index, covariates=x.names, **truth)

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from ..checks import Seed, count, number, positive, random_stream, schedule
 from ..errors import DataError
 from ..numerics.arrays.types import Bools, Floats, Ints
-from .censoring import PILOT_SIZE, check_times, choose_censoring
-from .covariates import numbered, numeric_values, read_coefficients, read_covariates
+from ..signatures import Data, public
+from .censoring import PILOT_SIZE, CensoringLaw, check_times, choose_censoring
+from .covariates import CoefficientValues, numbered, numeric_values, read_coefficients, read_covariates
 from .frames import by_subject, check_rows, with_truth
 
 #: The subjects drawn at a time. It decides which random numbers each one gets.
@@ -29,16 +30,17 @@ class _Segment(NamedTuple):
     values: Floats
 
 
+@public
 def time_dependent(
     n: int,
     *,
-    coef: Any,
+    coef: CoefficientValues,
     lam: float = 1.0,
     rho: float = 1.0,
     breaks: ArrayLike = (0.25, 0.5, 1.0, 2.0),
     correlation: float = 0.5,
-    covariates: Any = None,
-    censoring: str | None = "uniform",
+    covariates: Data = None,
+    censoring: CensoringLaw = "uniform",
     cens_par: float | None = None,
     censored_fraction: float | None = None,
     seed: Seed = None,

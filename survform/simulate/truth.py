@@ -12,11 +12,13 @@ from ..errors import DataError, listed
 from ..numerics.arrays.blocks import check_memory, row_blocks
 from ..numerics.arrays.types import Floats
 from ..numerics.exponential import Exponentials
+from ..signatures import public
 from .covariates import numeric_values
 from .jumps import Chain
 from .one_row import RISKS, RiskFunction, call_risk
 
 
+@public
 def true_risk(frame: pd.DataFrame, *, risk: RiskFunction | None = None) -> pd.Series:
     """Each row's true risk score; higher means earlier.
 
@@ -46,6 +48,7 @@ def true_risk(frame: pd.DataFrame, *, risk: RiskFunction | None = None) -> pd.Se
     return pd.Series(-score if truth["model"] == "aft" else score, index=frame.index, name="risk")
 
 
+@public
 def true_survival(frame: pd.DataFrame, times: ArrayLike, *, risk: RiskFunction | None = None) -> pd.DataFrame:
     """The true S(t | x), laid out like ``predict_survival``: a row per row, and a column per time.
 

@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 
 from ...numerics.arrays.blocks import row_blocks
-from ...numerics.arrays.types import Bools, Floats
+from ...numerics.arrays.types import Floats
 
 
 @dataclass(frozen=True)
@@ -24,18 +24,14 @@ class Moments:
         between = np.outer(gap, gap) * (self.weight * share)
         return Moments(weight, self.mean + share * gap, self.scatter + other.scatter + between)
 
-    @property
-    def constant(self) -> Bools:
-        """Which columns vary by no more than round-off."""
-        return np.sqrt(self.scatter.diagonal() / self.weight) <= 1e-14 * np.abs(self.mean)
-
     def scale(self, normalize: bool) -> Floats:
         """What to divide each centred column by: its n − 1 deviation, or 1.
 
-        A constant column gets infinity, which makes it exactly zero.
+        A column that varies only by round-off gets infinity, which makes it exactly zero.
         """
         deviation = np.sqrt(self.scatter.diagonal() / max(self.weight - 1, 1)) if normalize else 1.0
-        return np.where(self.constant, np.inf, deviation)
+        constant = np.sqrt(self.scatter.diagonal() / self.weight) <= 1e-14 * np.abs(self.mean)
+        return np.where(constant, np.inf, deviation)
 
     def gram(self, scale: Floats) -> Floats:
         """The mean cross-product of the centred columns after division by ``scale``."""

@@ -122,8 +122,7 @@ class IntervalResults(SurvivalResults):
                 return start + area, start
             left = np.exp((0 if since is None else curves.cumhaz(since)) - curves.cumhaz(end))
             seen = curves.area(np.minimum(begin, end.item()), end.item())[:, None]
-            return start + area, np.where(
-                (left > _MOST_UNSEEN) | (seen < (1 - _MOST_UNSEEN) * area), np.inf, start
-            )
+            unseen = (left > _MOST_UNSEEN) | (seen < (1 - _MOST_UNSEEN) * area)
+            return start + area, np.where(unseen, np.inf, start)
 
         return self._predict(newdata, pd.Index(["mean"]), mean, given, extend, interpolation)["mean"]

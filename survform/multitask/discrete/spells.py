@@ -44,10 +44,8 @@ class Spells:
     @property
     def shares(self) -> Floats:
         """The weights, with each subject's shared out among its rows."""
-        id = self.sampling.id
-        return (
-            self.weights if id is None or self.response.start is None else self.weights / np.bincount(id)[id]
-        )
+        id = None if self.response.start is None else self.sampling.id
+        return self.weights if id is None else self.weights / np.bincount(id)[id]
 
     @property
     def groups(self) -> Ints | None:
@@ -69,11 +67,8 @@ def join_spells(columns: Floats, response: Surv, sampling: Sampling) -> tuple[In
     kept = sampling.row_weights > 0
     if response.start is None or not np.isin(response.start, response.time[~response.event]).any():
         return np.flatnonzero(kept), response if kept.all() else response[np.flatnonzero(kept)]
-    alike = [
-        sampling.row_weights,
-        *columns,
-        *(part for part in (sampling.id, sampling.cluster) if part is not None),
-    ]
+    labels = [part for part in (sampling.id, sampling.cluster) if part is not None]
+    alike = [sampling.row_weights, *columns, *labels]
     kind = pd.util.hash_pandas_object(pd.DataFrame(dict(enumerate(alike)), copy=False), index=False)
     rows = pd.DataFrame({"kind": kind, "row": np.arange(len(kept))})
     ends, starts = rows.assign(time=response.time)[~response.event], rows.assign(time=response.start)

@@ -50,11 +50,10 @@ def validation_losses(
     for fold in progress(range(FOLDS), "Choosing C1"):
         training = rows[np.flatnonzero(folds != fold)]
         plan = make_plan(*training.describe(), options)
-        problem = plan.in_memory(training)
-        solver = Solver(problem.total, problem.null, problem.gram)
+        solver = Solver(plan.in_memory(training))
         path = [log_weights(solver.solve(C1, smooth, _TOL).weights) for C1 in penalties]
         held_out = plan.cut(rows[np.flatnonzero(folds == fold)])[0]
-        losses += sum_blocks(partial(_held_out_losses, path, 0.5 / problem.null.weight), held_out)
+        losses += sum_blocks(partial(_held_out_losses, path, 0.5 / solver.null.weight), held_out)
     return losses / rows.weights.sum()
 
 

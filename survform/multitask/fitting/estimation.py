@@ -78,16 +78,13 @@ def estimate(
     validate
         Gives the held-out loss of each of the solver's values of C1, under its ``smooth``.
     """
-    solver, smooth = Solver(problem.total, problem.null, problem.gram), options.smooth / rows_per_subject
+    solver, smooth = Solver(problem), options.smooth / rows_per_subject
     candidates = np.array(options.candidates(plan.moments.weight / rows_per_subject))
-    losses = (
-        np.zeros(len(candidates)) if validate is None else validate(candidates / rows_per_subject, smooth)
-    )
-    C1 = float(
-        candidates[losses.argmin()]
-        if len(candidates)
-        else penalty_by_evidence(solver, smooth) * rows_per_subject
-    )
+    losses = validate(candidates / rows_per_subject, smooth) if validate else np.zeros(len(candidates))
+    if len(candidates):
+        C1 = float(candidates[losses.argmin()])
+    else:
+        C1 = penalty_by_evidence(solver, smooth) * rows_per_subject
     solver, fit = best_fit(problem, solver, C1 / rows_per_subject, smooth)
     infinite = [] if C1 else list(compress(names, solver.infinite_weights(smooth)))
     _report(fit, C1, infinite)

@@ -29,10 +29,8 @@ def penalty_by_evidence(solver: Solver, smooth: float) -> float:
     for _ in range(_MOST_ROUNDS):
         solver.solve(precision / size, smooth, _TOL)
         solver.measure()
-        previous, precision = (
-            precision,
-            centre * np.exp(_peak(_log_evidence(solver, smooth, precision, centre))),
-        )
+        previous = precision
+        precision = centre * np.exp(_peak(_log_evidence(solver, smooth, precision, centre)))
         if 0.5 < precision / previous < 2:
             break
     return float(precision / size)

@@ -6,6 +6,7 @@ Every part is described (`MTLRRows.describe`); the sums fix one `FitPlan`; every
 
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,9 +39,8 @@ class MTLRRows:
         return count_response(self.response, self.weights), column_moments(self.columns, self.weights)
 
 
-@dataclass(frozen=True)
-class MTLRProblem:
-    """What `Solver` takes."""
+class MTLRProblem(NamedTuple):
+    """A sum over blocks of centred rows, the model without covariates, and the columns' mean cross-product."""
 
     total: BlockSum
     null: NullModel
@@ -66,9 +66,8 @@ class FitPlan:
 
     def problem(self, total: BlockSum, outcomes: SpanCounts, entries: SpanCounts) -> MTLRProblem:
         """The problem of the rows that ``total`` sums over."""
-        return MTLRProblem(
-            total, fit_null_model(outcomes, entries, self.start), self.moments.gram(self.scale)
-        )
+        null = fit_null_model(outcomes, entries, self.start)
+        return MTLRProblem(total, null, self.moments.gram(self.scale))
 
     def in_memory(self, rows: MTLRRows) -> MTLRProblem:
         """The problem of rows that are all at hand."""

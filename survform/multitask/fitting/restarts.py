@@ -21,7 +21,7 @@ def best_fit(problem: MTLRProblem, solver: Solver, C1: float, smooth: float) -> 
         return float(np.vdot(found.slopes, penalty @ found.slopes)) / 2 - found.loglik / problem.null.weight
 
     for _ in range(_STARTS):
-        other = Solver(problem.total, problem.null, problem.gram)
+        other = Solver(problem)
         other.scatter(random)
         rival = other.solve(C1, smooth)
         if rival.converged and loss(rival) < loss(fit) - 1e-9:

@@ -13,10 +13,10 @@ import numpy as np
 from ...numerics.arrays.blocks import progress
 from ...numerics.arrays.types import Bools, Floats
 from ..discrete.likelihood import log_weights
-from ..discrete.null_model import NullModel
 from .derivatives import bias_derivatives
-from .kernel import BlockSum, loss_and_gradient
+from .kernel import loss_and_gradient
 from .lbfgs import Descent, minimise
+from .problem import MTLRProblem
 
 #: Twice the mean loss that may be left above the optimum.
 TOL = 1e-13
@@ -53,28 +53,19 @@ def penalty_matrix(size: int, C1: float, smooth: float) -> Floats:
 class Solver:
     """Fits to one set of rows, each starting from the one before.
 
-    Parameters
-    ----------
-    total
-        Sums a kernel over the blocks of rows, whose columns are centred.
-    null
-        The model without covariates.
-    gram
-        The mean cross-product of the blocks' columns.
-    basis
-        Orthonormal columns, time points × shapes, to which every column's weights are confined; by default
-        they are free.
+    ``basis`` has orthonormal columns, time points × shapes, to which every column's weights are confined; by
+    default they are free.
     """
 
-    def __init__(self, total: BlockSum, null: NullModel, gram: Floats, basis: Floats | None = None) -> None:
-        self.total, self.null = total, null
-        self.basis = np.eye(len(null.probabilities) - 1) if basis is None else basis
+    def __init__(self, problem: MTLRProblem, basis: Floats | None = None) -> None:
+        self.total, self.null, gram = problem
+        self.basis = np.eye(len(self.null.probabilities) - 1) if basis is None else basis
         self.summed = log_weights(self.basis)
         self.column_values, self.column_axes = np.linalg.eigh(gram)
-        self.root = np.sqrt(null.probabilities)
+        self.root = np.sqrt(self.null.probabilities)
         self.levels: Floats = np.zeros(len(self.root))
         self.slopes: Floats = np.zeros((self.basis.shape[1], len(gram)))
-        self._set_axes(null.gradient, null.information)
+        self._set_axes(self.null.gradient, self.null.information)
 
     def solve(self, C1: float, smooth: float = 0.0, tol: float = TOL) -> LinearFit:
         """Minimise the weighted mean loss plus half the penalty."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,8 +21,7 @@ Scores = Callable[[RowBlock], Floats]
 _MOST_LEVERAGE = 0.75
 
 
-@dataclass(frozen=True)
-class Clusters:
+class Clusters(NamedTuple):
     """Rows with their clusters' codes, from 0 with none unused, and how many ``copies`` each cluster stands for."""
 
     rows: MTLRRows
@@ -36,13 +35,11 @@ class Clusters:
         for part in progress(parts, "Standard errors", len(parts)):
             rows = ordered[bounds[part.start] : bounds[part.stop]]
             codes, count = self.codes[rows] - part.start, part.stop - part.start
-            yield sum(
-                (
-                    group_sums(codes[block.rows], (scores(block) * block.weights).T, count)
-                    for block in plan.cut(self.rows[rows])[0]
-                ),
-                np.zeros(1),
-            ) / np.sqrt(self.copies[part, None])
+            blocks = plan.cut(self.rows[rows])[0]
+            sums = (
+                group_sums(codes[block.rows], (scores(block) * block.weights).T, count) for block in blocks
+            )
+            yield sum(sums, np.zeros(1)) / np.sqrt(self.copies[part, None])
 
 
 @dataclass(frozen=True)
@@ -73,12 +70,7 @@ class Units:
         """With weights that undo the fit's pull toward each cluster, by the leverage of its mean row."""
         if self.clusters is None:
             return self
-        rows, codes, copies, moments = (
-            self.clusters.rows,
-            self.clusters.codes,
-            self.clusters.copies,
-            plan.moments,
-        )
+        (rows, codes, copies), moments = self.clusters, plan.moments
         sizes = np.bincount(codes, rows.weights)
         means = np.array([np.bincount(codes, column * rows.weights) for column in rows.columns]) / sizes
         offsets = (means.T - moments.mean) / plan.scale
@@ -106,9 +98,8 @@ class Units:
 
         if (count := self.n_clusters) <= df:
             return np.nan
-        return min(
-            statistic, chdtri(df, fdtrc(df, count - df, statistic * (count - df) / ((count - 1) * df)))
-        )
+        tail = fdtrc(df, count - df, statistic * (count - df) / ((count - 1) * df))
+        return min(statistic, chdtri(df, tail))
 
 
 def _meat(scores: Scores, frequencies: bool, block: RowBlock) -> tuple[Floats]:

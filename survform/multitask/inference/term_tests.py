@@ -54,9 +54,7 @@ def term_tests(
     basis = _leading_shapes(problem, int(np.clip(events // EVENTS_PER_COEFFICIENT, 1, MAX_SHAPES)))
     # A trace of ridge keeps a level without events finite.
     ridge = 1e-3
-    fit = Solver(problem.total, problem.null, problem.gram, basis).solve(
-        ridge / problem.null.weight, tol=1e-13
-    )
+    fit = Solver(problem, basis).solve(ridge / problem.null.weight)
     if not basis.size or not fit.converged:
         return untested
     estimate, shapes = (fit.slopes.T @ basis), log_weights(basis)

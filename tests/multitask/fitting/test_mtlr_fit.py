@@ -170,7 +170,7 @@ def test_parts_of_the_data_add_up_to_the_whole(formula):
     plan = make_plan(counts, moments, model._options)
     blocks, outcomes, entries = (a + b + c for a, b, c in zip(*map(plan.cut, parts), strict=True))
     problem = plan.problem(lambda work: sum_blocks(work, blocks), outcomes, entries)
-    fit = Solver(problem.total, problem.null, problem.gram).solve(1.0)
+    fit = Solver(problem).solve(1.0)
     assert_allclose(fit.weights, model.fit().params, atol=1e-6)
 
 
