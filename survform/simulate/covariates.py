@@ -15,7 +15,7 @@ from .censoring import PILOT_SIZE
 from .frames import check_rows
 
 #: Numbers in order or by name; or rows of them, by cause or transition.
-CoefficientValues = ArrayLike | Mapping[Any, ArrayLike] | Sequence[Mapping[str, float]]
+CoefficientValues = ArrayLike | Mapping[Any, ArrayLike] | Sequence[Any]
 
 
 @dataclass(frozen=True)
