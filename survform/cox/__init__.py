@@ -1,19 +1,10 @@
 """The Cox proportional hazards model."""
 
-from .curves.model_curves import ModelCurves
-from .diagnostics.zph import ProportionalHazardsTest
-from .finegray import FineGray, crr
-from .finegray_results import FineGrayResults
-from .model import CoxPH, coxph
-from .results import CoxResults
-
-__all__ = [
-    "CoxPH",
-    "CoxResults",
-    "FineGray",
-    "FineGrayResults",
-    "ModelCurves",
-    "ProportionalHazardsTest",
-    "coxph",
-    "crr",
-]
+from .curves.model_curves import ModelCurves as ModelCurves
+from .diagnostics.zph import ProportionalHazardsTest as ProportionalHazardsTest
+from .finegray import FineGray as FineGray
+from .finegray import crr as crr
+from .finegray_results import FineGrayResults as FineGrayResults
+from .model import CoxPH as CoxPH
+from .model import coxph as coxph
+from .results import CoxResults as CoxResults

@@ -1,6 +1,5 @@
 """The fitted Fine-Gray model."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -13,13 +12,12 @@ from ..metrics.harrell_uno import Concordance, score_pairs
 from ..numerics.concordance.pairs import Pairs
 from ..results.prediction.arguments import Given, Numbers
 from ..results.prediction.probabilities import IncidencePredictor, SurvivalPredictor
-from ..signatures import Data, public
+from ..signatures import Data
 from .curves.model_curves import ModelCurves
 from .results import ProportionalResults
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from numpy.typing import ArrayLike
 
 _INSTEAD = {
     "plot_survival": "Use plot_incidence or predict_incidence.",
@@ -43,24 +41,10 @@ class Causes:
 class IncidenceComplements(ModelCurves):
     """Curves whose ``survival`` is one minus a cumulative incidence."""
 
-    @public
-    def plot(
-        self,
-        ax: "Axes | None" = None,
-        *,
-        bands: bool | None = None,
-        marks: bool | None = None,
-        at_risk: bool | None = None,
-        times: "ArrayLike | None" = None,
-        incidence: bool = True,
-        labels: Mapping[Any, str] | None = None,
-    ) -> "Axes":
-        """Draw the cumulative incidences; the options are those of `StepCurves.plot`."""
-        axes = super().plot(
-            ax, bands=bands, marks=marks, at_risk=at_risk, times=times, incidence=incidence, labels=labels
+    def _drawn(self, incidence: bool | None) -> dict[str, Any]:
+        return (
+            {"incidence": True} if incidence or incidence is None else {"ylabel": "1 − cumulative incidence"}
         )
-        axes.set_ylabel("Cumulative incidence" if incidence else "1 − cumulative incidence")
-        return axes
 
 
 class FineGrayResults(ProportionalResults, IncidencePredictor):

@@ -95,11 +95,8 @@ class FittedRows:
     @cached_property
     def strata_means(self) -> Floats:
         """The weighted mean of x in each stratum."""
-        exog, weights, strata = (
-            self.likelihood.exog,
-            self.likelihood.weights,
-            self.from_rows(self.frame.strata),
-        )
+        exog, weights = self.likelihood.exog, self.likelihood.weights
+        strata = self.from_rows(self.frame.strata)
         sums = group_sums(strata, exog if weights is None else exog * weights[:, None])
         return sums / np.bincount(strata, weights)[:, None] + self.center
 

@@ -249,9 +249,8 @@ class ProportionalPredictor(CoefficientResults):
                 'are measured from the whole sample\'s. Pass reference="sample", or save the fit with exact=True.'
             )
         levels = self._reference.strata
-        values = log_risk_of(rows, beta) - (
-            origin @ beta if strata is None or levels is None else levels[strata]
-        )
+        level = origin @ beta if strata is None or levels is None else levels[strata]
+        values = log_risk_of(rows, beta) - level
         return values, np.sqrt(row_variances(centred(), covariance)) if se_fit else 0.0
 
     def _expected(self, rows: Covariates, newdata: Data, se_fit: bool) -> tuple[Floats, Any]:

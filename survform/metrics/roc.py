@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from ..checks import read_times
 from ..errors import DataError
 from ..numerics.arrays.blocks import map_blocks
-from ..numerics.arrays.sorting import sort_floats
+from ..numerics.arrays.grouped import sort_floats
 from ..numerics.arrays.types import Floats
 from ..signatures import public
 from ..surv import Surv

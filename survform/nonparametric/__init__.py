@@ -1,16 +1,9 @@
 """Curves and tests that assume no model: Kaplan-Meier, Aalen-Johansen and the log-rank family."""
 
-from .recurrent_events import RecurrentCurves
-from .survdiff_model import LogRankTest, survdiff
-from .survfit_model import survfit
-from .survfit_results import StateCurves, SurvfitResults, SurvivalCurves
-
-__all__ = [
-    "LogRankTest",
-    "RecurrentCurves",
-    "StateCurves",
-    "SurvfitResults",
-    "SurvivalCurves",
-    "survdiff",
-    "survfit",
-]
+from .survdiff_model import LogRankTest as LogRankTest
+from .survdiff_model import survdiff as survdiff
+from .survfit_model import survfit as survfit
+from .survfit_results import RecurrentCurves as RecurrentCurves
+from .survfit_results import StateCurves as StateCurves
+from .survfit_results import SurvfitResults as SurvfitResults
+from .survfit_results import SurvivalCurves as SurvivalCurves

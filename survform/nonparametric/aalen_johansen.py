@@ -9,7 +9,7 @@ from ..numerics.arrays.blocks import check_memory
 from ..numerics.arrays.grouped import group_sums
 from ..numerics.arrays.types import Bools, Floats, Ints
 from ..numerics.risk.kaplan_meier import RiskTable, TimeGrid, ratio, tabulate
-from .jackknife import Changes, CurveSteps, product_variance, sum_variance
+from .jackknife import Changes, CurveSteps
 from .matrix_products import recurrence
 from .survfit_rows import CurveRows
 
@@ -17,15 +17,9 @@ from .survfit_rows import CurveRows
 class AalenJohansen:
     """p(t) = p(0) Π (I + dA) for each group, where dA holds the hazards of the transitions.
 
-    Parameters
-    ----------
-    sample
-        Rows with a ``source`` and a ``target`` state.
-    n_states
-    initial_rows
-        The rows whose states give p(0). They are at risk at their group's first event.
-    whole
-        The rows before any were dropped as too early. Their transitions all get a column, as in R.
+    The rows of ``sample`` have a ``source`` and a ``target`` state. The states of its ``initial_rows``, which are at
+    risk at their group's first event, give p(0). ``whole`` is the sample before any rows were dropped as too early;
+    its transitions all get a column, as in R.
 
     Attributes
     ----------
@@ -173,15 +167,7 @@ class AalenJohansen:
         """The probabilities and their standard errors: on the sample's grid, and at each group's start."""
         (rows, weights, changes), probability = self._units(), self.probability
         initial, own = self._influence(rows)
-        variance = product_variance(
-            changes,
-            weights,
-            self.source[rows],
-            steps=self.steps,
-            shared=self.shared,
-            initial=initial,
-            own=own,
-        )
+        variance = changes.product_variance(weights, self.source[rows], self.steps, self.shared, initial, own)
         variance[(probability == 0) | (probability == 1)] = 0
         std_err, step, starts = np.sqrt(variance), self.events.step, self.events.starts
         return {
@@ -200,7 +186,7 @@ class AalenJohansen:
             inverse = ratio(np.ones(1), events.keep(self.n_risk[:, left]))
             made = inverse[events.exit] * (self.sample.event[rows] & (self.target[rows] == entered))
             shared = inverse * events.keep(self.hazard[:, column])
-            variance[:, column] = sum_variance(changes, weights * (source == left), made, shared)
+            variance[:, column] = changes.sum_variance(weights * (source == left), made, shared)
         return np.sqrt(variance).take(events.step, axis=0)
 
     def area_variance(self, widths: Floats) -> Floats:

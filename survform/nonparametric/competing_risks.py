@@ -21,11 +21,8 @@ class CompetingRisks(AalenJohansen):
         """Whether the sample is of this kind."""
         assert sample.source is not None and sample.target is not None
         plain = sample.start is None and sample.weights is None and sample.clusters is None
-        return (
-            plain
-            and not sample.source.any()
-            and np.count_nonzero(sample.target) == np.count_nonzero(sample.event)
-        )
+        only_events_move = np.count_nonzero(sample.target) == np.count_nonzero(sample.event)
+        return plain and only_events_move and not sample.source.any()
 
     @cached_property
     def cells(self) -> Tally:

@@ -53,9 +53,8 @@ class CurveSteps:
     def keep(self, values: Floats) -> Floats:
         """Values on the grid as values on the steps; 0 at each curve's start."""
         result = np.zeros((len(self), *values.shape[1:]))
-        result[slice(1, None) if len(self.starts) == 1 else self.step.take(self.kept)] = values.take(
-            self.kept, 0
-        )
+        steps = slice(1, None) if len(self.starts) == 1 else self.step.take(self.kept)
+        result[steps] = values.take(self.kept, 0)
         return result
 
 
@@ -106,85 +105,69 @@ class Changes:
         growth = self.growth(held)
         return growth - self.grid.segments.accumulate(growth, reverse=True)
 
+    def sum_variance(self, weights: Floats, own: Floats, shared: Floats) -> Floats:
+        """The variance at each step of a running sum, such as a cumulative hazard.
 
-def sum_variance(changes: Changes, weights: Floats, own: Floats, shared: Floats) -> Floats:
-    """The variance at each step of a running sum, such as a cumulative hazard.
+        A row's influence is its weight times ``own`` (one a row) from its exit on, less the sum of ``shared``
+        (one a step) over its steps at risk so far.
+        """
+        grid, chains = self.grid, self.chains
+        drift = grid.segments.accumulate(shared)
+        present = chains.accumulate(self.jumps(weights, -weights))
+        jumps = self.jumps(weights * drift[grid.before], weights * (own - drift[grid.exit]))
+        shifted = chains.accumulate(jumps)
+        squares = grid.segments.accumulate(self.growth(shifted**2))
+        cross = grid.segments.accumulate(self.growth(shifted * present))
+        return _without_round_off(squares + drift**2 * self.total_present(present**2), 2 * drift * cross)
 
-    A row's influence is its weight times ``own`` (one a row) from its exit on, less the sum of ``shared``
-    (one a step) over its steps at risk so far.
-    """
-    grid, chains = changes.grid, changes.chains
-    drift = grid.segments.accumulate(shared)
-    present = chains.accumulate(changes.jumps(weights, -weights))
-    shifted = chains.accumulate(
-        changes.jumps(weights * drift[grid.before], weights * (own - drift[grid.exit]))
-    )
-    squares = grid.segments.accumulate(changes.growth(shifted**2))
-    cross = grid.segments.accumulate(changes.growth(shifted * present))
-    return _without_round_off(squares + drift**2 * changes.total_present(present**2), 2 * drift * cross)
+    def product_variance(
+        self, weights: Floats, state: Ints, steps: Floats, shared: Floats, initial: Floats, own: Floats
+    ) -> Floats:
+        """The variance at each step of each entry of p[0] T[1] … T[j].
 
+        Each row has its ``weights`` and the ``state`` in which it is at risk. ``steps`` and ``shared`` are T and G,
+        (steps, states, states), both zero at a group's start. ``initial`` and ``own``, (rows, states), are what a
+        unit of a row's weight adds to the influence as it enters, and by its own event.
+        """
+        grid, chains, states = self.grid, self.chains, range(steps.shape[1])
+        drift = recurrence(steps, shared)
+        on_entry, on_exit = initial + drift[grid.before, state], own - drift[grid.exit, state]
+        jumps = np.column_stack(
+            [self.jumps(weights * on_entry[:, k], weights * on_exit[:, k]) for k in states]
+        )
+        earlier = self._carried(steps, jumps).T.copy()
+        shifted = earlier + jumps.T
+        squares, cross, mass = (np.zeros_like(steps) for _ in range(3))
+        present = {}
+        for one in np.flatnonzero(np.bincount(state)):
+            inside = weights * (state == one)
+            present[one] = chains.accumulate(self.jumps(inside, -inside))
+            was_present = chains.shifted(present[one], 0.0)
+            for k in states:
+                cross[:, one, k] = self.by_step(present[one] * shifted[k] - was_present * earlier[k])
+            for other in present:
+                mass[:, one, other] = mass[:, other, one] = self.total_present(present[one] * present[other])
+        for one, other in zip(*np.triu_indices(len(states)), strict=True):
+            change = shifted[one] * shifted[other] - earlier[one] * earlier[other]
+            squares[:, one, other] = squares[:, other, one] = self.by_step(change)
+        added = np.einsum("jkk->jk", recurrence(steps, squares, both_sides=True))
+        added = added + np.einsum("jsk,jsk->jk", drift, mass @ drift)
+        return _without_round_off(added, 2 * np.einsum("jsk,jsk->jk", drift, recurrence(steps, cross)))
 
-def product_variance(
-    changes: Changes,
-    weights: Floats,
-    state: Ints,
-    *,
-    steps: Floats,
-    shared: Floats,
-    initial: Floats,
-    own: Floats,
-) -> Floats:
-    """The variance at each step of each entry of p[0] T[1] … T[j].
-
-    Parameters
-    ----------
-    weights, state : shape (rows,)
-        Each row's weight, and the state in which it is at risk.
-    steps, shared : shape (steps, states, states)
-        T and G; both are zero at a group's start.
-    initial, own : shape (rows, states)
-        What a unit of a row's weight adds to the influence as it enters, and by its own event.
-    """
-    grid, chains, states = changes.grid, changes.chains, range(steps.shape[1])
-    drift = recurrence(steps, shared)
-    on_entry, on_exit = initial + drift[grid.before, state], own - drift[grid.exit, state]
-    jumps = np.column_stack(
-        [changes.jumps(weights * on_entry[:, k], weights * on_exit[:, k]) for k in states]
-    )
-    earlier = _carried(changes, steps, jumps).T.copy()
-    shifted = earlier + jumps.T
-    squares, cross, mass = (np.zeros_like(steps) for _ in range(3))
-    present = {}
-    for one in np.flatnonzero(np.bincount(state)):
-        inside = weights * (state == one)
-        present[one] = chains.accumulate(changes.jumps(inside, -inside))
-        was_present = chains.shifted(present[one], 0.0)
-        for k in states:
-            cross[:, one, k] = changes.by_step(present[one] * shifted[k] - was_present * earlier[k])
-        for other in present:
-            mass[:, one, other] = mass[:, other, one] = changes.total_present(present[one] * present[other])
-    for one, other in zip(*np.triu_indices(len(states)), strict=True):
-        change = shifted[one] * shifted[other] - earlier[one] * earlier[other]
-        squares[:, one, other] = squares[:, other, one] = changes.by_step(change)
-    added = np.einsum("jkk->jk", recurrence(steps, squares, both_sides=True))
-    added = added + np.einsum("jsk,jsk->jk", drift, mass @ drift)
-    return _without_round_off(added, 2 * np.einsum("jsk,jsk->jk", drift, recurrence(steps, cross)))
-
-
-def _carried(changes: Changes, steps: Floats, jumps: Floats) -> Floats:
-    """A cluster's shifted influence just before each of its changes."""
-    # Until a cluster's first jump there is nothing to carry, and so no product to find.
-    begun = changes.chains.accumulate(np.abs(jumps) @ np.ones(jumps.shape[1]))
-    carries = changes.chains.shifted(begun, 0.0) > 0
-    result = np.zeros_like(jumps)
-    if len(moved := np.flatnonzero(carries)):
-        last, first = changes.step[moved], changes.step[moved - 1] + 1
-        between = range_products(steps, np.minimum(first, last), last)
-        between[first > last] = np.eye(steps.shape[1])
-        arriving = jumps[moved - 1, None] @ between
-        between[~carries[moved - 1]] = 0
-        result[moved] = recurrence(between, arriving)[:, 0]
-    return result
+    def _carried(self, steps: Floats, jumps: Floats) -> Floats:
+        """A cluster's shifted influence just before each of its changes."""
+        # Until a cluster's first jump there is nothing to carry, and so no product to find.
+        begun = self.chains.accumulate(np.abs(jumps) @ np.ones(jumps.shape[1]))
+        carries = self.chains.shifted(begun, 0.0) > 0
+        result = np.zeros_like(jumps)
+        if len(moved := np.flatnonzero(carries)):
+            last, first = self.step[moved], self.step[moved - 1] + 1
+            between = range_products(steps, np.minimum(first, last), last)
+            between[first > last] = np.eye(steps.shape[1])
+            arriving = jumps[moved - 1, None] @ between
+            between[~carries[moved - 1]] = 0
+            result[moved] = recurrence(between, arriving)[:, 0]
+        return result
 
 
 def _without_round_off(added: Floats, taken: Floats) -> Floats:

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..numerics.arrays.grouped import group_sums
+from ..numerics.arrays.grouped import group_sums, spans
 from ..numerics.arrays.types import Floats
 from ..numerics.risk.kaplan_meier import RiskTable, ratio, risk_table, tabulate
-from .jackknife import CurveSteps, sum_variance
+from .jackknife import CurveSteps
 from .survfit_rows import CurveRows
 
 #: The derivatives of a running sum's steps by a row's weight: "own" for a row that fails at the step, less "shared"
@@ -53,9 +53,8 @@ class ProductLimit:
     @cached_property
     def cumhaz_se(self) -> Floats:
         own, shared = self._hazard()[1]
-        return np.sqrt(
-            self._jackknife(own, shared) if self.robust else self.table.segments.accumulate(shared)
-        )
+        variance = self._jackknife(own, shared) if self.robust else self.table.segments.accumulate(shared)
+        return np.sqrt(variance)
 
     def estimates(self) -> dict[str, Floats]:
         """The survival curve and its standard error, with the counts behind them."""
@@ -89,8 +88,8 @@ class ProductLimit:
             own = ratio(np.ones(1), table.n_risk)
             return table.hazard, (own, own * table.hazard)
         tied = self.sample.grid.leaving(self.sample.event).astype(np.intp)
-        at = np.repeat(np.arange(len(tied)), tied)
-        gone = (np.arange(len(at)) - (tied.cumsum() - tied)[at]) / tied[at]
+        at, earlier = spans(np.zeros_like(tied), tied)
+        gone = earlier / tied[at]
         inverse = ratio(np.ones(1), table.n_risk[at] - gone * table.n_event[at])
         first, second, lagged = (
             group_sums(at, term / tied[at], len(tied)) for term in (inverse, inverse**2, gone * inverse**2)
@@ -101,4 +100,4 @@ class ProductLimit:
         """The robust variance of the running sum with these steps."""
         (rows, weights, changes), events = self.sample.distinct(self.events, self.sample.event), self.events
         own = self.sample.event[rows] * events.keep(own).take(changes.grid.exit)
-        return sum_variance(changes, weights, own, events.keep(shared)).take(events.step)
+        return changes.sum_variance(weights, own, events.keep(shared)).take(events.step)

@@ -123,9 +123,8 @@ def _groups_at_risk(
     groups, repeats = groups[rows], None if repeats is None else repeats[rows]
     changes = _tallies(sets.exit[rows], groups, repeats, blocks, n_groups)
     if sets.entry is not None or len(sets.segments) > 1:
-        changes = map(
-            np.subtract, changes, _tallies(sets.first_time()[rows], groups, repeats, blocks, n_groups)
-        )
+        entering = _tallies(sets.first_time()[rows], groups, repeats, blocks, n_groups)
+        changes = map(np.subtract, changes, entering)
     for block, change in zip(blocks, changes, strict=True):
         at_risk = change[:, ::-1].cumsum(axis=1)[:, ::-1] + present
         present = at_risk[:, :1]

@@ -52,12 +52,8 @@ class LogRankTest(Summarised):
     @property
     def n(self) -> pd.Series:
         """The size of each group, in which a subject's start-stop rows count once if there is an ``id``."""
-        counts = head_counts(
-            self._group_frame,
-            self._group_frame.groups,
-            len(self._labels),
-            self._group_frame.sampling.counts > 0,
-        )
+        frame = self._group_frame
+        counts = head_counts(frame, frame.groups, len(self._labels), frame.sampling.counts > 0)
         return pd.Series(counts if (counts % 1).any() else counts.astype(int), self._labels)
 
     @property

@@ -1,6 +1,6 @@
 """``survfit``: from a formula to the rows, the estimator that suits them, and the result."""
 
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -21,11 +21,9 @@ from ..signatures import Context, Data, Engine, Missing, RowValues, TimeUnit, We
 from .aalen_johansen import AalenJohansen
 from .competing_risks import CompetingRisks
 from .kaplan_meier import ProductLimit
-from .recurrent_events import RecurrentCurves
-from .subject_histories import read_sample, with_states
 from .survfit_base import small_sample_error
-from .survfit_results import StateCurves, SurvfitResults, SurvivalCurves
-from .survfit_rows import CurveRows
+from .survfit_results import RecurrentCurves, StateCurves, SurvfitResults, SurvivalCurves
+from .survfit_rows import CurveRows, read_sample, with_states
 
 
 @public
@@ -113,14 +111,7 @@ def survfit(
     if frame.response.states is None:
         if istate is not None:
             raise UnsupportedError("istate is for multi-state data. Make the status categorical.")
-        _check_robust(frame, robust)
-        if sign := unnamed_recurrences(frame):
-            warn(
-                f"{sign} If they are, the curve is no survival probability: pass id=, the subject of each row, "
-                "for the mean number of events, or keep only the rows up to each subject's first event.",
-                DataWarning,
-            )
-        return _survival_curves(_from_time(sample, frame, start_time), frame, start_time, shared)
+        return _survival_curves(sample, frame, start_time, shared)
     for name, refused in (("robust", robust is False), ("stype", stype == 2), ("ctype", ctype == 2)):
         if refused:
             raise UnsupportedError(f"Multi-state curves cannot honour {name}={options[name]}. Leave it out.")
@@ -128,14 +119,9 @@ def survfit(
     if istate is not None:
         given = read_argument(istate, "istate", Scope(DataTable(data), context, time_unit)).take(frame.rows)
     sample, states = with_states(sample, frame, previous, given)
-    return _state_curves(sample, frame, states, previous, start_time, shared)
-
-
-def _check_robust(frame: GroupFrame, robust: bool | None) -> None:
-    if robust and frame.response.start is not None and frame.sampling.units is None:
-        raise DataError("robust=True on start-stop rows needs id= or cluster=, to tell whose rows they are.")
-    if robust is False and frame.sampling.cluster is not None:
-        raise DataError("robust=False would ignore the cluster. Leave out one of the two.")
+    fields = _state_fields(sample, frame, len(states), previous, start_time)
+    fields |= shared
+    return cast(SurvfitResults, StateCurves(_title="Aalen-Johansen curves", states=states, **fields))
 
 
 def _survival_curves(
@@ -143,6 +129,17 @@ def _survival_curves(
 ) -> Any:
     """The curves of one kind of event, which may recur."""
     options, sampling, event = shared["_options"], frame.sampling, frame.response.event
+    if options["robust"] and frame.response.start is not None and sampling.units is None:
+        raise DataError("robust=True on start-stop rows needs id= or cluster=, to tell whose rows they are.")
+    if options["robust"] is False and sampling.cluster is not None:
+        raise DataError("robust=False would ignore the cluster. Leave out one of the two.")
+    if sign := unnamed_recurrences(frame):
+        warn(
+            f"{sign} If they are, the curve is no survival probability: pass id=, the subject of each row, "
+            "for the mean number of events, or keep only the rows up to each subject's first event.",
+            DataWarning,
+        )
+    sample = _from_time(sample, frame, origin)
     if origin is None:
         origin = 0.0 if sample.start is None else min(float(sample.start.min()), 0.0)
     robust = sampling.needs_robust(event) if options["robust"] is None else options["robust"]
@@ -155,22 +152,17 @@ def _survival_curves(
     return kind(_title=title, **_fields(estimator, frame, origin, clustered), **shared)
 
 
-def _state_curves(
-    whole: CurveRows,
-    frame: GroupFrame,
-    states: tuple[str, ...],
-    previous: Ints | None,
-    start_time: float | None,
-    shared: dict[str, Any],
-) -> Any:
+def _state_fields(
+    whole: CurveRows, frame: GroupFrame, n_states: int, previous: Ints | None, start_time: float | None
+) -> dict[str, Any]:
     sample, initial, origin = _initial_rows(whole, frame, previous, start_time)
     kind = CompetingRisks if CompetingRisks.suits(whole) else AalenJohansen
-    estimator = kind(sample, len(states), initial, _from_time(whole, frame, None))
+    estimator = kind(sample, n_states, initial, _from_time(whole, frame, None))
     fields = _fields(estimator, frame, origin, frame.sampling.cluster is not None)
     fields["p0_se"] = small_sample_error(fields["p0_se"], fields["df"])
     if start_time is None and sample.start is not None:
         fields["n"] = np.bincount(frame.groups)
-    return StateCurves(_title="Aalen-Johansen curves", states=states, **fields, **shared)
+    return fields
 
 
 def _fields(

@@ -1,4 +1,4 @@
-"""The results of ``survfit``: survival curves, and probabilities of being in each state."""
+"""The results of ``survfit``: survival curves, recurrent events, and probabilities of being in each state."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,8 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ..errors import UnsupportedError
 from ..numerics.arrays.grouped import group_sums
 from ..numerics.arrays.types import Bools, Floats, Ints
+from ..numerics.inference.tails import normal_quantile
+from ..numerics.risk.kaplan_meier import ratio
 from ..results.curves.base import by_curve
 from ..results.curves.survival import StepCurves
 from ..results.report.labels import with_groups
@@ -46,6 +49,41 @@ class SurvivalCurves(ObservedCurves, StepCurves):
         on_grid = np.zeros(len(self._estimator.sample.grid.time))
         on_grid[self._estimator.sample.reported] = beyond
         return small_sample_error(np.sqrt(self._estimator.area_variance(on_grid)), self.df) ** 2
+
+
+class RecurrentCurves(SurvivalCurves):
+    """Curves of recurrent events, in which ``cumhaz`` is the mean number of events per subject (if ``ctype=1``).
+
+    As in R, ``survival`` and its quantiles and restricted means come from all the events, so it is not the chance
+    of no event yet. For that, fit the rows up to each subject's first event. ``plot(incidence=True)`` draws the
+    mean number of events.
+    """
+
+    def _drawn(self, incidence: bool | None) -> dict[str, Any]:
+        if not incidence:
+            return {"ylabel": "Product limit over all events"}
+        if self._options["ctype"] == 2:
+            raise UnsupportedError("With ctype=2, cumhaz is not the mean number of events. Fit without it.")
+        mean = self.cumhaz
+        reach = normal_quantile(1 - self.conf_int) * by_curve(self.cumhaz_se, self._t_ratio, self.bounds)
+        if self.conf_type == "plain":
+            lower, upper = np.maximum(mean - reach, 0), mean + reach
+        else:
+            lower, upper = (mean * np.exp(sign * ratio(reach, mean)) for sign in (-1, 1))
+        columns = {"estimate": (mean, 0.0), "lower": (lower, 0.0), "upper": (upper, 0.0)}
+        return {"columns": columns, "ylabel": "Mean number of events"}
+
+    def _printed(self, frame: pd.DataFrame) -> pd.DataFrame:
+        names = {"cumhaz": "mean events", "cumhaz_se": "mean events se"}
+        return super()._printed(frame.rename(columns=names) if self._options["ctype"] == 1 else frame)
+
+    def _notes(self) -> list[str]:
+        return [
+            *super()._notes(),
+            "As in R, survival is a product over all events, repeats included. It is not the chance of no event yet.",
+            "For that, and the median time to the first event, fit the rows up to each subject's first event.",
+            *["cumhaz is the mean number of events per subject."] * (self._options["ctype"] == 1),
+        ]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -179,7 +217,7 @@ if TYPE_CHECKING:
             marks: bool | None = None,
             at_risk: bool | None = None,
             times: ArrayLike | None = None,
-            incidence: bool = False,
+            incidence: bool | None = None,
             labels: Mapping[Any, str] | None = None,
         ) -> Axes:
             """See `SurvivalCurves.plot` or, for a status with several kinds of event, `StateCurves.plot`."""

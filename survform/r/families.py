@@ -8,9 +8,8 @@ from ..cox.results import CoxResults
 from ..errors import UnsupportedError
 from ..markov.results import MarkovResults
 from ..multitask.results import MTLRResults
-from ..nonparametric.recurrent_events import RecurrentCurves
 from ..nonparametric.survdiff_model import LogRankTest
-from ..nonparametric.survfit_results import StateCurves, SurvivalCurves
+from ..nonparametric.survfit_results import RecurrentCurves, StateCurves, SurvivalCurves
 from . import curves, finegray, markov, multitask, regressions
 from .counterpart import Counterpart
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import survform as sf
 from survform.metrics import Concordance, concordance
-from survform.numerics.arrays.sorting import sort_floats
+from survform.numerics.arrays.grouped import sort_floats
 from survform.numerics.concordance import pairs as kernel
 from survform.numerics.concordance.wavelet import weight_below
 

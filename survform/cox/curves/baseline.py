@@ -10,7 +10,7 @@ import numpy as np
 from ...errors import UnsupportedError
 from ...formula import Covariates
 from ...numerics.arrays.blocks import map_blocks, row_blocks
-from ...numerics.arrays.grouped import group_sums, ranks, spans
+from ...numerics.arrays.grouped import group_sums, one_of_each, ranks, spans
 from ...numerics.arrays.linear import linear_predictor
 from ...numerics.arrays.segments import Segments
 from ...numerics.arrays.types import Floats, Ints
@@ -147,10 +147,8 @@ class ProportionalCurves:
         log_risk = np.clip(self.log_risk[:, 0], -700, 700)
         nodes, node = ranks(np.rint(log_risk / _NODE_SPACING))
         # A row with no step ahead joins one group, as its position may be the next stratum's first.
-        keys, group = ranks(np.where(first < last, first * len(nodes) + node, -1))
-        member = np.empty(len(keys), dtype=np.intp)
-        member[group] = np.arange(len(group))
-        anchor = nodes.take(node) * _NODE_SPACING
+        group = ranks(np.where(first < last, first * len(nodes) + node, -1))[1]
+        member, anchor = one_of_each(group), nodes.take(node) * _NODE_SPACING
         so_far = np.broadcast_to(self._level(first[:, None]), shape)[:, 0]
 
         def moments(block: slice) -> Floats:
@@ -165,6 +163,6 @@ class ProportionalCurves:
                 term *= z
             return sums
 
-        series = np.concatenate(map_blocks(moments, row_blocks(len(keys), int((last - first).max()))))
+        series = np.concatenate(map_blocks(moments, row_blocks(len(member), int((last - first).max()))))
         gap = -np.expm1(log_risk - anchor)
         return lead + np.polynomial.polynomial.polyval(gap, series.take(group, axis=0).T, tensor=False)

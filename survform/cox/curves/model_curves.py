@@ -52,21 +52,20 @@ class ModelCurves(StepCurves):
             between = (times != self.time[rows]) & (times < self.end[curves]) & (times > self.origin[curves])
             if between.any():
                 asked = np.unique((times + 0 * rows)[between])
-                raise self._unknown_between(f"The value at {listed(asked, 3)}")
+                self._refuse_if_chosen(f"The value at {listed(asked, 3)}")
         return rows
 
     def _quantiles(self, probs: Floats) -> list[Floats]:
-        if self._chosen_times:
-            raise self._unknown_between("A quantile")
+        self._refuse_if_chosen("A quantile")
         return super()._quantiles(probs)
 
     def _widths(self, horizon: float) -> tuple[Floats, Floats]:
-        if self._chosen_times:
-            raise self._unknown_between("A restricted mean")
+        self._refuse_if_chosen("A restricted mean")
         return super()._widths(horizon)
 
-    def _unknown_between(self, wanted: str) -> UnsupportedError:
-        return UnsupportedError(
-            f"{wanted} is not known, as the curves were computed only at {listed(np.unique(self.time))}. "
-            "Call standardize without times=."
-        )
+    def _refuse_if_chosen(self, wanted: str) -> None:
+        if self._chosen_times:
+            raise UnsupportedError(
+                f"{wanted} is not known, as the curves were computed only at {listed(np.unique(self.time))}. "
+                "Call standardize without times=."
+            )

@@ -18,8 +18,7 @@ from ...numerics.risk.kaplan_meier import ratio, time_grid
 from ...numerics.risk.ties import tie_to
 from ...results.prediction.arguments import read_numbers
 from .baseline import log_risk_of
-from .baseline_variance import BaselineVariance
-from .influence import held_sums
+from .baseline_variance import BaselineVariance, held_sums
 from .model_curves import ModelCurves
 
 # Over a unit of log-risk, a polynomial through so many points gives exp(−H · risk) to 1e-13, whatever H is.

@@ -163,14 +163,9 @@ def row_curves(
 def _typical_rows(fit: FittedRows) -> Covariates:
     """The reference row, once in each stratum."""
     names, reference = fit.frame.design.strata_names, fit.reference
-    n = max(len(names), 1)
-    return Covariates(
-        exog=np.tile(reference.means, (n, 1)),
-        offset=np.full(n, reference.offset),
-        strata=np.arange(n) if names else None,
-        complete=np.ones(n, dtype=bool),
-        index=pd.Index(list(group_labels(fit.frame.design.coding.strata))),
-    )
+    n, index = max(len(names), 1), pd.Index(list(group_labels(fit.frame.design.coding.strata)))
+    exog, offset = np.tile(reference.means, (n, 1)), np.full(n, reference.offset)
+    return Covariates(exog, offset, np.arange(n) if names else None, np.ones(n, dtype=bool), index)
 
 
 def _paths(fit: FittedRows, newdata: Any, id: Any) -> tuple[pd.Index, Ints, Floats, Floats]:

@@ -9,7 +9,7 @@ import pandas as pd
 from ...numerics.arrays.blocks import map_blocks, row_blocks
 from ...numerics.arrays.grouped import order
 from ...numerics.arrays.linear import scale_rows
-from ...numerics.arrays.types import Bools, Floats, Ints
+from ...numerics.arrays.types import Floats, Ints
 from ...numerics.inference import covariance
 from ...numerics.risk.risk_sets import ALL, ByRows, Rows
 from ...numerics.risk.sweep import TimeSums
@@ -51,12 +51,6 @@ def means_from(ties: Ties, terms: TimeTerms, sweep: Iterable[TimeSums], width: i
 def expected_events(likelihood: PartialLikelihood, state: State) -> Floats:
     """Each row's cumulative hazard over its time at risk."""
     return state.risk * likelihood.exposure(state.terms.hazard, state.terms.correction)(ALL)
-
-
-def deviance(event: Bools, martingale: Floats) -> Floats:
-    """sign(m) √(−2 (m + δ log(δ − m)))."""
-    logarithm = np.log(event - martingale, out=np.zeros(len(event)), where=event > 0)
-    return np.sign(martingale) * np.sqrt(np.maximum(-2 * (martingale + logarithm), 0))
 
 
 def schoenfeld(likelihood: PartialLikelihood, state: State) -> tuple[Ints, Floats]:
@@ -107,11 +101,8 @@ def score_variance(
 
 def of_kind(fit: FittedRows, kind: str, weighted: bool) -> pd.Series | pd.DataFrame:
     """The residuals, labelled by the data's index."""
-    likelihood, frame, inverse = (
-        fit.likelihood,
-        fit.frame,
-        covariance.finite_part(fit.record.model_covariance),
-    )
+    likelihood, frame = fit.likelihood, fit.frame
+    inverse = covariance.finite_part(fit.record.model_covariance)
     rows: Ints | slice = ALL
     if kind in ("schoenfeld", "scaledsch"):
         events, values = schoenfeld(likelihood, fit.state)
@@ -123,7 +114,9 @@ def of_kind(fit: FittedRows, kind: str, weighted: bool) -> pd.Series | pd.DataFr
         map_blocks(lambda block: np.copyto(each[block], scores(block)), row_blocks(len(each), len(fit.beta)))
         values = fit.to_rows(each)
     if kind == "deviance":
-        values = deviance(frame.response.event, values)
+        # sign(m) √(−2 (m + δ log(δ − m))), of the martingale residual m.
+        logarithm = np.log(1 - values, out=np.zeros(len(values)), where=frame.response.event)
+        values = np.sign(values) * np.sqrt(np.maximum(-2 * (values + logarithm), 0))
     if weighted and frame.sampling.weights is not None:
         values = (values.T * frame.sampling.weights[rows]).T
     if values.ndim == 1:

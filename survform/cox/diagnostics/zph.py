@@ -10,7 +10,7 @@ import pandas as pd
 
 from ...errors import DataError, UnsupportedError, check_choice
 from ...formula.frame.subjects import describe_units, few_units_factor
-from ...numerics.arrays.grouped import group_sums, padded_cumsum
+from ...numerics.arrays.grouped import group_sums, one_of_each, padded_cumsum
 from ...numerics.arrays.linear import row_variances
 from ...numerics.arrays.types import Bools, Floats
 from ...numerics.inference.covariance import invert, quadratic_test
@@ -111,9 +111,7 @@ class ProportionalHazardsTest(Summarised):
         strata, exog = self._fit.from_rows(self._fit.frame.strata), self._fit.likelihood.exog
         if strata is None:
             return np.ones((1, len(self._groups)), dtype=bool)
-        member = np.empty(strata.max() + 1, dtype=np.intp)
-        member[strata] = np.arange(len(strata))
-        differs = group_sums(strata, np.abs(exog - exog[member].take(strata, axis=0))) > 0
+        differs = group_sums(strata, np.abs(exog - exog[one_of_each(strata)].take(strata, axis=0))) > 0
         return np.column_stack([differs[:, columns].any(axis=1) for columns in self._groups.values()])
 
     def plot(self, ax: "Axes | None" = None, *, term: str | None = None) -> "Axes":
@@ -191,12 +189,10 @@ def zph(fit: FittedRows, transform: Transform, terms: bool) -> ProportionalHazar
         # Estimating β takes out of each unit's score for the trend the part that its score for β explains.
         trend -= level[:, free] @ (slopes * unit)
         variance = trend.T @ trend * few_units_factor(fit.frame.sampling)
-    tests = {
-        name: ChiSquared(
-            *quadratic_test(score[columns], variance[np.ix_(columns, columns)], magnitude[columns])
-        )
-        for name, columns in {**groups, "GLOBAL": fitted.tolist()}.items()
-    }
+    tests = {}
+    for name, columns in {**groups, "GLOBAL": fitted.tolist()}.items():
+        block = variance[np.ix_(columns, columns)]
+        tests[name] = ChiSquared(*quadratic_test(score[columns], block, magnitude[columns]))
     label = transform if isinstance(transform, str) else getattr(transform, "__name__", "user")
     return ProportionalHazardsTest(fit, tests, groups, scale, plain, label, fit.dependent)
 

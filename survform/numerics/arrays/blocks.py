@@ -83,8 +83,6 @@ def sum_blocks(work: Callable[[Block], Sequence[Any]], blocks: Sequence[Block]) 
 
     The order of summation is the blocks', so the number of threads does not change a digit.
     """
-    if len(blocks) == 1:
-        return list(work(blocks[0]))
     results = each_block(work, blocks)
     totals = list(next(results))
     for parts in results:

@@ -1,4 +1,4 @@
-"""Ranks, sums by group and exact running sums, without a loop over the groups."""
+"""Orders, ranks, sums by group and exact running sums, without a loop over the groups."""
 
 from collections.abc import Callable, Iterator
 from functools import reduce
@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .sorting import sort_floats
-from .types import Floats, Ints
+from .types import Bools, Floats, Ints
 
 #: From this many numbers on, a sparse product repays the cost of setting it up.
 SPARSE_FROM = 2**14
@@ -36,6 +35,35 @@ def order(codes: Ints) -> Ints:
     return packed
 
 
+def sort_floats(values: Floats) -> tuple[Ints, Bools]:
+    """An order that sorts ``values`` (float64, no NaN), and where in it each new value begins. See `order`.
+
+    >>> sort_floats(np.array([2.5, -1.0, 2.5]))
+    (array([1, 0, 2]), array([ True,  True, False]))
+    """
+    low_bits = (1 << len(values).bit_length()) - 1
+    # Adding zero turns −0 into 0. Read as integers, floats keep their order once the negative are mirrored.
+    keys = (values + 0.0).view(np.int64)
+    spare = keys >> 63
+    spare &= np.iinfo(np.int64).max
+    keys ^= spare
+    keys &= ~low_bits
+    keys |= np.arange(len(values))
+    keys.sort()
+    begins = np.ones(len(values) + 1, bool)
+    differing = np.bitwise_xor(keys[1:], keys[:-1], out=spare[1:])
+    np.greater(differing.view(np.uint64), low_bits, out=begins[1:-1])
+    keys &= low_bits
+    # The position displaced the last digits, so neighbours that agree in the others are looked at again.
+    close = np.flatnonzero(~(begins[1:] & begins[:-1]))
+    ordered = values.take(keys.take(close))
+    if (ordered[1:] < ordered[:-1]).any():
+        right = ordered.argsort(kind="stable")
+        keys[close], ordered = keys.take(close.take(right)), ordered.take(right)
+    begins[close[1:]] = ordered[1:] != ordered[:-1]
+    return keys, begins[:-1]
+
+
 def ranks(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     """The distinct finite ``values`` in order, and each value's position among them.
 
@@ -54,14 +82,20 @@ def ranks(values: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     if len(values) > LONG_FROM and values.dtype == np.float64:
         by_value, is_new = sort_floats(values)
     else:
-        by_value = (
-            order(values) if values.dtype.kind == "i" and values.min(initial=0) >= 0 else values.argsort()
-        )
+        are_codes = values.dtype.kind == "i" and values.min(initial=0) >= 0
+        by_value = order(values) if are_codes else values.argsort()
         ordered, is_new = values.take(by_value), np.ones(len(values), dtype=bool)
         np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
     codes = np.empty(len(values), dtype=np.intp)
     codes[by_value] = is_new.cumsum() - 1
     return values.take(by_value.compress(is_new)), codes
+
+
+def one_of_each(codes: Ints) -> Ints:
+    """For each of the codes 0, 1, …, all of which occur, a position that has it."""
+    positions = np.empty(codes.max(initial=-1) + 1, dtype=np.intp)
+    positions[codes] = np.arange(len(codes))
+    return positions
 
 
 def group_sums(codes: Ints, values: Floats, n_groups: int = 0) -> Floats:

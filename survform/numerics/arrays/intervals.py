@@ -6,7 +6,7 @@ import numpy as np
 
 from ..risk.ties import merge_round_off
 from .blocks import check_memory
-from .grouped import order, ranks
+from .grouped import order, ranks, spans
 from .types import Bools, Floats, Ints
 
 
@@ -42,14 +42,8 @@ def merge_across(*arrays: Floats) -> list[Floats]:
 class Pieces:
     """Pieces of intervals, row by row and in order of time.
 
-    Attributes
-    ----------
-    row
-        The row that each piece comes from.
-    last
-        Whether a piece ends where its row did, and so keeps the row's event.
-    cut
-        The position of the cut that ends a piece; for a last piece, one past the row's cuts.
+    Each comes from a ``row``. The ``last`` ends where its row did, and so keeps the row's event. ``cut`` is the
+    position of the cut that ends a piece; for a last piece, one past the row's cuts.
     """
 
     row: Ints
@@ -81,8 +75,7 @@ def split_each(
     total = int(sizes.sum())
     check_memory(total * (48 + width), f"Splitting into {total:,} rows", "Use fewer cut times or columns.")
     ends = sizes.cumsum()
-    row = np.repeat(np.arange(len(sizes)), sizes)
-    cut = np.arange(total) + (first - ends + sizes).take(row)
+    row, cut = spans(first, first + sizes)
     last = np.zeros(total, dtype=bool)
     last[ends - 1] = True
     new_stop = np.append(cuts, np.nan).take(cut)

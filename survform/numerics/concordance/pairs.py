@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays.grouped import order, ranks
-from ..arrays.sorting import sort_floats
+from ..arrays.grouped import order, ranks, sort_floats
 from ..arrays.types import Bools, Floats, Ints
 from ..risk.kaplan_meier import ratio, tabulate, time_grid
 from .wavelet import weight_below
@@ -84,16 +83,10 @@ def count_pairs(pairs: Pairs, risk: Floats) -> tuple[float, float, float]:
     if _few(pairs):
         rows, outlasts, below, above = _all_pairs(pairs, risk)
         if pairs.event_weights is None:
-            every, concordant, discordant = (
-                float(np.count_nonzero(cells)) for cells in (outlasts, below, above)
-            )
+            every, concordant, discordant = map(float, map(np.count_nonzero, (outlasts, below, above)))
             return concordant, discordant, every - concordant - discordant
-        first, second = _weights(pairs, rows)
-        return (
-            float(first @ below @ second),
-            float(first @ above @ second),
-            float(first @ (outlasts ^ below ^ above) @ second),
-        )
+        (first, second), same = _weights(pairs, rows), outlasts ^ below ^ above
+        return float(first @ below @ second), float(first @ above @ second), float(first @ same @ second)
     ranking = _Ranking(risk, pairs.strata)
     counts = _totals(pairs, ranking)
     if pairs.weights is not None and pairs.event_weights is not None:
@@ -145,11 +138,10 @@ def simultaneous_pairs(pairs: Pairs, risk: Floats, frequencies: bool) -> tuple[f
         return 0.0, 0.0
     weights = np.ones(len(rows)) if pairs.weights is None else pairs.weights[rows]
     by_time = 1.0 if pairs.time_weights is None else pairs.time_weights[rows]
+    own = np.minimum(weights, 1) if frequencies else weights
 
     def within(cells: Ints) -> float:
-        others = np.bincount(cells, weights).take(cells) - (
-            np.minimum(weights, 1) if frequencies else weights
-        )
+        others = np.bincount(cells, weights).take(cells) - own
         return float(others @ (weights * by_time) / 2)
 
     moments = time_grid(pairs.time[rows], groups=None if pairs.strata is None else pairs.strata[rows]).exit
@@ -207,7 +199,7 @@ class _Ranking:
 
     def __init__(self, risk: Floats, strata: Ints | None) -> None:
         self.order, begins = sort_floats(risk)
-        self.strata = None
+        self.strata = self.runs = None
         if strata is not None:
             within = order(strata.take(self.order))
             self.order = self.order.take(within)
@@ -216,9 +208,8 @@ class _Ranking:
             if not begins.all():
                 run = begins.cumsum().take(within)
                 begins = (np.diff(run, prepend=0) | np.diff(self.stratum, prepend=0)) != 0
-        self.runs = (
-            None if begins.all() else (np.append(np.flatnonzero(begins), len(risk)), begins.cumsum() - 1)
-        )
+        if not begins.all():
+            self.runs = np.append(np.flatnonzero(begins), len(risk)), begins.cumsum() - 1
 
     def split(self, values: Ints, weights: Floats | None, places: Ints, limits: Ints) -> list[Floats | Ints]:
         """The weight of the rows with a value below the limit, and a lower, the same and a higher risk.

@@ -73,9 +73,8 @@ class _Counts:
     def __init__(self, values: Ints, shift: int, bits: int) -> None:
         self.shift, self.radix, self.words = shift, 1 << bits, len(values) // 64 + 1
         padded = np.full(64 * self.words, self.radix - 1, np.uint8)
-        self.digits = np.bitwise_and(
-            values >> shift, self.radix - 1, out=padded[: len(values)], casting="unsafe"
-        )
+        self.digits = padded[: len(values)]
+        np.bitwise_and(values >> shift, self.radix - 1, out=self.digits, casting="unsafe")
         # Row d marks the positions whose digit is below d. Each bit of the digit doubles the rows.
         marks = np.zeros((self.radix + 1, self.words), np.uint64)
         for bit in range(bits):

@@ -152,6 +152,5 @@ def risk_table(
 
 def count_table(cells: Tally, event: Bools) -> RiskTable:
     """The risk table of tallied rows, given which cells are events."""
-    return RiskTable(
-        cells.time, cells.segments, cells.at_risk(), cells.count(event), partial(cells.count, ~event)
-    )
+    count_censored = partial(cells.count, ~event)
+    return RiskTable(cells.time, cells.segments, cells.at_risk(), cells.count(event), count_censored)

@@ -76,12 +76,7 @@ class RiskSets:
 
     def at_event(self, values: Floats) -> ByRows:
         """For each row, ``values`` (T,) or (T, p) at its event time, and 0 for a censored row."""
-
-        def of_rows(rows: Rows) -> Floats:
-            found = values.take(self.exit[rows] - 1, axis=0)
-            return scale_rows(found, self.event[rows].astype(float))
-
-        return of_rows
+        return lambda rows: scale_rows(values.take(self.exit[rows] - 1, 0), self.event[rows].astype(float))
 
     def totals(self, values: Floats) -> Floats:
         """At each event time, the sum of ``values`` (n,) or (n, p) over the rows at risk."""
@@ -120,9 +115,8 @@ class RiskSets:
 
     def first_time(self) -> Ints:
         """For each row, the position in ``time`` at which it is first at risk; it stays so before ``exit``."""
-        origin = (
-            np.append(0, self.segments.bounds[:-1]).repeat(np.append(1, self.segments.sizes)).take(self.exit)
-        )
+        origins = np.append(0, self.segments.bounds[:-1]).repeat(np.append(1, self.segments.sizes))
+        origin = origins.take(self.exit)
         return origin if self.entry is None else np.maximum(origin, self.entry)
 
     def sweep(self, tied: Bools | None) -> Callable[[Floats, Floats, Floats], Iterator[TimeSums]]:

@@ -18,14 +18,8 @@ from .ties import tied_to_next
 class Tally:
     """Cells of like rows, in order of group and time. Times that agree to round-off are one time.
 
-    Attributes
-    ----------
-    time, segments
-        The distinct times of each group, end to end.
-    kind, repeats
-        Each cell's kind, and its number of rows; None if each cell is one row.
-    first
-        Whether a cell is the first at its time.
+    ``time`` has each group's distinct times, end to end. A cell has a ``kind``, is or is not the ``first`` at its
+    time, and ``repeats`` so many rows; that is None if each cell is one row.
     """
 
     time: Floats

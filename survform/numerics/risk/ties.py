@@ -11,24 +11,12 @@ _LAST_SINGLE_DIGITS = 2 * float(np.finfo(np.float32).eps)
 
 
 def merge_round_off(times: Floats) -> Floats:
-    """Replace each run of times that agree to round-off by its smallest.
+    """Replace each run of finite times that agree to round-off by its smallest; with none, return ``times`` itself.
 
     Neighbours tie when their gap is within the last two bits of their size, or within 1e-11 of their
     size or of the whole range, whichever is less. Every bound scales with the times, so the unit does not
     matter; the range keeps a distant origin, such as epoch seconds, from widening the tolerance.
 
-    Parameters
-    ----------
-    times : ndarray of float64, shape (n,)
-        Finite times.
-
-    Returns
-    -------
-    ndarray
-        ``times`` itself if nothing ties, and otherwise a new array.
-
-    Examples
-    --------
     >>> merge_round_off(np.array([0.1 + 0.2, 0.3, 1e-20, 2e-20])).tolist()
     [0.3, 0.3, 1e-20, 2e-20]
     """
@@ -56,18 +44,9 @@ def tie_to(asked: Floats, fitted: Floats, since: Floats | None = None) -> Floats
     """Replace each time that is asked for by the fitted time that it agrees with to round-off, if there is one.
 
     The rule is that of `merge_round_off`. Where either time has been through float32, the last two bits
-    are those of that type.
+    are those of that type. ``fitted`` is finite and rising, and may repeat. ``asked`` has any shape, and counts
+    from ``since`` if that is given; the result counts from the origin.
 
-    Parameters
-    ----------
-    asked : ndarray of float64, any shape
-    fitted : ndarray of float64, shape (m,)
-        Finite times in rising order, of all groups together. They may repeat.
-    since : ndarray, optional
-        The times from which ``asked`` counts; the result counts from the origin.
-
-    Examples
-    --------
     >>> fitted = np.array([3 * 0.1, np.float32(0.6)])
     >>> tie_to(np.array([0.3, 0.6, 0.5999]), fitted).tolist()
     [0.30000000000000004, 0.6000000238418579, 0.5999]
@@ -80,12 +59,8 @@ def tie_to(asked: Floats, fitted: Floats, since: Floats | None = None) -> Floats
     place = fitted.searchsorted(asked)
     below, above = fitted.take(place - 1, mode="clip"), fitted.take(place, mode="clip")
     nearest = np.where(asked - below < above - asked, below, above)
-    size = np.abs(nearest)
-    allowed = np.where(
-        single | _from_single(nearest),
-        _LAST_SINGLE_DIGITS * size,
-        _round_off(size, fitted[-1] - fitted[0]),
-    )
+    size, span = np.abs(nearest), fitted[-1] - fitted[0]
+    allowed = np.where(single | _from_single(nearest), _LAST_SINGLE_DIGITS * size, _round_off(size, span))
     return np.where(np.abs(asked - nearest) <= allowed, nearest, asked)
 
 

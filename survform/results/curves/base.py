@@ -210,7 +210,11 @@ class Steps(Summarised):
             A row for each curve (and state): ``rmst``, ``std_err``, and the limits ``lower`` and ``upper``.
         """
         horizon = checks.number("horizon", horizon)
-        return self._per_curve(self._mean_columns(*self._areas(*self._widths(horizon)), horizon, extend))
+        mean, variance = self._areas(*self._widths(horizon))
+        error, unknown = np.sqrt(variance), self._unknown(np.array([horizon]), extend)[:, 0]
+        mean[unknown] = error[unknown] = np.nan
+        reach = normal_quantile(1 - self.conf_int) * by_curve(error, self._t_ratio)
+        return self._per_curve({"rmst": mean, "std_err": error, "lower": mean - reach, "upper": mean + reach})
 
     def summary(self, times: ArrayLike | None = None, *, extend: bool = False) -> Summary:
         """A line for each curve or, given ``times``, the :meth:`table` at those times."""
@@ -288,15 +292,6 @@ class Steps(Summarised):
         following = np.append(capped[1:], horizon)
         following[self.bounds[1:] - 1] = horizon
         return following - capped, capped[self.bounds[:-1]] - self.origin
-
-    def _mean_columns(
-        self, mean: Floats, variance: Floats, horizon: float, extend: bool
-    ) -> dict[str, Floats]:
-        std_err = np.sqrt(variance)
-        unknown = self._unknown(np.array([horizon]), extend)[:, 0]
-        mean[unknown] = std_err[unknown] = np.nan
-        reach = normal_quantile(1 - self.conf_int) * by_curve(std_err, self._t_ratio)
-        return {"rmst": mean, "std_err": std_err, "lower": mean - reach, "upper": mean + reach}
 
 
 def _held_level(extend: Any) -> bool:

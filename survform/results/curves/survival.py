@@ -86,7 +86,7 @@ class StepCurves(Steps):
         marks: bool | None = None,
         at_risk: bool | None = None,
         times: ArrayLike | None = None,
-        incidence: bool = False,
+        incidence: bool | None = None,
         labels: Mapping[Any, str] | None = None,
     ) -> "Axes":
         """Draw the curves on ``ax`` or in a new figure, and return the axes.
@@ -100,8 +100,8 @@ class StepCurves(Steps):
             plot has both (the table for up to six curves), and a model's curves have neither.
         times : list, optional
             The ticks and the table's columns. The axis ends at the last.
-        incidence : bool
-            Draw 1 − S(t) or, for recurrent events, the mean number of events.
+        incidence : bool, optional
+            Draw 1 − S(t), as by default only ``crr``'s curves do; for recurrent events, the mean number of events.
         labels : mapping, optional
             Text to print in place of a curve's name: ``{"sex=1": "Men"}``, or just ``{1: "Men"}``.
         """
@@ -109,9 +109,9 @@ class StepCurves(Steps):
 
         return step_curves(self, ax, bands, marks, at_risk, times, labels=labels, **self._drawn(incidence))
 
-    def _drawn(self, incidence: bool) -> dict[str, Any]:
+    def _drawn(self, incidence: bool | None) -> dict[str, Any]:
         """What `plot` shows."""
-        return {"incidence": incidence}
+        return {"incidence": bool(incidence)}
 
     def median(self) -> pd.DataFrame:
         """The median of each curve with its confidence limits; NaN where one is never reached."""
