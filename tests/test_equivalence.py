@@ -126,7 +126,7 @@ METHODS = {
     **each(
         "anova baseline conf_int cov_params decode drop1 effects emissions hazards median quantile", call()
     ),
-    **each("summary table to_frame wald_test_terms zph", call()),
+    **each("effect_estimates summary table to_frame wald_test_terms zph", call()),
     **each("predict_mean predict_median predict_risk survfit", call(NEW)),
     **each("predict_cumhaz predict_hazard predict_incidence predict_survival", call(NEW, TIMES)),
     **each("pmatrix probabilities qmatrix rates sojourn", call(newdata=NEW[:1])),
@@ -185,15 +185,16 @@ HEAVIER, OTHER_ROWS = "sampling cluster strata", f"frequency cluster strata {SPL
 
 RULES = [
     # What is refused, and in which words.
-    Rule(r"n?mtlr[\w-]*|msm", "stratum strata", refusal="cannot honour strata|argument 'cluster'"),
+    Rule(r"n?mtlr[\w-]*|msm", "stratum strata", refusal="cannot honour strata|no option 'cluster'"),
     Rule(r"(n?mtlr|survfit)[\w-]*|msm|survdiff", "offset", refusal="cannot honour offset"),
-    Rule("msm", "cluster", refusal="argument 'cluster'"),
+    Rule("msm", "cluster", refusal="no option 'cluster'"),
     Rule("survreg(-robust)?", SPLIT, refusal="cannot fit start-stop data"),
     Rule("(d_)?calibration", SPLIT, refusal="takes one row for each subject"),
     Rule(r"(\w+\.)?(anova|drop1)", HEAVIER, refusal="assumes independent rows"),
     Rule(r"crr\.(anova|drop1)", ALL, refusal="assumes independent rows"),
     Rule(r"crr\..*", ALL, refusal="cumulative incidence"),
-    Rule(r"nmtlr\.(df_\w+|aic|cov_type)", ALL, refusal="A network has no"),
+    Rule(r"nmtlr\.(df_\w+|aic|cov_type|conf_int)", ALL, refusal="A network has no"),
+    Rule(r"mtlr\.[tp]values", ALL, refusal="cannot be tested"),
     Rule(r"msm\.(decode|emissions)", ALL, refusal="no hidden states"),
     Rule(r"survfit-states\.plot_occupancy", "strata", refusal="shows one group"),
     # Only Harrell's C is scored when subjects have several rows, and a note says so.

@@ -101,7 +101,7 @@ class MTLRResults(IntervalResults):
     @property
     def tvalues(self) -> NoReturn:
         """Not given, as the penalty biases each single weight. `effect_estimates` has tests."""
-        raise AttributeError(
+        raise UnsupportedError(
             "MTLR's single weights cannot be tested. Use fit.wald_test_terms(), or fit.effect_estimates(time), "
             "which summary_col also takes."
         )

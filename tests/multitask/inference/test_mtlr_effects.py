@@ -119,7 +119,7 @@ def test_one_time_lines_up_with_cox_and_single_weights_have_no_tests():
     fit = sf.mtlr(FORMULA, LUNG)
     table = summary_col([sf.coxph(FORMULA, LUNG), fit.effect_estimates(365)]).tables[0]
     assert list(table.index) == ["age", "", "sex", ""]
-    with pytest.raises(AttributeError, match="effect_estimates"):
+    with pytest.raises(sf.UnsupportedError, match="effect_estimates"):
         summary_col([fit])
 
 
