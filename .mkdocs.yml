@@ -22,7 +22,7 @@ plugins:
             # The signatures carry the types, and a docstring may describe several parameters in one entry.
             docstring_options: {warnings: false}
             docstring_section_style: list
-            extensions: [docs/hooks.py:SharedOptions]
+            extensions: [docs/hooks.py:RuntimeHelp]
             filters: ['!^_']
             heading_level: 3
             inherited_members: true

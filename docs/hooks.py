@@ -40,9 +40,29 @@ def _mathml(found: re.Match[str]) -> str:
     return convert(html.unescape(found[2]), display="block" if found[1] == "div" else "inline")
 
 
-class SharedOptions(griffe.Extension):
-    """Show the help on shared options, which survform's decorators add on import and the source does not hold."""
+class RuntimeHelp(griffe.Extension):
+    """Show the help that exists only once survform is imported, and that a reader of the source would miss."""
 
     def on_function(self, *, func: griffe.Function, **_: object) -> None:
+        """Show the shared options, which decorators add to a docstring."""
         if func.docstring and any(each.callable_path.startswith("survform.") for each in func.decorators):
             func.docstring.value = inspect.getdoc(griffe.dynamic_import(func.path))
+
+    def on_attribute(self, *, attr: griffe.Attribute, **_: object) -> None:
+        """Show a function that a class takes as a method, as in ``evaluate = evaluate``."""
+        if (
+            attr.parent.is_class
+            and "class-attribute" in attr.labels
+            and isinstance(attr.value, griffe.ExprName)
+        ):
+            value = getattr(griffe.dynamic_import(attr.parent.path), attr.name, None)
+            if inspect.isfunction(value):
+                target = f"{value.__module__}.{value.__name__}"
+                attr.parent.set_member(attr.name, griffe.Alias(attr.name, target, parent=attr.parent))
+
+    def on_class(self, *, cls: griffe.Class, **_: object) -> None:
+        """Give a method without a docstring that of the method that it overrides, as `help` does."""
+        for base in cls.mro():
+            for name in cls.members.keys() & base.members.keys():
+                if not cls.members[name].has_docstring:
+                    cls.members[name].docstring = base.members[name].docstring
