@@ -91,7 +91,7 @@ def test_summary_col_sets_the_families_side_by_side(fit_of, loaded):
 
 
 def test_summary_col_says_what_it_takes_of_an_mtlr_fit(fit_of):
-    with pytest.raises(AttributeError, match="effect_estimates"):
+    with pytest.raises(sf.UnsupportedError, match="effect_estimates"):
         summary_col([fit_of("mtlr", False)])
     one_time = fit_of("mtlr", False).effect_estimates(365)
     table = summary_col([fit_of("coxph", False), one_time]).tables[0]
