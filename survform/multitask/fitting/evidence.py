@@ -24,8 +24,16 @@ def penalty_by_evidence(solver: Solver, smooth: float) -> float:
         return 1 / size
     # Under this precision, the columns together move the log odds of early against late events by about 1.
     centre = len(solver.slopes) * variance
-    # An effect that is not monotone has no slope at zero, and a strong first penalty would hide it for good.
-    precision = centre / 4
+    precision = _search(solver, smooth, centre, centre)
+    if precision > 4 * centre:
+        # An effect that is not monotone has no slope at zero, and a strong first penalty hides it.
+        precision = _search(solver, smooth, centre / 4, centre)
+    return float(precision / size)
+
+
+def _search(solver: Solver, smooth: float, precision: float, centre: float) -> float:
+    """From ``precision``, alternate the fit with maximising the evidence around it."""
+    size = solver.null.weight
     for _ in range(_MOST_ROUNDS):
         solver.solve(precision / size, smooth, _TOL)
         solver.measure()
@@ -33,7 +41,7 @@ def penalty_by_evidence(solver: Solver, smooth: float) -> float:
         precision = centre * np.exp(_peak(_log_evidence(solver, smooth, precision, centre)))
         if 0.5 < precision / previous < 2:
             break
-    return float(precision / size)
+    return precision
 
 
 def _log_evidence(solver: Solver, smooth: float, precision: float, centre: float) -> Floats:
