@@ -35,37 +35,26 @@ KIND_WORDS = {
 
 @dataclass(slots=True)
 class Column:
-    """Values of one kind, with the name that messages give them.
-
-    Attributes
-    ----------
-    values : ndarray
-        Numbers are integers, or floats with NaN; compute with `numbers`, since they may be float32. Logicals
-        are bools, or 0, 1 and NaN. Text and factors are positions in ``levels``, with -1 for missing. Dates
-        and durations are NumPy's. May be a view of the user's data, so it is never written to.
-    levels : ndarray
-        Of a factor, in its order; of text, in no order.
-    suffixes : tuple of str
-        If ``values`` is a matrix, such as a spline basis, what each of its columns adds to the name.
-    finite : bool
-        Whether every value is already known to be finite.
-    meant : bool
-        Whether the formula made these values, and so vouches for them.
-    zone : tzinfo, str or None
-        The time zone of dates, whose ``values`` are then in UTC.
-    integers : ndarray or None
-        Whole numbers in full, 0 where missing, if they are too long for the floats in ``values``.
-    """
+    """Values of one kind, with the name that messages give them."""
 
     kind: Kind
+    #: Numbers are integers, or floats with NaN; compute with `numbers`, since they may be float32. Logicals
+    #: are bools, or 0, 1 and NaN. Text and factors are positions in ``levels``, with -1 for missing. Dates
+    #: and durations are NumPy's. May be a view of the user's data, so it is never written to.
     values: NDArray[Any]
     name: str = ""
+    #: Of a factor, in its order; of text, in no order.
     levels: NDArray[Any] = None  # type: ignore[assignment]
     ordered: bool = False
+    #: If ``values`` is a matrix, such as a spline basis, what each of its columns adds to the name.
     suffixes: tuple[str, ...] = ()
+    #: Whether every value is already known to be finite.
     finite: bool = False
+    #: Whether the formula made these values, and so vouches for them.
     meant: bool = False
+    #: The time zone of dates, whose ``values`` are then in UTC.
     zone: Any = None
+    #: Whole numbers in full, 0 where missing, if they are too long for the floats in ``values``.
     integers: NDArray[Any] | None = None
 
     def __len__(self) -> int:

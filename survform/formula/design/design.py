@@ -43,20 +43,13 @@ class Covariates:
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """How a fit turned data into columns. It holds levels, knots and centres, but no rows.
-
-    Attributes
-    ----------
-    formula : str
-    engine : {"r", "formulaic", "patsy", "matrix"}
-    column_names : tuple of str
-    terms : dict
-        Each term's label and the positions of its columns, in order. The intercept is not a term.
-    """
+    """How a fit turned data into columns. It holds levels, knots and centres, but no rows."""
 
     formula: str
+    #: "r", "formulaic", "patsy" or "matrix".
     engine: str
     column_names: tuple[str, ...]
+    #: Each term's label and the positions of its columns, in order. The intercept is not a term.
     terms: dict[str, tuple[int, ...]]
     coding: LearnedCoding = field(repr=False)
     #: For each penalised term, the matrix P with which β′Pβ / 2 over its columns is taken from the log-likelihood.

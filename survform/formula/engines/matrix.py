@@ -18,23 +18,16 @@ Factors = dict[str, tuple[str, ...]]
 
 @dataclass(eq=False)
 class MatrixBlock:
-    """The columns of a ready-made matrix, found again in new data by name, or by position in an array.
+    """The columns of a ready-made matrix, found again in new data by name, or by position in an array."""
 
-    Attributes
-    ----------
-    given : tuple of str
-        The matrix's columns with any intercept; ``names`` are those without.
-    labelled : bool
-        Whether the names came with the matrix.
-    specials : str
-        A formula that reads the strata and offset of new data from its columns of those names.
-    """
-
+    #: The matrix's columns with any intercept; ``names`` are those without.
     given: tuple[str, ...]
     names: tuple[str, ...]
+    #: Whether the names came with the matrix.
     labelled: bool
     terms: Terms
     factors: Factors
+    #: A formula that reads the strata and offset of new data from its columns of those names.
     specials: str
 
     @property

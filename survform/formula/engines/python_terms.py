@@ -24,15 +24,7 @@ from .python_inputs import Reading, complete_rows, plain_frame, reported, screen
 
 @dataclass(eq=False)
 class PythonBlock:
-    """The columns that formulaic or patsy builds.
-
-    Attributes
-    ----------
-    counted : tuple of str
-        Dates and durations that stand alone as terms, and so are handed over as numbers.
-    frozen : bool
-        Whether a row's columns stay the same without the other rows, as prediction needs.
-    """
+    """The columns that formulaic or patsy builds."""
 
     engine: str
     dialect: Formulaic | Patsy
@@ -40,8 +32,10 @@ class PythonBlock:
     terms: Terms
     factors: Factors
     reads: Factors
+    #: Dates and durations that stand alone as terms, and so are handed over as numbers.
     counted: tuple[str, ...]
     own: dict[str, Any]
+    #: Whether a row's columns stay the same without the other rows, as prediction needs.
     frozen: bool = True
 
     @classmethod

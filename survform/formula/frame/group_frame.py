@@ -20,15 +20,9 @@ from .rows import choose_rows
 
 @dataclass(frozen=True, eq=False)
 class GroupFrame(ModelFrame):
-    """A `ModelFrame` with groups in place of a matrix.
+    """A `ModelFrame` with groups in place of a matrix."""
 
-    Attributes
-    ----------
-    groups : ndarray of int
-        Codes from 0, in R's order; all 0 for ``~ 1``.
-    grouping : Grouping or None
-    """
-
+    #: Codes from 0, in R's order; all 0 for ``~ 1``.
     groups: Ints
     grouping: Grouping | None
 

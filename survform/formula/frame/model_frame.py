@@ -21,38 +21,25 @@ _NO_EXOG = Exog((), (), 0, None)
 
 @dataclass(frozen=True, eq=False)
 class ModelFrame:
-    """The rows that a model uses. Only ``exog`` can refer to the user's data; the rest are private copies.
+    """The rows that a model uses. Only ``exog`` can refer to the user's data; the rest are private copies."""
 
-    Attributes
-    ----------
-    response : Surv
-        With round-off ties merged. None in a `covariate_frame`.
-    exog : Exog
-        The design matrix, built on demand.
-    sampling : Sampling
-        The weights, subjects and clusters.
-    offset : ndarray or None
-    strata : ndarray of int or None
-        Codes from 0, with none unused.
-    rows : ndarray of int
-        The positions of the rows in the data; ``index`` has their labels.
-    n_dropped : int
-        Incomplete rows, not counting those outside ``subset``.
-    arguments : dict
-        For each of weights, subset, id and cluster that was given: its text, or ``"<array>"``.
-    level_codes : dict
-        For each term in ``design.levels``, each row's position in those levels.
-    """
-
+    #: With round-off ties merged. None in a `covariate_frame`.
     response: Surv
+    #: The design matrix, built on demand.
     exog: Exog
+    #: The weights, subjects and clusters.
     sampling: Sampling
     offset: Floats | None
+    #: Codes from 0, with none unused.
     strata: Ints | None
+    #: The positions of the rows in the data; ``index`` has their labels.
     rows: Ints
+    #: Incomplete rows, not counting those outside ``subset``.
     n_dropped: int
     design: Design
+    #: For each of weights, subset, id and cluster that was given: its text, or ``"<array>"``.
     arguments: dict[str, str]
+    #: For each term in ``design.levels``, each row's position in those levels.
     level_codes: dict[str, Ints]
     data_index: pd.Index = field(repr=False)
 

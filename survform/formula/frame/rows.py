@@ -23,21 +23,12 @@ ARRAY = "<array>"
 
 
 class FrameOptions(NamedTuple):
-    """What a model supports, and the options on how it reads its rows, whose help is in `signatures`.
+    """What a model supports, and the options on how it reads its rows, whose help is in `signatures`."""
 
-    Attributes
-    ----------
-    model : str
-        The model's name, for messages.
-    supports : collection of str
-        What the model honours, of "strata", "cluster", "offset", "tt", "right", "counting", "left",
-        "interval", "multistate" and "negative" (response values). The rest is refused by name.
-    intercept : bool
-        Whether to keep an ``(Intercept)`` column unless the formula has ``- 1``. If False, factors are coded
-        as if there were one, whatever the formula says.
-    """
-
+    #: The model's name, for messages.
     model: str
+    #: What the model honours, of "strata", "cluster", "offset", "tt", "right", "counting", "left",
+    #: "interval", "multistate" and "negative" (response values). The rest is refused by name.
     supports: Collection[str] = ()
     weights: Any = None
     subset: Any = None
@@ -48,6 +39,8 @@ class FrameOptions(NamedTuple):
     engine: str = "r"
     context: Mapping[str, Any] | None = None
     time_unit: str = "days"
+    #: Whether to keep an ``(Intercept)`` column unless the formula has ``- 1``. If False, factors are coded
+    #: as if there were one, whatever the formula says.
     intercept: bool = False
 
     def given(self) -> dict[str, str]:

@@ -17,25 +17,17 @@ _ROUND_OFF = 1e-6
 
 @dataclass(frozen=True, eq=False)
 class Sampling:
-    """The weights, subjects and clusters of ``size`` rows.
-
-    Attributes
-    ----------
-    weights : ndarray or None
-    weight_type : {"auto", "frequency", "sampling"}
-        As the user gave it. A frequency weight counts identical, independent rows. A sampling weight says how
-        much of a population one row stands for, so it adds no information and calls for a robust variance.
-    id, cluster : ndarray of int or None
-        Codes from 0, with none unused.
-    id_labels, cluster_labels : ndarray or None
-        The value behind each code.
-    """
+    """The weights, subjects and clusters of ``size`` rows."""
 
     size: int
     weights: Floats | None = None
+    #: As the user gave it. A "frequency" weight counts identical, independent rows. A "sampling" weight says how
+    #: much of a population one row stands for, so it adds no information and calls for a robust variance.
     weight_type: str = "auto"
+    #: Subjects and clusters as codes from 0, with none unused.
     id: Ints | None = None
     cluster: Ints | None = None
+    #: The value behind each code.
     id_labels: Levels | None = None
     cluster_labels: Levels | None = None
 

@@ -15,24 +15,16 @@ _CLOSE_FOLLOW_UP = (
 
 
 class Outcome(NamedTuple):
-    """What the guards need to know of a response; see `read_outcome`. Those of partitions add up.
+    """What the guards need to know of a response; see `read_outcome`. Those of partitions add up."""
 
-    Attributes
-    ----------
-    y : Surv
-        With no rows, for its labels.
-    end, status : str
-        The columns behind the stop time and the status. A ready-made response has no ``status``.
-    values : dict
-        For each value of ``status``, whether a row that has it is censored.
-    counts : ndarray
-        Complete events and censored rows; both again with no time; rows with no status; and 1 for dates.
-    """
-
+    #: With no rows, for its labels.
     y: Surv
+    #: The columns behind the stop time and the status. A ready-made response has no ``status``.
     end: str
     status: str
+    #: For each value of ``status``, whether a row that has it is censored.
     values: dict[Any, bool]
+    #: Complete events and censored rows; both again with no time; rows with no status; and 1 for dates.
     counts: Ints
 
     def plus(self, other: "Outcome") -> "Outcome":

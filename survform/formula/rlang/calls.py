@@ -24,26 +24,17 @@ VOUCHING = ("factor", "as.factor", "ordered", "as.ordered")
 
 @dataclass
 class Memory:
-    """What the fit took from its data, so that new data is coded in the same way.
+    """What the fit took from its data, so that new data is coded in the same way."""
 
-    Attributes
-    ----------
-    statistics : dict
-        Knots, centres and the like, by the text of the call.
-    levels : dict
-        Levels, by the text of the expression.
-    inputs : dict
-        For each data column, an empty column of its kind.
-    constants : dict
-        The values that came from ``context``.
-    whole : bool
-        False in one partition of the data, which cannot know knots or centres.
-    """
-
+    #: Knots, centres and the like, by the text of the call.
     statistics: dict[str, Column] = field(default_factory=dict)
+    #: Levels, by the text of the expression.
     levels: dict[str, Levels] = field(default_factory=dict)
+    #: For each data column, an empty column of its kind.
     inputs: dict[str, Column] = field(default_factory=dict)
+    #: The values that came from ``context``.
     constants: dict[str, Column] = field(default_factory=dict)
+    #: False in one partition of the data, which cannot know knots or centres.
     whole: bool = True
 
     def levels_of(self, node: Node) -> dict[str, Levels]:

@@ -28,15 +28,10 @@ class GroupingFactor(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
-    """Groups in R's order: the first factor varies slowest.
-
-    Attributes
-    ----------
-    combinations : ndarray of int, shape (factors, groups)
-        The level of each factor in each group.
-    """
+    """Groups in R's order: the first factor varies slowest."""
 
     parts: tuple[GroupingFactor, ...]
+    #: The level of each factor (rows) in each group (columns).
     combinations: Ints
 
     def __len__(self) -> int:

@@ -13,18 +13,10 @@ Terms = dict[int, None]
 
 
 class Expansion:
-    """The right side of a formula, multiplied out.
-
-    Attributes
-    ----------
-    variables : list of Node
-        In order of first appearance, with those that were later removed.
-    terms : list of tuple of int
-        Positions in ``variables``; main effects come first, then pairs, and so on.
-    intercept : bool
-    """
+    """The right side of a formula, multiplied out."""
 
     def __init__(self, right: Node, dot: Sequence[str]) -> None:
+        #: In order of first appearance, with those that were later removed.
         self.variables: list[Node] = []
         self.intercept = True
         self._bits: dict[str, int] = {}
@@ -32,6 +24,7 @@ class Expansion:
         self._products = 0
         terms = sorted(self._expand(right, True), key=int.bit_count)
         check_limit(sum(map(int.bit_count, terms)), MAX_TERM_VARIABLES, "variables over all terms")
+        #: Positions in ``variables``; main effects come first, then pairs, and so on.
         self.terms = [_members(term) for term in terms]
 
     def _expand(self, node: Node, adding: bool) -> Terms:

@@ -27,40 +27,29 @@ class Term(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class FormulaPlan:
-    """A formula with its terms expanded and its special terms split off.
-
-    Attributes
-    ----------
-    variables : tuple of Node
-        What the terms are made of.
-    removed : tuple of Node
-        Variables taken out with ``-``, whose missing values still drop rows.
-    names : tuple of str
-        All that the formula reads, from the data or elsewhere.
-    covariates : frozenset of str
-        The names that the terms, strata and offsets read.
-    labels : tuple of str
-        The main effects in order, special ones included.
-    dot : tuple of str
-        The columns that ``.`` stands for.
-    python : str or None
-        The part of the right side that is left for formulaic or patsy.
-    """
+    """A formula with its terms expanded and its special terms split off."""
 
     response: Node | None
     right: Node
+    #: What the terms are made of.
     variables: tuple[Node, ...]
     terms: tuple[Term, ...]
     intercept: bool
     strata: tuple[Node, ...]
     offsets: tuple[Node, ...]
     cluster: Node | None
+    #: Variables taken out with ``-``, whose missing values still drop rows.
     removed: tuple[Node, ...]
     specials: tuple[str, ...]
+    #: All that the formula reads, from the data or elsewhere.
     names: tuple[str, ...]
+    #: The names that the terms, strata and offsets read.
     covariates: frozenset[str]
+    #: The main effects in order, special ones included.
     labels: tuple[str, ...]
+    #: The columns that ``.`` stands for.
     dot: tuple[str, ...]
+    #: The part of the right side that is left for formulaic or patsy.
     python: str | None
 
     def refuse_unsupported(self, model: str, supports: Collection[str]) -> None:

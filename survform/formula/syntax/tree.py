@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 _SYNTACTIC = re.compile(r"([^\W\d_]|\.(?!\d))[\w.]*")
 _RESERVED = re.compile(
@@ -15,24 +16,16 @@ ESCAPES = {"\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"}
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Node:
-    """One piece of an expression.
+    """One piece of an expression."""
 
-    Attributes
-    ----------
-    kind : {"name", "literal", "call", "unary", "chain", "group"}
-        A chain is a run of operators of one precedence, kept flat so that a long sum does not nest.
-    text : str
-        R source for the piece, with every name and string quoted and escaped.
-    value
-        The name, the constant, the function's name or the unary operator.
-    tags : tuple of str
-        A call's argument names ("" if positional), or a chain's operators; (".",) for a name that a dot stood for.
-    """
-
-    kind: str
+    #: A chain is a run of operators of one precedence, kept flat so that a long sum does not nest.
+    kind: Literal["name", "literal", "call", "unary", "chain", "group"]
+    #: R source for the piece, with every name and string quoted and escaped.
     text: str
+    #: The name, the constant, the function's name or the unary operator.
     value: str | int | float | bool | None = None
     args: tuple["Node", ...] = ()
+    #: A call's argument names ("" if positional), or a chain's operators; (".",) for a name that a dot stood for.
     tags: tuple[str, ...] = ()
 
     def walk(self) -> Iterator["Node"]:
