@@ -1,5 +1,6 @@
 """One column of the user's data as plain arrays."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -10,7 +11,6 @@ from numpy.typing import NDArray
 from ..errors import DataError, check_choice, listed
 from ..numerics.arrays.precision import as_float64
 from ..numerics.arrays.types import Bools, Floats
-from .number_text import DATE_TEXT, describe_number_text
 
 Kind = Literal["number", "logical", "text", "factor", "date", "duration"]
 
@@ -31,6 +31,13 @@ KIND_WORDS = {
     "date": "dates",
     "duration": "durations",
 }
+NUMBER_TEXT = re.compile(
+    r"\s*[-+−(]?[$€£]?\s?[-+]?(\d[\d.,'’ \u00a0\u202f]*|[.,]\d+)([eE][-+]?\d+)?\s?[%$€£)]?\s*"
+)
+DATE_TEXT = re.compile(
+    r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)"
+    r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9}\.? \d\d?,? \d{4})([T ]\d\d?:\d\d.*)?\s*"
+)
 
 
 @dataclass(slots=True)
@@ -139,6 +146,27 @@ class Column:
             but = f", apart from {listed(stray, 3)}" * bool(stray)
             return f"{opening} that looks like dates: {listed(words, 3)}{but}. Convert it with pandas.to_datetime."
         return f"{opening}: {describe_number_text(words)}"
+
+
+def describe_number_text(words: list[str]) -> str:
+    """Why these distinct words were not read as numbers, and the remedy."""
+    stray = [word for word in words if not NUMBER_TEXT.fullmatch(word)]
+    if stray and len(stray) == len(words):
+        return f"{listed(words)}."
+    if stray:
+        blank = " (a blank cell)" * any(not word.strip() for word in stray)
+        numbers = (word for word in words if NUMBER_TEXT.fullmatch(word))
+        return (
+            f"{listed(stray)}{blank} among numbers such as {listed(numbers, 3)}. If that means missing, "
+            "pass it as na_values= when reading the file, or use pandas.to_numeric(..., errors='coerce')."
+        )
+    marked = [word for word in words if re.search(r"[^\d.eE+-]", word.strip())]
+    if marked:
+        return (
+            f"{listed(marked, 3)}. For decimal commas or thousands marks, read the file with decimal= or "
+            "thousands=; remove any other sign and use pandas.to_numeric."
+        )
+    return f"{listed(words, 3)}. Convert it with pandas.to_numeric."
 
 
 def unit_length(time_unit: str) -> np.timedelta64:

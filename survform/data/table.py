@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, FormulaError, did_you_mean, listed
-from . import Column, check_row_order, read_column, to_pandas
+from .column import Column
+from .reading import check_row_order, read_column, to_pandas
 
 
 def is_dask_frame(data: Any) -> bool:
@@ -16,11 +17,7 @@ def is_dask_frame(data: Any) -> bool:
 
 
 def as_frame(data: Any) -> pd.DataFrame:
-    """A pandas frame of any accepted data. A pandas frame is returned as it is, so do not write to it.
-
-    Parameters
-    ----------
-    data : pandas or polars frame, Arrow table, dict of arrays, structured array, or a Series (one row)
+    """A pandas frame of any accepted data, or of a Series as one row. Do not write to it: it may be the user's.
 
     Examples
     --------
@@ -64,8 +61,7 @@ class DataTable:
 
     def column(self, name: str) -> Column:
         """The column of this name, which must exist."""
-        column = self.find(name)
-        if column is None:
+        if (column := self.find(name)) is None:
             raise self.unknown(name)
         return column
 

@@ -14,6 +14,7 @@ from ..numerics.arrays.types import Bools, Ints
 from .syntax.tree import number_text
 
 Levels = NDArray[Any]
+Rows = Ints | Bools | slice
 
 # The Unicode collation order of ASCII: spaces, punctuation, symbols, digits, then letters.
 _ASCII_ORDER = "\t\n\v\f\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$0123456789abcdefghijklmnopqrstuvwxyz"
@@ -166,12 +167,12 @@ def match(column: Column, known: Levels) -> Ints:
     return recode(column.values, find_levels(column.levels, known))
 
 
-def match_seen(column: Column, known: Levels, rows: Bools | bool = True) -> Ints:
+def match_seen(column: Column, known: Levels, rows: Rows = slice(None)) -> Ints:
     """As `match`, but refuses a value in ``rows`` that is not a known level."""
     codes = match(column, known)
-    unseen = (codes < 0) & ~column.missing() & rows
+    unseen = ((codes < 0) & ~column.missing())[rows]
     if unseen.any():
-        found = labels(drop_unused(as_factor(column.take(unseen))).levels[:9])
+        found = labels(drop_unused(as_factor(column.take(rows).take(unseen))).levels[:9])
         raise DataError(
             f"{column.name!r} has the level {listed(found)}, which the fit has not seen. "
             f"The known levels are {listed(labels(known[:21]), 20)}."

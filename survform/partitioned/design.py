@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import DataError, UnsupportedError, gathered_warnings
-from ..formula.design.design import Design
-from ..formula.design.learned import LearnedCoding
+from ..formula.design.design import Design, LearnedCoding
 from ..formula.design.variables import apply_variable
 from ..formula.frame.model_frame import ModelFrame, assemble
 from ..formula.frame.rows import FrameOptions, warn_of_dropped
@@ -19,8 +18,7 @@ from ..formula.rlang.calls import Memory
 from ..formula.rlang.evaluate import CONSTANTS
 from ..formula.syntax.parser import parse_expression
 from ..formula.syntax.plan import plan_formula
-from .levels import learn_levels
-from .reader import MapPartitions, PartitionReader
+from .reader import MapPartitions, PartitionReader, learn_levels
 from .surveys import give_warnings, merge_inputs, merge_strata, merge_variable, survey_partition
 
 
@@ -42,16 +40,13 @@ class Partitioned:
     def frame(self, partition: Any) -> ModelFrame:
         """The complete rows of one partition, which may be none.
 
-        Strata codes and the reading of the weights are those of the whole data.
-        Round-off ties are not merged, since a tie can span
-        partitions: apply `merge_round_off` to the distinct times of all of them.
+        Strata codes and the reading of the weights are those of the whole data. Round-off ties are not merged,
+        since a tie can span partitions: apply `merge_round_off` to the distinct times of all of them.
         """
         coding, scope = self.design.coding, self.reader.scope(partition)
         rows, columns, strata, _ = self.reader.rows(scope, *self.reader.response(scope))
-        used = np.zeros(scope.table.size, dtype=bool)
-        used[rows.pick] = True
-        coded = [apply_variable(*pair, used) for pair in zip(coding.variables, columns, strict=True)]
-        codes = None if coding.strata is None else coding.strata.assign(strata, used)[rows.pick]
+        coded = [apply_variable(*pair, rows.pick) for pair in zip(coding.variables, columns, strict=True)]
+        codes = None if coding.strata is None else coding.strata.assign(strata, rows.pick)[rows.pick]
         return assemble(
             self.design, coding.layout().recipes, coded, codes, rows, scope.table, self.reader.options
         )

@@ -49,7 +49,7 @@ class Parts:
 
     def sum(self, work: Callable[[Any], Sequence[Any]]) -> list[Any]:
         """Sum, over the partitions, each of the several numbers or arrays that ``work`` returns."""
-        return list(self.reduce(work, _add_each))
+        return list(self.reduce(work, lambda first, second: list(map(operator.add, first, second))))
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,3 @@ def _run(function: list[Callable[..., Any]], *values: Any) -> Any:
     # The scheduler already runs one task on each core.
     with single_thread(), single_blas_thread():
         return function[0](*(value.value if isinstance(value, _Held) else value for value in values))
-
-
-def _add_each(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:
-    return list(map(operator.add, first, second))

@@ -22,8 +22,7 @@ from ..formula.rlang.strata import Grouping, combine, group_rows
 from ..formula.syntax.plan import FormulaPlan
 from ..formula.syntax.tree import Node
 from ..numerics.arrays.types import Ints
-from .levels import same_levels
-from .reader import PartitionReader
+from .reader import PartitionReader, same_levels
 
 
 class Survey(NamedTuple):
@@ -52,7 +51,7 @@ def survey_partition(reader: PartitionReader, partition: Any) -> Survey:
     return Survey(
         totals=(rows.size, int(np.count_nonzero(rows.response.status)), rows.n_dropped),
         outcome=read_outcome(reader.plan.response, scope, response, wanted),
-        gaps=Counter(count_gaps(rows.gaps, wanted)),
+        gaps=count_gaps(rows.gaps),
         frequencies=Sampling(rows.size, rows.weights, reader.options.weight_type).frequencies,
         variables=[
             Variable(each.levels if each.is_coded else None, each.ordered, each.suffixes) for each in columns

@@ -10,9 +10,8 @@ import pandas as pd
 
 from ..checks import flag
 from ..data import Column, read_column
-from ..data.table import DataTable
+from ..data.table import DataTable, as_frame
 from ..errors import DataError, DataWarning, listed, warn
-from ..formula import as_frame
 from ..formula.frame.rows import read_argument
 from ..formula.rlang.evaluate import Scope
 from ..numerics.arrays.intervals import by_subject_and_time, merge_across

@@ -9,9 +9,8 @@ from numpy.typing import ArrayLike
 
 from ..checks import number, read_times
 from ..data import Column
-from ..data.table import unknown_name
+from ..data.table import as_frame, unknown_name
 from ..errors import DataError, FormulaError, listed
-from ..formula import as_frame
 from ..formula.frame.from_formula import open_formula
 from ..formula.frame.response import check_kind, read_response, read_status, surv_arguments
 from ..formula.frame.rows import read_subset

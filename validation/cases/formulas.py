@@ -190,7 +190,7 @@ def groups(d, formulas):
     read = partial(group_frame, data=d, model="check", supports={"right"})
     frames = [read(f"Surv(time, status) ~ {right}") for right in formulas]
     return {
-        "names": [name for frame in frames for name in frame.group_names],
+        "names": [name for frame in frames for name in frame.grouping.names],
         "sizes": np.concatenate([np.bincount(frame.groups) for frame in frames]),
     }
 

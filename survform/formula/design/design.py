@@ -1,24 +1,78 @@
 """The coding of a fit, replayed on new data."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Union
 
 import numpy as np
 import pandas as pd
 
-from ...data.table import DataTable
-from ...errors import DataError
+from ...data import DataTable
+from ...errors import DataError, UnsupportedError
 from ...numerics.arrays.types import Bools, Floats, Ints
 from ...surv import Surv
+from ..engines.matrix import MatrixBlock
 from ..frame.response import read_response, surv_arguments
 from ..levels import labels, text_levels
+from ..rlang.calls import Memory
 from ..rlang.evaluate import Scope
-from ..syntax.printing import r_text
-from ..syntax.tree import Node
-from .contrasts import Exog, polynomial_contrasts, sources_of
-from .learned import LearnedCoding
+from ..rlang.strata import Grouping
+from ..syntax.limits import MAX_COLUMNS, check_limit
+from ..syntax.plan import FormulaPlan
+from ..syntax.tree import Node, without_dot
+from .contrasts import (
+    NUMBER,
+    Exog,
+    Layout,
+    Variable,
+    lay_out,
+    lay_out_numbers,
+    polynomial_contrasts,
+    sources_of,
+)
 from .variables import apply_variable, find_missing, read_covariates
+
+if TYPE_CHECKING:
+    from ..engines.python_terms import PythonBlock
+
+#: Columns that come from outside the R engine. `MatrixBlock` describes the members that both have.
+OutsideColumns = Union[MatrixBlock, "PythonBlock"]
+
+
+@dataclass(frozen=True, eq=False)
+class LearnedCoding:
+    """All that a design replays from. ``constant`` and ``full_first`` are those of `lay_out`."""
+
+    plan: FormulaPlan
+    time_unit: str
+    memory: Memory
+    functions: Mapping[str, Callable[..., Any]]
+    variables: tuple[Variable, ...]
+    strata: Grouping | None
+    event_code: int | None
+    signed: bool = False
+    constant: bool = False
+    full_first: bool = False
+    block: OutsideColumns | None = None
+
+    def layout(self) -> Layout:
+        """The columns: the intercept, then any outside block, then the R engine's terms."""
+        if all(variable is NUMBER for variable in self.variables):
+            own = lay_out_numbers(self.plan, self.constant)
+        else:
+            own = lay_out(self.plan, self.variables, self.constant, self.full_first)
+        if self.block is None:
+            return Layout(own.names, dict(own.terms), own.recipes)
+        lead, width = int(self.constant), len(self.block.names)
+        check_limit(len(own.names) + width, MAX_COLUMNS, "columns")
+        first = sum(len(variable.suffixes) or 1 for variable in self.variables)
+        return Layout(
+            (*own.names[:lead], *self.block.names, *own.names[lead:]),
+            {label: tuple(j + lead for j in columns) for label, columns in self.block.terms.items()}
+            | {label: tuple(j + width for j in columns) for label, columns in own.terms.items()},
+            (*own.recipes[:lead], *(((first + j, None),) for j in range(width)), *own.recipes[lead:]),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +86,8 @@ class Covariates:
     index: pd.Index
 
     def __getitem__(self, rows: Any) -> "Covariates":
-        return Covariates(
-            self.exog[rows],
-            None if self.offset is None else self.offset[rows],
-            None if self.strata is None else self.strata[rows],
-            self.complete[rows],
-            self.index[rows],
-        )
+        parts: Any = (None if part is None else part[rows] for part in vars(self).values())
+        return Covariates(*parts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,14 +176,22 @@ class Design:
         ]
 
     def r_formula(self) -> tuple[str, list[str]]:
-        """The formula as R source, printed from its tree, and the names that need a value for each row."""
-        text, names = r_text(self.coding.plan, self.engine)
+        """The formula as R source, with ``.`` written out, and the names that need a value for each row."""
+        if self.engine != "r":
+            source = "a ready-made matrix" if self.engine == "matrix" else f"engine={self.engine!r}"
+            raise UnsupportedError(
+                f'A fit from {source} has no R formula. Fit it from a formula with engine="r".'
+            )
+        plan = self.coding.plan
+        left, right = plan.response, without_dot(plan.right, plan.dot)
+        names = dict.fromkeys((left.names() if left else []) + right.names())
+        text = f"{left.text if left else ''} ~ {right.text}".lstrip()
         return text, [name for name in names if name not in self.coding.memory.constants]
 
     def scope(self, newdata: Any) -> Scope:
         """New data with the fit's memory."""
         coding = self.coding
-        table = DataTable(newdata) if coding.block is None else coding.block.table(newdata)
+        table = coding.block.table(newdata) if isinstance(coding.block, MatrixBlock) else DataTable(newdata)
         return Scope(table, coding.functions, coding.time_unit, coding.memory, replaying=True)
 
     def transform(self, newdata: Any) -> Covariates:

@@ -13,8 +13,7 @@ from ..rlang.calls import Memory
 from ..rlang.strata import Grouping, GroupingFactor
 from ..syntax.plan import plan_formula
 from .contrasts import Variable
-from .design import Design
-from .learned import LearnedCoding, OutsideColumns
+from .design import Design, LearnedCoding, OutsideColumns
 from .plain_values import array_state, from_context, restore_array
 
 

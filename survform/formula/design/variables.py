@@ -11,7 +11,7 @@ from ...errors import DataError, UnsupportedError, listed
 from ...numerics.arrays.types import Bools, Ints
 from ..guards.covariates import check_row_numbers, check_text_covariate
 from ..guards.spellings import check_spellings
-from ..levels import Levels, level_counts, match_seen, sort_order, with_order
+from ..levels import Levels, Rows, level_counts, match_seen, sort_order, with_order
 from ..rlang.evaluate import Scope
 from ..syntax.limits import MAX_COLUMNS, check_limit
 from ..syntax.tree import Node
@@ -95,9 +95,7 @@ def learn_variable(
         return (Variable(suffixes=column.suffixes) if column.suffixes else NUMBER), column
     if node.text in fixed and (column.kind == "text" or node.calls("strata")):
         variable = Variable(fixed[node.text])
-        used = np.zeros(len(column), dtype=bool)
-        used[rows] = True
-        return variable, apply_variable(variable, column, used)
+        return variable, apply_variable(variable, column, rows)
     if column.kind == "text":
         if node.kind == "name":
             seen = screen_text(column, rows)
@@ -116,7 +114,7 @@ def screen_text(column: Column, rows: Ints | slice) -> Ints:
     return seen
 
 
-def apply_variable(variable: Variable, column: Column, complete: Bools) -> Column:
+def apply_variable(variable: Variable, column: Column, complete: Rows) -> Column:
     """A column of new data in the coding of the fit. An unseen level in a complete row is refused."""
     if variable.levels is not None:
         codes = match_seen(column, variable.levels, complete)

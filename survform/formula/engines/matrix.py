@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...data import Column
-from ...data.table import DataTable
+from ...data import Column, DataTable
 from ...errors import DataError, listed
 from ..rlang.evaluate import Scope
 
@@ -32,9 +31,11 @@ class MatrixBlock:
 
     @property
     def reads(self) -> Factors:
+        """The data columns that each term reads."""
         return {label: tuple(self.names[j] for j in columns) for label, columns in self.terms.items()}
 
     def levels(self) -> Factors:
+        """The levels of each term that is known to be one factor, with the reference first."""
         return {}
 
     def table(self, newdata: Any) -> DataTable:
@@ -55,9 +56,11 @@ class MatrixBlock:
         return table
 
     def columns(self, scope: Scope) -> list[Column]:
+        """The columns at every row, with NaN where one cannot be computed."""
         return [as_numbers(scope.table.column(name)) for name in self.names]
 
     def state(self) -> dict[str, Any]:
+        """What rebuilds the block, as JSON types and arrays."""
         terms = [[label, list(columns), list(self.factors[label])] for label, columns in self.terms.items()]
         names = {"given": list(self.given), "names": list(self.names)}
         return names | {"labelled": self.labelled, "terms": terms, "specials": self.specials}

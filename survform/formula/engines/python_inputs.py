@@ -36,13 +36,16 @@ class Reading:
             self.sources = {
                 factor: self.dialect.source(factor) for term in self.dialect.terms for factor in term
             }
-            names = {factor: _names_in(source) for factor, source in self.sources.items()}
+            trees = {
+                factor: ast.parse(text.strip(), mode="eval").body for factor, text in self.sources.items()
+            }
+        names = {factor: _names_in(tree) for factor, tree in trees.items()}
         self.scope, self.swept = scope, [name for name in plan.dot if name not in code]
         self.reads = {factor: tuple(filter(self._is_column, read)) for factor, (read, _) in names.items()}
         mentioned = {name for read, called in names.values() for name in read + called}
         self.own = sorted(name for name in mentioned - set(self.columns()) if name in scope.context)
         self.context = {"np": np} | {name: self._like_columns(scope.context[name]) for name in self.own}
-        self.bare = {factor: name for factor, source in self.sources.items() if (name := _bare_name(source))}
+        self.bare = {factor: name for factor, tree in trees.items() if (name := _name_of(tree))}
         for factor, name in self.bare.items():
             if not self.reads[factor]:
                 raise scope.table.unknown(name)
@@ -119,16 +122,12 @@ def plain_frame(
     return pd.DataFrame(series, index=pd.RangeIndex(int(rows.sum())), copy=False)
 
 
-def _names_in(source: str) -> tuple[list[str], list[str]]:
+def _names_in(tree: ast.AST) -> tuple[list[str], list[str]]:
     """The names that Python code reads as values, and those that it calls."""
-    nodes = list(ast.walk(ast.parse(source.strip(), mode="eval")))
+    nodes = list(ast.walk(tree))
     callees = {node.func for node in nodes if isinstance(node, ast.Call)}
     read = [name for node in nodes if node not in callees and (name := _name_of(node))]
     return list(dict.fromkeys(read)), [node.id for node in callees if isinstance(node, ast.Name)]
-
-
-def _bare_name(source: str) -> str | None:
-    return _name_of(ast.parse(source.strip(), mode="eval").body)
 
 
 def _name_of(node: ast.AST) -> str | None:

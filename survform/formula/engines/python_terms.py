@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from ...data import Column, read_column
-from ...data.table import DataTable
 from ...errors import SurvformError, UnsupportedError, listed
 from ...numerics.arrays.types import Bools, Floats
 from ..design.plain_values import from_context, nested_state, restore_nested
@@ -102,9 +101,6 @@ class PythonBlock:
                 others = [coded.pop(name) for name in names]
                 found[factor] = (*coded.values(), *others)
         return found
-
-    def table(self, newdata: Any) -> DataTable:
-        return DataTable(newdata)
 
     def columns(self, scope: Scope) -> list[Column]:
         if not self.frozen:

@@ -5,20 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from ...data import Column, check_time_unit
-from ...data.table import DataTable
+from ...data import Column, DataTable, check_time_unit
 from ...errors import DataError, FormulaError
 from ...numerics.arrays.types import Bools, Ints
 from ...surv import Surv
-from ..design.design import Design
-from ..design.learned import LearnedCoding, OutsideColumns
-from ..design.variables import learn_variable, read_covariates
+from ..design.design import Design, LearnedCoding, OutsideColumns
+from ..design.variables import learn_variable, read_covariates, screen_text
 from ..guards.spellings import check_spellings
 from ..levels import Levels, as_factor
 from ..rlang.calls import Memory
 from ..rlang.evaluate import Scope
 from ..rlang.strata import Grouping, group_rows
 from ..syntax.plan import FormulaPlan, plan_formula
+from ..syntax.tree import Node
 from .model_frame import ModelFrame, assemble
 from .response import check_kind, read_outcome, read_response, review_time
 from .rows import ChosenRows, FrameOptions, choose_rows, describe_gaps, read_subset
@@ -35,6 +34,43 @@ class FixedFormula(str):
         return formula
 
 
+def fix_levels(formula: str, data: Any, **given: Any) -> FixedFormula:
+    """The formula, carrying the levels that its factors have in all of ``data``.
+
+    Fit it, in place of the text, to any part of the data. A level that the part lacks is then a column of
+    zeros, and rows that have it can be predicted. Knots, centres and cut points still come from the part.
+
+    Examples
+    --------
+    >>> fixed = fix_levels("~ factor(dose)", {"dose": [1, 2, 3]})
+    >>> covariate_frame(fixed, {"dose": [1, 2]}, model="example").design.column_names
+    ('factor(dose)2', 'factor(dose)3')
+    """
+    plan, scope, options = open_formula(formula, data, model="fix_levels", **given)
+    levels: dict[str, Levels] = {}
+    for node in plan.variables:
+        column = scope.variable(node)
+        if (column.kind == "text" or node.calls("strata")) and not _learns(node, scope):
+            if node.kind == "name":
+                screen_text(column, slice(None))
+            levels[node.text] = as_factor(column).levels
+        for inner in node.walk():
+            if inner.kind == "call" and not _learns(inner, scope):
+                levels |= scope.memory.levels_of(inner)
+    if plan.python is not None:
+        from ..engines.python_terms import categorical_columns
+
+        levels |= categorical_columns(options.engine, plan, scope)
+    return FixedFormula(formula, levels)
+
+
+def _learns(node: Node, scope: Scope) -> bool:
+    """Whether an evaluated expression depends on numbers learned from the data's rows."""
+    learned = {key.partition(" of ")[2] for key in scope.memory.statistics}
+    calls = (inner for inner in node.walk() if inner.text in learned)
+    return any(name in scope.memory.inputs for inner in calls for name in inner.names())
+
+
 def model_frame(formula: str, data: Any, **given: Any) -> ModelFrame:
     """Evaluate a survival formula: R's ``model.frame`` and ``model.matrix``. The keywords are `FrameOptions`.
 
@@ -48,10 +84,7 @@ def model_frame(formula: str, data: Any, **given: Any) -> ModelFrame:
     plan, scope, options = open_formula(formula, data, **given)
     plan.refuse_unsupported(options.model, options.supports)
     response, wanted = left_side(plan, scope, options)
-    frame = build_frame(formula, plan, scope, options, response, wanted)
-    if not np.count_nonzero(frame.response.status):
-        raise DataError(read_outcome(plan.response, scope, response).no_events())
-    return frame
+    return build_frame(formula, plan, scope, options, response, wanted)
 
 
 def covariate_frame(formula: str, data: Any, **given: Any) -> ModelFrame:
@@ -115,7 +148,7 @@ def build_frame(
     columns = read_covariates(plan.variables, scope)
     strata, styles = strata_columns(plan, scope)
     rows = choose_rows(plan, scope, options, response, [*columns, *outside, *strata], wanted)
-    check_some_rows(rows, scope.table, wanted)
+    check_some_rows(rows, scope.table)
     learned = [
         learn_variable(column, node, rows.pick, scope.memory.levels)
         for column, node in zip(columns, plan.variables, strict=True)
@@ -137,7 +170,10 @@ def build_frame(
     names, terms, recipes = coding.layout()
     design = Design(str(formula), engine, names, terms, coding)
     coded = [column for _, column in learned] + outside
-    return assemble(design, recipes, coded, codes, rows, scope.table, options)
+    frame = assemble(design, recipes, coded, codes, rows, scope.table, options)
+    if response is not None and not np.count_nonzero(frame.response.status):
+        raise DataError(read_outcome(plan.response, scope, response).no_events())
+    return frame
 
 
 def strata_columns(plan: FormulaPlan, scope: Scope) -> tuple[list[Column], list[tuple[str, bool]]]:
@@ -160,10 +196,10 @@ def learn_groups(
     return codes, grouping
 
 
-def check_some_rows(rows: ChosenRows, table: DataTable, wanted: Bools | None) -> None:
+def check_some_rows(rows: ChosenRows, table: DataTable) -> None:
     """Refuse to go on with nothing to fit."""
     if rows.size == 0:
-        cause = describe_gaps(rows.gaps, wanted, table.index) or "subset keeps none."
+        cause = describe_gaps(rows.gaps, table.index) or "subset keeps none."
         raise DataError(f"There are no complete rows to fit. {cause if table.size else 'The data is empty.'}")
     if rows.weights is not None and not rows.weights.any():
         raise DataError("Every weight is zero. At least one row needs a positive weight.")

@@ -69,7 +69,4 @@ def matrix_frame(
     scope = Scope(table, None, "days")
     if np.count_nonzero(y.missing):
         read_outcome(None, scope, y).review()
-    frame = build_frame(formula, plan, scope, options, y, None, (block, columns, constant))
-    if not frame.response.status.any():
-        raise DataError(read_outcome(None, scope, y).no_events())
-    return frame
+    return build_frame(formula, plan, scope, options, y, None, (block, columns, constant))

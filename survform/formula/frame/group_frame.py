@@ -7,11 +7,8 @@ import numpy as np
 
 from ...errors import DataWarning, UnsupportedError, warn
 from ...numerics.arrays.types import Ints
-from ..design.design import Design
-from ..design.learned import LearnedCoding
+from ..design.design import Design, LearnedCoding
 from ..rlang.strata import Grouping, label_styles
-from ..syntax.plan import FormulaPlan
-from ..syntax.tree import Node
 from .from_formula import check_some_rows, learn_groups, left_side, open_formula, strata_columns
 from .model_frame import ModelFrame, assemble
 from .response import read_outcome, review_time
@@ -26,11 +23,6 @@ class GroupFrame(ModelFrame):
     groups: Ints
     grouping: Grouping | None
 
-    @property
-    def group_names(self) -> tuple[str, ...]:
-        """R's label for each code, such as ``"sex=1, ph.ecog=0"``; ``("all",)`` for ``~ 1``."""
-        return ("all",) if self.grouping is None else self.grouping.names
-
 
 def group_frame(formula: str, data: Any, **given: Any) -> GroupFrame:
     """As `model_frame`, with a group for each combination of the right side's values.
@@ -42,7 +34,7 @@ def group_frame(formula: str, data: Any, **given: Any) -> GroupFrame:
     Examples
     --------
     >>> data = {"time": [5, 8, 9], "died": [1, 0, 1], "arm": ["b", "a", "b"]}
-    >>> group_frame("Surv(time, died) ~ arm", data, model="survfit", supports={"right"}).group_names
+    >>> group_frame("Surv(time, died) ~ arm", data, model="survfit", supports={"right"}).grouping.names
     ('arm=a', 'arm=b')
     """
     plan, scope, options = open_formula(formula, data, **given)
@@ -50,7 +42,8 @@ def group_frame(formula: str, data: Any, **given: Any) -> GroupFrame:
     plan.refuse_unsupported(model, {*supports, "strata"})
     if any(len(term.variables) > 1 for term in plan.terms):
         raise UnsupportedError(f"{model} takes no interactions. a + b gives a group for each combination.")
-    nodes = _grouping_nodes(plan, "strata" not in supports)
+    effects = {node.text: node for node in plan.variables + (() if "strata" in supports else plan.strata)}
+    nodes = [effects[label] for label in plan.labels if label in effects]
     plan = replace(plan, variables=(), terms=(), strata=plan.strata if "strata" in supports else ())
     response, wanted = left_side(plan, scope, options)
     columns = [scope.vector(node) for node in nodes]
@@ -64,7 +57,7 @@ def group_frame(formula: str, data: Any, **given: Any) -> GroupFrame:
     strata, styles = strata_columns(plan, scope)
     start_stop = response.start is not None
     rows = choose_rows(plan, scope, options, response, columns + strata, wanted, merge_ties=start_stop)
-    check_some_rows(rows, scope.table, wanted)
+    check_some_rows(rows, scope.table)
     if not response.status.any() and '"' in response.event_label:
         warn(read_outcome(plan.response, scope, response).no_events(), DataWarning)
     groups, grouping = learn_groups(columns, label_styles(names, short=False), rows)
@@ -75,12 +68,3 @@ def group_frame(formula: str, data: Any, **given: Any) -> GroupFrame:
     frame = assemble(Design(str(formula), engine, (), {}, coding), (), (), codes, rows, scope.table, options)
     groups = np.zeros(rows.size, dtype=np.intp) if groups is None else groups
     return GroupFrame(**vars(frame), groups=groups, grouping=grouping)
-
-
-def _grouping_nodes(plan: FormulaPlan, with_strata: bool) -> list[Node]:
-    """The main effects in the order written."""
-    nodes = {plan.variables[term.variables[0]].text: plan.variables[term.variables[0]] for term in plan.terms}
-    if not with_strata or not plan.strata:
-        return list(nodes.values())
-    nodes |= {node.text: node for node in plan.strata}
-    return [nodes[label] for label in plan.labels if label in nodes]

@@ -7,8 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ...data import Column
-from ...data.table import DataTable
+from ...data import Column, DataTable
 from ...numerics.arrays.types import Floats, Ints
 from ...surv import Surv
 from ..design.contrasts import Exog, Piece, sources_of

@@ -1,5 +1,6 @@
 """Evaluate everything on all rows, then choose the rows to use with one positional mask."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -63,6 +64,7 @@ class ChosenRows:
     offset: Floats | None
     id: Column | None
     cluster: Column | None
+    #: For each column with missing values, the wanted rows that lack one, among all rows.
     gaps: dict[str, Bools]
 
 
@@ -116,14 +118,15 @@ def choose_rows(
             gaps[column.name] = absent | gaps[column.name] if column.name in gaps else absent
     if response is not None and np.count_nonzero(response.missing):
         gaps |= _response_gaps(plan, scope, response.missing, gaps)
+    gaps = gaps if wanted is None else {name: rows & wanted for name, rows in gaps.items()}
     pick, size = _complete_rows(gaps, wanted, table.size)
     asked = table.size if wanted is None else int(wanted.sum())
     if size < asked and options.missing == "raise":
         raise DataError(
-            f"{asked - size} row(s) are incomplete, and missing='raise'. {describe_gaps(gaps, wanted, table.index)}"
+            f"{asked - size} row(s) are incomplete, and missing='raise'. {describe_gaps(gaps, table.index)}"
         )
     if size < asked and scope.memory.whole:
-        warn_of_dropped(size, asked - size, count_gaps(gaps, wanted))
+        warn_of_dropped(size, asked - size, count_gaps(gaps))
     if response is not None and size < table.size:
         response = response[pick]
     if response is not None and merge_ties:
@@ -156,11 +159,9 @@ def _response_gaps(
     return {name: rows | gaps.get(name, False) for name, rows in found.items()}
 
 
-def count_gaps(gaps: dict[str, Bools], wanted: Bools | None) -> dict[str, int]:
-    """The number of wanted rows in which each column is missing."""
-    return {
-        name: int(np.count_nonzero(rows if wanted is None else rows & wanted)) for name, rows in gaps.items()
-    }
+def count_gaps(gaps: dict[str, Bools]) -> Counter[str]:
+    """The number of rows in which each column is missing, for the columns that are in any."""
+    return +Counter({name: int(np.count_nonzero(rows)) for name, rows in gaps.items()})
 
 
 def warn_of_dropped(kept: int, dropped: int, counts: Mapping[str, int]) -> None:
@@ -193,13 +194,11 @@ def _complete_rows(gaps: dict[str, Bools], wanted: Bools | None, size: int) -> t
     return rows, len(rows)
 
 
-def describe_gaps(gaps: dict[str, Bools], wanted: Bools | None, index: pd.Index) -> str:
+def describe_gaps(gaps: dict[str, Bools], index: pd.Index) -> str:
     """Where the missing values are."""
-    places = {name: np.flatnonzero(rows if wanted is None else rows & wanted) for name, rows in gaps.items()}
-    worst = sorted((name for name in places if len(places[name])), key=lambda name: -len(places[name]))
     return " ".join(
-        f"{name!r} is missing in {len(places[name])} row(s): {listed(index[places[name][:4]], 3)}."
-        for name in worst[:5]
+        f"{name!r} is missing in {count} row(s): {listed(index[np.flatnonzero(gaps[name])[:4]], 3)}."
+        for name, count in count_gaps(gaps).most_common(5)
     )
 
 
@@ -234,10 +233,9 @@ def check_overlaps(response: Surv, subjects: Ints, names: Levels) -> None:
     start, stop, codes = start[order], stop[order], codes[order]
     clashes = np.flatnonzero((codes[1:] == codes[:-1]) & (start[1:] < stop[:-1]))
     if len(clashes):
-        row = clashes[0]
-        ids = Column("number" if names.dtype.kind in "fiu" else "text", names[np.unique(codes[clashes])])
+        row, ids = clashes[0], names[np.unique(codes[clashes])]
         raise DataError(
-            f"Rows of id {listed(ids.distinct() if ids.kind == 'number' else ids.values, 5)} overlap, such as "
-            f"({start[row]:g}, {stop[row]:g}] and ({start[row + 1]:g}, {stop[row + 1]:g}]. A subject is at risk "
-            "once at a time; for correlated rows that may overlap, use cluster= in place of id=."
+            f"Rows of id {listed(Column('number', ids).distinct() if ids.dtype.kind in 'fiu' else ids, 5)} overlap, "
+            f"such as ({start[row]:g}, {stop[row]:g}] and ({start[row + 1]:g}, {stop[row + 1]:g}]. A subject is at "
+            "risk once at a time; for correlated rows that may overlap, use cluster= in place of id=."
         )

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...data import Column
-from ...data.table import DataTable
+from ...data import Column, DataTable
 from ...errors import DataError, FormulaError, SurvformError, UnsupportedError
 from ..guards.column_types import conform, template
 from ..levels import text_levels
@@ -99,10 +98,9 @@ class Scope:
             return value
 
     def _lookup(self, name: str) -> Column:
-        column = self._named.get(name)
-        if column is None:
-            column = self._named[name] = self._read(name)
-        return column
+        if name not in self._named:
+            self._named[name] = self._read(name)
+        return self._named[name]
 
     def _read(self, name: str) -> Column:
         if name in self.memory.constants:

@@ -9,8 +9,8 @@ import numpy as np
 
 from ...data import Column
 from ...errors import DataError, listed
-from ...numerics.arrays.types import Bools, Ints
-from ..levels import Levels, labels, match_seen, rank_values
+from ...numerics.arrays.types import Ints
+from ..levels import Levels, Rows, labels, match_seen, rank_values
 
 
 class GroupingFactor(NamedTuple):
@@ -49,7 +49,7 @@ class Grouping:
         )
         return list(map(", ".join, zip(*words, strict=True)))
 
-    def assign(self, columns: Sequence[Column], rows: Bools) -> Ints:
+    def assign(self, columns: Sequence[Column], rows: Rows) -> Ints:
         """The group of each new row: -1 outside ``rows``, where no value may be missing."""
         pairs = zip(columns, self.parts, strict=True)
         new = np.array([match_seen(column, part.levels, rows)[rows] for column, part in pairs])
@@ -61,7 +61,7 @@ class Grouping:
                 f"The fit has not seen the stratum {listed(self._label(distinct[:, group < 0]))} of "
                 f"{listed(column.name for column in columns)}. The known strata are {listed(self.names, 20)}."
             )
-        codes = np.full(len(rows), -1)
+        codes = np.full(len(columns[0]), -1)
         codes[rows] = group[joint[len(self) :]]
         return codes
 
@@ -83,7 +83,7 @@ def label_styles(names: Sequence[str], short: bool) -> list[tuple[str, bool]]:
 
 
 def group_rows(
-    factors: Sequence[Column], styles: Sequence[tuple[str, bool]], rows: Ints | Bools | slice
+    factors: Sequence[Column], styles: Sequence[tuple[str, bool]], rows: Rows
 ) -> tuple[Ints, Grouping]:
     """The groups that these complete rows fall in."""
     groups, combinations = combine([factor.values[rows] for factor in factors])

@@ -11,7 +11,8 @@ _RESERVED = re.compile(
     r"if|else|repeat|while|function|for|in|next|break|TRUE|FALSE|NULL|Inf|NaN|NA(_[a-z]+_)?|\.\.(\.|\d+)"
 )
 _UNSPACED = ("/", "^", ":", "%%", "%/%")
-ESCAPES = {"\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"}
+_ESCAPES = {code: f"\\{code:03o}" for code in range(32)}
+_ESCAPES |= str.maketrans({"\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"})
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -62,6 +63,21 @@ def chain_node(args: list[Node], operators: list[str]) -> Node:
     return Node("chain", "".join(pieces), None, tuple(args), tuple(operators))
 
 
+def without_dot(node: Node, dot: tuple[str, ...]) -> Node:
+    """The expression with the columns ``dot`` in place of each ``.``."""
+    if node.kind == "name" and node.value == ".":
+        members = [name_node(name) for name in dot] or [Node("literal", "1", 1.0)]
+        inner = chain_node(members, ["+"] * (len(members) - 1))
+        return Node("group", f"({inner.text})", None, (inner,))
+    if node.kind in ("name", "literal", "call"):
+        return node
+    args = [without_dot(arg, dot) for arg in node.args]
+    if node.kind == "chain":
+        return chain_node(args, list(node.tags))
+    text = f"({args[0].text})" if node.kind == "group" else f"{node.value}{args[0].text}"
+    return Node(node.kind, text, node.value, tuple(args))
+
+
 def quote_name(name: str) -> str:
     """A name as R source: in backticks unless it is syntactic."""
     return name if _SYNTACTIC.fullmatch(name) and not _RESERVED.fullmatch(name) else quote(name, "`")
@@ -69,12 +85,7 @@ def quote_name(name: str) -> str:
 
 def quote(text: str, mark: str = '"') -> str:
     """Text between quotation marks, with nothing in it that could end them."""
-    escaped = (
-        ESCAPES.get(letter)
-        or (f"\\{letter}" if letter == mark else f"\\{ord(letter):03o}" if letter < " " else letter)
-        for letter in text
-    )
-    return f"{mark}{''.join(escaped)}{mark}"
+    return mark + text.translate(_ESCAPES).replace(mark, f"\\{mark}") + mark
 
 
 def number_text(number: float) -> str:

@@ -147,7 +147,7 @@ def test_frames_without_a_response_or_a_matrix(lung):
     assert covariate_frame("~ arm", lung, model="m").exog.shape == (228, 2)
     with pytest.warns(sf.SurvformWarning, match="no events.*'placebo'"):
         frame = group_frame('Surv(time, arm == "x") ~ 1', lung, model="m", supports={"right"})
-    assert (frame.group_names, frame.groups.max()) == (("all",), 0)
+    assert (frame.grouping, frame.groups.max()) == (None, 0)
 
 
 def test_a_syntax_error_points_at_its_place(frame_of, lung):
