@@ -234,8 +234,9 @@ def check_overlaps(response: Surv, subjects: Ints, names: Levels) -> None:
     clashes = np.flatnonzero((codes[1:] == codes[:-1]) & (start[1:] < stop[:-1]))
     if len(clashes):
         row, ids = clashes[0], names[np.unique(codes[clashes])]
+        shown = Column("number", ids).distinct() if ids.dtype.kind in "fiu" else ids
         raise DataError(
-            f"Rows of id {listed(Column('number', ids).distinct() if ids.dtype.kind in 'fiu' else ids, 5)} overlap, "
-            f"such as ({start[row]:g}, {stop[row]:g}] and ({start[row + 1]:g}, {stop[row + 1]:g}]. A subject is at "
-            "risk once at a time; for correlated rows that may overlap, use cluster= in place of id=."
+            f"Rows of id {listed(shown, 5)} overlap, such as ({start[row]:g}, {stop[row]:g}] and "
+            f"({start[row + 1]:g}, {stop[row + 1]:g}]. A subject is at risk once at a time; for correlated rows "
+            "that may overlap, use cluster= in place of id=."
         )
