@@ -103,7 +103,7 @@ class AFTResults(CoefficientResults, SurvivalResults):
             df = self.df_model - int(np.delete(self._estimated, slopes).sum())
             ratio = ChiSquared(2 * (self.llf - self.llnull), df, valid=not record.robust)
             statistics.append(("Likelihood ratio test:", str(ratio)))
-            statistics.append(("Wald test:", str(self._wald(slopes))))
+            statistics.append(("Wald test:", str(self._inference.joint_test(slopes))))
         if record.robust:
             facts += self._variance_facts()
             notes.append("The likelihood-ratio test assumes independent rows.")

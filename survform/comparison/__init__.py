@@ -1,6 +1,4 @@
 """Compare models on held-out rows, and cross-validate them."""
 
-from .cross_validation import cross_validate
-from .tables import compare
-
-__all__ = ["compare", "cross_validate"]
+from .cross_validation import cross_validate as cross_validate
+from .tables import compare as compare

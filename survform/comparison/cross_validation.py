@@ -140,9 +140,8 @@ def _score_folds(
     if brier is not None and brier.mean_weights is not None:
         scores |= brier.integrated()
         weights = brier.outcomes.weights
-        means = ratio(
-            group_sums(fold, brier.cases + brier.controls) * weights.sum(), group_sums(fold, weights)
-        )
+        losses = group_sums(fold, brier.cases + brier.controls) * weights.sum()
+        means = ratio(losses, group_sums(fold, weights))
         for record, mean in zip(records, means.tolist(), strict=True):
             record["integrated_brier"] = mean
     return scores, records

@@ -12,7 +12,7 @@ from ..numerics.inference.tails import check_alpha
 from ..results.regression import RegressionResults
 from ..results.scoring.holdout import Holdout
 from ..results.scoring.scored_rows import read_test
-from ..signatures import Data, RowValues, WeightType, public
+from ..signatures import Data, RowValues, WeightType, public, row_options
 
 
 @public
@@ -61,10 +61,8 @@ def compare(
         raise DataError(f'fits must name the models, as in {{"cox": fit}}, but is a {type(fits).__name__}.')
     for name, fit in fits.items():
         check_fit(fit, f"fits[{name!r}] is")
-    horizons = () if horizons is None else horizons
-    holdout, predictions, n_dropped = read_test(
-        [*fits.values()], test, times, horizons, weights, id, cluster, weight_type
-    )
+    horizons, rows = () if horizons is None else horizons, row_options(locals())
+    holdout, predictions, n_dropped = read_test([*fits.values()], test, times, horizons, **rows)
     scores = [holdout.scores(each, holdout.brier(each)) for each in predictions]
     return tabulate(list(fits), scores, holdout, n_dropped, alpha)
 

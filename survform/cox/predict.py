@@ -166,7 +166,7 @@ class ProportionalPredictor(CoefficientResults):
         return lambda facts, **arrays: self._curve_class(
             _title=self._curve_title(method == "standardize"),
             _facts=[("Formula:", self._design.formula), *facts],
-            _t_df=self._least_df(self._estimated),
+            _t_df=self._inference.least_df(self._estimated),
             unit=self._sample.unit,
             conf_type=conf_type,
             conf_int=conf_int,

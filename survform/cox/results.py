@@ -60,7 +60,7 @@ class ProportionalResults(ProportionalPredictor):
         df, valid = self.df_model, not record.robust
         tests = {
             "Likelihood ratio": ChiSquared(2 * (record.llf - start.loglik), df, valid=valid),
-            "Wald": replace(self._wald(range(len(record.params)), record.init), df=df),
+            "Wald": replace(self._inference.joint_test(range(len(record.params)), record.init), df=df),
             "Score": ChiSquared(start.score, df, valid=valid),
         }
         if start.robust_score is not None:

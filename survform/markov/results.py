@@ -140,7 +140,7 @@ class MarkovResults(Coefficients, FittedModel):
         positions = np.arange(len(self._names))[self._effects].reshape(-1, len(self._structure.origins))
         terms = self._design.terms.items()
         return chi_squared_table(
-            {term: self._wald(positions[list(own)].ravel().tolist()) for term, own in terms}
+            {term: self._inference.joint_test(positions[list(own)].ravel().tolist()) for term, own in terms}
         )
 
     def emissions(self, alpha: float = 0.05) -> pd.DataFrame:

@@ -106,9 +106,8 @@ def uniformity(low: Floats, high: Floats, sampling: Sampling, bins: int) -> Cali
         shares /= np.maximum(high[rows] - low[rows], 1e-300)
         return shares.clip(0, 1, out=shares)
 
-    below = (
-        sum_blocks(lambda rows: [below_edges(rows) @ mass[rows]], row_blocks(len(low), bins))[0] / mass.sum()
-    )
+    (below,) = sum_blocks(lambda rows: [below_edges(rows) @ mass[rows]], row_blocks(len(low), bins))
+    below = below / mass.sum()
     observed = np.diff(below, prepend=0, append=1)
     table = pd.DataFrame(
         {"from": edges[:-1], "to": edges[1:], "predicted": 1 / bins, "observed": observed},

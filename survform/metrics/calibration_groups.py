@@ -189,9 +189,8 @@ def _kaplan_meier(y: Surv, time: float, group: Ints, sampling: Sampling) -> tupl
     known = ((table.time[last] == time) & (table.n_risk[last] > 0)) | (survival == 0)
     # Greenwood's variance over S (1 − S) is a mean of S(u−) / Y(u) over the drops in 1 / S. Y is Kish's size.
     before = table.segments.shifted(table.survival, 1.0)
-    inverse_size = before * ratio(
-        grid.at_risk(weights if sampling.frequencies else weights**2), table.n_risk**2
-    )
+    squares = grid.at_risk(weights if sampling.frequencies else weights**2)
+    inverse_size = before * ratio(squares, table.n_risk**2)
     drops = ratio(table.hazard, table.survival)
     total = group_sums(codes, drops, n_groups)
     mean = ratio(group_sums(codes, drops * inverse_size, n_groups), total)

@@ -82,9 +82,8 @@ class ScoreIntervals:
 
     def __init__(self, sampling: Sampling, event: Bools, alpha: float, inflation: float = 1.0) -> None:
         self.sampling, self.alpha, self.inflation = sampling, alpha, inflation
-        self.df = (
-            degrees_of_freedom(sampling) if sampling.cluster is not None or sampling.repeats(event) else 0
-        )
+        correlated = sampling.cluster is not None or sampling.repeats(event)
+        self.df = degrees_of_freedom(sampling) if correlated else 0
 
     def score(self, metric: str, score: Score) -> list[float]:
         """The estimate, its standard error and its limits, which are kept within the metric's range."""

@@ -22,7 +22,7 @@ from ..numerics.arrays.types import Bools, Floats, Ints
 from ..results.population import Population
 from ..results.prediction.arguments import Numbers
 from ..results.scoring.scored_rows import read_test
-from ..signatures import Data, RowValues, WeightType, public
+from ..signatures import Data, RowValues, WeightType, public, row_options
 from ..surv import Surv
 from .count_tables import written_out
 from .scoring import risk_score
@@ -71,7 +71,7 @@ def permutation_importance(
         the rows, for this one fit.
     """
     repeats, random, record = count("repeats", repeats), random_stream(seed), fit._record
-    holdout, (predictions,), _ = read_test([fit], data, None, None, weights, None, cluster, weight_type)
+    holdout, (predictions,), _ = read_test([fit], data, None, None, **row_options(locals()))
     for message in holdout.warnings:
         # These say that one of the fit's arguments was not carried over; the others concern Brier scores.
         if message.endswith("=False."):

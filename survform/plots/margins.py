@@ -40,9 +40,8 @@ def within_footprint(ax: Axes) -> Iterator[None]:
     across, upward = np.stack([growth[0], 1 - growth.sum(axis=0), growth[1]]).T
     if (cell := ax.get_subplotspec()) is None:
         x, y, width, height = ax.get_position().bounds
-        ax.set_position(
-            (x + width * across[0], y + height * upward[0], width * across[1], height * upward[1])
-        )
+        left, bottom = x + width * across[0], y + height * upward[0]
+        ax.set_position((left, bottom, width * across[1], height * upward[1]))
     else:
         # Unlike a position, a grid inside the cell outlasts a later tight_layout() or subplots_adjust().
         grid = cell.subgridspec(3, 3, width_ratios=across, height_ratios=upward[::-1], wspace=0, hspace=0)

@@ -10,12 +10,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..checks import flag
-from ..curves import Curves
 from ..formula import Covariates, Design, ModelFrame
 from ..metrics.harrell_uno import Concordance, pairs_of, score_pairs
 from ..model import Model
 from ..numerics.arrays.segments import Segments
-from ..numerics.arrays.types import Floats, Ints
+from ..numerics.arrays.types import Floats
 from ..numerics.risk.kaplan_meier import RiskTable, risk_table
 from ..signatures import Data
 from .fitted import FittedModel, ModelNames
@@ -91,7 +90,6 @@ class RegressionResults(Predictor, FittedModel):
     }
 
     _model: Any = None
-    _blur: Blur | None = None
 
     def __init__(self, model: Model, record: Any) -> None:
         vars(self).update(_model=model, _design=model._frame.design, _record=record)
@@ -107,6 +105,7 @@ class RegressionResults(Predictor, FittedModel):
         return result
 
     def _portable(self) -> Self:
+        """A copy that predicts and holds no training rows."""
         names = ("_design", *(name for name in self._saved if name not in ("concordance", "_at_start")))
         return self._without_rows(**{name: getattr(self, name) for name in names})
 
@@ -140,14 +139,6 @@ class RegressionResults(Predictor, FittedModel):
         """The times of the steps, stratum by stratum, and the hazard at each of a central row."""
         steps = vars(self)["_steps"]
         return steps.time, steps.segments, steps.hazard
-
-    @property
-    def _withheld_strata(self) -> tuple[int, ...]:
-        return self._blur.withheld if self._blur else ()
-
-    def _continued(self, curves: Curves, strata: Ints | None) -> Curves:
-        assert self._last_stretch is not None
-        return self._last_stretch.continued(curves, strata)
 
     def _training_risk(self) -> Floats:
         """``_risk`` of the rows that were fitted, in the order of ``model._frame``."""

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from ...errors import DataError, listed
+from ...checks import count
+from ...errors import listed
 from ...numerics.arrays.types import Floats
 from ...signatures import Data, public
 from ..regression import RegressionResults
@@ -80,7 +81,8 @@ class CoefficientResults(Coefficients, RegressionResults):
 
     def wald_test_terms(self) -> pd.DataFrame:
         """For each term, the Wald test that all its coefficients are zero: ``chisq``, ``df`` and ``p``."""
-        return chi_squared_table({term: self._wald(columns) for term, columns in self._design.terms.items()})
+        wald, terms = self._inference, self._design.terms
+        return chi_squared_table({term: wald.joint_test(columns) for term, columns in terms.items()})
 
     def anova(self) -> pd.DataFrame:
         """Likelihood-ratio tests of the terms, added in turn: ``loglik``, ``chisq``, ``df`` and ``p``."""
@@ -132,8 +134,7 @@ class CoefficientResults(Coefficients, RegressionResults):
         >>> fit.table(labels={"factor(sex)": "Sex"}).to_frame()["events"].to_dict()
         {('Sex', '1'): 112, ('Sex', '2'): 53}
         """
-        if digits not in range(16):
-            raise DataError(f"digits={digits!r} cannot be used. Give a whole number from 0 to 15.")
+        digits = count("digits", digits, 0, 15)
         counts, ratio = self._level_counts, self._ratio
         terms = TermLines(self._design, self._inference, counts, self._sample, alpha)
         lines = terms.labelled(labels)
@@ -147,7 +148,7 @@ class CoefficientResults(Coefficients, RegressionResults):
         effect = f"{measure_name(ratio)} ({100 * (1 - alpha):g}% CI)"
         header = ["", "Rows" if counts.start_stop else "N", "Events", effect, "p"]
         lines = list(map(as_ratio, lines)) if ratio else lines
-        return PublicationTable(header, notes, lines, bool(ratio), int(digits))
+        return PublicationTable(header, notes, lines, bool(ratio), digits)
 
     @public
     def plot(

@@ -51,11 +51,8 @@ def effect_along(
             f"of type {frame[variable].dtype}. For a factor use table() or plot()."
         )
     column = pd.Series(read_column(frame[variable], variable).numbers())
-    grid = (
-        np.linspace(column.min(), column.max(), _POINTS)
-        if values is None
-        else number_list("values", values).astype(float)
-    )
+    values = np.linspace(column.min(), column.max(), _POINTS) if values is None else values
+    grid = number_list("values", values).astype(float)
     origin = float(column.median()) if reference is None else number("reference", reference)
     held = {name: _typical(frame[name], len(grid) + 1) for name in partners} | dict(at or {})
     rows = frame.iloc[np.zeros(len(grid) + 1, dtype=int)].reset_index(drop=True)

@@ -1,6 +1,5 @@
 """Named estimates with statsmodels' Wald inference."""
 
-from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,7 @@ from ...errors import listed
 from ...numerics.arrays.types import Bools, Floats
 from ...numerics.inference.tails import student_pvalue, student_quantile
 from ..report.summary import Summarised, Summary, Table
-from .hypotheses import ChiSquared, Wald, chi_squared
+from .hypotheses import Wald, chi_squared
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -40,9 +39,6 @@ class Coefficients(Summarised):
     def _inference(self) -> Wald:
         record, clusters = self._record, getattr(self._record, "n_clusters", 0)
         return Wald(self._names, record.params, record.covariance, record.infinite, self._t_df, clusters)
-
-    def _least_df(self, columns: Any) -> float | None:
-        return self._inference.least_df(columns)
 
     def _square(self, covariance: Floats) -> pd.DataFrame:
         known, names = np.outer(self._estimated, self._estimated), pd.Index(self._names)
@@ -107,7 +103,7 @@ class Coefficients(Summarised):
         statistic = (effect - target) / error
         if self._t_df is None:
             return ContrastResults(effect=effect, statistic=statistic, sd=error, distribution="norm")
-        df = np.array([self._least_df(row) for row in used])
+        df = np.array([self._inference.least_df(row) for row in used])
         return ContrastResults(effect=effect, t=statistic, sd=error, df_denom=df)
 
     def wald_test(self, constraints: "Constraints") -> "ContrastResults":
@@ -115,16 +111,11 @@ class Coefficients(Summarised):
         from statsmodels.stats.contrast import ContrastResults
 
         effect, target, variance, used = self._inference.constrained(constraints)
-        test = chi_squared(effect - target, variance, self._least_df(used.any(axis=0)))
+        test = chi_squared(effect - target, variance, self._inference.least_df(used.any(axis=0)))
         if test.t_df is None:
-            df = test.df
-            return ContrastResults(
-                statistic=test.statistic, df_denom=df, distribution="chi2", dist_args=(df,)
-            )
+            statistic, df = test.statistic, test.df
+            return ContrastResults(statistic=statistic, df_denom=df, distribution="chi2", dist_args=(df,))
         return ContrastResults(F=test.as_f[0], df_num=test.df, df_denom=test.as_f[1])
-
-    def _wald(self, columns: Sequence[int], null: Floats | float = 0.0) -> ChiSquared:
-        return self._inference.joint_test(columns, null)
 
     def _notes(self) -> list[str]:
         """Lines under the summary on aliased columns and infinite estimates, and on a fit that stopped short."""
@@ -148,11 +139,9 @@ class Coefficients(Summarised):
             with np.errstate(over="ignore"):
                 columns[ratio], interval = np.exp(self.params), np.exp(interval)
         columns |= {f"lower {level}": interval[0], f"upper {level}": interval[1]}
-        columns |= (
-            {"z": self.tvalues}
-            if self._t_df is None
-            else {"t": self.tvalues, "df": self._labelled(self._t_df, "df")}
-        )
+        columns["z" if self._t_df is None else "t"] = self.tvalues
+        if self._t_df is not None:
+            columns["df"] = self._labelled(self._t_df, "df")
         formats = {"df": lambda df: "NA" if np.isnan(df) else f"{df:.1f}"}
         return Table.from_frame(pd.DataFrame(columns | {"p": self.pvalues}), formats=formats)
 
@@ -172,11 +161,9 @@ class EffectEstimates(Coefficients):
         covariance: Floats,
         n_clusters: int = 0,
     ) -> None:
-        known = np.outer(~np.isnan(params), ~np.isnan(params))
+        covariance = np.where(np.outer(~np.isnan(params), ~np.isnan(params)), covariance, 0)
         t_df = np.full(len(names), n_clusters - 1.0) if n_clusters else None
-        record = Wald(
-            names, params, np.where(known, covariance, 0), np.zeros(len(names), bool), t_df, n_clusters
-        )
+        record = Wald(names, params, covariance, np.zeros(len(names), bool), t_df, n_clusters)
         model = SimpleNamespace(endog_names=response, exog_names=names)
         vars(self).update(_title=title, _names=names, _record=record, model=model)
 

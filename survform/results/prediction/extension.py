@@ -86,9 +86,8 @@ class ContinuedCurves:
         return np.reshape(self.known.end, (-1, 1))
 
     def cumhaz(self, times: Floats) -> Floats:
-        return self.known.cumhaz(times) + np.where(
-            times > self._joint, self.hazard * (times - self._joint), 0
-        )
+        beyond = np.where(times > self._joint, self.hazard * (times - self._joint), 0)
+        return self.known.cumhaz(times) + beyond
 
     def time_at(self, cumhaz: Floats) -> Floats:
         within = self.known.time_at(cumhaz)
@@ -104,6 +103,5 @@ class ContinuedCurves:
         within = self.known.area(np.minimum(start, cap), cap)[:, None] - left * np.maximum(cap - joint, 0)
         span = np.maximum(stop - np.maximum(joint, since), 0)
         beyond = np.where(self.hazard > 0, -np.expm1(-self.hazard * span) / self.hazard, span)
-        return (np.where(since < joint, within, 0) + np.where((left == 0) | (span == 0), 0, left * beyond))[
-            :, 0
-        ]
+        beyond = np.where((left == 0) | (span == 0), 0, left * beyond)
+        return (np.where(since < joint, within, 0) + beyond)[:, 0]

@@ -1,7 +1,7 @@
 """From a family's curves to labelled predictions, block by block."""
 
 from collections.abc import Callable
-from typing import Any, Self, overload
+from typing import Any, overload
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from ...numerics.arrays.types import Floats, Ints
 from ...numerics.risk.ties import tie_to
 from ...signatures import Data
 from ..report.summary import Summarised
-from ..saving.blurring import WITHHELD
+from ..saving.blurring import WITHHELD, Blur
 from .arguments import (
     Extend,
     Given,
@@ -41,6 +41,8 @@ class Predictor(Summarised):
 
     _design: Design
     _sample: Any
+    _last_stretch: Any
+    _blur: Blur | None = None
 
     @property
     def _curve_width(self) -> int:
@@ -55,19 +57,15 @@ class Predictor(Summarised):
     @property
     def _withheld_strata(self) -> tuple[int, ...]:
         """The strata whose curves a saved file left out."""
-        return ()
+        return self._blur.withheld if self._blur else ()
 
     def _continued(self, curves: Curves, strata: Ints | None) -> Curves:
         """The curves of a block, carried past their end at the hazard of the last stretch of follow-up."""
-        raise NotImplementedError
+        return self._last_stretch.continued(curves, strata)
 
     def _drawn_times(self, end: float) -> tuple[Floats, bool]:
         """The times at which to draw curves that are known up to ``end``, and whether they are steps."""
         return np.linspace(0, end, 501), False
-
-    def _portable(self) -> Self:
-        """A copy that predicts and holds no training rows."""
-        raise NotImplementedError
 
     def _curves(self, covariates: Covariates) -> Curves:
         """The curves of a block of complete rows."""

@@ -77,9 +77,8 @@ class SurvivalPredictor(Predictor):
         interpolation: Interpolation = None,
     ) -> pd.Series:
         """The median survival time; NaN where the curve never falls to one half."""
-        return self.predict_quantile(newdata, 0.5, given, extend, interpolation=interpolation).rename(
-            "median"
-        )
+        median = self.predict_quantile(newdata, 0.5, given, extend, interpolation=interpolation)
+        return median.rename("median")
 
     @prediction
     def predict_rmst(
@@ -131,9 +130,8 @@ class IncidencePredictor(Predictor):
         check_choice("cause", label, names)
         if extend == "hazard" and len(names) > 1:
             raise UnsupportedError('extend="hazard" cannot share the hazard among causes. Pass extend=True.')
-        labels, read = _at_times(
-            self, times, given, False, partial(state_probability, state=names.index(label) + 1)
-        )
+        incidence = partial(state_probability, state=names.index(label) + 1)
+        labels, read = _at_times(self, times, given, False, incidence)
         return self._predict(newdata, labels, read, given, extend, interpolation)
 
 

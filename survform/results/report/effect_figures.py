@@ -77,10 +77,8 @@ def schoenfeld(
     knots = np.quantile(distinct, np.arange(1, df) / df)
     formula = "~ ns(x, knots = inner)" if df > 1 else "~ x"
     spline = covariate_frame(formula, {"x": np.append(grid, scale)}, model="zph", context={"inner": knots})
-    shown, fitted = np.split(
-        np.column_stack([np.ones(len(grid) + len(scale)), spline.exog.dense()]), [len(grid)]
-    )
-    estimate, variance = regress(fitted, shown)
+    basis = np.column_stack([np.ones(len(grid) + len(scale)), spline.exog.dense()])
+    estimate, variance = regress(basis[len(grid) :], basis[: len(grid)])
     margin = normal_quantile(0.05) * np.sqrt(variance)
     smooth = pd.DataFrame(
         {"estimate": estimate, "lower": estimate - margin, "upper": estimate + margin}, grid

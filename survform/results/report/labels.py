@@ -51,9 +51,8 @@ def with_groups(
         whole = part.levels.dtype.kind == "f" and all(map(str.isdigit, level_labels(part.levels)))
         values = pd.Categorical.from_codes(codes, pd.Index(part.levels.astype(int) if whole else part.levels))
         name = part.prefix.removesuffix("=")
-        table[f"{name} (group)" if name in (*table, *_PRINTED) else name] = values.remove_unused_categories()[
-            groups
-        ]
+        name = f"{name} (group)" if name in (*table, *_PRINTED) else name
+        table[name] = values.remove_unused_categories()[groups]
     return table
 
 

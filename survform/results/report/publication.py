@@ -150,10 +150,8 @@ class TermLines:
 
     def _of(self, term: str) -> list[Line]:
         design, counts, columns = self.design, self.counts, list(self.design.terms[term])
-        params, (n, events) = (
-            self.wald.params[columns],
-            counts.totals or (self.sample.nobs, self.sample.nevents),
-        )
+        params = self.wald.params[columns]
+        n, events = counts.totals or (self.sample.nobs, self.sample.nevents)
         levels = []
         if term in design.levels:
             cells = zip(design.levels[term], counts.rows[term], counts.events[term], strict=True)

@@ -66,9 +66,8 @@ def p_value(value: float) -> str:
 
 def rows_fact(kept: int, dropped: int, verb: str = "used") -> tuple[str, str]:
     """A summary's line on its rows."""
-    return "Rows:", f"{kept:,} {verb}, " + (
-        f"{dropped:,} dropped as incomplete" if dropped else "none dropped"
-    )
+    lost = f"{dropped:,} dropped as incomplete" if dropped else "none dropped"
+    return "Rows:", f"{kept:,} {verb}, {lost}"
 
 
 def _one_line(text: str) -> str:

@@ -41,9 +41,8 @@ def write(path: str | os.PathLike[str], kind: str, parts: dict[str, Any]) -> Non
         raise TypeError(f"the schema has no keys for a {type(value).__name__}")
 
     parts = parts | {"_design": design_state(parts["_design"])}
-    text = json.dumps(
-        {"survform": FORMAT, "kind": kind, "contents": _keyed(parts, KINDS[kind])}, default=encode
-    )
+    document = {"survform": FORMAT, "kind": kind, "contents": _keyed(parts, KINDS[kind])}
+    text = json.dumps(document, default=encode)
     members: dict[str, bytes | bytearray] = {"model.json": text.encode(), "arrays.bin": arrays}
     _check_sizes(path, {name: len(data) for name, data in members.items()})
     target = Path(path).expanduser().resolve()
@@ -71,9 +70,8 @@ def _keyed(value: Any, keys: Keys | None) -> Any:
     """A record, and those within it, under the file's keys."""
     if keys is None or value is None:
         return value
-    fields = (
-        value if isinstance(value, dict) else value._state() if hasattr(value, "_from_state") else vars(value)
-    )
+    value = value._state() if hasattr(value, "_from_state") else value
+    fields = value if isinstance(value, dict) else vars(value)
     return {key: _keyed(fields[name], inner) for key, (name, inner) in keys.items()}
 
 

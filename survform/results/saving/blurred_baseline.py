@@ -22,9 +22,8 @@ def blurred_baseline(fit: Any) -> dict[str, Any]:
     hazard = steps.hazard * np.exp(anchor - steps.anchor)[strata]
     with np.errstate(over="ignore", invalid="ignore"):
         falls = np.nan_to_num(steps.hazard * np.exp(-steps.segments.shifted(steps.cumulative, 0.0)))
-    events = events_at(
-        fit, steps.time, strata, np.minimum(falls, 1) * steps.segments.sizes[strata], hazard > 0
-    )
+    shares = np.minimum(falls, 1) * steps.segments.sizes[strata]
+    events = events_at(fit, steps.time, strata, shares, hazard > 0)
     small = _small_strata(fit, strata, events)
     blurred, changed = hazard.copy(), (hazard > 0) & np.isfinite(hazard) & ~small[strata]
     blurred[changed] = blur(hazard[changed], events[changed], strata[changed])

@@ -77,7 +77,6 @@ def migrated(contents: dict[str, Any], version: int) -> dict[str, Any]:
     if version < 2:
         contents = {key.lstrip("_"): part for key, part in contents.items()}
         contents |= {"last_stretch": None, "blur": None}
-        contents["concordance"]["df"] = 0
         # Format 1 took every date in UTC.
         for memory in ("statistics", "inputs", "constants"):
             for column in contents["design"][memory].values():

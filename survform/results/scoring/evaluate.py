@@ -12,7 +12,7 @@ from ...metrics.calibration_distribution import probability_bounds, uniformity
 from ...metrics.calibration_groups import Calibration, calibrate
 from ...metrics.uncertainty import ScoreIntervals
 from ...numerics.inference.tails import check_alpha
-from ...signatures import Data, RowValues, WeightType, public
+from ...signatures import Data, RowValues, WeightType, public, row_options
 from ..report.summary import Summarised, Summary, Table, p_value, rows_fact
 
 if TYPE_CHECKING:
@@ -77,9 +77,8 @@ class Evaluation(Summarised):
         rows = rows_fact(self.nobs, self.n_dropped, "scored")
         facts = [("Formula:", self.formula), rows, ("Events:", f"{self.nevents:,}")]
         if len(times := self.brier.index) > 1:
-            facts.append(
-                ("Times:", f"{len(times)} from {times[0]:g} to {times[-1]:g} {self.unit or ''}".strip())
-            )
+            span = f"from {times[0]:g} to {times[-1]:g} {self.unit or ''}".strip()
+            facts.append(("Times:", f"{len(times)} {span}"))
         tests = [
             (
                 "D-calibration:" if test.time is None else f"Calibration at {test.time:g}:",
@@ -140,9 +139,7 @@ def evaluate(
     from .scored_rows import read_test
 
     check_alpha(alpha)
-    holdout, (predictions,), n_dropped = read_test(
-        [self], test, times, horizons, weights, id, cluster, weight_type
-    )
+    holdout, (predictions,), n_dropped = read_test([self], test, times, horizons, **row_options(locals()))
     y, brier = holdout.y, holdout.brier(predictions)
     table = ScoreIntervals(holdout.sampling, y.event, alpha).table(holdout.scores(predictions, brier))
     calibration, d_calibration = _calibrations(holdout, predictions, alpha)
@@ -162,12 +159,10 @@ def evaluate(
 
 
 def _brier_curve(sums: BrierSums | None) -> pd.DataFrame:
-    names = ["model", "kaplan_meier", "gain"]
     if sums is None:
-        return pd.DataFrame(np.empty((0, 3)), pd.Index([], float, name="time"), names)
-    return pd.DataFrame(
-        np.column_stack([sums.scores, sums.reference, sums.gains]), sums.outcomes.index, names
-    )
+        return pd.DataFrame([], pd.Index([], float, name="time"), ["model", "kaplan_meier", "gain"], float)
+    columns = {"model": sums.scores, "kaplan_meier": sums.reference, "gain": sums.gains}
+    return pd.DataFrame(columns, sums.outcomes.index)
 
 
 def _calibrations(
@@ -176,9 +171,8 @@ def _calibrations(
     y, sampling = holdout.y, holdout.sampling
     if holdout.grid is None and y.kind == "counting":
         return None, None
-    whole = uniformity(
-        *probability_bounds(y, sampling.counts, predictions.survival_at, predictions.ends), sampling, _BINS
-    )
+    low, high = probability_bounds(y, sampling.counts, predictions.survival_at, predictions.ends)
+    whole = uniformity(low, high, sampling, _BINS)
     if holdout.horizons is None or not holdout.horizons.two_sided.any():
         return None, whole
     times = holdout.horizons.times[holdout.horizons.two_sided]

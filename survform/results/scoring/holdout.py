@@ -29,16 +29,8 @@ _N_TIMES, _QUANTILES = 60, (0.02, 0.9)
 class Holdout:
     """The rows that models are scored on, the times at which they are, and notes on what cannot be scored.
 
-    Parameters
-    ----------
-    y, sampling
-        Complete, checked rows.
-    strata
-        For each model, its stratum of each row, or None.
-    times, horizons
-        As `evaluate` takes them; ``horizons=()`` scores no single time.
-    end
-        The time that default times stay within.
+    ``strata`` holds each model's stratum of each row, and default times stay within ``end``. ``times`` and
+    ``horizons`` are as `evaluate` takes them; ``horizons=()`` scores no single time.
     """
 
     def __init__(

@@ -23,35 +23,23 @@ _WITHOUT = {
 
 
 def read_test(
-    fits: Sequence[Any],
-    test: Any,
-    times: Any,
-    horizons: Any,
-    weights: Any,
-    id: Any,
-    cluster: Any,
-    weight_type: str = "auto",
+    fits: Sequence[Any], test: Any, times: Any, horizons: Any, weight_type: str, **by_row: Any
 ) -> tuple[Holdout, list[Predictions], int]:
     """The rows that every fit can score, each fit's predictions of them, and the number left out."""
     responses = [fit._design.response(test) for fit in fits]
     check_same_response(responses)
     covariates = [fit._design.transform(test) for fit in fits]
     warnings: list[str] = []
-    extras = {
-        name: _argument(name, given, fits, test, warnings)
-        for name, given in {"weights": weights, "id": id, "cluster": cluster}.items()
-    }
+    extras = {name: _argument(name, by_row.get(name), fits, test, warnings) for name in _WITHOUT}
+    columns = [column for found in extras.values() for column in found]
     usable = [~responses[0].missing, *(part.complete for part in covariates)]
-    complete = np.logical_and.reduce(
-        usable + [~each.missing() for found in extras.values() for each in found]
-    )
+    complete = np.logical_and.reduce(usable + [~column.missing() for column in columns])
     if not complete.any():
         raise DataError(f"None of the {len(complete)} rows to score has its response and all its covariates.")
     if dropped := int(np.count_nonzero(~complete)):
         table = fits[0]._design.scope(test).table
         read = [table.find(name) for fit in fits for name in fit._design.coding.memory.inputs]
-        read += [each for found in extras.values() for each in found]
-        gaps = {each.name: int(each.missing().sum()) for each in read if each is not None}
+        gaps = {each.name: int(each.missing().sum()) for each in read + columns if each is not None}
         warn_of_dropped(len(complete) - dropped, dropped, gaps)
     rows = slice(None) if complete.all() else np.flatnonzero(complete)
     y = response(responses[0][rows], "An evaluation", EVERY_KIND)
