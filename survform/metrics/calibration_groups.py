@@ -1,7 +1,7 @@
 """Calibration: whether predicted probabilities agree with what happened."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,6 @@ from ..signatures import WeightType, public
 from ..surv import Surv
 from .inputs import RIGHT_CENSORED, curves, observed_times, read_rows, several_rows
 from .outcomes import Outcomes
-from .quantiles import quantiles
 from .uncertainty import design_effects
 
 if TYPE_CHECKING:
@@ -207,3 +206,25 @@ def _wilson(share: Floats, size: Floats, alpha: float) -> dict[str, Floats]:
         "lower": np.maximum((centre - margin) / (1 + pull), 0),
         "upper": np.minimum((centre + margin) / (1 + pull), 1),
     }
+
+
+def quantiles(values: Floats, counts: Floats, shares: Any, *, interpolate: bool = True) -> Floats:
+    """``np.quantile`` of the values repeated ``counts`` times: its linear method, or else the inverted CDF.
+
+    >>> quantiles(np.array([1.0, 3.0]), np.array([1.0, 2.0]), [0.25, 0.5]).tolist()
+    [2.0, 3.0]
+    """
+    if (counts == 1).all():
+        ordered, through = np.sort(values), np.arange(1.0, len(values) + 1)
+    else:
+        order = np.flatnonzero(counts)[np.argsort(values[counts > 0])]
+        # Counts that add to less than their number would leave too few places to tell the values apart.
+        ordered, through = values[order], np.cumsum(counts[order]) / min(counts[order].mean(), 1)
+
+    def at(place: Floats) -> Floats:
+        return ordered.take(through.searchsorted(place + 0.5), mode="clip")
+
+    if not interpolate:
+        return at(np.ceil(np.asarray(shares) * through[-1]) - 1)
+    whole, part = np.divmod(np.asarray(shares) * (through[-1] - 1), 1)
+    return at(whole) + part * (at(whole + 1) - at(whole))

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import survform as sf
 from survform import metrics
 from survform.comparison import splitting
-from survform.metrics.quantiles import quantiles
+from survform.metrics.calibration_groups import quantiles
 
 FORMULA = "Surv(time, status) ~ x"
 OF_CURVES = "antolini_concordance auc brier_gain brier_score d_calibration integrated_brier_score score_table"

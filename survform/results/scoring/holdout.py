@@ -10,10 +10,10 @@ from ...checks import as_array, read_times
 from ...errors import DataError, warn
 from ...formula import Sampling
 from ...metrics.brier import BrierSums
+from ...metrics.calibration_groups import quantiles
 from ...metrics.harrell_uno import NO_PAIRS, pairs_of, score_pairs
 from ...metrics.inputs import observed_times, several_rows
 from ...metrics.outcomes import Outcomes
-from ...metrics.quantiles import quantiles
 from ...metrics.scorecard import scores_by_time
 from ...metrics.uncertainty import Score
 from ...numerics.arrays.grouped import ranks
