@@ -63,9 +63,9 @@ def brier_gain(
 ) -> pd.Series:
     """1 − BS(t) / BS₀(t): the share of the Kaplan-Meier curve's Brier score that the predictions remove.
 
-    It takes the arguments of :func:`brier_score`. This is ``rsquared`` in R's ``survival::brier`` and the
-    index of prediction accuracy (IPA) in riskRegression. It is NaN, with a warning, before the first event
-    and after everyone has failed, where Kaplan-Meier makes no error.
+    ``y``, ``survival``, ``times`` and ``weights`` are as in :func:`brier_score`. This is ``rsquared`` in R's
+    ``survival::brier`` and the index of prediction accuracy (IPA) in riskRegression. It is NaN, with a warning,
+    before the first event and after everyone has failed, where Kaplan-Meier makes no error.
 
     Examples
     --------
@@ -83,7 +83,7 @@ def integrated_brier_score(
 ) -> float:
     """The mean of the Brier score from the first of the times to the last, by the trapezoid rule.
 
-    It takes the arguments of :func:`brier_score`, with two or more times.
+    ``y``, ``survival``, ``times`` and ``weights`` are as in :func:`brier_score`, with two or more times.
 
     Examples
     --------

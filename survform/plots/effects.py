@@ -178,9 +178,10 @@ def schoenfeld_residuals(
 def weights_over_time(
     weights: pd.DataFrame, *, xlabel: str = "Time", ylabel: str = "Weight", ax: Axes | None = None
 ) -> Axes:
-    """A line for each column of ``weights``, whose index is the time points; the rest is as in :func:`forest`.
+    """A line for each column of ``weights``, whose index is the time points.
 
     Of more than fourteen columns, the seven with the largest weights are named and the others are grey.
+    ``xlabel`` and ``ylabel`` name the axes. It is drawn on ``ax``, or in a new figure.
     """
     check_curves(weights.shape[1])
     ax, weights = axes_for(ax, width=6.8), weights.dropna(axis=1, how="all")

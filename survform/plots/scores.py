@@ -42,6 +42,7 @@ def d_calibration(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """A histogram of the predicted survival at each row's own event time; good predictions make it flat.
 
     ``table`` has a row for each of equal bins from 0 to 1, with the shares ``observed`` and ``predicted``.
+    It is drawn on ``ax``, or in a new figure.
     """
     ax = axes_for(ax, 5.0, 3.6)
     edges = np.linspace(0, 1, len(table) + 1)
