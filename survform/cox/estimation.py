@@ -99,10 +99,8 @@ def _read_init(init: Any, names: Sequence[str]) -> Floats:
 
 def starting_values(likelihood: PartialLikelihood, objective: Objective) -> Floats:
     """Zero, or for many rows the estimate from a sample of them, which spares two Newton steps."""
-    start, general = (
-        np.zeros(likelihood.exog.shape[1]),
-        Objective(likelihood, objective.penalty, objective.unit),
-    )
+    start = np.zeros(likelihood.exog.shape[1])
+    general = Objective(likelihood, objective.penalty, objective.unit)
     # Each stratum needs events in the sample, as each coefficient does.
     needs = max(len(start), len(likelihood.sets.segments))
     if not len(start) or not (found := pilot_fit(general, likelihood.sets.event, needs, lambda _: start)):

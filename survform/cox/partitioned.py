@@ -52,9 +52,8 @@ class PartitionedCox:
                 DataWarning,
             )
         count = axis.sets.event_totals(axis.counts["failures"]).astype(np.intp)
-        self.events = Ties(
-            count, axis.sets.event_totals(axis.counts["weight"]), ties == "efron" and bool(count.max() > 1)
-        )
+        efron = ties == "efron" and bool(count.max() > 1)
+        self.events = Ties(count, axis.sets.event_totals(axis.counts["weight"]), efron)
         *sums, units = frames.sum(partial(_describe, max(design.n_strata, 1), robust))
         self.totals = _Totals(*sums)
         self._n_clusters = units or None
@@ -94,10 +93,8 @@ class PartitionedCox:
         )
 
     def _gather(self, beta: Floats, shift: Floats | None = None) -> "_Sums":
-        efron = self.events.efron
-        reward, extreme, total, sums, *failing = self.parts.sum(
-            partial(_risk_set_sums, beta, shift, self.events.tied)
-        )
+        efron, work = self.events.efron, partial(_risk_set_sums, beta, shift, self.events.tied)
+        reward, extreme, total, sums, *failing = self.parts.sum(work)
         if extreme and shift is None:
             highest = self.parts.reduce(partial(PartialLikelihood.highest, beta=beta), np.maximum)
             return self._gather(beta, safe_shift(highest))

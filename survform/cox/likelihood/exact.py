@@ -97,23 +97,22 @@ class ExactLikelihood:
         top = np.maximum.reduceat(listed, self.lists.bounds[:-1])
         owner = self.lists.codes.take(self.last)
         risk, exog = np.exp(listed - top.take(self.lists.codes)), self._exog
-        levels = self._levels
-        totals, scales = _forward(levels, risk)
+        totals, scales = _forward(self._levels, risk)
         # Each event time reads its denominator off the level of its own number of events.
         log_total, log_scale = float(top.take(owner) @ count), np.zeros(len(self.lists))
         for k, (total, scale) in enumerate(zip(totals, scales, strict=True), 1):
             log_scale = log_scale[: len(scale)] + np.log(scale)
             log_total += np.log(total.take(self.last[count == k])).sum() + log_scale[owner[count == k]].sum()
-        expected, products, means = self._moments(levels, risk, exog, totals, scales)
+        expected, products, means = self._moments(risk, totals, scales)
         gradient = base.observed() @ base.exog - expected @ exog
         loglik = float(base.observed() @ log_risk - log_total)
         return Quadratic(loglik, gradient, products - means.T @ means, np.abs(products.diagonal()))
 
     def _moments(
-        self, levels: list[Segments], risk: Floats, exog: Floats, totals: list[Floats], scales: list[Floats]
+        self, risk: Floats, totals: list[Floats], scales: list[Floats]
     ) -> tuple[Floats, Floats, Floats]:
         """Each listed row's expected events, Σ E(ss′) and each time's E(s), for s the chosen rows' sum of x."""
-        count = self.base.ties.count
+        count, levels, exog = self.base.ties.count, self._levels, self._exog
         pulls: list[Floats] = []
         for k in reversed(range(len(levels))):
             lists, seeds = levels[k], self.last[count == k + 1]

@@ -77,10 +77,8 @@ class PartialLikelihood:
 
     def ranking(self, beta: Floats) -> Floats:
         """xβ + offset, with equal rows giving equal bits."""
-        values = np.concatenate(
-            map_blocks(lambda rows: linear_predictor(self.exog[rows], beta), self._blocks)
-        )
-        return values if self.offset is None else values + self.offset
+        parts = map_blocks(lambda rows: linear_predictor(self.exog[rows], beta), self._blocks)
+        return np.concatenate(parts) if self.offset is None else np.concatenate(parts) + self.offset
 
     def risks(self, beta: Floats, shift: Floats | None = None) -> tuple[Floats, float, bool]:
         """exp(xβ + offset − shift), the weighted sum of the events' log-risks, and whether any is out of range.
@@ -179,11 +177,8 @@ class PartialLikelihood:
         """The gradient and X′ diag(c) X, from the rows' weighted risks and the baseline."""
         at_event = None
         if time_weights is not None:
-            hazard, correction = (
-                hazard * time_weights,
-                None if correction is None else correction * time_weights,
-            )
-            at_event = self.sets.at_event(time_weights)
+            hazard, at_event = hazard * time_weights, self.sets.at_event(time_weights)
+            correction = None if correction is None else correction * time_weights
         exposure = self.exposure(hazard, correction)
 
         def products(rows: slice) -> tuple[Floats, Floats]:

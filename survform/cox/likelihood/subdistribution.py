@@ -35,9 +35,7 @@ class SubdistributionSets(RiskSets):
     observable: Floats
 
     @classmethod
-    def of_cause(
-        cls, response: Surv, event: Bools, strata: Ints | None, weights: Floats | None
-    ) -> "SubdistributionSets":
+    def of_cause(cls, response: Surv, event: Bools, strata: Ints | None, weights: Floats | None) -> Self:
         """The sets for the events ``event``, with which the response's other events compete."""
         own = RiskSets.of(response.start, response.time, event, strata)
         chance = _observable(response, strata, weights)

@@ -41,11 +41,7 @@ class TimeTerms(NamedTuple):
 
         Completing the square makes two Gram matrices of it, each with one row per time.
         """
-        scale = (
-            1 / self.total[times]
-            if time_weights is None
-            else np.sqrt(time_weights[times]) / self.total[times]
-        )
+        scale = (1 if time_weights is None else np.sqrt(time_weights[times])) / self.total[times]
         square = self.square[times]
         if failed is None or self.cross is None or self.inner is None:
             return scaled_gram(sums, np.sqrt(square) * scale)
