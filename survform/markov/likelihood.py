@@ -106,10 +106,8 @@ class ExactTimesLikelihood:
         )
         self._blocks = []
         for state in np.unique(structure.origins):
-            stays, ways = (
-                np.flatnonzero(intervals.origin == state),
-                np.flatnonzero(structure.origins == state),
-            )
+            stays = np.flatnonzero(intervals.origin == state)
+            ways = np.flatnonzero(structure.origins == state)
             for rows in row_blocks(len(stays), exog.shape[1] + len(ways)):
                 own = stays[rows]
                 self._blocks.append((ways, exog[own], (weights[own] * intervals.spans[own])[:, None]))

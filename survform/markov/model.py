@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..checks import count, flag
-from ..data.table import DataTable
+from ..data import DataTable
 from ..errors import ConvergenceWarning, DataError, TooLargeError, UnsupportedError, listed, warn
 from ..formula import Design, Sampling, covariate_frame
 from ..formula.frame.rows import FrameOptions
@@ -147,11 +147,8 @@ def msm(
         name, fitted = subject if isinstance(subject, str) else None, (rows, measured, scope.table.index)
         decoder = Decoder(formula, name, scope.memory, scope.functions, time_unit, structure, hidden, fitted)
     subjects = None if subject is None else int(rows.first.sum())
-    nobs, dropped, weighting = (
-        nobs - coder.dropped,
-        dropped + coder.dropped,
-        None if weights is None else reading,
-    )
+    nobs, dropped = nobs - coder.dropped, dropped + coder.dropped
+    weighting = None if weights is None else reading
     sample = MarkovSample(formula, exact, unit, nobs, dropped, subjects, counts, first, options, weighting)
     result = MarkovResults(record, structure, coder.design, sample, decoder)
     _report(result)

@@ -115,12 +115,10 @@ class MarkovResults(Coefficients, FittedModel):
     @property
     def initial(self) -> pd.Series:
         """The law of the state at a subject's first row: as observed, or for hidden states as modelled."""
-        first = self._sample.first
-        law = (
-            first / first.sum()
-            if first is not None
-            else split(self._coefficients, self._hidden.emissions).initial
-        )
+        if (first := self._sample.first) is None:
+            law = split(self._coefficients, self._hidden.emissions).initial
+        else:
+            law = first / first.sum()
         return pd.Series(law, self._states.rename("state"), name="initial", copy=True)
 
     @property

@@ -1,6 +1,6 @@
 """The rows that ``msm`` reads: evaluated, complete, and in order of subject and time."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -41,8 +41,7 @@ class ObservationRows:
     target: Ints | None = None
 
     def __getitem__(self, chosen: Ints | Bools) -> "ObservationRows":
-        columns: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(self, **{name: part[chosen] for name, part in columns.items() if part is not None})
+        return replace(self, **{name: part[chosen] for name, part in vars(self).items() if part is not None})
 
     @property
     def first(self) -> Bools:
@@ -107,13 +106,8 @@ def _columns(formula: str, scope: Scope) -> dict[str, Column]:
     arguments, kind = surv_arguments(left, scope)
     if not {"time2", "event"} <= arguments.keys() or kind not in (None, "counting", "mstate"):
         raise FormulaError(f"msm cannot read {left.text}. {_FORMS}")
-    nodes = {
-        "state": right,
-        "time": arguments["time"],
-        "stop": arguments["time2"],
-        "target": arguments["event"],
-    }
-    columns = {role: scope.vector(node) for role, node in nodes.items()}
+    nodes = right, arguments["time"], arguments["time2"], arguments["event"]
+    columns = dict(zip(("state", "time", "stop", "target"), map(scope.vector, nodes), strict=True))
     if "censored" in arguments:
         target = censored_first(columns["target"], scope.evaluate(arguments["censored"]))
         columns["target"] = replace(target, levels=np.array(["censored", *target.levels[1:]], dtype=object))

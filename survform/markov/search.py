@@ -2,19 +2,20 @@
 
 Local maxima differ in which state takes which group of measurements, and in which groups are split or merged. So
 many starts are run and pruned in stages, and rearrangements of the best are tried until none is better.
+A *law* has a row of mean and deviation per Gaussian state.
 """
 
 from dataclasses import replace
-from itertools import islice
+from itertools import combinations, islice, permutations
 
 import numpy as np
 
 from ..numerics.arrays.blocks import progress
+from ..numerics.arrays.grouped import padded_cumsum
 from ..numerics.arrays.types import Floats, Ints
 from .ascent import bfgs_path, highest
 from .hidden import HiddenLikelihood, Measurements, split
 from .likelihood import Transitions
-from .starts import clustered, orders, rearrangements
 from .structure import Emissions, Structure
 
 #: Longer data are searched on this many of their rows, times the square of the number of states.
@@ -117,10 +118,10 @@ class MultiStart:
 
     def _maxima(self) -> list[_BfgsRun]:
         """The highest few maxima, best first."""
-        laws = [law[order] for law in clustered(self._y, self._count) for order in orders(self._count)]
+        laws = [law[order] for law in _clustered(self._y, self._count) for order in _orders(self._count)]
         maxima = self._pruned(self._runs(laws))
         for _ in progress(range(MAX_ROUNDS), "Searching", MAX_ROUNDS):
-            current, others = maxima[0], self._runs(rearrangements(self._law(maxima[0].params)))
+            current, others = maxima[0], self._runs(_rearrangements(self._law(maxima[0].params)))
             maxima = self._distinct(maxima + self._pruned(others))[: STAGES[-1][1]]
             if abs(maxima[0].loglik - current.loglik) < MARGIN:
                 break
@@ -164,7 +165,7 @@ class MultiStart:
         allowed, initial = self._structure.transition >= 0, self._emissions.initial
         start = self._emissions.start
         ranked = np.argsort(law[:, 0])
-        tried = [*orders(self._count), ranked, np.append(0, ranked[ranked > 0])]
+        tried = [*_orders(self._count), ranked, np.append(0, ranked[ranked > 0])]
         if start is not None:
             tried.append(ranked[start[:, 0].argsort().argsort()])
         same = [
@@ -194,6 +195,46 @@ class MultiStart:
             odds = np.append(0.0, params[1 - self._count :])[order]
             pieces.append(odds[1:] - odds[0])
         return np.concatenate(pieces)
+
+
+def _orders(count: int) -> list[Ints]:
+    """Every order of the states or, past four states, the rotations and their reversals."""
+    ascending = np.arange(count)
+    if count <= 4:
+        return [np.array(order) for order in permutations(ascending)]
+    return [np.roll(ascending, shift)[::way] for shift in ascending for way in (1, -1)]
+
+
+def _clustered(y: Floats, count: int) -> list[Floats]:
+    """Laws for sorted ``y``. Quantiles suit states that are equally common, and even spacing finds a rare one."""
+    middles = (np.arange(count) + 0.5) / count
+    seeds = np.quantile(y, middles), np.interp(middles, [0, 1], np.quantile(y, [0.005, 0.995]))
+    first, second = (_cluster(y, means) for means in seeds)
+    return [first] if np.allclose(first, second, atol=0.1) else [first, second]
+
+
+def _cluster(y: Floats, means: Floats) -> Floats:
+    """k-means of sorted values from ``means``, with the pooled deviation."""
+    sums = padded_cumsum(y)
+    for _ in range(30):
+        edges = np.concatenate([[0], np.searchsorted(y, (means[1:] + means[:-1]) / 2), [len(y)]])
+        means = np.where(np.diff(edges) > 0, np.diff(sums[edges]) / np.diff(edges), means)
+    return np.column_stack([means, np.full(len(means), max(np.std(y - means.repeat(np.diff(edges))), 0.01))])
+
+
+def _rearrangements(law: Floats) -> list[Floats]:
+    """``law`` with its states swapped or rotated, and with one state moved to share another's measurements."""
+    states = np.arange(len(law))
+    laws = [np.roll(law, shift, axis=0) for shift in (0, 1, -1)] + [law[::-1]]
+    for pair in map(list, combinations(states, 2)):
+        laws.append(law.copy())
+        laws[-1][pair] = law[pair[::-1]]
+    for moved, host in permutations(states, 2):
+        mean, sd = law[host]
+        for shift in (0.6 * sd, -0.6 * sd):
+            laws.append(law.copy())
+            laws[-1][[moved, host]] = [[mean + shift, 0.8 * sd], [mean - shift, 0.8 * sd]]
+    return laws
 
 
 def _thinned(data: Measurements, size: int) -> Measurements:

@@ -39,9 +39,8 @@ class IntegratedBrierScorer:
         if hasattr(estimator, "best_estimator_"):
             return self(estimator.best_estimator_, X, y, sample_weight)
         if isinstance(estimator, Pipeline):
-            return self(
-                estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X, y, sample_weight
-            )
+            X = estimator[:-1].transform(X) if len(estimator) > 1 else X
+            return self(estimator[-1], X, y, sample_weight)
         survival = estimator.predict_survival(X, self.times, extend=True)
         return -integrated_brier_score(as_surv(y, estimator.event_code_), survival, weights=sample_weight)
 
