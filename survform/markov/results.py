@@ -200,7 +200,8 @@ class MarkovResults(Coefficients, FittedModel):
         ends = {end: f"{end} {100 * (1 - alpha):g}%" for end in ("lower", "upper")}
         body = [Table.from_frame(table.rename(columns=ends), name) for name, table in tables.items()]
         deviance = ("-2 log-likelihood:", f"{-2 * self.llf:.2f} on {self.df_model} parameters")
-        return Summary(title, facts, body, [deviance, ("AIC:", f"{self.aic:.2f}")], self._notes())
+        statistics = [deviance] if self._robust else [deviance, ("AIC:", f"{self.aic:.2f}")]
+        return Summary(title, facts, body, statistics, self._notes())
 
     def _ratios(self, alpha: float) -> pd.DataFrame:
         names = [list(self._design.column_names), self._structure.names]

@@ -31,8 +31,6 @@ class FittedModel(Summarised):
     _sample: Any
     #: Whether the rows belong to subjects or clusters.
     _clustered: Any = True
-    #: Whether the fit allows for correlated rows or sampling weights, which its likelihood ignores.
-    _robust: Any = False
 
     @property
     def nobs(self) -> int:
@@ -75,8 +73,13 @@ class FittedModel(Summarised):
         return "nonrobust" if not self._sandwich else "cluster" if self._clustered else "HC0"
 
     @property
-    def _sandwich(self) -> bool:
+    def _robust(self) -> bool:
+        """Whether the fit allows for correlated rows or sampling weights, which its likelihood ignores."""
         return self._sample.weight_type == "sampling"
+
+    @property
+    def _sandwich(self) -> bool:
+        return self._robust
 
     def _criterion(self, name: str, penalty: float) -> float:
         value = penalty * self.df_model - 2 * self.llf

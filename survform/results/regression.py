@@ -156,10 +156,6 @@ class RegressionResults(Predictor, FittedModel):
     def _clustered(self) -> bool:
         return bool(self._sample.arguments.keys() & {"id", "cluster"} or self._design.coding.plan.cluster)
 
-    @property
-    def _robust(self) -> bool:
-        return self._sample.weight_type == "sampling"
-
     @cached_property
     def _sample(self) -> Sample:
         """Counts of the rows that were fitted."""

@@ -178,6 +178,7 @@ def test_nested_fits(lung):
     weibull, exponential = (sf.survreg(FORMULA, lung, dist=dist) for dist in ("weibull", "exponential"))
     stratified = sf.survreg(FORMULA + " + strata(sex)", lung)
     table = sf.anova(exponential, weibull, stratified)
+    assert table.index[0].endswith("(exponential)") and table.index[1].endswith("(weibull)")
     np.testing.assert_allclose(
         table["chisq"][1:], 2 * np.diff([exponential.llf, weibull.llf, stratified.llf])
     )

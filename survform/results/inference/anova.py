@@ -43,7 +43,10 @@ def anova(*fits: RegressionResults) -> pd.DataFrame:
         return sequential(fits[0])
     for first, second in pairwise(fits):
         _check_nested(*sorted((first, second), key=lambda fit: fit.df_model))
-    return _table([fit._design.formula for fit in fits], [(fit.llf, fit.df_model) for fit in fits])
+    labels = [fit._design.formula for fit in fits]
+    if len({getattr(fit._record, "dist", None) for fit in fits}) > 1:
+        labels = [f"{label} ({fit._record.dist})" for label, fit in zip(labels, fits, strict=True)]
+    return _table(labels, [(fit.llf, fit.df_model) for fit in fits])
 
 
 def sequential(fit: RegressionResults) -> pd.DataFrame:

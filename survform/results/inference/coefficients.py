@@ -47,8 +47,6 @@ class CoefficientResults(Coefficients, RegressionResults):
     def _robust(self) -> bool:
         return self._record.robust
 
-    _sandwich = _robust
-
     @property
     def t_df(self) -> pd.Series:
         """Student's degrees of freedom for each coefficient; infinite unless there are under 10 clusters."""
