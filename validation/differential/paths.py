@@ -10,13 +10,19 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import Any, NamedTuple
 from unittest import mock
 
 import numpy as np
 
 from validation.differential.draws import LARGE
+
+
+@cache
+def _modules(n_imported: int) -> list[Any]:
+    """survform's modules, looked for again only after another import."""
+    return [module for name, module in list(sys.modules.items()) if name.startswith("survform.")]
 
 
 @contextmanager
@@ -31,8 +37,7 @@ def changed(target: str, change: Any) -> Iterator[None]:
     new = change(old) if callable(change) else change
 
     def swap(before: Any, after: Any) -> None:
-        modules = [one for label, one in list(sys.modules.items()) if label.startswith("survform.")]
-        for holder in [owner] if classes else modules:
+        for holder in [owner] if classes else _modules(len(sys.modules)):
             if vars(holder).get(name) is before:
                 setattr(holder, name, after)
 
@@ -64,11 +69,26 @@ def _with_weights(function: Callable) -> Callable:
     return weighted
 
 
+def _in_one_stratum(evaluate: Callable) -> Callable:
+    """One stratum changes no number, but rules out survreg's shortcut for a single scale."""
+
+    def stratified(rows, *arguments):
+        single = rows.strata is None and rows.n_scales == 1
+        return evaluate(replace(rows, strata=np.zeros(len(rows.lower), int)) if single else rows, *arguments)
+
+    return stratified
+
+
+_SURVREG = "aft.likelihood:LocationScaleLikelihood"
 NO_SMALL_KERNELS = {"cox.likelihood.small:MOST_CELLS": -1, "numerics.concordance.pairs:_FEW_PAIRS": -1}
 NO_SHORTCUTS = {
     "nonparametric.competing_risks:CompetingRisks.suits": lambda _: staticmethod(lambda sample: False),
     "numerics.risk.kaplan_meier:risk_table": _with_weights,
     "nonparametric.log_rank:rank_sums": _with_weights,
+    f"{_SURVREG}.evaluate": _in_one_stratum,
+    # Too large for survreg's start from least squares, yet with too few events for a pilot fit.
+    "numerics.optimize.pilot:FEWEST_ROWS": 0,
+    "numerics.optimize.pilot:EVENTS_PER_PARAMETER": 10**9,
     "multitask.fitting.solver:_COARSE_STEPS": 0,
     "multitask.fitting.kernel:_SAFE": 1.0,
 }
@@ -179,7 +199,8 @@ FAULTS = [
     Fault("survdiff", 2, _TALLIED, _wrong(), _SHORTCUTS),
     Fault("survdiff", 2, _TABULATED, _wrong("n_risk"), _NO_SHORTCUTS),
     Fault("survdiff", 1, "numerics.arrays.blocks:row_blocks", _without_last, _BLOCKS),
-    Fault("survreg", 1, "aft.likelihood:LocationScaleLikelihood.evaluate", _wrong("information"), _EVERY),
+    Fault("survreg", 1, f"{_SURVREG}._point_sums", _wrong(), _SHORTCUTS),
+    Fault("survreg", 1, f"{_SURVREG}._sums", _wrong(), _NO_SHORTCUTS),
     Fault("metrics", 1, "numerics.concordance.pairs:_weights", _wrong(), ("default",)),
     Fault("metrics", 1, "numerics.concordance.wavelet:weight_below", _wrong(), _LARGER),
     Fault("auc", 1, "metrics.roc:_Ranked.below", _wrong(), _EVERY),
