@@ -72,8 +72,8 @@ class Units:
             return self
         (rows, codes, copies), moments = self.clusters, plan.moments
         sizes = np.bincount(codes, rows.weights)
-        means = np.array([np.bincount(codes, column * rows.weights) for column in rows.columns]) / sizes
-        offsets = (means.T - moments.mean) / plan.scale
+        means = group_sums(codes, (rows.columns * rows.weights).T) / sizes[:, None]
+        offsets = (means - moments.mean) / plan.scale
         distances = (offsets @ invert(moments.gram(plan.scale))[0] * offsets).sum(axis=1)
         leverage = np.minimum(sizes / copies / moments.weight * (1 + distances), _MOST_LEVERAGE)
         rows = replace(rows, weights=rows.weights / (1 - leverage)[codes])

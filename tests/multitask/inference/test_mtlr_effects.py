@@ -135,3 +135,10 @@ def test_a_file_keeps_the_default_intervals_unless_the_fit_is_large(tmp_path, mo
     sf.mtlr(FORMULA, data).save(path)
     with pytest.raises(sf.UnsupportedError, match="no degrees of freedom"):
         _ = sf.load(path).df_model
+
+
+def test_a_clustered_fit_without_covariates_has_no_effects_and_can_be_saved(tmp_path):
+    fit = sf.mtlr("Surv(time, status) ~ 1", LUNG, cluster="inst")
+    assert fit.effect_estimates().params.empty
+    fit.save(tmp_path / "fit.sf", exact=True)
+    assert_allclose(sf.load(tmp_path / "fit.sf").bse, fit.bse)
