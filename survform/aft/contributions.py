@@ -66,12 +66,9 @@ def contributions(law: Law, outcomes: ScaledResponse, location: Floats, log_scal
     # An exact time's density carries the factor 1/σ.
     terms.loglik[outcomes.exact] -= log_scale if log_scale.size == 1 else log_scale[outcomes.exact]
     terms.by_scale[outcomes.exact] -= 1
-    for term, factor in (
-        (terms.by_location, precision),
-        (terms.by_location_twice, precision**2),
-        (terms.by_both, precision),
-    ):
-        term *= factor
+    terms.by_location[:] *= precision
+    terms.by_location_twice[:] *= precision**2
+    terms.by_both[:] *= precision
     return terms
 
 

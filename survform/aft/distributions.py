@@ -1,12 +1,13 @@
-"""The distributions that ``survreg`` offers, and their survival curves."""
+"""The distributions that ``survreg`` offers, with their curves and their restricted means E min(T, t)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from ..numerics.arrays.types import Floats
-from . import means
 from .laws import ExtremeValue, Law, Logistic, Normal
 
 DistributionName = Literal["weibull", "exponential", "lognormal", "loglogistic", "gaussian", "logistic"]
@@ -14,6 +15,8 @@ DistributionName = Literal["weibull", "exponential", "lognormal", "loglogistic",
 _FAR = 8.0
 # A further cumulative hazard of this much leaves nobody, to round-off.
 _HORIZON = 40.0
+#: Takes the time t, its standardised value z, the location and the scale.
+RestrictedMean = Callable[[Floats, Floats, Floats, Floats], Floats]
 
 
 class Distribution(NamedTuple):
@@ -21,7 +24,7 @@ class Distribution(NamedTuple):
 
     title: str
     law: Law
-    restricted_mean: means.RestrictedMean
+    restricted_mean: RestrictedMean
     logged: bool
     fixed_scale: bool = False
 
@@ -34,16 +37,6 @@ class Distribution(NamedTuple):
         """The inverse of `transform`."""
         with np.errstate(over="ignore"):
             return np.exp(location) if self.logged else location
-
-
-DISTRIBUTIONS = {
-    "weibull": Distribution("Weibull", ExtremeValue(), means.weibull, logged=True),
-    "exponential": Distribution("Exponential", ExtremeValue(), means.weibull, logged=True, fixed_scale=True),
-    "lognormal": Distribution("Log-normal", Normal(), means.lognormal, logged=True),
-    "loglogistic": Distribution("Log-logistic", Logistic(), means.loglogistic, logged=True),
-    "gaussian": Distribution("Gaussian", Normal(), means.gaussian, logged=False),
-    "logistic": Distribution("Logistic", Logistic(), means.logistic, logged=False),
-}
 
 
 @dataclass(frozen=True)
@@ -91,3 +84,65 @@ class ParametricCurves:
         further = span * np.append((nodes + 1) / 2, 1.0)
         terms = np.maximum(self.time_at(spent + further) - since, 0) * np.exp(-further)
         return np.where(np.isinf(spent[:, 0]), 0.0, terms[:, :-1] @ weights * span[:, 0] / 2 + terms[:, -1])
+
+
+def _weibull_mean(time: Floats, z: Floats, location: Floats, scale: Floats) -> Floats:
+    """e^μ Γ(1 + σ) P(σ, e^z), with P the regularised incomplete gamma function."""
+    from scipy.special import gammainc, gammaln
+
+    mean = np.exp(location + gammaln(1 + scale) + np.log(gammainc(scale, np.exp(z))))
+    # Here survival is one to round-off, and e^z may underflow.
+    return np.where(z < -37, time, mean)
+
+
+def _lognormal_mean(time: Floats, z: Floats, location: Floats, scale: Floats) -> Floats:
+    """t Φ(−z) + exp(μ + σ²/2) Φ(z − σ)."""
+    from scipy.special import log_ndtr, ndtr
+
+    return time * ndtr(-z) + np.exp(location + scale**2 / 2 + log_ndtr(z - scale))
+
+
+def _loglogistic_mean(time: Floats, z: Floats, location: Floats, scale: Floats) -> Floats:
+    """t ₂F₁(1, σ; 1 + σ; −e^z), from its alternating series on either side of the median.
+
+    Unlike the incomplete beta function, this also holds from σ = 1 up, where the mean is infinite.
+    """
+    from scipy.special import exprel
+
+    odds, beyond = np.exp(np.minimum(z, 0)), np.maximum(z, 0)
+    before, after = np.zeros((2, *z.shape))
+    for power, weight in enumerate(_alternating_weights()):
+        before += weight * odds**power / (scale + power)
+        after += weight * exprel((scale - 1 - power) * beyond)
+    return scale * np.minimum(np.exp(location), time) * (before + beyond * after)
+
+
+@cache
+def _alternating_weights(terms: int = 22) -> Floats:
+    """Weights that sum a series a₀ − a₁ + … of moments to round-off (Cohen, Rodriguez Villegas and Zagier)."""
+    k = np.arange(terms)
+    chebyshev = np.cumprod([1.0, *((terms + k) * (terms - k) / ((k + 0.5) * (k + 1)))])
+    return (-1.0) ** k * chebyshev[::-1].cumsum()[-2::-1] / chebyshev.sum()
+
+
+def _gaussian_mean(time: Floats, z: Floats, location: Floats, scale: Floats) -> Floats:
+    """min(μ, t) − σ (φ(z) − |z| Φ(−|z|))."""
+    from scipy.special import ndtr
+
+    excess = np.exp(-z * z / 2) / np.sqrt(2 * np.pi) - np.abs(z) * ndtr(-np.abs(z))
+    return np.minimum(location, time) - scale * excess
+
+
+def _logistic_mean(time: Floats, z: Floats, location: Floats, scale: Floats) -> Floats:
+    """min(μ, t) − σ log(1 + e^−|z|)."""
+    return np.minimum(location, time) - scale * np.log1p(np.exp(-np.abs(z)))
+
+
+DISTRIBUTIONS = {
+    "weibull": Distribution("Weibull", ExtremeValue(), _weibull_mean, logged=True),
+    "exponential": Distribution("Exponential", ExtremeValue(), _weibull_mean, logged=True, fixed_scale=True),
+    "lognormal": Distribution("Log-normal", Normal(), _lognormal_mean, logged=True),
+    "loglogistic": Distribution("Log-logistic", Logistic(), _loglogistic_mean, logged=True),
+    "gaussian": Distribution("Gaussian", Normal(), _gaussian_mean, logged=False),
+    "logistic": Distribution("Logistic", Logistic(), _logistic_mean, logged=False),
+}

@@ -67,10 +67,7 @@ def working_columns(frame: ModelFrame, n_scales: int) -> Floats:
         f"A survreg model with {n:,} rows, {p:,} columns and {n_scales:,} scale(s)",
         "Use fewer columns or strata.",
     )
-    columns = np.empty((p, n))
-    for j in range(p):
-        columns[j] = frame.exog.column(j)
-    return columns
+    return frame.exog.dense().T
 
 
 def move_to_zero(column: Floats) -> float:

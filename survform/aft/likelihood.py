@@ -82,18 +82,11 @@ class LocationScaleLikelihood:
         The ``penalty`` is not subtracted, but it moves the optimum to where the score is not zero.
         """
         vanishing = self.n_scales <= 1 and penalty is None
-        if (
-            vanishing
-            and self.strata is None
-            and not any(len(outcomes.interval) for _, outcomes in self._blocks)
-        ):
-            loglik, gradient, information = sum_blocks(
-                lambda block: self._point_sums(params, *block), self._blocks
-            )
-            return Quadratic(
-                float(loglik), gradient[: len(params)], information[: len(params), : len(params)]
-            )
-        loglik, products, by_scale, mixed = sum_blocks(lambda block: self._sums(params, *block), self._blocks)
+        blocks, size = self._blocks, len(params)
+        if vanishing and self.strata is None and not any(len(outcomes.interval) for _, outcomes in blocks):
+            loglik, gradient, information = sum_blocks(lambda block: self._point_sums(params, *block), blocks)
+            return Quadratic(float(loglik), gradient[:size], information[:size, :size])
+        loglik, products, by_scale, mixed = sum_blocks(lambda block: self._sums(params, *block), blocks)
         scores, cross = mixed
         scale_score, scale_twice = by_scale
         if not self.n_scales:
@@ -103,7 +96,7 @@ class LocationScaleLikelihood:
         held = products if penalty is None else products + penalty.matrix[:width, :width]
         if vanishing or not _is_positive(held, cross, own):
             cross = cross + scores
-        information = np.empty((len(params), len(params)))
+        information = np.empty((size, size))
         information[:width, :width], information[width:, width:] = products, own
         information[width:, :width], information[:width, width:] = -cross, -cross.T
         return Quadratic(float(loglik), np.concatenate([scores.sum(axis=0), scale_score]), information)

@@ -93,15 +93,9 @@ class AFT(RobustModel):
         self._weight_unit = 1.0 if sampling.weights is None else float(sampling.weights.mean())
         weights = None if sampling.weights is None else sampling.weights / self._weight_unit
         shift = self._origin if frame.offset is None else self._origin + frame.offset
+        law, sigma = self._distribution.law, self.scale or 1.0
         self._likelihood = LocationScaleLikelihood(
-            self._distribution.law,
-            columns,
-            lower - shift,
-            upper - shift,
-            weights,
-            frame.strata,
-            n_scales,
-            self.scale or 1.0,
+            law, columns, lower - shift, upper - shift, weights, frame.strata, n_scales, sigma
         )
         penalty = Penalty.of(frame.design.terms, frame.design.penalties, len(columns) + n_scales)
         penalty = penalty and penalty.scaled(1 / self._weight_unit)
@@ -160,8 +154,10 @@ class AFT(RobustModel):
     def _result_at(self, optimum: Optimum) -> AFTResults:
         """The result for an optimum of this model's likelihood."""
         likelihood, bread = self._likelihood, self._uncentring @ finite_part(optimum.covariance)
-        robust = sandwich(bread, self._score_variance(optimum.params)) if self.robust else None
-        naive = self._covariance(bread @ self._uncentring.T / self._weight_unit, optimum)
+        naive = bread @ self._uncentring.T / self._weight_unit
+        chosen = sandwich(bread, self._score_variance(optimum.params)) if self.robust else naive
+        finite = np.isfinite(optimum.covariance)
+        naive, chosen = (np.where(finite, (matrix + matrix.T) / 2, np.inf) for matrix in (naive, chosen))
         params = self._uncentring @ optimum.params
         params[0] += self._origin
         response = self._frame.response
@@ -169,7 +165,7 @@ class AFT(RobustModel):
         record = AFTRecord(
             dist=self.dist,
             params=np.where(optimum.aliased, np.nan, params),
-            covariance=naive if robust is None else self._covariance(robust, optimum),
+            covariance=chosen,
             model_covariance=naive,
             fixed_scale=self.scale,
             llf=self._loglik(optimum),
@@ -206,9 +202,6 @@ class AFT(RobustModel):
         matrix = np.eye(len(self._center) + self._likelihood.n_scales)
         matrix[0, : len(self._center)] -= self._center
         return matrix
-
-    def _covariance(self, covariance: Floats, optimum: Optimum) -> Floats:
-        return np.where(np.isfinite(optimum.covariance), (covariance + covariance.T) / 2, np.inf)
 
     def _loglik(self, optimum: Optimum) -> float:
         return optimum.loglik * self._weight_unit - self._jacobian

@@ -20,8 +20,7 @@ from ..results.regression import SurvivalResults
 from ..results.report.summary import Summary, Table, number
 from ..signatures import Data, public
 from .distributions import DISTRIBUTIONS, Distribution, ParametricCurves
-from .predict import OneColumn, PredictionType, Quantile, predict
-from .record import AFTRecord, has_intercept, parameter_names
+from .record import AFTRecord, OneColumn, PredictionType, Quantile, has_intercept, parameter_names, predict
 from .residuals import MATRIX_COLUMNS, ByColumn, ByRow
 
 
@@ -87,13 +86,10 @@ class AFTResults(CoefficientResults, SurvivalResults):
         record, facts, notes = self._record, self._facts(), self._notes()
         if record.status_counts[2:].any():
             right, exact, left, interval = (f"{count:,}" for count in record.status_counts)
-            facts.append(
-                ("Times:", f"{exact} exact; censored: {right} right, {left} left, {interval} interval")
-            )
-        statistics = [
-            self._concordance_line(),
-            ("Log-likelihood:", f"{self.llf:.2f} (null {self.llnull:.2f})"),
-        ]
+            times = f"{exact} exact; censored: {right} right, {left} left, {interval} interval"
+            facts.append(("Times:", times))
+        loglik = f"{self.llf:.2f} (null {self.llnull:.2f})"
+        statistics = [self._concordance_line(), ("Log-likelihood:", loglik)]
         if record.fixed_scale is not None:
             facts.append(("Scale:", f"fixed at {record.fixed_scale:g}"))
         elif len(self._record.scales) == 1:
@@ -109,9 +105,7 @@ class AFTResults(CoefficientResults, SurvivalResults):
             notes.append("The likelihood-ratio test assumes independent rows.")
         else:
             statistics.append(("AIC:", f"{self.aic:.2f}"))
-        family = (
-            "accelerated failure time model" if self._distribution.logged else "regression of censored times"
-        )
+        family = "accelerated failure time model" if self._ratio else "regression of censored times"
         return Summary(f"{self._distribution.title} {family}", facts, self._tables(alpha), statistics, notes)
 
     def _tables(self, alpha: float) -> list[Table]:

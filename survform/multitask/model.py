@@ -11,7 +11,7 @@ from ..formula import ModelFrame, is_dask_frame
 from ..numerics.arrays.blocks import check_memory, shared_threads
 from ..signatures import Context, Data, Engine, Missing, RowValues, TimeUnit, WeightType, public, row_options
 from ..surv import Surv
-from .discrete.model import IntervalModel
+from .discrete.spells import IntervalModel
 from .fitting.cross_validation import choose_folds, validation_losses
 from .fitting.estimation import estimate
 from .fitting.problem import MTLRRows, make_plan

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,6 @@ from ..numerics.risk.risk_sets import RiskSets
 from ..partitioned import Dataset, Parts, concordance_of
 from ..partitioned.times import TimeAxis
 from ..surv import Surv
-from .discrete.null_model import SpanCounts
 from .discrete.spells import join_spells
 from .fitting.estimation import MTLRRecord, estimate
 from .fitting.kernel import RowBlock
@@ -27,8 +27,6 @@ from .results import MTLRResults, StandardErrors
 
 #: About how many numbers the tallies and the concordance hold for each distinct time.
 _PER_TIME = 16
-
-_Cut = tuple[list[RowBlock], SpanCounts, SpanCounts]
 
 
 def fit_partitions(formula: str, data: Any, options: MTLROptions, **reading: Any) -> MTLRResults:
@@ -87,14 +85,12 @@ def _rows(axis: TimeAxis, unit: float, frame: ModelFrame) -> MTLRRows:
 
 def _problem(dataset: Dataset, rows: Parts, plan: FitPlan) -> MTLRProblem:
     cuts = dataset.keep(rows.map(plan.cut))
-    return plan.problem(lambda kernel: cuts.sum(partial(_sum_kernel, kernel)), *cuts.sum(_tallies))
+    return plan.problem(lambda kernel: cuts.sum(partial(_sum_kernel, kernel)), *cuts.sum(itemgetter(1, 2)))
 
 
-def _tallies(cut: _Cut) -> Sequence[SpanCounts]:
-    return cut[1:]
-
-
-def _sum_kernel(kernel: Callable[[RowBlock], Sequence[Any]], cut: _Cut) -> list[Any]:
+def _sum_kernel(
+    kernel: Callable[[RowBlock], Sequence[Any]], cut: tuple[list[RowBlock], Any, Any]
+) -> list[Any]:
     # The client's error state does not reach the workers, and a trial step may overflow.
     with np.errstate(all="ignore"):
         return sum_blocks(kernel, cut[0])

@@ -111,11 +111,9 @@ class MTLRResults(IntervalResults):
     @property
     def df_model(self) -> float:
         """The effective degrees of freedom: the trace of the hat matrix, in which each free bias counts as one."""
-        return (
-            self._kept("df", "degrees of freedom")
-            if self._model is None
-            else self._information.effective_df()
-        )
+        if self._model is None:
+            return self._kept("df", "degrees of freedom")
+        return self._information.effective_df()
 
     def cov_params(self) -> pd.DataFrame:
         """The covariance of ``params``, labelled by column and time point."""
@@ -229,9 +227,8 @@ class MTLRResults(IntervalResults):
 
     @property
     def _robust(self) -> bool:
-        return (
-            super()._robust or "cluster" in self._sample.arguments or bool(self._design.coding.plan.cluster)
-        )
+        clustered = "cluster" in self._sample.arguments or bool(self._design.coding.plan.cluster)
+        return super()._robust or clustered
 
     def _labelled(self, values: Floats) -> pd.DataFrame:
         values = np.where(np.append(True, np.isfinite(self._record.scale)), values, np.nan)

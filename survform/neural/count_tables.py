@@ -32,10 +32,8 @@ def _copies(columns: Floats, counts: Floats) -> Ints:
     In a table, rows with different outcomes share their covariates. Elsewhere a row is kept whole: with copies
     of it on both sides of the split, learning its outcome by heart would pass for progress.
     """
-    kinds = pd.util.hash_pandas_object(
-        pd.DataFrame(np.vstack([np.zeros(len(counts)), columns]).T), index=False
-    )
-    shared = kinds.duplicated(keep=False).to_numpy()
+    rows = pd.DataFrame(np.vstack([np.zeros(len(counts)), columns]).T)
+    shared = pd.util.hash_pandas_object(rows, index=False).duplicated(keep=False).to_numpy()
     parted = (shared.mean() > 0.5) | (shared & (counts > 20 * counts.mean()))
     most = np.ceil(counts * MOST_COPIES / counts.sum()) + MOST_COPIES // len(counts)
     return np.where(parted, np.rint(counts).clip(1, most), 1).astype(np.intp)

@@ -13,8 +13,7 @@ from ..errors import DataError, TooLargeError, listed, warn
 from ..formula import Sampling, as_frame
 from ..metrics.harrell_uno import pairs_of, score_pairs
 from ..metrics.uncertainty import standard_error
-from ..multitask.discrete.coding import code_response
-from ..multitask.discrete.likelihood import log_likelihood
+from ..multitask.discrete.likelihood import code_response, log_likelihood
 from ..multitask.discrete.results import IntervalResults
 from ..multitask.discrete.spells import Spells, join_spells
 from ..numerics.arrays.blocks import map_blocks, progress, row_blocks

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..multitask.discrete.coding import ResponseCoding
+from ..multitask.discrete.likelihood import ResponseCoding
 from ..numerics.arrays.blocks import row_blocks
 from ..numerics.arrays.types import Bools, Floats, Ints
 from .network import Architecture
@@ -13,26 +13,18 @@ from .network import Architecture
 
 @dataclass(frozen=True)
 class TrainingRows:
-    """The rows to learn from.
-
-    Attributes
-    ----------
-    inputs, coding, weights
-        Rows × inputs, the coded response, and case weights with a mean of 1.
-    rows_per_subject
-        Losses are given per subject.
-    held
-        Members × rows: which rows each member validates on, and does not train on.
-    probabilities, basis
-        Each interval's probability without covariates, and outputs × intervals.
-    """
+    """The rows to learn from: rows × inputs, the coded response, and case weights with a mean of 1."""
 
     inputs: Floats
     coding: ResponseCoding
     weights: Floats
+    #: Losses are given per subject.
     rows_per_subject: float
+    #: Members × rows: which rows each member validates on, and does not train on.
     held: Bools
+    #: Each interval's probability without covariates.
     probabilities: Floats
+    #: Outputs × intervals.
     basis: Floats
 
 

@@ -9,24 +9,22 @@ from numpy.typing import ArrayLike
 
 from ..errors import ConvergenceWarning, DataError, warn
 from ..formula import ModelFrame
-from ..multitask.discrete.coding import code_response
 from ..multitask.discrete.counts import count_response
 from ..multitask.discrete.intervals import NINTERVALS, checked_grid, choose_intervals
-from ..multitask.discrete.model import IntervalModel
+from ..multitask.discrete.likelihood import code_response
 from ..multitask.discrete.null_model import count_spans, fit_null_model
+from ..multitask.discrete.spells import IntervalModel
 from ..numerics.arrays.blocks import check_memory, map_blocks, row_blocks, shared_threads
 from ..numerics.arrays.types import Bools, Floats
 from ..signatures import Context, Data, Engine, Missing, RowValues, TimeUnit, WeightType, public, row_options
 from ..surv import Surv
 from .count_tables import written_out
-from .extrapolation import linear_trend
 from .layout import TrainingRows
-from .network import Architecture
+from .network import OUTPUTS, Architecture, linear_basis, smooth_basis
 from .options import Activation, read_options
 from .results import NeuralMTLRResults, NeuralRecord
-from .scaling import Scaling, robust_scaling, standard_scaling
+from .scaling import Scaling, linear_trend, robust_scaling, standard_scaling
 from .scoring import score_rows
-from .time_basis import OUTPUTS, linear_basis, smooth_basis
 from .training import batch_size, default_members, train, validation_rows
 
 HIDDEN = (48, 16)

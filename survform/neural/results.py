@@ -16,10 +16,9 @@ from ..numerics.arrays.types import Floats
 from ..results.report.summary import Summary, Table, number
 from ..results.saving.blurred_intervals import LinearPart
 from .explanation import partial_dependence, permutation_importance
-from .extrapolation import extrapolate
 from .network import Network
 from .options import NeuralOptions
-from .scaling import Scaling
+from .scaling import Scaling, extrapolate
 from .scoring import Validation, risk_score
 from .training import History
 

@@ -1,4 +1,8 @@
-"""From the design's columns to the network's inputs."""
+"""From the design's columns to the network's inputs, and what happens past their training range.
+
+There the hidden layers stand still and the linear path goes on, as a ratio of hazards. Log-weights that grew
+linearly would heap the probability on the first interval only slowly, and so understate a high risk.
+"""
 
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -8,10 +12,13 @@ import numpy as np
 from ..multitask.discrete.moments import column_moments
 from ..numerics.arrays.grouped import padded_cumsum
 from ..numerics.arrays.types import Floats
+from .network import Network
 
 _LEVELS = np.concatenate([[0, 0.005, 0.01, 0.025], np.linspace(0.05, 0.95, 19), [0.975, 0.99, 0.995, 1]])
 #: Standard deviations from the mean at which a value stops counting for more.
 _FARTHEST = 4.0
+#: The largest log hazard ratio that is applied.
+_MOST_LOG_RATIO = 30.0
 
 
 @dataclass(frozen=True)
@@ -89,3 +96,31 @@ def _scores(ordered: Floats, reached: Floats, values: Floats) -> Floats:
     # In a column without tails, the extreme ranks would make outliers of ordinary values.
     farthest = np.abs(standard).max()
     return (standard.clip(-_FARTHEST, _FARTHEST) + normal.clip(-farthest, farthest)) / 2
+
+
+def linear_trend(network: Network, scaling: Scaling, probabilities: Floats) -> Floats | None:
+    """The linear path's log hazard ratio for a unit of each scaled column; None if no input is held at its ends.
+
+    It is the slope of log H in the model without covariates, whose intervals have these ``probabilities``, as a
+    mean over the times of the events.
+    """
+    if scaling.knots is None or scaling.heights is None:
+        return None
+    effects = network.arrays[1].mean(axis=0) @ network.basis
+    effects -= (effects @ probabilities)[:, None]
+    failing = probabilities[:-1]
+    survival = probabilities[::-1].cumsum()[-2::-1] / probabilities.sum()
+    slopes = (effects[:, :-1] * failing).cumsum(axis=1) / np.maximum(-survival * np.log(survival), 1e-300)
+    rise, run = np.ptp(scaling.heights, axis=1), np.ptp(scaling.knots, axis=1)
+    return np.average(slopes, axis=1, weights=failing) * rise / np.where(rise > 0, run, 1)
+
+
+def extrapolate(logits: Floats, log_ratios: Floats) -> Floats:
+    """``logits`` (intervals × rows), changed in place so that each row's hazard is multiplied by its ratio."""
+    rows = np.flatnonzero(log_ratios)
+    later = np.logaddexp.accumulate(logits[:0:-1, rows])[::-1]
+    ratios = np.exp(log_ratios[rows].clip(-_MOST_LOG_RATIO, _MOST_LOG_RATIO))
+    hazards = np.logaddexp(0, logits[:-1, rows] - later) * ratios
+    logits[:-1, rows], logits[-1, rows] = np.log(-np.expm1(-hazards.clip(min=1e-300))), 0
+    logits[1:, rows] -= hazards.cumsum(axis=0)
+    return logits

@@ -157,10 +157,12 @@ def choose_intervals(
         points = (r_points if as_in_r else event_points)(counts, nintervals)
     # R's rule would count an entrant as at risk from the start of its interval, and a leaver not at all.
     partial = partial_credit or counts.late_entry
-    return make_intervals(points, counts, partial), partial, kaplan_meier_probabilities(points, counts)
+    # What Kaplan-Meier leaves at its end goes to the last interval.
+    probabilities = -np.diff(counts.kaplan_meier().survival_before(points), prepend=1, append=0)
+    return make_intervals(points, counts, partial), partial, probabilities
 
 
-def make_intervals(time_points: Floats, counts: ResponseCounts, partial_credit: bool = False) -> Intervals:
+def make_intervals(time_points: Floats, counts: ResponseCounts, partial_credit: bool) -> Intervals:
     """Share out each interval along Kaplan-Meier, or linearly for left- or interval-censored data.
 
     The interval in which follow-up ends is open: only as much of it is spent as Kaplan-Meier has fallen.
@@ -181,11 +183,6 @@ def make_intervals(time_points: Floats, counts: ResponseCounts, partial_credit: 
     knots = np.concatenate([[0.0], times, (starts[empty] + starts[empty + 1]) / 2])
     positions = np.concatenate([[0.0], interval + fallen / totals[interval], empty + 1.0])
     return Intervals(time_points, np.sort(knots), np.sort(positions), True, counts.end)
-
-
-def kaplan_meier_probabilities(time_points: Floats, counts: ResponseCounts) -> Floats:
-    """The probability of each interval under Kaplan-Meier; what is left at the end goes to the last."""
-    return -np.diff(counts.kaplan_meier().survival_before(time_points), prepend=1, append=0)
 
 
 def _falls(time_points: Floats, counts: ResponseCounts) -> tuple[Floats, Ints, Floats]:

@@ -7,7 +7,7 @@ import numpy as np
 from ...numerics.arrays.blocks import check_memory
 from ...numerics.arrays.grouped import group_sums, ranks
 from ...numerics.arrays.types import Bools, Floats
-from .coding import ResponseCoding, Span
+from .likelihood import ResponseCoding, Span
 
 _EM_STEPS = 20
 

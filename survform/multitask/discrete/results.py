@@ -15,7 +15,7 @@ from ...results.prediction.extension import ContinuedCurves
 from ...results.prediction.predictor import Reading
 from ...results.regression import SurvivalResults
 from ...results.saving.blurred_intervals import LinearPart, blurred_intervals
-from .interval_curves import IntervalCurves, mean_risk
+from .interval_curves import IntervalCurves
 from .spline_curves import SplineCurves
 
 #: The share of a curve that may lie past follow-up if its mean is to count as known.
@@ -91,9 +91,6 @@ class IntervalResults(SurvivalResults):
             return read(curves, since)
 
         return super()._predict(newdata, labels, within_the_spline, given, extend, interpolation)
-
-    def _risk(self, covariates: Covariates) -> Floats:
-        return mean_risk(self._record.intervals, self._probabilities(covariates))
 
     @prediction
     def predict_mean(

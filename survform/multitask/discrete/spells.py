@@ -1,13 +1,14 @@
-"""Joining start-stop rows that only continue one another, so that cutting follow-up changes nothing."""
+"""The rows that MTLR and N-MTLR learn from, joined so that cutting follow-up changes nothing."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from ...formula import Sampling
+from ...formula import ModelFrame, Sampling
 from ...formula.frame.sampling import effective_unit, event_sums
-from ...numerics.arrays.types import Floats, Ints
+from ...model import Model
+from ...numerics.arrays.types import Floats, Ints, locked
 from ...surv import Surv
 
 
@@ -81,3 +82,19 @@ def join_spells(columns: Floats, response: Surv, sampling: Sampling) -> tuple[In
         first = first[first]
     last = np.flatnonzero(kept)
     return last, Surv(response.start[first[last]], response.time[last], response.event[last])
+
+
+class IntervalModel(Model):
+    """A model that gives a probability to each interval of time."""
+
+    _supports = frozenset({"right", "counting", "left", "interval", "cluster"})
+
+    def _read_spells(self, frame: ModelFrame) -> Spells:
+        #: The covariates, columns × rows.
+        self._columns = frame.exog.dense().T
+        return Spells.of(self._columns, frame.response, frame.sampling)
+
+    @property
+    def exog(self) -> Floats:
+        """The design matrix of the rows used, without a column of ones."""
+        return locked(self._columns.T)

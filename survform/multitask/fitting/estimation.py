@@ -16,8 +16,7 @@ from ..options import MTLROptions
 from .evidence import penalty_by_evidence
 from .kernel import with_ones
 from .problem import FitPlan, MTLRProblem
-from .restarts import best_fit
-from .solver import LinearFit, Solver
+from .solver import LinearFit, Solver, best_fit
 
 #: The ratio of standard deviations past which no one penalty suits two columns.
 _UNLIKE = 10
@@ -69,14 +68,9 @@ def estimate(
 ) -> MTLRRecord:
     """Choose C1 and fit.
 
-    Parameters
-    ----------
-    weight_unit
-        What the rows' weights were divided by.
-    rows_per_subject
-        The solver's loss is a mean over rows, but the penalties that users see go with a mean over subjects.
-    validate
-        Gives the held-out loss of each of the solver's values of C1, under its ``smooth``.
+    The rows' weights were divided by ``weight_unit``. The solver's loss is a mean over rows, but the penalties
+    that users see go with a mean over subjects, so they are divided by ``rows_per_subject``. ``validate`` gives
+    the held-out loss of each of the solver's values of C1, under its ``smooth``.
     """
     solver, smooth = Solver(problem), options.smooth / rows_per_subject
     candidates = np.array(options.candidates(plan.moments.weight / rows_per_subject))

@@ -14,9 +14,9 @@ from ...errors import DataError
 from ...numerics.arrays.blocks import sum_blocks
 from ...numerics.arrays.types import Floats, Ints
 from ...surv import Surv
-from ..discrete.coding import code_response
 from ..discrete.counts import ResponseCounts, count_response
 from ..discrete.intervals import Intervals, choose_intervals, quantile_points
+from ..discrete.likelihood import code_response
 from ..discrete.moments import Moments, column_moments
 from ..discrete.null_model import NullModel, SpanCounts, count_spans, fit_null_model
 from ..options import MTLROptions

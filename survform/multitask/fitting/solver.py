@@ -13,8 +13,7 @@ import numpy as np
 from ...numerics.arrays.blocks import progress
 from ...numerics.arrays.types import Bools, Floats
 from ..discrete.likelihood import log_weights
-from .derivatives import bias_derivatives
-from .kernel import loss_and_gradient
+from .kernel import bias_derivatives, loss_and_gradient
 from .lbfgs import Descent, minimise
 from .problem import MTLRProblem
 
@@ -26,6 +25,8 @@ _LEAST = 1e-16
 _FLATTEST = 1e-4
 #: Steps between fresh measurements of the Hessian, and the steps after which single precision is given up.
 _ROUNDS, _COARSE_STEPS = (25,) * 10 + (50,) * 10 + (200,) * 10, 100
+#: The most rows for which further starts are tried, and how many.
+MOST_ROWS, _STARTS = 100, 8
 
 
 @dataclass(frozen=True)
@@ -168,3 +169,26 @@ class Solver:
         length = np.linalg.norm(axes, axis=0)
         axes /= length
         return axes, ((information @ axes) * axes).sum(axis=0), np.maximum(values, 0) / length**2
+
+
+def best_fit(problem: MTLRProblem, solver: Solver, C1: float, smooth: float) -> tuple[Solver, LinearFit]:
+    """The fit of least penalised loss, from ``solver`` or further starts, and the solver that stands at it.
+
+    Further starts are for small interval-censored problems, whose loss can have several minima.
+    """
+    fit = solver.solve(C1, smooth)
+    # The weights' total is the effective number of rows. Without a ridge there may be no minimum.
+    if not (C1 and problem.null.bracketed and round(problem.null.weight) <= MOST_ROWS):
+        return solver, fit
+    penalty, random = penalty_matrix(len(fit.slopes), C1, smooth), np.random.default_rng(0)
+
+    def loss(found: LinearFit) -> float:
+        return float(np.vdot(found.slopes, penalty @ found.slopes)) / 2 - found.loglik / problem.null.weight
+
+    for _ in range(_STARTS):
+        other = Solver(problem)
+        other.scatter(random)
+        rival = other.solve(C1, smooth)
+        if rival.converged and loss(rival) < loss(fit) - 1e-9:
+            solver, fit = other, rival
+    return solver, fit

@@ -1,6 +1,6 @@
 """What follows from the information matrix of a fit: covariances, and the effective degrees of freedom.
 
-The parameters are ordered as in `derivatives`: the intervals' log-weights, then each column's weights.
+The parameters are ordered as in `kernel`: the intervals' log-weights, then each column's weights.
 """
 
 from functools import cached_property, partial
@@ -11,8 +11,7 @@ from ...numerics.arrays.blocks import check_memory
 from ...numerics.arrays.types import Bools, Floats
 from ...numerics.inference.covariance import invert
 from ..discrete.likelihood import log_weights
-from ..fitting.derivatives import information, scores
-from ..fitting.kernel import RowBlock
+from ..fitting.kernel import RowBlock, information, scores
 from ..fitting.problem import FitPlan, MTLRRows
 from ..fitting.solver import penalty_matrix
 from .sandwich import Units, sum_in_turn

@@ -9,7 +9,7 @@ import numpy as np
 from ...numerics.arrays.types import Floats, Ints
 from ...numerics.inference.covariance import invert, quadratic_test
 from ..discrete.likelihood import log_weights
-from ..fitting.derivatives import information, scores
+from ..fitting.kernel import information, scores
 from ..fitting.problem import FitPlan, MTLRProblem
 from ..fitting.solver import Solver
 from .covariance import penalised_inverse
