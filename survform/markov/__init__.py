@@ -1,6 +1,4 @@
 """Continuous-time Markov and hidden Markov models."""
 
-from .model import msm
-from .results import MarkovResults
-
-__all__ = ["MarkovResults", "msm"]
+from .model import msm as msm
+from .results import MarkovResults as MarkovResults

@@ -34,30 +34,25 @@ class MarkovRecord:
     converged: bool
 
 
-@dataclass(frozen=True)
 class _Basis:
     """``exog @ matrix`` has orthonormal columns, of which the first is 1; aliased columns get no part."""
 
-    matrix: Floats
-    centre: Floats
-
-    @classmethod
-    def of(cls, exog: Floats, weights: Floats) -> "_Basis":
+    def __init__(self, exog: Floats, weights: Floats) -> None:
         shares = weights / weights.sum()
-        centre = shares @ exog
+        self.centre = centre = shares @ exog
         shift = np.eye(len(centre))
         shift[0, 1:] = -centre[1:]
         gram = weighted_gram(exog @ shift, shares)
         # A constant column keeps only the round-off of its mean, which must not count as variation.
         kept = ~invert(gram, gram.diagonal() + 1e-12 * centre**2)[1]
-        return cls(shift[:, kept] @ np.linalg.inv(np.linalg.cholesky(gram[np.ix_(kept, kept)])).T, centre)
+        self.matrix = shift[:, kept] @ np.linalg.inv(np.linalg.cholesky(gram[np.ix_(kept, kept)])).T
 
 
 def fit_observed(
     structure: Structure, data: Transitions, sampling: Sampling, suggested: Floats, exact: bool, max_iter: int
 ) -> MarkovRecord:
     """Fit observed states, from the better of the crude rates and the ``suggested`` ones."""
-    basis, weight = _Basis.of(data.exog, data.weights), data.weights.mean()
+    basis, weight = _Basis(data.exog, data.weights), data.weights.mean()
     data = replace(data, exog=data.exog @ basis.matrix, weights=data.weights / weight)
     likelihood = (ExactTimesLikelihood if exact else PanelLikelihood)(structure, data)
     crude, jumps = data.crude(structure)
@@ -79,7 +74,7 @@ def fit_hidden(
 ) -> tuple[MarkovRecord, Emissions]:
     """Fit hidden states, at the highest maximum that is found; also the model fitted."""
     later, measured, weight = ~data.first, data.known < 0, data.weights.mean()
-    basis, values = _Basis.of(data.exog[later], data.weights[later]), data.y[measured]
+    basis, values = _Basis(data.exog[later], data.weights[later]), data.y[measured]
     if not measured.any() or np.ptp(values) == 0:
         raise DataError("The measurements do not vary, so they tell no states apart. Check the formula.")
     middle, spread, n_gaussian = values.mean(), values.std(), len(emissions.gaussian)
@@ -90,9 +85,8 @@ def fit_hidden(
     search = MultiStart(structure, replace(emissions, start=given), scaled, suggested)
     # What a unit of the scaled log-likelihood is worth as evidence, by Kish's rule for sampling weights.
     worth = weight if sampling.frequencies else 1 / np.square(scaled.weights).mean()
-    testable = (
-        emissions.presumed and emissions.initial is not None and n_gaussian > 1 and 0 in emissions.gaussian
-    )
+    may_yield = emissions.presumed and emissions.initial is not None
+    testable = may_yield and n_gaussian > 1 and 0 in emissions.gaussian
 
     def rejected(start: tuple[Floats, Floats]) -> bool:
         # Chance gains this much about once in fifty.

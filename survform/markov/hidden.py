@@ -129,9 +129,8 @@ class HiddenLikelihood:
         pairs *= weights
         size, values = block.tiles.spans.size + 1, kernels.values
         counts = np.column_stack([np.bincount(block.place, cell, size) for cell in pairs.reshape(k * k, -1)])
-        ratios = np.divide(
-            counts[:-1].reshape(values.shape), values, np.zeros(values.shape), where=values > 0
-        )
+        moves = counts[:-1].reshape(values.shape)
+        ratios = np.divide(moves, values, np.zeros(values.shape), where=values > 0)
         shares = pairs.sum(axis=0)[gaussian]
         gradient = [
             (block.tiles.exog.T @ kernels.slopes(ratios)).ravel(),

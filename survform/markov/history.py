@@ -42,9 +42,8 @@ def exact_intervals(
         )
     if (lost := ~rows.first[1:] & (gaps <= slack) & (rows.target[:-1] != rows.state[1:])).any():
         row = lost.argmax()
-        ended, begun = (
-            listed([structure.states[state]]) for state in (rows.target[row], rows.state[row + 1])
-        )
+        ended = listed([structure.states[rows.target[row]]])
+        begun = listed([structure.states[rows.state[row + 1]]])
         raise DataError(
             f"The stay of {rows.place(row + 1)} is in state {begun}, but the one before ends in state {ended}. "
             "The third argument of Surv() must be the state entered."

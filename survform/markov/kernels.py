@@ -1,6 +1,6 @@
 """What each interval between two observations contributes, computed once per distinct interval."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,7 @@ from .structure import Structure
 WIDEST = 1024
 
 
-@dataclass(frozen=True)
-class Tiles:
+class Tiles(NamedTuple):
     """Distinct intervals, in rows that share their covariates and so the powers of one generator.
 
     ``exog`` is (g, 1 + p). ``spans`` and ``dying`` are (g, c), padded with intervals of no length.
@@ -24,13 +23,14 @@ class Tiles:
     spans: Floats
     dying: Bools
 
-    def __getitem__(self, rows: slice) -> "Tiles":
-        return Tiles(self.exog[rows], self.spans[rows], self.dying[rows])
-
 
 def tile(exog: Floats, spans: Floats, dying: Bools) -> tuple[Tiles, Ints]:
     """Arrange intervals in tiles, and give each one's flat position there."""
-    pattern = _patterns(exog)
+    # A code per distinct row of covariates; the first column is constant.
+    pattern: Ints = np.zeros(len(exog), dtype=np.intp)
+    for column in exog.T[1:]:
+        values, position = ranks(column)
+        pattern = ranks(pattern * len(values) + position)[1]
     lengths, length = ranks(spans)
     distinct, item = ranks((pattern * len(lengths) + length) * 2 + dying)
     owner = distinct // (2 * len(lengths))
@@ -44,15 +44,6 @@ def tile(exog: Floats, spans: Floats, dying: Bools) -> tuple[Tiles, Ints]:
     tiles = Tiles(np.empty((shape[0], exog.shape[1])), np.zeros(shape), np.zeros(shape, dtype=bool))
     tiles.exog[place // width], tiles.spans.ravel()[place], tiles.dying.ravel()[place] = exog, spans, dying
     return tiles, place
-
-
-def _patterns(exog: Floats) -> Ints:
-    """A code per distinct row; the first column is constant."""
-    codes: Ints = np.zeros(len(exog), dtype=np.intp)
-    for column in exog.T[1:]:
-        values, position = ranks(column)
-        codes = ranks(codes * len(values) + position)[1]
-    return codes
 
 
 class Kernels:

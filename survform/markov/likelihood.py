@@ -52,7 +52,8 @@ class PanelLikelihood:
         self._blocks: list[tuple[Tiles, Ints, Floats]] = []
         for rows in row_blocks(len(tiles.spans), size + series_length(k) * k * k):
             own = slice(*np.searchsorted(cells, [rows.start * size, rows.stop * size]))
-            self._blocks.append((tiles[rows], cells[own] - rows.start * size, counts[own]))
+            part = Tiles._make(array[rows] for array in tiles)
+            self._blocks.append((part, cells[own] - rows.start * size, counts[own]))
 
     def evaluate(self, params: Floats) -> tuple[float, Floats]:
         """The log-likelihood and its gradient."""

@@ -20,8 +20,7 @@ from .decoding import Decoder
 from .estimation import fit_hidden, fit_observed
 from .history import exact_intervals, first_states, joined_stays, measurements, panel_intervals, stays_of
 from .results import MarkovResults
-from .rows import ObservationRows, read_rows
-from .sample import MarkovSample
+from .rows import MarkovSample, ObservationRows, read_rows
 from .structure import State, read_emissions, read_structure
 
 MAX_PARAMETERS = 2000

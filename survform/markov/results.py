@@ -27,7 +27,7 @@ from .decoding import Decoder
 from .estimation import MarkovRecord
 from .hidden import split
 from .kernels import Kernels, Tiles
-from .sample import MarkovSample
+from .rows import MarkovSample
 from .structure import State, Structure
 
 if TYPE_CHECKING:
@@ -224,9 +224,8 @@ class MarkovResults(Coefficients, FittedModel):
         if self._decoder is not None:
             states = self._states[self._decoder.emissions.gaussian]
             names += [f"{kind}[{state}]" for kind in ("mean", "log(sd)") for state in states]
-            names += [
-                f"log(odds)[{state}]" for state in states[1:] if self._decoder.emissions.initial is None
-            ]
+            if self._decoder.emissions.initial is None:
+                names += [f"log(odds)[{state}]" for state in states[1:]]
         return names
 
     @property

@@ -1,4 +1,4 @@
-"""The rows that ``msm`` reads: evaluated, complete, and in order of subject and time."""
+"""The rows that ``msm`` reads, complete and in order of subject and time, and what a fit keeps of them."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 
 from ..data import Column
 from ..errors import DataError, FormulaError, listed
-from ..formula import Sampling
+from ..formula import Design, Sampling
 from ..formula.frame.response import surv_arguments
 from ..formula.frame.rows import FrameOptions, choose_rows, number_units, read_subset
 from ..formula.levels import labels, match, text_levels
@@ -16,6 +16,7 @@ from ..formula.syntax.parser import parse_formula
 from ..formula.syntax.plan import plan_formula
 from ..numerics.arrays.types import Bools, Floats, Ints
 from ..numerics.risk.ties import merge_round_off
+from ..results.report.summary import rows_fact
 from ..surv.status import censored_first
 from .structure import Emissions, Structure
 
@@ -64,6 +65,40 @@ class ObservationRows:
         return f"subject {listed([shown])} at time {self.time[row]:g}"
 
 
+@dataclass(frozen=True)
+class MarkovSample:
+    """What was fitted. ``counts`` (of moves) and ``first`` (of first states) are None for hidden states."""
+
+    formula: str
+    exact: bool
+    unit: str | None
+    nobs: int
+    n_dropped: int
+    nsubjects: int | None
+    counts: Floats | None
+    first: Floats | None
+    #: The subject, weights and subset as they were given, with which `crosscheck` reads the rows again.
+    options: FrameOptions
+    #: How the weights were read, "frequency" or "sampling"; None without weights.
+    weight_type: str | None
+
+    def facts(self, structure: Structure, design: Design) -> list[tuple[str, str]]:
+        """The lines that open the summary."""
+        fatal = np.array(structure.states, dtype=object)[structure.fatal]
+        deaths = f", and the exact time of entering {listed(fatal)}" if len(fatal) else ""
+        robust = ", with robust standard errors" * (self.weight_type == "sampling")
+        facts = [
+            ("Formula:", self.formula),
+            ("Covariates:", design.formula if design.column_names else None),
+            rows_fact(self.nobs, self.n_dropped),
+            ("Subjects:", None if self.nsubjects is None else f"{self.nsubjects:,}"),
+            ("Weights:", self.weight_type and f"read as {self.weight_type} weights{robust}"),
+            ("Observed:", "every transition" if self.exact else f"at visits{deaths}"),
+            ("Time unit:", self.unit),
+        ]
+        return [(name, text) for name, text in facts if text]
+
+
 def read_rows(
     formula: str, scope: Scope, options: FrameOptions, structure: Structure, emissions: Emissions | None
 ) -> tuple[ObservationRows, int, str | None]:
@@ -88,7 +123,10 @@ def read_rows(
     step = np.diff(subject)
     if not ((step > 0) | ((step == 0) & (np.diff(rows.time) > 0))).all():
         rows = rows[np.lexsort((*keys, subject))]
-    _check_weights(rows)
+    if rows.span is None and (changed := ~rows.first[1:] & (np.diff(rows.weights) != 0)).any():
+        raise DataError(
+            f"The weight changes for {rows.place(changed.argmax() + 1)}. Give each subject one weight."
+        )
     unit = None if columns["time"].kind == "number" else scope.time_unit
     return rows if weights.all() else rows[rows.weights > 0], used.n_dropped, unit
 
@@ -142,10 +180,3 @@ def _states(column: Column, structure: Structure, extra: list[str]) -> Ints:
             "measurements of hidden states give emissions=."
         )
     return codes.astype(np.intp)
-
-
-def _check_weights(rows: ObservationRows) -> None:
-    if rows.span is None and (changed := ~rows.first[1:] & (np.diff(rows.weights) != 0)).any():
-        raise DataError(
-            f"The weight changes for {rows.place(changed.argmax() + 1)}. Give each subject one weight."
-        )

@@ -22,19 +22,8 @@ def series_length(n_states: int, load: float = REACH) -> int:
 
 
 class Exponentials:
-    """The transition matrices of g generators, each at c times.
+    """The transition matrices ``values``, (g, c, k, k), of ``generators``, (g, k, k), at ``spans``, (g, c).
 
-    Parameters
-    ----------
-    generators : (g, k, k)
-    spans : (g, c)
-
-    Attributes
-    ----------
-    values : (g, c, k, k)
-
-    Examples
-    --------
     >>> Exponentials(np.array([[[-1.0, 1], [0, 0]]]), np.array([[5.0]])).values[0, 0].round(5).tolist()
     [[0.00674, 0.99326], [0.0, 1.0]]
     """

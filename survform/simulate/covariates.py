@@ -1,7 +1,6 @@
 """The subjects' covariates and their coefficients."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,21 +17,19 @@ from .frames import check_rows
 CoefficientValues = ArrayLike | Mapping[Any, ArrayLike] | Sequence[Any]
 
 
-@dataclass(frozen=True)
 class SimulatedCovariates:
-    """Named columns, held as the rows of ``values``; ``given`` is the user's frame, if they came from one."""
+    """The user's frame, if one is ``given``, or ``width`` standard normal columns; ``values`` has them as rows."""
 
-    names: list[str]
-    values: Floats
-    given: pd.DataFrame | None
+    def __init__(self, stream: np.random.Generator, n: int, width: int, given: pd.DataFrame | None) -> None:
+        check_rows(n, width)
+        self.given, self.names = given, covariate_names(width, given)
+        self.index = None if given is None else given.index
+        self.values = stream.standard_normal((width, n)) if given is None else numeric_values(given)
 
     def columns(self, rows: np.ndarray | None = None) -> dict[str, Any]:
         """The columns by name, at ``rows`` or whole, with the dtypes they were given in."""
         arrays = self.values if self.given is None else [column.array for _, column in self.given.items()]
-        return {
-            name: array if rows is None else array[rows]
-            for name, array in zip(self.names, arrays, strict=True)
-        }
+        return dict(zip(self.names, arrays if rows is None else (own[rows] for own in arrays), strict=True))
 
     def pilot(self, stream: np.random.Generator, coef: Floats) -> Floats:
         """``coef @ x``, a row per row of ``coef``, for a pilot sample from the same population."""
@@ -54,7 +51,7 @@ def read_covariates(covariates: Any, rows: Collection[int], taken: Collection[st
     except (TypeError, ValueError):
         raise DataError(f"covariates is a {type(covariates).__name__}. Give a data frame.") from None
     unnamed = isinstance(frame.columns, pd.RangeIndex)
-    frame.columns = pd.Index(numbered(frame.shape[1]) if unnamed else [str(name) for name in frame.columns])
+    frame.columns = pd.Index(covariate_names(frame.shape[1]) if unnamed else list(map(str, frame.columns)))
     clashes = frame.columns[frame.columns.duplicated() | frame.columns.isin(taken)]
     if len(clashes):
         raise DataError(f"The result would have two columns named {listed(clashes)}. Rename in covariates.")
@@ -80,7 +77,7 @@ def read_coefficients(coef: Any, given: pd.DataFrame | None) -> Floats:
     """One coefficient per covariate; labelled ones are matched by name."""
     if isinstance(coef, Mapping) or (isinstance(coef, pd.Series) and coef.index.inferred_type == "string"):
         labelled = dict(coef)
-        names = numbered(len(labelled)) if given is None else list(given.columns)
+        names = covariate_names(len(labelled), given)
         if set(labelled) != set(names):
             raise DataError(f"coef names {listed(labelled)}, but the covariates are {listed(names)}.")
         coef = [labelled[name] for name in names]
@@ -102,16 +99,6 @@ def read_coefficient_rows(rows: Any, given: pd.DataFrame | None) -> Floats:
     return numbers("coef", [read_coefficients(row, given) for row in rows])
 
 
-def make_covariates(
-    stream: np.random.Generator, n: int, width: int, given: pd.DataFrame | None
-) -> SimulatedCovariates:
-    """The user's covariates, or ``width`` standard normal ones."""
-    check_rows(n, width)
-    if given is None:
-        return SimulatedCovariates(numbered(width), stream.standard_normal((width, n)), None)
-    return SimulatedCovariates(list(given.columns), numeric_values(given), given)
-
-
-def numbered(width: int) -> list[str]:
-    """The default names, ``x1``, ``x2``, …."""
-    return [f"x{position + 1}" for position in range(width)]
+def covariate_names(width: int, given: pd.DataFrame | None = None) -> list[str]:
+    """The names of the user's columns, or by default ``x1``, ``x2``, …."""
+    return [f"x{position + 1}" for position in range(width)] if given is None else list(given.columns)

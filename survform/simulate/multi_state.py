@@ -15,7 +15,7 @@ from ..signatures import Data, public
 from .censoring import PILOT_SIZE, CensoringLaw, choose_censoring
 from .covariates import (
     CoefficientValues,
-    make_covariates,
+    SimulatedCovariates,
     read_coefficient_rows,
     read_coefficients,
     read_covariates,
@@ -80,7 +80,7 @@ def markov(
     names = ("id", "start", "stop", "from_state", "to_state") if times is None else ("id", "time", "state")
     given = read_covariates(covariates, [n], names)
     beta = _transition_coefficients(coef, chain, given)
-    x = make_covariates(stream, n, beta.shape[1], given)
+    x = SimulatedCovariates(stream, n, beta.shape[1], given)
     check_rows(n, len(beta) if beta.size else 0)
     rates = chain.rates(beta @ x.values if beta.size else np.zeros((1, 1)))
 
@@ -89,8 +89,11 @@ def markov(
             return np.full(PILOT_SIZE, times[-1])
         return _absorption_times(stream, chain, chain.rates(x.pilot(stream, beta)), start)
 
-    if times is None:
-        _check_start(chain, start)
+    if times is None and (stuck := chain.absorbing & (start > 0)).any():
+        raise DataError(
+            f"initial starts subjects in the absorbing state {listed(np.flatnonzero(stuck) + 1)}, where they "
+            "have no stay to record. Start them elsewhere."
+        )
     if times is None and cens_par is None:
         _check_end(chain, start, uncensored=censoring is None or censored_fraction == 0)
     law = choose_censoring(censoring, cens_par, censored_fraction, pilot)
@@ -214,14 +217,6 @@ def _transition_coefficients(coef: Any, chain: Chain, given: pd.DataFrame | None
     if len(coef) != len(pairs):
         raise DataError(f"coef has {len(coef)} rows. Give one for each of the transitions {listed(pairs)}.")
     return read_coefficient_rows(coef, given)
-
-
-def _check_start(chain: Chain, start: Floats) -> None:
-    if (stuck := chain.absorbing & (start > 0)).any():
-        raise DataError(
-            f"initial starts subjects in the absorbing state {listed(np.flatnonzero(stuck) + 1)}, where they "
-            "have no stay to record. Start them elsewhere."
-        )
 
 
 def _check_end(chain: Chain, start: Floats, uncensored: bool) -> None:

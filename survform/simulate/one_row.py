@@ -15,7 +15,6 @@ from .censoring import PILOT_SIZE, CensoringLaw, choose_censoring
 from .covariates import (
     CoefficientValues,
     SimulatedCovariates,
-    make_covariates,
     read_coefficient_rows,
     read_coefficients,
     read_covariates,
@@ -90,14 +89,14 @@ def cox(
         check_choice("risk", risk, RISKS)
     given = read_covariates(covariates, [n], ("time", "event"))
     beta = read_coefficients(coef, given)
-    x = make_covariates(stream, n, len(beta), given)
+    x = SimulatedCovariates(stream, n, len(beta), given)
     log_risk = call_risk(risk, _as_frame(x)) if callable(risk) else RISKS[risk](beta @ x.values)
 
     def pilot(stream: np.random.Generator) -> Floats:
         if given is not None:
             sample = stream.choice(log_risk, PILOT_SIZE)
         elif callable(risk):
-            sample = call_risk(risk, _as_frame(make_covariates(stream, PILOT_SIZE, len(beta), None)))
+            sample = call_risk(risk, _as_frame(SimulatedCovariates(stream, PILOT_SIZE, len(beta), None)))
         else:
             sample = RISKS[risk](x.pilot(stream, beta[None])[0])
         return _weibull_times(stream, sample, lam, rho)
@@ -147,7 +146,7 @@ def aft(
     check_choice("dist", dist, ERRORS)
     given = read_covariates(covariates, [n], ("time", "event"))
     beta = read_coefficients(coef, given)
-    x = make_covariates(stream, n, len(beta), given)
+    x = SimulatedCovariates(stream, n, len(beta), given)
 
     def times(stream: np.random.Generator, location: Floats) -> Floats:
         errors = ERRORS[dist](stream, len(location))
@@ -207,7 +206,7 @@ def competing_risks(
         raise DataError(f"coef={coef!r} needs a row of coefficients per cause, as in [[0.5], [-0.2]].")
     beta = read_coefficient_rows(coef, given)
     rates, shapes = positives("lam", lam, len(beta)), positives("rho", rho, len(beta))
-    x = make_covariates(stream, n, beta.shape[1], given)
+    x = SimulatedCovariates(stream, n, beta.shape[1], given)
 
     def times(stream: np.random.Generator, log_risk: Floats) -> Floats:
         return _weibull_times(stream, log_risk, rates[:, None], shapes[:, None])
@@ -241,9 +240,8 @@ def _weibull_times(
 
 
 def _as_frame(x: SimulatedCovariates) -> pd.DataFrame:
-    return pd.DataFrame(x.columns(), index=None if x.given is None else x.given.index, copy=True)
+    return pd.DataFrame(x.columns(), index=x.index, copy=True)
 
 
 def _frame(x: SimulatedCovariates, outcome: dict[str, Any], *kind: Any, **truth: Any) -> pd.DataFrame:
-    index = None if x.given is None else x.given.index
-    return with_truth(x.columns() | outcome, *kind, index=index, covariates=x.names, **truth)
+    return with_truth(x.columns() | outcome, *kind, index=x.index, covariates=x.names, **truth)

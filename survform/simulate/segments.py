@@ -12,7 +12,7 @@ from ..errors import DataError
 from ..numerics.arrays.types import Bools, Floats, Ints
 from ..signatures import Data, public
 from .censoring import PILOT_SIZE, CensoringLaw, check_times, choose_censoring
-from .covariates import CoefficientValues, numbered, numeric_values, read_coefficients, read_covariates
+from .covariates import CoefficientValues, covariate_names, numeric_values, read_coefficients, read_covariates
 from .frames import by_subject, check_rows, with_truth
 
 #: The subjects drawn at a time. It decides which random numbers each one gets.
@@ -92,7 +92,7 @@ def time_dependent(
         return times
 
     law = choose_censoring(censoring, cens_par, censored_fraction, pilot)
-    names = numbered(len(beta)) if given is None else list(given.columns)
+    names = covariate_names(len(beta), given)
     # Small blocks reuse their scratch memory, and the room for rows that never come is not touched.
     kinds = {"id": np.int64, "start": float, "stop": float, "event": np.int64} | dict.fromkeys(names, float)
     columns: dict[str, Any] = {name: np.empty(n * segments, kind) for name, kind in kinds.items()}

@@ -4,14 +4,11 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRequest
 
-from ..errors import needs_extra
 from ..metrics import integrated_brier_score
 from .response import as_surv
-
-with needs_extra("sklearn", "survform.sklearn"):
-    from sklearn.pipeline import Pipeline
-    from sklearn.utils.metadata_routing import MetadataRequest
 
 
 @dataclass(eq=False)
