@@ -69,12 +69,12 @@ def newton(
             "and the covariates, and rescale them."
         )
     first = previous = last = _iterate(start, point, None, unit)
-    aliased = first.flat if first.flat.any() else None
+    aliased = first.flat if np.count_nonzero(first.flat) else None
     if aliased is not None and start[aliased].any():
         start = np.where(aliased, 0.0, start)
         return newton(evaluate, start, evaluate(start), max_iter, tol, unit)
     gain, iterations = float(first.step.dot(point.gradient)), 0
-    settled, cuts = bool(first.flat.all()), iter(range(_MOST_CUTS))
+    settled, cuts = int(np.count_nonzero(first.flat)) == len(start), iter(range(_MOST_CUTS))
     for _ in progress(range(0 if settled else max_iter), "Newton steps"):
         noise, tries = 1e-12 * (unit + abs(last.point.loglik)), chain([0], cuts)
         moved = line_search(
@@ -101,7 +101,7 @@ def _iterate(params: Floats, point: Quadratic, aliased: Bools | None, unit: floa
     information = point.information if aliased is None else point.information * np.outer(~aliased, ~aliased)
     covariance, flat = invert(information, point.magnitude)
     step = covariance.dot(point.gradient)
-    if not flat.any():
+    if not np.count_nonzero(flat):
         return Iterate(params, point, covariance, step, flat)
     # Far from the optimum the curvature can vanish while the slope does not. That column is not aliased.
     slope = point.gradient - point.information @ step

@@ -37,7 +37,7 @@ class Optimum:
     @property
     def converged(self) -> bool:
         """Whether a finite optimum was reached."""
-        return self.settled and not self.infinite.any()
+        return self.settled and not np.count_nonzero(self.infinite)
 
     def df(self, basis: Floats | None = None) -> float:
         """The effective number of parameters, once ``basis`` has turned them into those that are reported."""
@@ -49,7 +49,7 @@ class Optimum:
 
     def report(self, names: Sequence[str]) -> None:
         """Warn of infinite estimates by name, or of a fit that stopped short."""
-        if self.infinite.any():
+        if np.count_nonzero(self.infinite):
             outcome = (
                 "the estimate is infinite, and its standard error and Wald test mean nothing. Often a group has "
                 "no events; merge or drop it."
@@ -105,11 +105,11 @@ class Objective:
         path = newton(self.evaluate, start, first or self.evaluate(start), max_iter, tol, self.unit)
         (params, point, covariance, step, flat), aliased = path.last, path.first.flat
         infinite = infinite_estimates(path, self.unit)
-        if path.settled and not infinite.any():
+        if path.settled and not np.count_nonzero(infinite):
             # The last step is too small to move the objective or the information, so it needs no evaluation.
             params = params + step
         # A column that has lost all its information on the way has gone as far as floating point allows.
-        if flat.any():
+        if np.count_nonzero(flat):
             lost = np.flatnonzero(flat & ~aliased)
             covariance[lost, lost], infinite[lost] = np.inf, path.settled or path.stalled
         return Optimum(

@@ -15,7 +15,7 @@ def infinite_estimates(path: NewtonPath, unit: float) -> Bools:
     if not path.settled:
         # Stopped by overflow, an infinite estimate has lost its information; a column that merely drifts has not.
         return infinite & path.stalled & (variance > 100 * first.covariance.diagonal())
-    if infinite.any():
+    if np.count_nonzero(infinite):
         # A start that is already far out has little information, but each step still divides it by e.
         long_step = last.step**2 * first.point.information.diagonal() > 1e-6 * unit
         infinite &= long_step | (variance > 2 * previous.covariance.diagonal())
