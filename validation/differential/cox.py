@@ -22,6 +22,10 @@ AFTER = """class(fit) <- "coxph"; x <- model.matrix(fit); y <- fit$y; n <- nrow(
     k <- if (is.null(fit$model[["(cluster)"]])) seq_len(n) else fit$model[["(cluster)"]]
     fit"""
 
+# Round-off leaves a lone coefficient of zero at 0 or ±1e-16, and its sign alone then ranks the rows.
+SIGNED = """if (ncol(x) == 1 && all(abs(fit$linear.predictors) < 1e-13)) {
+    fit$linear.predictors <- %s x[, 1]; with(concordance(fit), unname(c(concordance, sqrt(var)))) }"""
+
 
 def _as_sampled(fit) -> float:
     """R's error of the concordance reads whole weights as sampling weights."""
@@ -56,8 +60,8 @@ FIT = {
         {
             "Equal covariates have equal risks": """fit$linear.predictors <- round(fit$linear.predictors, 10)
             with(concordance(fit), unname(c(concordance, sqrt(var))))""",
-            "A coefficient of zero has either sign": """if (all(abs(fit$linear.predictors) < 1e-13))
-            unname(c(1 - fit$concordance["concordance"], fit$concordance["std"]))""",
+            "A coefficient of zero has either sign (+)": SIGNED % "+",
+            "A coefficient of zero has either sign (-)": SIGNED % "-",
         },
     ),
     "overflowed": Reading("identical(fit$call, start$call)"),
