@@ -51,11 +51,12 @@ def public(function: Callable[Parameters, Returned]) -> Callable[Parameters, Ret
     @wraps(function)
     def checked(*args: Parameters.args, **options: Parameters.kwargs) -> Returned:
         if not names.issuperset(options):
-            name, title = min(options.keys() - names), function.__qualname__.removesuffix(".__init__")
+            name = min(options.keys() - names)
+            title = function.__qualname__.removesuffix(".__init__").rpartition(".")[2]
             raise OptionError(f"{title} has no option {name!r}.{did_you_mean(name, names)} See its help.")
         return function(*args, **options)
 
-    checked.__doc__ = _SHARED_ENTRY.sub(_written_out, function.__doc__ or "")
+    checked.__doc__ = function.__doc__ and _SHARED_ENTRY.sub(_written_out, function.__doc__)
     return checked
 
 

@@ -36,6 +36,8 @@ sf.survfit(formula, lung, conf_type="loglog")  # wrong
 sf.crr(formula, lung, cause=1).predict_median(lung)  # wrong
 cox.predict_survival(lung, [365], extend="yes")  # wrong
 cox.parameters  # wrong
+cox.model.exog.shape
+cox.model.exog.columns  # wrong
 number: int = cox.summary()  # wrong
 """
 
@@ -95,6 +97,15 @@ def test_a_function_spells_out_types_and_explains_its_options(name):
 def test_a_mistyped_option_gets_the_nearest_name(function, small):
     with pytest.raises(sf.OptionError, match=r"'weight'\. Did you mean 'weights'"):
         function("Surv(time, event) ~ z", small, weight="w")
+
+
+def test_a_mistyped_option_of_a_method_gets_the_nearest_name(small):
+    formula = "Surv(time, event) ~ z"
+    for fit in (sf.coxph(formula, small), sf.survreg(formula, small), sf.mtlr(formula, small)):
+        with pytest.raises(sf.OptionError, match=r"^conf_int has no option 'alhpa'\. Did you mean 'alpha'"):
+            fit.conf_int(alhpa=0.1)
+    with pytest.raises(sf.OptionError, match=r"^summary has no option 'time'\. Did you mean 'times'"):
+        sf.survfit("Surv(time, event) ~ 1", small).summary(time=[1])
 
 
 def test_a_mistyped_choice_gets_the_nearest_one(small):

@@ -103,7 +103,6 @@ class ProportionalPredictor(CoefficientResults):
         labels = list(self._design.terms) if type == "terms" else type
         return labelled_prediction(rows, values, error if se_fit else None, labels)
 
-    @public
     def survfit(
         self,
         newdata: Data = None,
@@ -130,7 +129,6 @@ class ProportionalPredictor(CoefficientResults):
         build = self._builder("survfit", conf_type, conf_int)
         return row_curves(self._variance, newdata, id, given, build)
 
-    @public
     def standardize(
         self,
         data: Data,

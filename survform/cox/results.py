@@ -14,7 +14,6 @@ from ..results.inference.hypotheses import ChiSquared, chi_squared_table
 from ..results.regression import SurvivalResults
 from ..results.report.summary import Summary
 from ..results.saving.blurred_baseline import blurred_baseline
-from ..signatures import public
 from .curves.baseline import Baseline
 from .diagnostics import residuals
 from .diagnostics.zph import ProportionalHazardsTest, Transform, zph
@@ -115,7 +114,6 @@ class ProportionalResults(ProportionalPredictor):
     def residuals(self, kind: ByRow = ..., *, weighted: bool | None = ...) -> pd.Series: ...
     @overload
     def residuals(self, kind: ByColumn, *, weighted: bool | None = ...) -> pd.DataFrame: ...
-    @public
     def residuals(
         self, kind: str = "martingale", *, weighted: bool | None = None
     ) -> pd.Series | pd.DataFrame:
@@ -136,7 +134,6 @@ class ProportionalResults(ProportionalPredictor):
         weighted = kind.startswith("dfbeta") if weighted is None else weighted
         return residuals.of_kind(self._rows, kind, weighted)
 
-    @public
     def zph(self, transform: Transform = "km", terms: bool = True) -> ProportionalHazardsTest:
         """Test proportional hazards: R's ``cox.zph``. The tests are in the result's ``table``.
 

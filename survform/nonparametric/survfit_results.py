@@ -17,7 +17,6 @@ from ..numerics.risk.kaplan_meier import ratio
 from ..results.curves.base import by_curve
 from ..results.curves.survival import StepCurves
 from ..results.report.labels import with_groups
-from ..signatures import public
 from .aalen_johansen import AalenJohansen
 from .kaplan_meier import ProductLimit
 from .survfit_base import ObservedCurves, at_first_use, small_sample_error
@@ -159,7 +158,6 @@ class StateCurves(ObservedCurves):
         final = {name: values[self.bounds[1:] - 1] for name, (values, _) in self._columns().items()}
         return {"time": self.end, **final}
 
-    @public
     def plot(
         self,
         ax: "Axes | None" = None,
@@ -172,7 +170,7 @@ class StateCurves(ObservedCurves):
     ) -> "Axes":
         """Draw the probability of ``states`` (by default, those that are entered) in each group.
 
-        For competing risks these are the cumulative incidences. The rest is as in `StepCurves.plot`, and
+        For competing risks these are the cumulative incidences. The rest is as in `SurvivalCurves.plot`, and
         ``labels`` also renames states.
         """
         from ..results.report.curve_figures import state_curves

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,12 @@ from .scoring.evaluate import evaluate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    class AnyModel(Model):
+        """A `Model`, whose family's own members a type checker takes on trust."""
+
+        def __getattr__(self, name: str) -> Any: ...
+        def __setattr__(self, name: str, value: Any) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -145,12 +151,13 @@ class RegressionResults(Predictor, FittedModel):
         raise NotImplementedError
 
     @property
-    def model(self) -> Any:
+    def model(self) -> "AnyModel":
         """The model with its training rows. That of a loaded result has only ``endog_names`` and ``exog_names``."""
-        if self._model is not None:
-            return self._model
-        names = getattr(self, "_names", self._design.column_names)
-        return ModelNames(self._design.formula.partition("~")[0].strip(), list(names))
+        model = self._model
+        if model is None:
+            names = getattr(self, "_names", self._design.column_names)
+            model = ModelNames(self._design.formula.partition("~")[0].strip(), list(names))
+        return cast("AnyModel", model)
 
     @property
     def _clustered(self) -> bool:

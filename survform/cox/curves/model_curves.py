@@ -40,7 +40,7 @@ class ModelCurves(StepCurves):
         return super().summary(self._by_default(times), extend=extend)
 
     def table(self, times: ArrayLike | None = None, *, extend: bool = False) -> pd.DataFrame:
-        """The curves at chosen times, as a long frame; see `StepCurves.table`."""
+        """The curves at chosen times, as a long frame; see `SurvivalCurves.table`."""
         return super().table(self._by_default(times), extend=extend)
 
     def _by_default(self, times: Any) -> Any:

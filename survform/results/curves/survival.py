@@ -12,7 +12,6 @@ from ...checks import number_list
 from ...errors import DataError, listed
 from ...numerics.arrays.types import Bools, Floats
 from ...numerics.risk.kaplan_meier import ratio
-from ...signatures import public
 from ..prediction.arguments import read_numbers
 from .base import Steps
 
@@ -77,7 +76,6 @@ class StepCurves(Steps):
         values[self._unknown(when, extend)] = np.nan
         return pd.DataFrame(values, self.labels, columns)
 
-    @public
     def plot(
         self,
         ax: "Axes | None" = None,

@@ -12,7 +12,7 @@ import pandas as pd
 from ...checks import count
 from ...errors import listed
 from ...numerics.arrays.types import Floats
-from ...signatures import Data, public
+from ...signatures import Data
 from ..regression import RegressionResults
 from ..report.level_counts import LevelCounts, level_counts
 from ..report.publication import PublicationTable, TermLines, as_ratio, measure_name
@@ -107,7 +107,6 @@ class CoefficientResults(Coefficients, RegressionResults):
         """The information at the estimate, with the aliased columns."""
         return self.model._objective.evaluate(self._coefficients).information
 
-    @public
     def table(
         self, alpha: float = 0.05, *, digits: int = 2, labels: Mapping[str, str] | None = None
     ) -> PublicationTable:
@@ -148,7 +147,6 @@ class CoefficientResults(Coefficients, RegressionResults):
         lines = list(map(as_ratio, lines)) if ratio else lines
         return PublicationTable(header, notes, lines, bool(ratio), digits)
 
-    @public
     def plot(
         self,
         ax: Axes | None = None,
@@ -162,7 +160,6 @@ class CoefficientResults(Coefficients, RegressionResults):
 
         return forest(self.table(alpha, digits=digits, labels=labels), self._ratio, ax)
 
-    @public
     def effect(
         self,
         variable: str,
@@ -195,7 +192,6 @@ class CoefficientResults(Coefficients, RegressionResults):
         with np.errstate(over="ignore"):
             return change if self._ratio is None else np.exp(change)
 
-    @public
     def plot_effect(
         self,
         variable: str,

@@ -2,6 +2,7 @@
 
 import csv
 import html
+import inspect
 import io
 import math
 import re
@@ -12,6 +13,7 @@ from typing import NamedTuple
 import pandas as pd
 from tabulate import tabulate
 
+from ...signatures import public
 from .labels import bare
 
 _LATEX = str.maketrans(
@@ -210,6 +212,12 @@ class Summary(Printable):
 
 class Summarised(Printable):
     """A result that is read-only and prints as its summary. Set its state through ``vars(self)``."""
+
+    def __init_subclass__(cls) -> None:
+        """Make every public method answer typos."""
+        for name, member in vars(cls).items():
+            if name[0] != "_" and inspect.isfunction(member) and not hasattr(member, "__wrapped__"):
+                setattr(cls, name, public(member))
 
     def summary(self) -> Summary:
         """The result as a report would show it."""
