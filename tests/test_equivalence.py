@@ -151,7 +151,12 @@ METHODS = {
 
 #: Public names that need no row, and why.
 EXEMPT = {
-    "the classes behind the functions": "AFT CoxPH MTLR NeuralMTLR Calibration Concordance",
+    "the classes behind the functions": "AFT CoxPH FineGray MTLR NeuralMTLR Calibration Concordance",
+    "the classes that the functions return": (
+        "AFTResults CoxResults Crosscheck EffectEstimates Evaluation FineGrayResults LogRankTest MTLRResults "
+        "MarkovResults ModelCurves NeuralMTLRResults ProportionalHazardsTest PublicationTable RecurrentCurves "
+        "StateCurves Summary SurvivalCurves"
+    ),
     "they make or read data, and estimate nothing": "Surv survsplit tmerge",
     "the row for save calls it": "load",
     "they need R, and are checked against it": "crosscheck to_r",

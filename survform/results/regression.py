@@ -153,8 +153,7 @@ class RegressionResults(Predictor, FittedModel):
     @property
     def model(self) -> "AnyModel":
         """The model with its training rows. That of a loaded result has only ``endog_names`` and ``exog_names``."""
-        model = self._model
-        if model is None:
+        if (model := self._model) is None:
             names = getattr(self, "_names", self._design.column_names)
             model = ModelNames(self._design.formula.partition("~")[0].strip(), list(names))
         return cast("AnyModel", model)
@@ -165,7 +164,6 @@ class RegressionResults(Predictor, FittedModel):
 
     @cached_property
     def _sample(self) -> Sample:
-        """Counts of the rows that were fitted."""
         return Sample.of(self.model._frame)
 
     @property
@@ -217,7 +215,6 @@ class RegressionResults(Predictor, FittedModel):
                     self._curves(row).time_at(np.ones((1, 1)))
 
     def _facts(self) -> list[tuple[str, str]]:
-        """The lines that open every summary."""
         return self._sample.facts(self._design) + [("Saved:", str(self._blur))] * bool(self._blur)
 
     def _concordance_line(self) -> tuple[str, str]:
