@@ -18,7 +18,7 @@ from ..results.inference.coefficients import CoefficientResults
 from ..results.inference.hypotheses import ChiSquared
 from ..results.regression import SurvivalResults
 from ..results.report.summary import Summary, Table, number
-from ..signatures import Data, public
+from ..signatures import Data
 from .distributions import DISTRIBUTIONS, Distribution, ParametricCurves
 from .record import AFTRecord, OneColumn, PredictionType, Quantile, has_intercept, parameter_names, predict
 from .residuals import MATRIX_COLUMNS, ByColumn, ByRow
@@ -123,7 +123,6 @@ class AFTResults(CoefficientResults, SurvivalResults):
     def residuals(self, kind: ByRow = ..., *, weighted: bool = ...) -> pd.Series: ...
     @overload
     def residuals(self, kind: ByColumn, *, weighted: bool = ...) -> pd.DataFrame: ...
-    @public
     def residuals(self, kind: str = "response", *, weighted: bool = False) -> pd.Series | pd.DataFrame:
         """Residuals, labelled by the data's index: R's ``residuals.survreg``.
 
@@ -159,7 +158,6 @@ class AFTResults(CoefficientResults, SurvivalResults):
     def predict(
         self, newdata: Data = ..., type: PredictionType = ..., *, se_fit: bool = ..., p: ArrayLike = ...
     ) -> pd.DataFrame: ...
-    @public
     def predict(
         self, newdata: Data = None, type: str = "response", *, se_fit: bool = False, p: ArrayLike = (0.1, 0.9)
     ) -> pd.Series | pd.DataFrame:

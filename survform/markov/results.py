@@ -171,7 +171,10 @@ class MarkovResults(Coefficients, FittedModel):
         newdata: Data = None,
         start: State | None = None,
     ) -> "Axes":
-        """Draw `occupancy`, stacked, and return the axes; by default over the sum of the mean sojourn times."""
+        """Draw `occupancy`, stacked, and return the axes.
+
+        ``newdata`` and ``start`` are as there. By default ``times`` span the sum of the mean sojourn times.
+        """
         from ..plots import canvas, state_occupancy
 
         if times is None:
