@@ -197,7 +197,6 @@ RULES = [
     Rule("(d_)?calibration", SPLIT, refusal="takes one row for each subject"),
     Rule(r"(\w+\.)?(anova|drop1)", HEAVIER, refusal="assumes independent rows"),
     Rule(r"crr\.(anova|drop1)", ALL, refusal="assumes independent rows"),
-    Rule(r"crr\..*", ALL, refusal="cumulative incidence"),
     Rule(r"nmtlr\.(df_\w+|aic|cov_type|conf_int)", ALL, refusal="A network has no"),
     Rule(r"mtlr\.[tp]values", ALL, refusal="cannot be tested"),
     Rule(r"msm\.(decode|emissions)", ALL, refusal="no hidden states"),
