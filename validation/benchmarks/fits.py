@@ -49,7 +49,7 @@ def cox(name, target, n, p, *, interfaces=False, slow_peers=False, **shape):
     ours = {"coxph": Python(lambda d: with_concordance(sf.coxph(text, d)), lambda fit: first(fit.params))}
     peers = {
         "R": R(f"coxph({text}, d)", "head(coef(result), 4)"),
-        "survival": Python(lambda d: rust.coxph(text, data=d), lambda fit: first(fit._coefficients)),
+        "survival": Python(lambda d: rust.coxph(text, data=d), lambda fit: first(fit.coefficients)),
     }
     if shape.get("daily", True) and not late:
         peers["lifelines"] = Python(lifelines_fit, lambda fit: first(fit[0].params_))
@@ -88,7 +88,7 @@ def like_r(name, n, p, function, text, answers, *, target=2, r_options="", optio
 
 COEFFICIENTS = (
     "coef(result)",
-    lambda fit: fit._coefficients,
+    lambda fit: fit.coefficients,
     lambda fit: fit.params.iloc[: len(fit._design.column_names)],
 )
 
