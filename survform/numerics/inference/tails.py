@@ -5,6 +5,8 @@ from numbers import Real
 from statistics import NormalDist
 from typing import Any
 
+import numpy as np
+
 from ...errors import DataError
 
 
@@ -46,13 +48,20 @@ def student_quantile(alpha: float, df: Any) -> Any:
 
 def student_pvalue(statistic: Any, df: Any) -> Any:
     """The two-sided p-values of t statistics on ``df`` degrees of freedom; None stands for the normal."""
-    from scipy.special import ndtr, stdtr
+    if df is None:
+        return np.vectorize(normal_pvalue, otypes=[float])(statistic)
+    from scipy.special import stdtr
 
-    return 2 * (ndtr(-abs(statistic)) if df is None else stdtr(df, -abs(statistic)))
+    return 2 * stdtr(df, -abs(statistic))
 
 
 def chi_squared_pvalue(statistic: float, df: float) -> float:
     """The upper tail probability; NaN when there is nothing to test."""
+    if df in range(1, 101) and 0 < (half := statistic / 2) < math.inf:
+        # The closed form spares a plain summary the import of SciPy, which is a seventh of a short script's time.
+        powers = (df / 2 - k for k in range(1, int(df) // 2 + 1))
+        terms = sum(math.exp(power * math.log(half) - half - math.lgamma(power + 1)) for power in powers)
+        return min(float(terms + df % 2 * math.erfc(math.sqrt(half))), 1.0)
     from scipy.special import chdtrc
 
     return float(chdtrc(df, max(statistic, 0.0))) if df > 0 else math.nan
