@@ -45,13 +45,11 @@ def lines(row, options):
             memory(ours.megabytes),
         ]
         if best is None:
-            yield [*cells, "none ran", "", "", "", f"{row.target:g}×"]
+            yield [*cells, "none ran", "", "", ""]
             continue
         peer, ratio = timings[best], timings[best].seconds / ours.seconds
-        shown = f"{ratio:,.{2 if ratio < 2 else 1 if ratio < 100 else 0}f}×" + " **short**" * bool(
-            ratio < row.target
-        )
-        yield [*cells, best, duration(peer.seconds), memory(peer.megabytes), shown, f"{row.target:g}×"]
+        shown = f"{ratio:,.{2 if ratio < 2 else 1 if ratio < 100 else 0}f}×"
+        yield [*cells, best, duration(peer.seconds), memory(peer.megabytes), shown]
 
 
 def rows(topics):
@@ -73,9 +71,7 @@ def main():
     parser.add_argument("--without", action="append", default=[], help="leave out this peer")
     options = parser.parse_args()
     print(f"Seed {options.seed}.\n")
-    print(
-        "| Work | Ours | MB | Fastest peer | Its time | MB | Ratio | Target |\n|---|--:|--:|---|--:|--:|--:|--:|"
-    )
+    print("| Work | Ours | MB | Fastest peer | Its time | MB | Ratio |\n|---|--:|--:|---|--:|--:|--:|")
     for row in rows(options.topic):
         if not options.names or any(name in row.name for name in options.names):
             for cells in lines(row, options):

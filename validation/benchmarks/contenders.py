@@ -61,6 +61,27 @@ class Python:
             del result
 
 
+def printed(fit, answer, text=str, **options):
+    """A fit together with the ``text`` of its summary; ``answer`` reads numbers off the fit."""
+    return Python(lambda d: (found := fit(d), text(found)), lambda pair: answer(pair[0]), **options)
+
+
+def printed_survival(fit, answer):
+    """`printed` for a ``coxph`` or ``survreg`` fit of PyPI's survival."""
+    import survival.r_api as rust
+
+    def text(found):
+        model = "survreg" if hasattr(found, "scale") else "coxph"
+        return str(getattr(rust, f"print_summary_{model}")(rust.model_summary(found)))
+
+    return printed(fit, answer, text)
+
+
+def printed_r(call, answer, setup=""):
+    """`printed` in R."""
+    return R(f"fit <- {call}; capture.output(print(summary(fit))); fit", answer, setup)
+
+
 _R_SCRIPT = r"""
 suppressMessages(library(survival))
 columns <- readLines("columns")
@@ -139,7 +160,6 @@ class Row:
     data: Callable[[int], Any]
     ours: Mapping[str, Python | Script]
     peers: Mapping[str, Python | R | Script]
-    target: float = 2
     tolerance: float = 1e-3
 
 

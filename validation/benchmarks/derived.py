@@ -12,7 +12,7 @@ from statsmodels.duration import survfunc
 
 import survform as sf
 from validation.benchmarks.contenders import Python, R, Row
-from validation.benchmarks.fits import competing, like_r
+from validation.benchmarks.fits import competing
 from validation.benchmarks.samples import cohort, formula, structured
 
 N, TEXT = 100_000, formula(10)
@@ -161,6 +161,21 @@ _CAUSES = [[0.5, 0], [-0.3, 0.4]]
 _RATES = [[-0.3, 0.2, 0.1], [0, -0.4, 0.4], [0, 0, 0]]
 _STEPS = [[0.8, 0.15, 0.05], [0, 0.7, 0.3], [0, 0, 1]]
 _CUTS = [365, 730, 1460]
+
+
+def like_r(name, n, p, function, text, answers, *, r_options="", options=(), **shape):
+    """A call that R, PyPI's survival and survform all spell alike. ``answers`` are in that order."""
+    options = dict(options)
+    return Row(
+        name,
+        partial(cohort, n, p, **shape),
+        {function: Python(lambda d: getattr(sf, function)(text, d, **options), answers[2])},
+        {
+            "R": R(f"{function}({text}, d{r_options})", answers[0]),
+            "survival": Python(lambda d: getattr(rust, function)(text, data=d, **options), answers[1]),
+        },
+    )
+
 
 ROWS = [
     *map(residuals, ("score", "dfbeta", "schoenfeld")),

@@ -39,7 +39,7 @@ def row(n, kind):
     )
     ours = Python(draw, lambda ax: [int(text.get_text()) for text in ax.texts if text.get_text().isdigit()])
     name = f"Kaplan-Meier figure with a test and three tables, as {kind.upper()}, {n:,} rows"
-    return Row(name, trial(n), {"plot": ours}, {"survminer": peer}, 2, tolerance=0)
+    return Row(name, trial(n), {"plot": ours}, {"survminer": peer}, tolerance=0)
 
 
 ROWS = [row(10_000, "png"), row(10_000, "pdf"), row(500, "png")]

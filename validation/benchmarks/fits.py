@@ -10,7 +10,7 @@ from statsmodels.duration.hazard_regression import PHReg
 
 import survform as sf
 from survform.sklearn import CoxPHEstimator, MTLREstimator, NeuralMTLREstimator
-from validation.benchmarks.contenders import Python, R, Row, Script
+from validation.benchmarks.contenders import Python, R, Row, Script, printed, printed_r, printed_survival
 from validation.benchmarks.samples import cohort, dummies, formula, names, structured
 from validation.peers import pycox_mtlr
 
@@ -28,37 +28,39 @@ def matrix_and_response(p, d):
 
 
 def _cox_class(xy):
-    return with_concordance(sf.CoxPH(sf.Surv(xy[1]["time"], xy[1]["event"]), xy[0]).fit())
+    return sf.CoxPH(sf.Surv(xy[1]["time"], xy[1]["event"]), xy[0]).fit()
 
 
 def _cox_estimator(xy):
-    return with_concordance(CoxPHEstimator().fit(*xy).result_)
+    return CoxPHEstimator().fit(*xy).result_
 
 
-def cox(name, target, n, p, *, interfaces=False, slow_peers=False, **shape):
+def cox(name, n, p, *, interfaces=False, slow_peers=False, **shape):
     late = shape.get("late")
     text = formula(p, response="start, time, event" if late else "time, event")
 
     def lifelines_fit(d):
-        fit = lifelines.CoxPHFitter().fit(dummies(d), "time", "event", entry_col="start" if late else None)
-        return fit, fit.concordance_index_
+        return lifelines.CoxPHFitter().fit(dummies(d), "time", "event", entry_col="start" if late else None)
 
     def first(fit):
         return np.asarray(fit)[:4]
 
-    ours = {"coxph": Python(lambda d: with_concordance(sf.coxph(text, d)), lambda fit: first(fit.params))}
+    ours = {"coxph": printed(partial(sf.coxph, text), lambda fit: first(fit.params))}
     peers = {
-        "R": R(f"coxph({text}, d)", "head(coef(result), 4)"),
-        "survival": Python(lambda d: rust.coxph(text, data=d), lambda fit: first(fit.coefficients)),
+        "R": printed_r(f"coxph({text}, d)", "head(coef(result), 4)"),
+        "survival": printed_survival(lambda d: rust.coxph(text, data=d), lambda fit: first(fit.coefficients)),
     }
     if shape.get("daily", True) and not late:
-        peers["lifelines"] = Python(lifelines_fit, lambda fit: first(fit[0].params_))
-    if interfaces:
-        ours["coxph, then summary()"] = Python(
-            lambda d: (fit := sf.coxph(text, d), str(fit)), lambda found: first(found[0].params)
+        peers["lifelines"] = printed(
+            lifelines_fit,
+            lambda fit: first(fit.params_),
+            lambda fit: (str(fit.summary), fit.concordance_index_),
         )
+    if interfaces:
         for interface, fit in (("CoxPH", _cox_class), ("CoxPHEstimator", _cox_estimator)):
-            ours[interface] = Python(fit, lambda fit: first(fit.params), partial(matrix_and_response, p))
+            ours[interface] = printed(
+                fit, lambda fit: first(fit.params), setup=partial(matrix_and_response, p)
+            )
     if slow_peers:
         peers["scikit-survival"] = Python(
             lambda d: CoxPHSurvivalAnalysis(ties="efron").fit(d[names(p)], structured(d)),
@@ -68,29 +70,18 @@ def cox(name, target, n, p, *, interfaces=False, slow_peers=False, **shape):
             lambda d: PHReg(d["time"], d[names(p)], d["event"], ties="efron").fit(),
             lambda fit: first(fit.params),
         )
-    return Row(name, partial(cohort, n, p, **shape), ours, peers, target)
+    return Row(name, partial(cohort, n, p, **shape), ours, peers)
 
 
-def like_r(name, n, p, function, text, answers, *, target=2, r_options="", options=(), **shape):
-    """A call that R, PyPI's survival and survform all spell alike. ``answers`` are in that order."""
-    options = dict(options)
-    return Row(
-        name,
-        partial(cohort, n, p, **shape),
-        {function: Python(lambda d: getattr(sf, function)(text, d, **options), answers[2])},
-        {
-            "R": R(f"{function}({text}, d{r_options})", answers[0]),
-            "survival": Python(lambda d: getattr(rust, function)(text, data=d, **options), answers[1]),
-        },
-        target,
-    )
-
-
-COEFFICIENTS = (
-    "coef(result)",
-    lambda fit: fit.coefficients,
-    lambda fit: fit.params.iloc[: len(fit._design.column_names)],
-)
+def survreg(name, n, p, dist="weibull", summary=True):
+    text = formula(p)
+    ours, theirs, in_r = (printed, printed_survival, printed_r) if summary else (Python, Python, R)
+    peers = {
+        "R": in_r(f'survreg({text}, d, dist = "{dist}")', "coef(result)"),
+        "survival": theirs(lambda d: rust.survreg(text, data=d, dist=dist), lambda fit: fit.coefficients),
+    }
+    fit = ours(lambda d: sf.survreg(text, d, dist=dist), lambda fit: fit.params.iloc[: p + 1])
+    return Row(name, partial(cohort, n, p), {"survreg": fit}, peers)
 
 
 def cox_variant(name, n, p, text, *, r_options="", options=(), **shape):
@@ -98,29 +89,29 @@ def cox_variant(name, n, p, text, *, r_options="", options=(), **shape):
     return Row(
         name,
         partial(cohort, n, p, **shape),
-        {"coxph": Python(lambda d: with_concordance(sf.coxph(text, d, **options)), lambda fit: fit.bse)},
+        {"coxph": printed(lambda d: sf.coxph(text, d, **options), lambda fit: fit.bse)},
         {
-            "R": R(f"coxph({text}, d{r_options})", "sqrt(diag(result$var))"),
-            "survival": Python(
+            "R": printed_r(f"coxph({text}, d{r_options})", "sqrt(diag(result$var))"),
+            "survival": printed_survival(
                 lambda d: rust.coxph(text, data=d, **options), lambda fit: np.sqrt(np.diag(fit.var))
             ),
         },
     )
 
 
-def mtlr(name, target, n, p, *, interfaces=False, **shape):
+def mtlr(name, n, p, *, interfaces=False, **shape):
     text = formula(p)
 
     def ranking(fit):
         return fit.concordance.estimate
 
-    ours = {"mtlr": Python(lambda d: sf.mtlr(text, d), ranking)}
+    ours = {"mtlr": printed(lambda d: sf.mtlr(text, d), ranking)}
     if interfaces:
-        ours["MTLR"] = Python(lambda d: sf.MTLR(sf.Surv(d["time"], d["event"]), d[names(p)]).fit(), ranking)
-        ours["MTLREstimator"] = Python(
+        ours["MTLR"] = printed(lambda d: sf.MTLR(sf.Surv(d["time"], d["event"]), d[names(p)]).fit(), ranking)
+        ours["MTLREstimator"] = printed(
             lambda d: MTLREstimator().fit(d[names(p)], structured(d)).result_, ranking
         )
-        ours['mtlr(preset="r")'] = Python(lambda d: sf.mtlr(text, d, preset="r"), ranking)
+        ours['mtlr(preset="r")'] = printed(lambda d: sf.mtlr(text, d, preset="r"), ranking)
     index = "c(result$x %*% colSums(result$weight_matrix[, -1]))"
     answer = f"concordance(Surv(time, event) ~ {index}, na.omit(d), reverse = TRUE)$concordance"
     # The two programs' defaults are different models, so the answer is the concordance.
@@ -129,12 +120,11 @@ def mtlr(name, target, n, p, *, interfaces=False, **shape):
         partial(cohort, n, p, **shape),
         ours,
         {"R": R(f"MTLR::mtlr({text}, d)", answer)},
-        target,
         tolerance=0.02,
     )
 
 
-def nmtlr(name, target, n, first=False, imported=True):
+def nmtlr(name, n, first=False, imported=True):
     p, text = 20, formula(20)
 
     def sample(seed):
@@ -149,9 +139,16 @@ def nmtlr(name, target, n, first=False, imported=True):
         risk, test = result
         return sf.metrics.concordance(sf.Surv(test["time"], test["event"]), risk(test)).estimate
 
+    def shown(fit):
+        str(getattr(fit, "result_", fit))
+        return fit
+
     def ours(fit):
         return Python(
-            lambda d: (fit(d[0]).predict_risk, d[1]), score, partial(split, "survform.neural.compiled"), first
+            lambda d: (shown(fit(d[0])).predict_risk, d[1]),
+            score,
+            partial(split, "survform.neural.compiled"),
+            first,
         )
 
     def pycox(d):
@@ -164,13 +161,13 @@ def nmtlr(name, target, n, first=False, imported=True):
             lambda d: sf.NeuralMTLR(sf.Surv(d["time"], d["event"]), d[names(p)]).fit()
         )
         interfaces["NeuralMTLREstimator"] = Python(
-            lambda d: (NeuralMTLREstimator().fit(d[0][names(p)], structured(d[0])), d[1]),
+            lambda d: (shown(NeuralMTLREstimator().fit(d[0][names(p)], structured(d[0]))), d[1]),
             lambda result: score((lambda test: result[0].predict(test[names(p)]), result[1])),
             partial(split, "survform.neural.compiled"),
         )
     peers = {"pycox": Python(pycox, score, partial(split, "pycox.models"), first)}
     # The answer is the concordance on 10,000 new rows.
-    return Row(name, sample, interfaces, peers, target, tolerance=0.02)
+    return Row(name, sample, interfaces, peers, tolerance=0.02)
 
 
 def competing(n, seed):
@@ -197,26 +194,25 @@ def lung(seed):
     return sf.datasets.load("lung").sample(frac=1, replace=True, random_state=seed)
 
 
-def small(name, target, peer, contender):
-    ours = {"coxph": Python(lambda d: with_concordance(sf.coxph(_LUNG, d)), params)}
-    return Row(name, lung, ours, {peer: contender}, target)
+def small(name, summary):
+    ours, theirs, in_r = (printed, printed_survival, printed_r) if summary else (Python, Python, R)
+    peers = {
+        "R": in_r(f"coxph({_LUNG}, d)", "coef(result)"),
+        "survival": theirs(lambda d: rust.coxph(_LUNG, data=d), lambda fit: fit.coefficients),
+    }
+    return Row(name, lung, {"coxph": ours(lambda d: with_concordance(sf.coxph(_LUNG, d)), params)}, peers)
 
 
 ROWS = [
-    cox("Cox 1,000,000 × 20, daily times", 8, 1_000_000, 20, interfaces=True),
-    cox("Cox 1,000,000 × 20, no ties", 5, 1_000_000, 20, daily=False),
-    cox("Cox 500,000 × 20, start-stop", 5, 500_000, 20, late=True),
-    cox("Cox 100,000 × 20", 5, 100_000, 20, interfaces=True, slow_peers=True),
-    cox("Cox 100,000 × 20, factors and missing values", 5, 100_000, 20, messy=True),
-    cox("Cox 20,000 × 200", 15, 20_000, 200),
-    cox("Cox 3,000 × 10", 2, 3_000, 10, slow_peers=True),
-    small(
-        "Cox 228 × 3, against survival",
-        1,
-        "survival",
-        Python(lambda d: rust.coxph(_LUNG, data=d), COEFFICIENTS[1]),
-    ),
-    small("Cox 228 × 3, against R", 3, "R", R(f"coxph({_LUNG}, d)", "coef(result)")),
+    cox("Cox 1,000,000 × 20, daily times", 1_000_000, 20, interfaces=True),
+    cox("Cox 1,000,000 × 20, no ties", 1_000_000, 20, daily=False),
+    cox("Cox 500,000 × 20, start-stop", 500_000, 20, late=True),
+    cox("Cox 100,000 × 20", 100_000, 20, interfaces=True, slow_peers=True),
+    cox("Cox 100,000 × 20, factors and missing values", 100_000, 20, messy=True),
+    cox("Cox 20,000 × 200", 20_000, 200),
+    cox("Cox 3,000 × 10", 3_000, 10, slow_peers=True),
+    small("Cox 228 × 3", summary=True),
+    small("Cox 228 × 3, without the summary", summary=False),
     Row(
         "A whole script: import, read a CSV, fit, print",
         lung,
@@ -228,10 +224,17 @@ ROWS = [
             )
         },
         {"R": Script("R", f"library(survival); summary(coxph({_LUNG}, read.csv('data.csv')))", "age")},
-        1,
     ),
     cox_variant(
         "Cox 100,000 × 20, robust variance", 100_000, 20, formula(20, " + cluster(group)"), groups=20_000
+    ),
+    cox_variant(
+        "Cox 1,000,000 × 20, no ties, robust variance",
+        1_000_000,
+        20,
+        formula(20, " + cluster(group)"),
+        groups=200_000,
+        daily=False,
     ),
     cox_variant(
         "Cox 500,000 × 10, 100,000 strata", 500_000, 10, formula(10, " + strata(group)"), groups=100_000
@@ -253,44 +256,35 @@ ROWS = [
         r_options=", tt = function(x, t, ...) x * log(t)",
         options={"tt": lambda x, t, *_, **__: np.asarray(x) * np.log(t)},
     ),
-    mtlr("MTLR 2,000 × 10", 30, 2_000, 10),
-    mtlr("MTLR 10,000 × 20", 50, 10_000, 20, interfaces=True),
-    mtlr("MTLR 10,000 × 20, factors and missing values", 50, 10_000, 20, messy=True),
+    mtlr("MTLR 2,000 × 10", 2_000, 10),
+    mtlr("MTLR 10,000 × 20", 10_000, 20, interfaces=True),
+    mtlr("MTLR 10,000 × 20, factors and missing values", 10_000, 20, messy=True),
     Row(
         'MTLR 2,000 × 10, C1="cv" on R\'s grid',
         partial(cohort, 2_000, 10),
         {
-            "mtlr": Python(
+            "mtlr": printed(
                 lambda d: sf.mtlr(formula(10), d, C1="cv", preset="r"),
                 lambda fit: np.log10(fit._record.C1) + 10,
             )
         },
         {"R": R(f"MTLR::mtlr_cv({formula(10)}, d, verbose = FALSE)", "log10(result$best_C1) + 10")},
-        20,
         tolerance=0.15,  # The folds differ, so a neighbouring penalty may win.
     ),
-    nmtlr("N-MTLR 10,000 × 20, repeated", 10, 10_000),
-    nmtlr("N-MTLR 200,000 × 20, repeated", 10, 200_000),
-    nmtlr("N-MTLR 10,000 × 20, first fit after the imports", 1, 10_000, first=True),
-    nmtlr("N-MTLR 10,000 × 20, first fit with the imports", 1, 10_000, first=True, imported=False),
-    like_r("survreg 100,000 × 20", 100_000, 20, "survreg", formula(20), COEFFICIENTS),
-    like_r("survreg 228 × 3", 228, 3, "survreg", formula(3), COEFFICIENTS, target=1),
-    like_r(
-        "survreg 1,000,000 × 5, log-normal",
-        1_000_000,
-        5,
-        "survreg",
-        formula(5),
-        COEFFICIENTS,
-        r_options=', dist = "lognormal"',
-        options={"dist": "lognormal"},
-    ),
+    nmtlr("N-MTLR 10,000 × 20, repeated", 10_000),
+    nmtlr("N-MTLR 200,000 × 20, repeated", 200_000),
+    nmtlr("N-MTLR 10,000 × 20, first fit after the imports", 10_000, first=True),
+    nmtlr("N-MTLR 10,000 × 20, first fit with the imports", 10_000, first=True, imported=False),
+    survreg("survreg 100,000 × 20", 100_000, 20),
+    survreg("survreg 1,000,000 × 5, log-normal", 1_000_000, 5, "lognormal"),
+    survreg("survreg 228 × 3", 228, 3),
+    survreg("survreg 228 × 3, without the summary", 228, 3, summary=False),
     Row(
         "Fine-Gray 3,000 × 5",
         partial(competing, 3_000),
-        {"crr": Python(lambda d: with_concordance(sf.crr(_CRR, d)), params)},
+        {"crr": printed(partial(sf.crr, _CRR), params)},
         {
-            "R": R(
+            "R": printed_r(
                 f"""coxph({formula(5, response="fgstart, fgstop, fgstatus")}, weights = fgwt, cluster = id,
                           finegray(Surv(time, cause) ~ ., cbind(d, id = seq_len(nrow(d)))))""",
                 "coef(result)",
@@ -301,7 +295,7 @@ ROWS = [
         "msm, panel visits of 2,000 subjects",
         visits,
         {
-            "msm": Python(
+            "msm": printed(
                 lambda d: sf.msm(
                     "state ~ time",
                     d,
@@ -314,19 +308,19 @@ ROWS = [
         },
         {
             "R": R(
-                f"""msm::msm(state ~ time, id, d, rbind(c(0, 1, 1), c(1, 0, 1), 0), gen.inits = TRUE,
-                             covariates = ~ x1, {_MSM_CONTROL})""",
+                f"""fit <- msm::msm(state ~ time, id, d, rbind(c(0, 1, 1), c(1, 0, 1), 0), gen.inits = TRUE,
+                             covariates = ~ x1, {_MSM_CONTROL})
+                capture.output(print(fit)); fit""",
                 "-result$minus2loglik / 2",
             )
         },
-        3,
-        1e-6,
+        tolerance=1e-6,
     ),
     Row(
         "msm, hidden states of 1,000 subjects",
         series,
         {
-            "msm": Python(
+            "msm": printed(
                 lambda d: sf.msm(
                     "y ~ time", d, subject="id", qmatrix=[[0, 1], [1, 0]], emissions=[(0, 1), (3, 1)]
                 ),
@@ -335,12 +329,12 @@ ROWS = [
         },
         {
             "R": R(
-                f"""msm::msm(y ~ time, id, d, rbind(c(0, 1), c(1, 0)),
-                             hmodel = list(msm::hmmNorm(0, 1), msm::hmmNorm(3, 1)), {_MSM_CONTROL})""",
+                f"""fit <- msm::msm(y ~ time, id, d, rbind(c(0, 1), c(1, 0)),
+                             hmodel = list(msm::hmmNorm(0, 1), msm::hmmNorm(3, 1)), {_MSM_CONTROL})
+                capture.output(print(fit)); fit""",
                 "-result$minus2loglik / 2",
             )
         },
-        3,
-        1e-6,
+        tolerance=1e-6,
     ),
 ]

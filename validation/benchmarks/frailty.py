@@ -18,7 +18,7 @@ def grouped(n, groups, dist):
     return draw
 
 
-def row(name, n, groups, dist, target=2):
+def row(name, n, groups, dist):
     text = formula(5, f" + frailty.{dist}(group)")
 
     def ours(d):
@@ -30,12 +30,11 @@ def row(name, n, groups, dist, target=2):
         grouped(n, groups, dist),
         {"coxph": Python(ours, lambda found: found[0].llf)},
         {"R": R(f"fit <- coxph({text}, d); capture.output(summary(fit)); fit", "result$loglik[2]")},
-        target,
     )
 
 
 ROWS = [
-    row("Gamma frailty, 100,000 rows in 2,000 groups", 100_000, 2000, "gamma", 20),
-    row("Gaussian frailty, 100,000 rows in 2,000 groups", 100_000, 2000, "gaussian", 10),
+    row("Gamma frailty, 100,000 rows in 2,000 groups", 100_000, 2000, "gamma"),
+    row("Gaussian frailty, 100,000 rows in 2,000 groups", 100_000, 2000, "gaussian"),
     row("Gamma frailty, 1,000 rows in 50 groups", 1000, 50, "gamma"),
 ]

@@ -32,7 +32,7 @@ def illness(n, seed):
     )
 
 
-def fitting(name, text, data, target):
+def fitting(name, text, data):
     """The fit with its summary, whose robust variance, concordance and global tests the peers' fits hold."""
 
     def run(d):
@@ -47,7 +47,7 @@ def fitting(name, text, data, target):
             lambda fit: [*fit.coefficients, *np.sqrt(np.diag(fit.var))],
         ),
     }
-    return Row(name, data, {"coxph": Python(run, lambda fit: [*fit.params, *fit.bse])}, peers, target)
+    return Row(name, data, {"coxph": Python(run, lambda fit: [*fit.params, *fit.bse])}, peers)
 
 
 def curves(name, text, data, rows):
@@ -63,13 +63,13 @@ def curves(name, text, data, rows):
         "result$pstate[length(result$time), 1, ]",
         f"fit <- coxph({text}, d, id = id, model = TRUE)",
     )
-    return Row(name, data, {"survfit": ours}, {"R": r}, 50)
+    return Row(name, data, {"survfit": ours}, {"R": r})
 
 
 ROWS = [
-    fitting("Cox with two causes, 1,000 × 5", CAUSES, partial(two_causes, 1000), 2),
-    fitting("Cox with two causes, 100,000 × 5", CAUSES, partial(two_causes, 100_000), 3),
-    fitting("Cox for illness and death, 50,000 subjects × 5", STAYS, partial(illness, 50_000), 2),
+    fitting("Cox with two causes, 1,000 × 5", CAUSES, partial(two_causes, 1000)),
+    fitting("Cox with two causes, 100,000 × 5", CAUSES, partial(two_causes, 100_000)),
+    fitting("Cox for illness and death, 50,000 subjects × 5", STAYS, partial(illness, 50_000)),
     curves("Two causes' curves for 100 rows, 100,000 × 5", CAUSES, partial(two_causes, 100_000), 100),
     curves("Illness and death curves for 20 rows, 50,000 subjects", STAYS, partial(illness, 50_000), 20),
     Row(

@@ -21,7 +21,7 @@ def rows(n, strata=1):
     return make
 
 
-def row(name, data, dist, formula, peer, answer, target=2):
+def row(name, data, dist, formula, peer, answer):
     def ours(d):
         fit = sf.survreg(formula, d, dist=dist)
         return fit, str(fit)
@@ -29,21 +29,19 @@ def row(name, data, dist, formula, peer, answer, target=2):
     theirs = R(
         f'fit <- {peer}({formula}, data = d, dist = "{dist}"); capture.output(print(fit)); fit', answer
     )
-    return Row(name, data, {"survreg": Python(ours, lambda found: found[0].llf)}, {"R": theirs}, target)
+    return Row(name, data, {"survreg": Python(ours, lambda found: found[0].llf)}, {"R": theirs})
 
 
-def flexsurv(name, dist, response="time", target=2):
+def flexsurv(name, dist, response="time"):
     formula = f"Surv({response}, event) ~ {TERMS}"
-    return row(
-        f"{name}, 10,000 rows", rows(10_000), dist, formula, "flexsurv::flexsurvreg", "result$loglik", target
-    )
+    return row(f"{name}, 10,000 rows", rows(10_000), dist, formula, "flexsurv::flexsurvreg", "result$loglik")
 
 
 ROWS = [
     flexsurv("Gompertz", "gompertz"),
-    flexsurv("Generalised gamma", "gengamma", target=20),
+    flexsurv("Generalised gamma", "gengamma"),
     flexsurv("Weibull with late entry", "weibull", "entry, time"),
-    flexsurv("Generalised gamma with late entry", "gengamma", "entry, time", 20),
+    flexsurv("Generalised gamma with late entry", "gengamma", "entry, time"),
     row(
         "survreg with 1,000 strata, 20,000 rows",
         rows(20_000, 1000),

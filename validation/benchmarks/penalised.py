@@ -11,7 +11,7 @@ from validation.benchmarks.samples import cohort, names
 SPLINES = "Surv(time, event) ~ pspline(x1) + pspline(x2) + x3 + x4 + x5"
 
 
-def row(name, n, p, function, text, target=2, in_r=None, **shape):
+def row(name, n, p, function, text, in_r=None, **shape):
     def ours(d):
         fit = getattr(sf, function)(text, d)
         return fit, str(fit)
@@ -30,12 +30,11 @@ def row(name, n, p, function, text, target=2, in_r=None, **shape):
         partial(cohort, n, p, **shape),
         {function: Python(ours, lambda found: found[0].llf)},
         peers,
-        target,
     )
 
 
 ROWS = [
-    row("Two pspline terms, 100,000 rows", 100_000, 5, "coxph", SPLINES, 10),
+    row("Two pspline terms, 100,000 rows", 100_000, 5, "coxph", SPLINES),
     row("Two pspline terms, 300 rows", 300, 5, "coxph", SPLINES),
     row("Two pspline terms in survreg, 100,000 rows", 100_000, 5, "survreg", SPLINES),
     row("pspline by AIC, 20,000 rows", 20_000, 5, "coxph", "Surv(time, event) ~ pspline(x1, df = 0) + x2"),

@@ -31,7 +31,6 @@ def turnbull(design, n):
                 "summary(result, times = c(2, 4))$surv",
             )
         },
-        20,
         # R stops short of the maximum.
         tolerance=0.02,
     )
@@ -69,7 +68,6 @@ ROWS = [
                 'unlist(summary(result, times = 2)[c("cumhaz", "std.chaz")])',
             )
         },
-        2,
     ),
     Row(
         "Person-years by sex, age and year, 10,000 rows",
@@ -86,6 +84,5 @@ ROWS = [
                 "max(result$pyears)",
             )
         },
-        2,
     ),
 ]

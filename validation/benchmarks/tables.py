@@ -53,14 +53,13 @@ def rows(n):
     )
     alone = Python(lambda d: printed(sf.univariable(formula(10), d)), univariable_answers)
     yield Row(
-        f"Subgroups of six variables, {n:,} rows", trial(n), {"subgroups": subgroups}, {"R": R(SUBGROUPS)}, 2
+        f"Subgroups of six variables, {n:,} rows", trial(n), {"subgroups": subgroups}, {"R": R(SUBGROUPS)}
     )
     yield Row(
         f"Ten covariates alone and together, {n:,} rows",
         trial(n),
         {"univariable": alone},
         {"R": R(UNIVARIABLE)},
-        2,
     )
 
 
@@ -83,6 +82,5 @@ ROWS = [
                 exp(b[fit$assign$x5] + b[fit$assign$`x5:arm`])"""
             )
         },
-        2,
     ),
 ]

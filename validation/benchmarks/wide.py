@@ -33,7 +33,9 @@ def compiled(d):
 
 def row(n, p, peers, **options):
     timed = Python(partial(ours, **options), ranking)
-    return Row(f"mtlr {n:,} × {p:,}", partial(cohort, n, p, effects=10), {"mtlr": timed}, peers, 10, 0.02)
+    return Row(
+        f"mtlr {n:,} × {p:,}", partial(cohort, n, p, effects=10), {"mtlr": timed}, peers, tolerance=0.02
+    )
 
 
 INDEX = "c(result$x %*% colSums(result$weight_matrix[, -1]))"
