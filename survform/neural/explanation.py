@@ -27,6 +27,7 @@ from ..signatures import Data, RowValues, WeightType, public, row_options
 from ..surv import Surv
 from .count_tables import written_out
 from .scoring import risk_score
+from .shuffling import RowSums
 
 #: By default the fit's column; False leaves it out.
 OrFalse: TypeAlias = "RowValues | Literal[False]"
@@ -84,19 +85,24 @@ def permutation_importance(
     share, subject_share = test.weights / test.subjects, test.shares / test.shares.sum()
     # Each row gives its values away as often as its share of the subjects says.
     pool = subject_share.cumsum().searchsorted((np.arange(len(exog)) + 0.5) / len(exog))
+    sizes = record.network.architecture
+    width = sizes.members * max(sizes.outputs, *sizes.hidden, sizes.intervals)
+    blocks = row_blocks(len(exog), width)
+    # The sums of a few columns are quick to make again, and would take many times the memory of the data.
+    kept = map_blocks(lambda rows: RowSums(record, exog[rows]), blocks) if width < 8 * exog.shape[1] else []
 
     def scores(columns: list[int], donors: Ints) -> Floats:
         """The loss and minus the concordance: each one's value, followed by every row's influence on it."""
 
-        def block(rows: slice) -> Floats:
-            shuffled = exog[rows].copy()
-            shuffled[:, columns] = exog[donors[rows, None], columns]
-            logits = record.logits(shuffled)
+        def block(number: int) -> Floats:
+            rows = blocks[number]
+            sums = kept[number] if kept else RowSums(record, exog[rows])
+            logits = sums.logits(columns, exog[rows, columns], exog[donors[rows, None], columns])
             return np.array(
                 [-log_likelihood(logits, coding[rows]), risk_score(logits, record.intervals.n_causes)]
             )
 
-        losses, risk = np.concatenate(map_blocks(block, row_blocks(len(exog), record.width)), axis=1)
+        losses, risk = np.concatenate(map_blocks(block, range(len(blocks))), axis=1)
         loss, ranking = losses @ share, score_pairs(pairs, risk)
         by_loss = np.append(loss, share * losses - subject_share * loss)
         return np.array([by_loss, -np.append(ranking.estimate, ranking.influence)])

@@ -58,9 +58,15 @@ class NeuralRecord:
         """The intervals' log-weights for a block of rows, intervals × rows."""
         inputs = self.scaling(exog)
         logits = self.network.logits(self.components(inputs) if self.components else inputs)
+        log_ratios = self.additive.log_ratios(inputs) if self.additive else None
+        beyond = None if self.trend is None else self.scaling.excess(exog) @ self.trend
+        return self.combined(logits, log_ratios, beyond)
+
+    def combined(self, logits: Floats, log_ratios: Any, beyond: Floats | None) -> Floats:
+        """The networks' ``logits``, with the log hazard ratios of the additive model and from ``beyond`` the range."""
         if self.additive:
-            logits = blend(logits, self.additive.logits(inputs), self.options.additive_share or 0.0)
-        return logits if self.trend is None else extrapolate(logits, self.scaling.excess(exog) @ self.trend)
+            logits = blend(logits, self.additive.logits_at(log_ratios), self.options.additive_share or 0.0)
+        return logits if beyond is None else extrapolate(logits, beyond)
 
     def risks(self, exog: Floats) -> Floats:
         """The risk scores of a block of rows."""

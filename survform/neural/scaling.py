@@ -7,7 +7,7 @@ linearly would heap the probability on the first interval only slowly, and so un
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -55,6 +55,11 @@ class Scaling:
         flat *= slopes.take(piece)
         flat += self.heights.take(piece)
         return values
+
+    def take(self, columns: list[int]) -> "Scaling":
+        """The scaling of some of the columns."""
+        parts: Any = (self.centre, self.factor, self.knots, self.heights)
+        return Scaling(*(part if part is None else part[columns] for part in parts))
 
     @cached_property
     def _pieces(self) -> tuple[Floats, Floats]:

@@ -28,8 +28,15 @@ class Additive:
 
     def logits(self, inputs: Floats) -> Floats:
         """The cells' log-probabilities, cells × rows, in the precision of ``inputs`` (rows × inputs)."""
-        log_ratios = self.slopes.T.astype(inputs.dtype) @ features(inputs, self.curved)
-        log_hazards = self.baseline.astype(inputs.dtype)[..., None] + log_ratios
+        return self.logits_at(self.log_ratios(inputs))
+
+    def log_ratios(self, inputs: Floats) -> Floats:
+        """The log hazard ratios, causes × rows."""
+        return self.slopes.T.astype(inputs.dtype) @ features(inputs, self.curved)
+
+    def logits_at(self, log_ratios: Floats) -> Floats:
+        """`logits` from the `log_ratios`."""
+        log_hazards = self.baseline.astype(log_ratios.dtype)[..., None] + log_ratios
         return hazard_logits(np.exp(log_hazards.clip(-2 * MOST_LOG_RATIO, MOST_LOG_RATIO)))
 
 
