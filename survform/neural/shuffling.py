@@ -39,7 +39,9 @@ class RowSums:
             slopes = additive.slopes[[*columns, *(firsts[:, None] + curved).flat]]
             log_ratios = log_ratios + slopes.T @ (features(new, bent) - features(old, bent))
         if beyond is not None:
-            beyond = beyond + (scaling.excess(after) - scaling.excess(before)) @ record.trend[columns]
+            change = (scaling.excess(after) - scaling.excess(before)) @ record.trend[columns]
+            # A row that comes back within the range must be left with exactly nothing.
+            beyond = (beyond + change).round(12)
         if parts := record.components:
             reach = np.hstack([np.equal.outer(columns, parts.kept), parts.axes[columns]])
             kernels = [reach @ kernel for kernel in network.arrays[1:3]]
