@@ -1,5 +1,7 @@
 """The Aalen-Johansen estimate of the probability of each state, and its variance, on arrays."""
 
+from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 
@@ -12,6 +14,35 @@ from ..numerics.arrays.types import Bools, Floats, Ints
 from ..numerics.risk.kaplan_meier import RiskTable, TimeGrid, ratio, tabulate
 from .jackknife import Changes, CurveSteps
 from .survfit_rows import CurveRows
+
+#: So many states are worked out together in any case, as fewer would save nothing.
+FEW_STATES = 5
+
+
+def closed_sets(transitions: Ints, n_states: int) -> list[Ints]:
+    """Small sets that cover the states, and that no transition enters from outside.
+
+    The curves of such a set do not depend on what happens in the other states. The work on a set grows as the
+    square of its size, so fifty causes are far quicker a few at a time.
+
+    >>> [part.tolist() for part in closed_sets(np.array([[0, cause] for cause in range(1, 8)]), 8)]
+    [[0, 1, 2, 3, 4], [0, 5, 6, 7]]
+    """
+    if n_states <= FEW_STATES + 1:
+        return [np.arange(n_states)]
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import shortest_path
+
+    backward = csr_array((np.ones(len(transitions)), transitions.T[::-1]), (n_states, n_states))
+    origins = np.isfinite(shortest_path(backward))
+    parts, covered = [np.zeros(n_states, dtype=bool)], np.zeros(n_states, dtype=bool)
+    for state in np.argsort(-origins.sum(axis=1), kind="stable"):
+        if not covered[state]:
+            if (parts[-1] | origins[state]).sum() > max(FEW_STATES, 1.5 * origins[state].sum()):
+                parts.append(np.zeros(n_states, dtype=bool))
+            parts[-1] |= origins[state]
+            covered |= origins[state]
+    return [np.flatnonzero(part) for part in parts]
 
 
 class AalenJohansen:
@@ -50,10 +81,7 @@ class AalenJohansen:
     @cached_property
     def events(self) -> CurveSteps:
         sample = self.sample
-        events = CurveSteps.of(sample.grid, sample.grid.leaving(sample.event) > 0, sample.group)
-        pieces = len(events) * 12 + len(sample.time) * 3 * (sample.start is not None)
-        self._check_size(pieces * self.n_states**2 + len(sample.time) * self.n_states * 12)
-        return events
+        return CurveSteps.of(sample.grid, sample.grid.leaving(sample.event) > 0, sample.group)
 
     def _kinds(self, sample: CurveRows) -> Ints:
         """One code for each row's pair of states."""
@@ -96,6 +124,9 @@ class AalenJohansen:
     @cached_property
     def steps(self) -> Floats:
         """I + dA at each step, and 0 at a group's start."""
+        rows = len(self.sample.time)
+        pieces = len(self.events) * 12 + rows * 3 * (self.sample.start is not None)
+        self._check_size(pieces * self.n_states**2 + rows * self.n_states * 12)
         steps = self._change() + np.eye(self.n_states)
         steps[self.events.starts] = 0
         return steps
@@ -165,8 +196,36 @@ class AalenJohansen:
         """The rows that stand for all in a variance, their weights, and their clusters' changes."""
         return self.sample.distinct(self.events, 2 * self._kinds(self.sample) + self.sample.event)
 
+    def _lumped(self, states: Ints) -> "AalenJohansen":
+        """The same rows with all other states as one, which comes last."""
+        code = np.full(self.n_states, len(states))
+        code[states] = np.arange(len(states))
+        sample = copy(self.sample)
+        vars(sample).update(source=code.take(self.source), target=code.take(self.target))
+        lumped = AalenJohansen(sample, len(states) + 1, self.initial_rows)
+        lumped.events = self.events
+        lumped.p0 = None if self.p0 is None else np.bincount(code, self.p0)
+        return lumped
+
+    def _by_parts(self, work: Callable[["AalenJohansen"], dict[str, Floats]]) -> dict[str, Floats]:
+        """Arrays with a column for each state, from ``work`` on each of the `closed_sets`."""
+        parts = closed_sets(self.transitions, self.n_states)
+        if len(parts) == 1:
+            return work(self)
+        self._check_size(len(self.events.step) * self.n_states * 3)
+        joined: dict[str, Floats] = {}
+        for states in parts:
+            for name, values in work(self._lumped(states)).items():
+                if name not in joined:
+                    joined[name] = np.empty((len(values), self.n_states), order="F")
+                joined[name][:, states] = values[:, :-1]
+        return joined
+
     def estimates(self) -> dict[str, Floats]:
         """The probabilities and their standard errors: on the sample's grid, and at each group's start."""
+        return self._by_parts(AalenJohansen._estimates)
+
+    def _estimates(self) -> dict[str, Floats]:
         (rows, weights, changes), probability = self._units(), self.probability
         initial, own = self._influence(rows)
         variance = changes.product_variance(weights, self.source[rows], self.steps, self.shared, initial, own)
@@ -192,10 +251,11 @@ class AalenJohansen:
         return np.sqrt(variance).take(events.step, axis=0)
 
     def area_influence(self, widths: Floats) -> Floats:
-        """Each row's influence on Σ widths × p over its group's steps, for each state.
+        """Each row's influence on Σ widths × p over its group's steps, for each state."""
+        return self._by_parts(lambda part: {"area": part._area_influence(widths)})["area"]
 
-        A change in p at one step changes the area by that change times L = width × I + T L, at the next.
-        """
+    def _area_influence(self, widths: Floats) -> Floats:
+        """A change in p at one step changes the area by that change times L = width × I + T L, at the next."""
         events, source = self.events, self.source
         backward = np.roll(self.steps, -1, axis=0)[::-1].mT
         lever = recurrence(backward, widths[::-1, None, None] * np.eye(self.n_states))[::-1].mT

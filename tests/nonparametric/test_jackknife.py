@@ -1,13 +1,16 @@
 """The robust variances against their definition: derivatives by the weights, taken numerically."""
 
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+import survform as sf
 from survform.nonparametric.aalen_johansen import AalenJohansen
 from survform.nonparametric.kaplan_meier import ProductLimit
 from survform.nonparametric.survfit_rows import CurveRows
@@ -56,14 +59,20 @@ def test_single_event_errors(seed, late, clustered, stype, ctype):
 
 @settings(max_examples=15, deadline=None)
 @given(st.integers(0, 10**6), st.booleans(), st.booleans())
-def test_multi_state_errors(seed, late, clustered):
+@pytest.mark.parametrize("n_states", [3, 12])
+def test_multi_state_errors(n_states, seed, late, clustered):
     sample = draw(seed, late, clustered)
+    if n_states > 3:
+        # A tree, whose branches are worked out apart.
+        target = np.random.default_rng(seed).permutation(ROWS) % (n_states - 1) + 1
+        sample = replace(sample, source=(target - 1) // 3, target=target)
     founders = sample.start == 0 if late else np.ones(ROWS, bool)
-    fit = AalenJohansen(sample, 3, founders)
+    fit = AalenJohansen(sample, n_states, founders)
+    assert_allclose(fit.estimates()["pstate"], fit.probability[fit.events.step], atol=1e-14)
     widths = np.random.default_rng(seed).random(len(fit.events))
 
     def estimate(sample):
-        refit = AalenJohansen(sample, 3, founders)
+        refit = AalenJohansen(sample, n_states, founders)
         area = np.add.reduceat(widths[:, None] * refit.probability, refit.events.starts)
         return np.concatenate([refit.probability[refit.events.step], refit.cumhaz, area], axis=None)
 
@@ -76,6 +85,19 @@ def test_multi_state_errors(seed, late, clustered):
         axis=None,
     )
     assert_allclose(found, jackknife(estimate, sample), atol=1e-7)
+
+
+def test_many_causes_take_memory_in_proportion_to_their_curves():
+    rng, n = np.random.default_rng(1), 2000
+    data = {"time": rng.exponential(size=n), "cause": pd.Categorical(rng.integers(0, 61, n))}
+    plain = sf.survfit("Surv(time, cause) ~ 1", data)
+    plain.rmst(1)
+    tracemalloc.start()
+    late = sf.survfit("Surv(0 * time, time, cause) ~ 1", data, id=np.arange(n), p0="(s0)")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20 * late.pstate.nbytes
+    assert_allclose([late.pstate, late.std_err], [plain.pstate, plain.std_err], atol=1e-9)
 
 
 @pytest.mark.parametrize("length", [1, 2, 7, 8, 19])

@@ -93,6 +93,7 @@ NO_SHORTCUTS = {
     "multitask.fitting.kernel:_SAFE": 1.0,
 }
 SMALL_BLOCKS = {
+    "nonparametric.aalen_johansen:FEW_STATES": 1,
     "numerics.arrays.blocks:BLOCK_SIZE": 96,
     "numerics.arrays.grouped:SPARSE_FROM": 0,
     "numerics.arrays.grouped:PACKED_FROM": 2,
