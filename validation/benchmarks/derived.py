@@ -128,6 +128,28 @@ def log_rank():
     return row
 
 
+def aalen_johansen(name, data):
+    text = "Surv(time, cause) ~ 1"
+    return Row(
+        f"Aalen-Johansen with errors, {name}",
+        data,
+        {"survfit": Python(lambda d: sf.survfit(text, d).std_err, lambda errors: errors[1000, 1:])},
+        {
+            "statsmodels": Python(
+                lambda d: survfunc.CumIncidenceRight(d["time"], d["cause"].cat.codes),
+                lambda fit: [errors[1000] for errors in fit.cinc_se],
+            ),
+            "R": R(f"survfit({text}, d)", "result$std.err[1001, -1]"),
+            "survival": Python(lambda d: rust.survfit(text, data=d), lambda fit: fit.std_err[1000][1:]),
+        },
+    )
+
+
+def fifty_causes(seed):
+    data = cohort(50_000, 1, seed, daily=False)
+    return data.assign(cause=(data["event"] * (1 + data.index % 50)).astype("category"))
+
+
 def records(seed):
     """Five measurements for each of 20,000 subjects."""
     data = cohort(N, 1, seed).assign(id=np.arange(N) // 5)
@@ -265,25 +287,8 @@ ROWS = [
     kaplan_meier("Kaplan-Meier 1,000,000, daily times", 10**6),
     kaplan_meier("Kaplan-Meier 1,000,000, no ties", 10**6, daily=False),
     log_rank(),
-    Row(
-        "Aalen-Johansen with errors, 100,000",
-        partial(competing, N),
-        {
-            "survfit": Python(
-                lambda d: sf.survfit("Surv(time, cause) ~ 1", d).std_err, lambda errors: errors[1000, 1:]
-            )
-        },
-        {
-            "statsmodels": Python(
-                lambda d: survfunc.CumIncidenceRight(d["time"], d["cause"].cat.codes),
-                lambda fit: [errors[1000] for errors in fit.cinc_se],
-            ),
-            "R": R("survfit(Surv(time, cause) ~ 1, d)", "result$std.err[1001, -1]"),
-            "survival": Python(
-                lambda d: rust.survfit("Surv(time, cause) ~ 1", data=d), lambda fit: fit.std_err[1000][1:]
-            ),
-        },
-    ),
+    aalen_johansen("100,000", partial(competing, N)),
+    aalen_johansen("50,000, 50 causes, no ties", fifty_causes),
     Row(
         "survsplit 100,000 × 10",
         partial(cohort, N, 10),
