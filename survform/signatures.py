@@ -1,5 +1,6 @@
 """The types and the help of the options that public functions share, and the check of an option's name."""
 
+import inspect
 import re
 import textwrap
 from collections.abc import Callable, Mapping
@@ -51,7 +52,7 @@ def public(function: Callable[Parameters, Returned]) -> Callable[Parameters, Ret
 
     @wraps(function)
     def checked(*args: Parameters.args, **options: Parameters.kwargs) -> Returned:
-        if not names.issuperset(options):
+        if not names.issuperset(options) and not code.co_flags & inspect.CO_VARKEYWORDS:
             name = min(options.keys() - names)
             title = function.__qualname__.removesuffix(".__init__").rpartition(".")[2]
             raise OptionError(f"{title} has no option {name!r}.{did_you_mean(name, names)} See its help.")

@@ -257,6 +257,11 @@ def test_what_cannot_be_honoured_is_refused(terms, options, message):
         sf.coxph(Y + "sex + " + terms, KIDNEY, **options)
 
 
+def test_standardize_names_the_frailty_that_it_refuses():
+    with pytest.raises(sf.UnsupportedError, match="standardize cannot honour frailty"):
+        sf.coxph(Y + "sex + frailty(id)", KIDNEY).standardize(KIDNEY, by="sex")
+
+
 def test_other_models_refuse_a_frailty():
     causes = KIDNEY.assign(status=pd.Categorical(KIDNEY.status * KIDNEY.sex))
     others = [(model, KIDNEY) for model in (sf.survreg, sf.mtlr, sf.coxnet, sf.survfit, sf.survdiff)]
