@@ -94,9 +94,11 @@ nav:
   - Mathematics:
       - maths/nonparametric.md
       - maths/rates.md
+      - maths/contrasts.md
       - maths/cox.md
       - maths/penalised.md
       - maths/frailty.md
+      - maths/coxnet.md
       - maths/multi-state.md
       - maths/mtlr.md
       - maths/nmtlr.md
@@ -108,7 +110,10 @@ nav:
       - studies/recovery.md
       - studies/score-intervals.md
       - studies/prognostic.md
+      - studies/turnbull.md
+      - studies/curve-tests.md
       - studies/contrasts.md
+      - studies/multi-state.md
       - studies/few-clusters.md
       - studies/parametric-bands.md
       - studies/mtlr-tests.md
