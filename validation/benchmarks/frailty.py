@@ -3,7 +3,7 @@
 import numpy as np
 
 import survform as sf
-from validation.benchmarks.contenders import Python, R, Row
+from validation.benchmarks.contenders import Row, printed, printed_r
 from validation.benchmarks.samples import formula
 
 
@@ -20,17 +20,9 @@ def grouped(n, groups, dist):
 
 def row(name, n, groups, dist):
     text = formula(5, f" + frailty.{dist}(group)")
-
-    def ours(d):
-        fit = sf.coxph(text, d)
-        return fit, str(fit)
-
-    return Row(
-        name,
-        grouped(n, groups, dist),
-        {"coxph": Python(ours, lambda found: found[0].llf)},
-        {"R": R(f"fit <- coxph({text}, d); capture.output(summary(fit)); fit", "result$loglik[2]")},
-    )
+    ours = printed(lambda d: sf.coxph(text, d), lambda fit: fit.llf)
+    theirs = printed_r(f"coxph({text}, d)", "result$loglik[2]")
+    return Row(name, grouped(n, groups, dist), {"coxph": ours}, {"R": theirs})
 
 
 ROWS = [

@@ -7,7 +7,7 @@ import pandas as pd
 import survival.r_api as rust
 
 import survform as sf
-from validation.benchmarks.contenders import Python, R, Row
+from validation.benchmarks.contenders import Python, R, Row, printed, printed_r, printed_survival
 from validation.benchmarks.samples import cohort, formula
 
 CAUSES, STAYS = formula(5, response="time, cause"), formula(5, response="start, stop, to")
@@ -33,21 +33,16 @@ def illness(n, seed):
 
 
 def fitting(name, text, data):
-    """The fit with its summary, whose robust variance, concordance and global tests the peers' fits hold."""
-
-    def run(d):
-        fit = sf.coxph(text, d, id="id")
-        str(fit.summary())
-        return fit
-
+    """The fit with its printed summary."""
+    ours = printed(lambda d: sf.coxph(text, d, id="id"), lambda fit: [*fit.params, *fit.bse])
     peers = {
-        "R": R(f"coxph({text}, d, id = id)", "c(coef(result), sqrt(diag(result$var)))"),
-        "survival": Python(
+        "R": printed_r(f"coxph({text}, d, id = id)", "c(coef(result), sqrt(diag(result$var)))"),
+        "survival": printed_survival(
             lambda d: rust.coxph(text, data=d, id="id"),
             lambda fit: [*fit.coefficients, *np.sqrt(np.diag(fit.var))],
         ),
     }
-    return Row(name, data, {"coxph": Python(run, lambda fit: [*fit.params, *fit.bse])}, peers)
+    return Row(name, data, {"coxph": ours}, peers)
 
 
 def curves(name, text, data, rows):

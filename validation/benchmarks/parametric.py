@@ -3,7 +3,7 @@
 import numpy as np
 
 import survform as sf
-from validation.benchmarks.contenders import Python, R, Row
+from validation.benchmarks.contenders import R, Row, printed
 from validation.benchmarks.samples import cohort
 
 TERMS = "x1 + x2 + x3 + x4 + x5"
@@ -22,14 +22,13 @@ def rows(n, strata=1):
 
 
 def row(name, data, dist, formula, peer, answer):
-    def ours(d):
-        fit = sf.survreg(formula, d, dist=dist)
-        return fit, str(fit)
-
+    ours = printed(lambda d: sf.survreg(formula, d, dist=dist), lambda fit: fit.llf)
+    # flexsurv prints its table of coefficients from the fit; its summary() is a set of curves.
+    shown = "summary(fit)" if peer == "survreg" else "fit"
     theirs = R(
-        f'fit <- {peer}({formula}, data = d, dist = "{dist}"); capture.output(print(fit)); fit', answer
+        f'fit <- {peer}({formula}, data = d, dist = "{dist}"); capture.output(print({shown})); fit', answer
     )
-    return Row(name, data, {"survreg": Python(ours, lambda found: found[0].llf)}, {"R": theirs})
+    return Row(name, data, {"survreg": ours}, {"R": theirs})
 
 
 def flexsurv(name, dist, response="time"):

@@ -5,32 +5,23 @@ from functools import partial
 import survival.r_api as rust
 
 import survform as sf
-from validation.benchmarks.contenders import Python, R, Row
+from validation.benchmarks.contenders import Row, printed, printed_r
 from validation.benchmarks.samples import cohort, names
 
 SPLINES = "Surv(time, event) ~ pspline(x1) + pspline(x2) + x3 + x4 + x5"
 
 
 def row(name, n, p, function, text, in_r=None, **shape):
-    def ours(d):
-        fit = getattr(sf, function)(text, d)
-        return fit, str(fit)
-
-    def theirs(d):
-        fit = rust.coxph(text, data=d)
-        return fit, str(rust.print_summary_coxph_penal(rust.model_summary(fit)))
-
-    fit = f"{function}({in_r or text}, d)"
+    ours = printed(lambda d: getattr(sf, function)(text, d), lambda fit: fit.llf)
     setup = f"d$genes <- as.matrix(d[1:{p}])" if in_r else ""
-    peers = {"R": R(f"fit <- {fit}; capture.output(summary(fit)); fit", "result$loglik[2]", setup)}
+    peers = {"R": printed_r(f"{function}({in_r or text}, d)", "result$loglik[2]", setup)}
     if function == "coxph" and not in_r:
-        peers["survival"] = Python(theirs, lambda found: found[0].loglik[1])
-    return Row(
-        name,
-        partial(cohort, n, p, **shape),
-        {function: Python(ours, lambda found: found[0].llf)},
-        peers,
-    )
+        peers["survival"] = printed(
+            lambda d: rust.coxph(text, data=d),
+            lambda fit: fit.loglik[1],
+            lambda fit: str(rust.print_summary_coxph_penal(rust.model_summary(fit))),
+        )
+    return Row(name, partial(cohort, n, p, **shape), {function: ours}, peers)
 
 
 ROWS = [

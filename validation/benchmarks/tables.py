@@ -1,10 +1,10 @@
-"""A paper's tables. R makes the same fits, with their summaries; the answers are ratios and p-values."""
+"""A paper's tables. R makes the same fits and prints their effects; the answers are ratios and p-values."""
 
 import numpy as np
 import pandas as pd
 
 import survform as sf
-from validation.benchmarks.contenders import Python, R, Row
+from validation.benchmarks.contenders import Python, R, Row, printed
 from validation.benchmarks.samples import cohort, formula
 
 BY = ["x2 > 0", "x3 > 0", "x4 > 0", "x5", "x6 > 0", "x10"]
@@ -18,10 +18,6 @@ def trial(n):
     return data
 
 
-def printed(table):
-    return table, str(table)
-
-
 SUBGROUPS = f"""shown <- function(d) summary(coxph(Surv(time, event) ~ arm, d))$conf.int[1]
     d <- d[c("time", "event", "arm", paste0("x", c(2:6, 10)))]
     effects <- shown(d); p <- c()
@@ -31,27 +27,25 @@ SUBGROUPS = f"""shown <- function(d) summary(coxph(Surv(time, event) ~ arm, d))$
         fit <- coxph(Surv(time, event) ~ arm * g, d); k <- grep(":", names(coef(fit))); b <- coef(fit)[k]
         p <- c(p, pchisq(sum(b * solve(vcov(fit)[k, k], b)), length(k), lower.tail = FALSE))
     }}
-    c(effects, p)"""
+    capture.output(print(effects), print(p)); c(effects, p)"""
 UNIVARIABLE = f"""shown <- function(f) summary(coxph(f, d))$conf.int[, 1]
-    c(unlist(lapply(paste0("x", 1:10), function(x) shown(reformulate(x, "Surv(time, event)")))),
-      shown({formula(10)}))"""
+    alone <- unlist(lapply(paste0("x", 1:10), function(x) shown(reformulate(x, "Surv(time, event)"))))
+    effects <- cbind(alone, together = shown({formula(10)})); capture.output(print(effects)); effects"""
 
 
-def subgroup_answers(found):
-    frame = found[0].to_frame()
+def subgroup_answers(table):
+    frame = table.to_frame()
     return [*frame.estimate, *frame.p_interaction.groupby(level=0).first()[BY]]
 
 
-def univariable_answers(found):
-    frame = found[0].to_frame()
+def univariable_answers(table):
+    frame = table.to_frame()
     return frame[frame["univariable", "kind"] == "estimate"].xs("estimate", axis=1, level=1).to_numpy().T
 
 
 def rows(n):
-    subgroups = Python(
-        lambda d: printed(sf.subgroups("Surv(time, event) ~ arm", d, "arm", BY)), subgroup_answers
-    )
-    alone = Python(lambda d: printed(sf.univariable(formula(10), d)), univariable_answers)
+    subgroups = printed(lambda d: sf.subgroups("Surv(time, event) ~ arm", d, "arm", BY), subgroup_answers)
+    alone = printed(lambda d: sf.univariable(formula(10), d), univariable_answers)
     yield Row(
         f"Subgroups of six variables, {n:,} rows", trial(n), {"subgroups": subgroups}, {"R": R(SUBGROUPS)}
     )
@@ -77,7 +71,7 @@ ROWS = [
         {"coxph": Python(table_and_effect, lambda found: found[1].estimate[1:])},
         {
             "R": R(
-                f"""fit <- coxph({formula(10, " + x5 * arm")}, d); capture.output(summary(fit)); b <- coef(fit)
+                f"""fit <- coxph({formula(10, " + x5 * arm")}, d); capture.output(print(summary(fit))); b <- coef(fit)
                 sapply(fit$assign, function(k) sum(b[k] * solve(vcov(fit)[k, k], b[k])))
                 exp(b[fit$assign$x5] + b[fit$assign$`x5:arm`])"""
             )
