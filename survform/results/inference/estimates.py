@@ -10,7 +10,8 @@ import pandas as pd
 from ...errors import listed
 from ...numerics.arrays.types import Bools, Floats
 from ...numerics.inference.tails import student_pvalue, student_quantile
-from ..report.summary import Summarised, Summary, Table
+from ..report.labels import bare
+from ..report.summary import Summarised, Summary, Table, number, p_value
 from .hypotheses import ChiSquared, Wald, chi_squared
 
 if TYPE_CHECKING:
@@ -140,22 +141,26 @@ class Coefficients(Summarised):
 
     def _coefficient_table(self, alpha: float, ratio: str | None) -> Table:
         """Coefficient, standard error, ratio (if it has a name), interval, z and p."""
-        columns = {"coef": self.params, "se": self.bse}
-        if getattr(self._record, "robust", False):
-            naive = self._labelled(np.sqrt(self._reported(self._record.model_covariance).diagonal()), "se")
-            columns |= {"se": naive, "robust se": self.bse}
-        if penalised := getattr(self._record, "penalised", None):
-            columns["se2"] = self._labelled(np.sqrt(self._reported(penalised.sampling).diagonal()), "se2")
-        interval, level = self.conf_int(alpha), f"{100 * (1 - alpha):g}%"
-        if ratio is not None:
-            with np.errstate(over="ignore"):
-                columns[ratio], interval = np.exp(self.params), np.exp(interval)
-        columns |= {f"lower {level}": interval[0], f"upper {level}": interval[1]}
-        columns["z" if self._t_df is None else "t"] = self.tvalues
-        if self._t_df is not None:
-            columns["df"] = self._labelled(self._t_df, "df")
-        formats = {"df": lambda df: "NA" if np.isnan(df) else f"{df:.1f}"}
-        return Table.from_frame(pd.DataFrame(columns | {"p": self.pvalues}), formats=formats)
+        record, t_df, level = self._record, self._t_df, f"{100 * (1 - alpha):g}%"
+        params, errors = record.params, np.sqrt(self._inference.covariance.diagonal())
+        columns = {"coef": params, "se": errors}
+        if getattr(record, "robust", False):
+            columns |= {
+                "se": np.sqrt(self._reported(record.model_covariance).diagonal()),
+                "robust se": errors,
+            }
+        if penalised := getattr(record, "penalised", None):
+            columns["se2"] = np.sqrt(self._reported(penalised.sampling).diagonal())
+        with np.errstate(all="ignore"):
+            margin, statistics = student_quantile(alpha, t_df) * errors, params / errors
+            ends = {f"lower {level}": params - margin, f"upper {level}": params + margin}
+            columns |= ends if ratio is None else {k: np.exp(v) for k, v in ({ratio: params} | ends).items()}
+        columns |= {"z": statistics} if t_df is None else {"t": statistics, "df": t_df}
+        columns["p"] = student_pvalue(statistics, t_df)
+        formats: dict[str, Any] = {"p": p_value, "df": lambda df: "NA" if np.isnan(df) else f"{df:.1f}"}
+        values = np.where(self._estimated, list(columns.values()), np.nan).tolist()
+        cells = (map(formats.get(name, number), own) for name, own in zip(columns, values, strict=True))
+        return Table(["", *columns], list(zip(map(bare, self._names), *cells, strict=True)))
 
 
 def as_statsmodels(test: ChiSquared) -> "ContrastResults":

@@ -109,8 +109,9 @@ class Wald:
 
     def joint_test(self, columns: Sequence[int], null: Floats | float = 0.0) -> ChiSquared:
         """The test that the finite estimates among ``columns`` equal ``null``."""
-        finite = [j for j in columns if not (np.isnan(self.params[j]) or np.isinf(self.covariance[j, j]))]
-        block = self.covariance[np.ix_(finite, finite)]
+        places = np.array(columns, dtype=np.intp)
+        finite = places[~(np.isnan(self.params) | np.isinf(self.covariance.diagonal()))[places]]
+        block = self.covariance[finite[:, None], finite]
         test = chi_squared((self.params - null)[finite], block, self.least_df(finite))
         return test if self.shares is None else replace(test, df=float(self.shares[finite].sum()))
 

@@ -36,6 +36,11 @@ class PenalisedRecord:
     #: The splines that a weaker penalty would fit clearly better, so that their bias may exceed their errors.
     stiff: list[str]
 
+    @property
+    def theta(self) -> dict[str, float]:
+        """The strengths on R's scale."""
+        return {term: value / (1 + value * (term in self.centres)) for term, value in self.strengths.items()}
+
     @classmethod
     def of(cls, penalty: Penalty | None, params: Floats, covariance: Floats) -> Self | None:
         """The record from the inverse of the penalised information, on the scale of the ``penalty``."""
@@ -78,15 +83,17 @@ class PenalisedCoefficients(CoefficientResults):
     def _penalised(self) -> PenalisedRecord | None:
         return getattr(self._record, "penalised", None)
 
-    @property
+    @cached_property
     def _inference(self) -> Wald:
+        # The base class caches its plain value under this name, so it is read once and then replaced.
+        plain = super()._inference
         if self._penalised is None:
-            return super()._inference
+            return plain
         shares = np.ones(len(self._names))
         for term in self._penalised.strengths:
             columns = list(self._design.terms[term])
             shares[columns] = self._penalised.term_df[term] / max(self._estimated[columns].sum(), 1)
-        return replace(super()._inference, shares=shares)
+        return replace(plain, shares=shares)
 
     @property
     def term_df(self) -> pd.Series:
@@ -99,10 +106,7 @@ class PenalisedCoefficients(CoefficientResults):
     @property
     def theta(self) -> pd.Series:
         """The ``theta`` of each penalised term, as given or as the search chose it, on R's scale."""
-        if (fit := self._penalised) is None:
-            return _by_term({}, "theta")
-        scaled = {term: value / (1 + value * (term in fit.centres)) for term, value in fit.strengths.items()}
-        return _by_term(scaled, "theta")
+        return _by_term({} if self._penalised is None else self._penalised.theta, "theta")
 
     def cov_sampling(self) -> pd.DataFrame:
         """How ``params`` vary between samples: R's ``var2``, whose roots are the summary's ``se2``.
@@ -155,9 +159,9 @@ class PenalisedCoefficients(CoefficientResults):
         vars(estimates).update(_record=shown, _names=names[kept].tolist())
         return estimates, {term: int(kept.searchsorted(columns[0])) for term, columns in spans.items()}
 
-    def _spline_tests(self, term: str) -> tuple[ChiSquared, ChiSquared]:
-        """The Wald test of a spline's slope, and the rest of the test of the whole term."""
-        whole, (shown, places) = self._inference.joint_test(self._design.terms[term]), self._shown
+    def _spline_tests(self, term: str, whole: ChiSquared) -> tuple[ChiSquared, ChiSquared]:
+        """The Wald test of a spline's slope, and the rest of the test of the ``whole`` term."""
+        shown, places = self._shown
         linear = shown._inference.joint_test([places[term]])
         return linear, replace(
             whole, statistic=max(whole.statistic - linear.statistic, 0.0), df=max(whole.df - 1, 0)
@@ -170,7 +174,8 @@ class PenalisedCoefficients(CoefficientResults):
         """
         rows = []
         for term in self._slopes:
-            (linear, rest), (shown, places) = self._spline_tests(term), self._shown
+            whole = self._inference.joint_test(self._design.terms[term])
+            (linear, rest), (shown, places) = self._spline_tests(term, whole), self._shown
             record, k = shown._record, places[term]
             errors = np.sqrt([record.covariance[k, k], record.penalised.sampling[k, k]])
             rows.append([record.params[k], *errors, linear.statistic, linear.df, linear.pvalue])
@@ -233,13 +238,12 @@ class PenalisedCoefficients(CoefficientResults):
         if self._penalised is None:
             return []
         rows = []
-        for term, theta in zip(self._penalised.strengths, self.theta, strict=True):
+        for term, theta in self._penalised.theta.items():
             label = bare(term) if len(term) <= 50 else f"{bare(term)[:46]} ..."
             tests = {label: self._inference.joint_test(self._design.terms[term])}
             if term in self._slopes:
-                tests |= zip(
-                    (f"{label}, linear", f"{label}, nonlinear"), self._spline_tests(term), strict=True
-                )
+                parts = self._spline_tests(term, tests[label])
+                tests |= zip((f"{label}, linear", f"{label}, nonlinear"), parts, strict=True)
             for name, test in tests.items():
                 cells = [f"{test.statistic:.2f}", f"{test.df:.2f}", p_value(_pvalue(test))]
                 rows.append([name, number(theta) if name == label else "", *cells])
