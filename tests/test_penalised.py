@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 from scipy.interpolate import BSpline
 
 import survform as sf
-from survform.numerics.optimize import pilot, search
-from survform.numerics.optimize.penalty import Penalty, TermPenalty
+from survform.numerics.optimize import pilot
+from survform.numerics.optimize.penalty import Penalty, TermBlocks, TermPenalty
 from validation.studies.penalised import CURVES, coverage, sample
 
 LUNG = sf.datasets.load("lung").dropna(subset=["ph.ecog", "wt.loss", "inst"])
@@ -45,7 +45,9 @@ def test_the_slopes_of_the_degrees_of_freedom_are_their_derivatives():
         moved = penalty.at({term: np.exp(change)})
         return np.array(list(moved.term_df(np.linalg.inv(x.T @ x + moved.matrix), ["a", "b"]).values()))
 
-    found, slopes = search._df_with_slopes(penalty, np.linalg.inv(x.T @ x + penalty.matrix), ["a", "b"])
+    found, slopes = TermBlocks(penalty, ["a", "b"]).df_with_slopes(
+        penalty.matrix, np.linalg.inv(x.T @ x + penalty.matrix)
+    )
     assert_allclose(found, df("a", 0))
     assert_allclose(slopes.T, [(df(term, 1e-5) - df(term, -1e-5)) / 2e-5 for term in "ab"], atol=1e-8)
 
@@ -328,6 +330,31 @@ def test_a_bad_term_is_refused(term, message):
 def test_a_penalty_that_cannot_be_honoured_is_refused_by_name(fit, term):
     with pytest.raises(sf.UnsupportedError, match=term.partition("(")[0]):
         fit(term)
+
+
+@pytest.mark.parametrize("noise", [0.3, 0.1, 0.01])
+@pytest.mark.parametrize("wanted", [[1.0], [2.5], [4.5], [1.5, 1.0], [2.5, 1.5]])
+def test_a_ridge_on_very_strong_effects_gets_its_degrees_of_freedom(noise, wanted):
+    """The likelihood then has two maxima. For normal errors the score and the information have closed forms."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(60, 5))
+    y = x @ rng.normal(size=5) + noise * rng.normal(size=60)
+    data, terms = pd.DataFrame(x).add_prefix("g").assign(y=y), np.array_split(np.arange(5), len(wanted))
+    right = [
+        f"ridge({', '.join(data.columns[k])}, df = {df}, scale = FALSE)"
+        for k, df in zip(terms, wanted, strict=True)
+    ]
+    fit = sf.survreg("Surv(y) ~ " + " + ".join(right), data, dist="gaussian")
+    x, params = np.column_stack([np.ones(60), x]), fit.params.to_numpy()
+    penalty = np.array([0, *np.repeat(fit.theta, list(map(len, terms))), 0])
+    x, z = x / fit.scale, (y - x @ params[:-1]) / fit.scale
+    information = np.block([[x.T @ x, 2 * x.T @ z[:, None]], [2 * z @ x, 2 * z @ z]]) + np.diag(penalty)
+    score, covariance = np.append(z @ x, z @ z - 60) - penalty * params, np.linalg.inv(information)
+    assert fit.converged and score @ covariance @ score < 1e-8 and np.linalg.eigvalsh(information).min() > 0
+    lost = covariance * penalty @ covariance
+    for own, df in zip(terms, wanted, strict=True):
+        block = np.ix_(own + 1, own + 1)
+        assert_allclose(len(own) - np.linalg.solve(covariance[block], lost[block]).trace(), df, atol=0.01)
 
 
 def test_a_search_that_cannot_succeed_says_so():

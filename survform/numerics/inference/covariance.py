@@ -32,7 +32,8 @@ def invert(information: Floats | Bordered, magnitude: Floats | None = None) -> t
     unit = information * scales
     try:
         inverse = np.linalg.inv(unit)
-        if all(0 < entry < 0.01 / SINGULAR for entry in inverse.diagonal().tolist()):
+        entries = inverse.diagonal().tolist()
+        if min(entries, default=1) > 0 and sum(entries) < 0.01 / SINGULAR:
             return inverse * scales, np.zeros(len(unit), dtype=bool)
     except np.linalg.LinAlgError:
         pass

@@ -92,12 +92,8 @@ class Penalty:
 
     def term_df(self, covariance: Floats, terms: Sequence[str] | None = None) -> dict[str, float]:
         """The effective degrees of freedom of each term, tr(V⁻¹ V₂) over its own block, as in R (Gray 1992)."""
-        found = {}
-        for term in terms or self.columns:
-            rows = covariance[own := self.columns[term]]
-            inverse, aliased = invert(rows[:, own])
-            found[term] = float((~aliased).sum() - (inverse * (rows @ self.matrix @ rows.T)).sum())
-        return found
+        terms = list(terms or self.columns)
+        return dict(zip(terms, TermBlocks(self, terms).df(self.matrix, covariance).tolist(), strict=True))
 
     def aic_saved(self, term: str, params: Floats, covariance: Floats) -> float:
         """How far the AIC would fall after one Newton step with a tenth of a term's penalty."""
@@ -109,3 +105,30 @@ class Penalty:
         gain = step @ (self.matrix @ (params + step / 2) - lifted @ moved / 2)
         df = (covariance * self.matrix).sum() - (growth @ covariance * weaker).sum()
         return 2 * float(gain / self.factor - df)
+
+
+class TermBlocks:
+    """The diagonal blocks of some terms. With the covariance V and B = VPV, a term has lost tr(V⁻¹B) over its own."""
+
+    def __init__(self, penalty: Penalty, terms: Sequence[str]) -> None:
+        columns = [penalty.columns[term] for term in terms]
+        self.own, self.count = np.concatenate([*columns, np.zeros(0, np.intp)]), len(terms)
+        self.term = np.arange(self.count).repeat(list(map(len, columns)))
+        self.within = self.term[:, None] == self.term
+
+    def _parts(self, matrix: Floats, covariance: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+        rows = covariance[self.own]
+        pulled, (inverse, aliased) = rows @ matrix, invert(rows[:, self.own] * self.within)
+        lost = inverse @ (pulled @ rows.T * self.within)
+        return np.bincount(self.term, ~aliased - lost.diagonal(), self.count), rows, pulled, inverse, lost
+
+    def df(self, matrix: Floats, covariance: Floats) -> Floats:
+        """The terms' degrees of freedom under the penalty ``matrix``."""
+        return self._parts(matrix, covariance)[0]
+
+    def df_with_slopes(self, matrix: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+        """`df`, and its derivatives by each log λ. A term's Pⱼ moves V by −Bⱼ, and B by Bⱼ − 2 BⱼPV."""
+        df, rows, pulled, inverse, lost = self._parts(matrix, covariance)
+        weights = inverse @ (2 * pulled @ covariance - rows) - lost @ (inverse @ rows)
+        members = np.eye(self.count)[self.term]
+        return df, members.T @ (pulled * weights)[:, self.own] @ members

@@ -8,11 +8,12 @@ import numpy as np
 from ...errors import ConvergenceWarning, warn
 from ..arrays.blocks import progress, single_blas_thread
 from ..arrays.types import Floats, Ints
-from ..inference.covariance import finite_part, invert
+from ..inference.covariance import invert
+from .bracketing import bracketed, df_at, meets
 from .line_search import line_search
 from .newton import MAX_ITER, TOL, Quadratic
 from .objective import Objective, Optimum, check_controls
-from .penalty import Penalty
+from .penalty import Penalty, TermBlocks
 
 #: The longest step in log λ, past which Newton's method overshoots on a logistic curve.
 _STRIDE = 2.0
@@ -34,7 +35,11 @@ def maximise(objective: Objective, start: Floats, max_iter: int = MAX_ITER, tol:
         search.choose_by_criterion()
         search.settle(tol, exact=True)
         optimum = search.finish(tol)
-        search.report(finite_part(optimum.covariance))
+        if search.asked and not meets(optimum, search.asked, 1e-4):
+            if search.targets and not meets(optimum, search.targets):
+                tuned = replace(objective, penalty=search.penalty)
+                optimum = bracketed(tuned, search.targets, search.limits, start, max_iter, tol) or optimum
+            search.report(optimum)
     return optimum
 
 
@@ -92,25 +97,29 @@ class _Search:
                 math.exp(logs.mean()),
                 (logs.min() - _BELOW, logs.max() + _ABOVE),
             )
+        self.asked = self.targets | {term: rule.value for term, rule in rules.items() if rule.rule == "df"}
         self.chosen = [
             term for term, rule in rules.items() if rule.rule in ("aic", "caic") and self.most[term]
         ]
         self.penalty = penalty.at(middling)
         self.informed = np.count_nonzero(self._inverse().diagonal())
+        self.blocks = TermBlocks(penalty, list(self.targets))
 
     def _inverse(self) -> Floats:
-        point = replace(self.objective, penalty=self.penalty).penalised(self.point, self.params)
-        return invert(point.information, point.magnitude)[0]
+        point, matrix = self.point, self.penalty.matrix
+        magnitude = None if point.magnitude is None else point.magnitude + matrix.diagonal()
+        return invert(point.information + matrix, magnitude)[0]
 
     def _set_logs(self, logs: Floats) -> None:
         self.penalty = self.penalty.at(dict(zip(self.targets, np.exp(logs).tolist(), strict=True)))
 
-    def _meet_targets(self) -> tuple[Floats, Floats]:
-        """Newton's method for log λ of the terms whose degrees of freedom are given: their values and their move."""
+    def _meet_targets(self) -> tuple[Floats, Floats, Floats | None]:
+        """Newton's method for log λ of the terms with a target: their values, their move, and the last covariance."""
         terms, limits = list(self.targets), np.array([self.limits[term] for term in self.targets]).T
         logs = before = np.log([self.penalty.strengths[term] for term in terms])
+        covariance = None
         for _ in range(30 * bool(terms)):
-            df, slopes = _df_with_slopes(self.penalty, self._inverse(), terms)
+            df, slopes = self.blocks.df_with_slopes(self.penalty.matrix, covariance := self._inverse())
             gap = np.array(list(self.targets.values())) - df
             if not math.isfinite(gap.sum() + slopes.sum()):
                 break
@@ -119,7 +128,7 @@ class _Search:
             self._set_logs(logs := logs + step)
             if np.abs(step).max() < 0.3:
                 break
-        return logs, logs - before
+        return logs, logs - before, covariance
 
     @np.errstate(all="ignore")
     def settle(self, tol: float, exact: bool = False) -> tuple[Floats, Floats]:
@@ -130,14 +139,17 @@ class _Search:
         last_move: Floats = np.zeros(len(self.targets))
         last_gain, share = 1e-300, 1.0
         for steps in range(self.max_iter + 1):
-            previous, (logs, move) = self.penalty, self._meet_targets()
+            previous, (logs, move, covariance) = self.penalty, self._meet_targets()
             if steps > _PLAIN_STEPS and (change := move - last_move).any():
                 # With many columns the strengths and the estimate can swing each other to and fro: Aitken's damping.
                 share = float(np.clip(-share * (last_move @ change) / (change @ change), 0.2, 1))
                 self._set_logs(logs - (1 - share) * move)
-            objective, covariance = replace(self.objective, penalty=self.penalty), self._inverse()
+            objective, moved = replace(self.objective, penalty=self.penalty), np.abs(move).max(initial=0)
+            # After a small move the covariance from before it guides a step just as well.
+            if covariance is None or not exact or moved > 0.02:
+                covariance = self._inverse()
             here = objective.penalised(self.point, self.params)
-            step, moved, last_move = covariance @ here.gradient, np.abs(move).max(initial=0), move
+            step, last_move = covariance @ here.gradient, move
             gain = float(step @ here.gradient) / objective.unit
             worthwhile = gain >= tol / 1e4
             # The strengths move in proportion to the step, and Newton's method leaves their last move squared.
@@ -237,15 +249,18 @@ class _Search:
                 return
             best = value
 
-    def report(self, covariance: Floats) -> None:
+    def report(self, optimum: Optimum) -> None:
         """Warn of degrees of freedom that could not be reached."""
-        rules = self.penalty.rules
-        asked = self.targets | {term: rule.value for term, rule in rules.items() if rule.rule == "df"}
-        for term, df in (self.penalty.term_df(covariance, list(asked)) if asked else {}).items():
-            if abs(df - asked[term]) > max(rules[term].accuracy, 1e-4):
+        for (term, wanted), df in zip(self.asked.items(), df_at(optimum, self.asked), strict=True):
+            if abs(df - wanted) > max(self.penalty.rules[term].accuracy, 1e-4):
+                cause = (
+                    "the data have too few distinct values or events for it. Give a smaller df ="
+                    if wanted > self.most[term] - _MARGIN
+                    else "the search found no penalty that gives them. Look for an outlier or a nearly "
+                    "perfect fit, or give a smaller df = or a theta ="
+                )
                 warn(
-                    f"{term} asks for {asked[term]:g} degrees of freedom, but has {df:.2f}, as the data have "
-                    "too few distinct values or events for it, or an outlier. Give a smaller df =.",
+                    f"{term} asks for {wanted:g} degrees of freedom, but has {df:.2f}, as {cause}.",
                     ConvergenceWarning,
                 )
 
@@ -271,22 +286,3 @@ def _rank(point: Quadratic, columns: Ints) -> int:
 def corrected(df: float, events: float) -> float:
     """What the corrected AIC charges for ``df`` (Hurvich, Simonoff and Tsai 1998)."""
     return (df + 1) * events / max(events - df - 2, 1e-3) - 1
-
-
-def _df_with_slopes(penalty: Penalty, covariance: Floats, terms: list[str]) -> tuple[Floats, Floats]:
-    """`Penalty.term_df` of some terms, and its derivatives by the logarithms of their strengths.
-
-    With B = VPV a term has lost tr(V⁻¹B) over its block. A term's Pⱼ moves V by −Bⱼ, and B by Bⱼ − 2 BⱼPV.
-    """
-    df, slopes = np.empty(len(terms)), np.empty((len(terms), len(terms)))
-    pulled, blocks = covariance @ penalty.matrix, {term: penalty.block(term) for term in terms}
-    for k, term in enumerate(terms):
-        rows = covariance[own := penalty.columns[term]]
-        inverse, aliased = invert(rows[:, own])
-        lost = inverse @ (pulled[own] @ rows.T)
-        df[k] = len(own) - np.count_nonzero(aliased) - lost.trace()
-        weights = inverse @ (2 * pulled[own] @ covariance - rows) - lost @ inverse @ rows
-        for j, other in enumerate(terms):
-            theirs = penalty.columns[other]
-            slopes[k, j] = (rows[:, theirs] @ blocks[other] * weights[:, theirs]).sum()
-    return df, slopes
