@@ -103,6 +103,8 @@ def read_init(init: Any, names: Sequence[str]) -> Floats:
 def starting_values(likelihood: PartialLikelihood, objective: Objective) -> Floats:
     """Zero, or for many rows the estimate from a sample of them, which spares two Newton steps."""
     start = np.zeros(likelihood.exog.shape[1])
+    if likelihood.sparse:
+        return start
     general = Objective(likelihood, objective.penalty, objective.unit)
     # Each stratum needs events in the sample, as each coefficient does.
     needs = max(len(start), len(likelihood.sets.segments))

@@ -89,13 +89,13 @@ class FittedRows:
 
     def covariates(self) -> Covariates:
         """The frame's rows, as a prediction takes them."""
-        frame, exog = self.frame, self.to_rows(self.likelihood.exog) + self.center
+        frame, exog = self.frame, self.to_rows(self.likelihood.exog[:]) + self.center
         return Covariates(exog, frame.offset, frame.strata, np.ones(len(exog), dtype=bool), frame.index)
 
     @cached_property
     def strata_means(self) -> Floats:
         """The weighted mean of x in each stratum."""
-        exog, weights = self.likelihood.exog, self.likelihood.weights
+        exog, weights = self.likelihood.exog[:], self.likelihood.weights
         strata = self.from_rows(self.frame.strata)
         sums = group_sums(strata, exog if weights is None else exog * weights[:, None])
         return sums / np.bincount(strata, weights)[:, None] + self.center
@@ -105,8 +105,8 @@ class FittedRows:
         """R's centres. A column of only −1, 0 and 1 is left at zero; its first rows rule out most others."""
         exog, offset, strata = self.likelihood.exog, self.likelihood.offset, None
         signs, means = np.array([[-1.0], [0.0], [1.0]]) - self.center, self.center.copy()
-        plain = np.flatnonzero((exog[:50, None] == signs).any(axis=1).all(axis=0))
-        means[[j for j in plain if np.isin(exog[:, j], signs[:, j]).all()]] = 0
+        plain = np.flatnonzero((exog[:50][:, None] == signs).any(axis=1).all(axis=0))
+        means[[j for j in plain if np.isin(exog.take([j], axis=1), signs[:, j]).all()]] = 0
         if self.frame.design.n_strata and not self.frame.design.time_terms:
             strata = self.strata_means @ self.beta + (0.0 if offset is None else offset.mean())
         mean_offset = 0.0 if offset is None else np.average(offset, weights=self.likelihood.weights)

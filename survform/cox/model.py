@@ -32,6 +32,7 @@ from .frailty.checks import checked_frame, frailty_not_nested
 from .likelihood import small
 from .likelihood.exact import ExactLikelihood
 from .likelihood.partial import PartialLikelihood
+from .likelihood.sparse import SparseLikelihood
 from .likelihood.time_transform import Transform, expand, transforms_by_term
 from .matrix import centre, working_matrix
 from .record import CoxRecord
@@ -104,7 +105,8 @@ class CoxPH(RobustModel):
             # In time order every pass reads memory in sequence, which is several times as fast.
             self._source = order(2 * sets.exit + sets.event)
             sets = sets.take(self._source)
-        matrix = working_matrix(frame, self._source)
+        plain = type(sets) is RiskSets and ties != "exact" and frame.frailty is None
+        matrix = working_matrix(frame, self._source, may_be_sparse=plain)
         if transforms:
             sets, matrix, self._source, design = expand(sets, matrix, frame.design, transforms)
             self._frame = replace(self._frame, design=design)
@@ -147,7 +149,7 @@ class CoxPH(RobustModel):
             raise UnsupportedError(
                 f"There is no one exog, as {listed(terms)} changes over time. Use sf.survsplit."
             )
-        return self._to_rows(self._likelihood.exog) + self._center
+        return self._to_rows(self._likelihood.exog[:]) + self._center
 
     def _from_rows(self, values: Any) -> Any:
         """Values of the frame's rows, or None, for the likelihood's rows."""
@@ -193,6 +195,8 @@ class CoxPH(RobustModel):
         count = likelihood.ties.count
         if self.ties == "exact" and count.max() > 1:
             return Objective(ExactLikelihood.of(likelihood), penalty, likelihood.unit)
+        if likelihood.sparse:
+            return Objective(SparseLikelihood(likelihood), penalty, likelihood.unit)
         few = type(likelihood.sets) is RiskSets and count.sum() * len(likelihood.exog) <= small.MOST_CELLS
         return Objective(small.DenseLikelihood(likelihood) if few else likelihood, penalty, likelihood.unit)
 
@@ -224,8 +228,8 @@ class CoxPH(RobustModel):
             return values if self._frame.design.time_terms else other._from_rows(self._to_rows(values))
 
         offset = None if mine.offset is None else aligned(mine.offset)
-        names, columns = required_columns(self._frame.design, aligned(mine.exog), other._frame.design)
-        return not_expressible(names, columns, offset, theirs.exog, theirs.offset)
+        names, columns = required_columns(self._frame.design, aligned(mine.exog[:]), other._frame.design)
+        return not_expressible(names, columns, offset, theirs.exog[:], theirs.offset)
 
     def _score_variance(self, beta: Floats) -> Floats:
         """The middle of the sandwich."""

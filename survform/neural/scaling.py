@@ -7,7 +7,7 @@ linearly would heap the probability on the first interval only slowly, and so un
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -58,8 +58,8 @@ class Scaling:
 
     def take(self, columns: list[int]) -> "Scaling":
         """The scaling of some of the columns."""
-        parts: Any = (self.centre, self.factor, self.knots, self.heights)
-        return Scaling(*(part if part is None else part[columns] for part in parts))
+        knots, heights = (part if part is None else part[columns] for part in (self.knots, self.heights))
+        return Scaling(self.centre[columns], self.factor[columns], knots, heights)
 
     @cached_property
     def _pieces(self) -> tuple[Floats, Floats]:

@@ -51,7 +51,7 @@ class EventScores:
     def varies(self) -> Bools:
         """Strata by columns: whether the column takes more than one value."""
         strata, exog = self.fit.from_rows(self.frame.strata), self.fit.likelihood.exog
-        return np.ones((1, exog.shape[1]), dtype=bool) if strata is None else varying(exog, strata)
+        return np.ones((1, exog.shape[1]), dtype=bool) if strata is None else varying(exog[:], strata)
 
     def follow_up(self) -> tuple[Surv, Bools, Sampling, Bools]:
         """The rows behind the scale of time: their times, events and weights, and those that are truly censored."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...numerics.arrays.blocks import map_blocks, row_blocks, sum_blocks
 from ...numerics.arrays.linear import linear_predictor, weighted_gram
-from ...numerics.arrays.stacked import StackedRows
+from ...numerics.arrays.sparse_rows import SparseRows
 from ...numerics.arrays.types import Bools, Floats, Ints
 from ...numerics.optimize.newton import Quadratic
 from ...numerics.risk.risk_sets import ALL, ByRows, RiskSets, Rows
@@ -60,6 +60,12 @@ class PartialLikelihood:
         """The rows' mean weight."""
         return 1.0 if self.weights is None else float(self.weights.mean())
 
+    @property
+    def sparse(self) -> bool:
+        """Whether ``exog`` is a `SparseRows`."""
+        exog: object = self.exog
+        return isinstance(exog, SparseRows)
+
     @cached_property
     def ties(self) -> Ties:
         """The events at each time."""
@@ -74,11 +80,13 @@ class PartialLikelihood:
     def log_risk(self, beta: Floats, rows: slice = slice(None)) -> Floats:
         """xβ + offset."""
         exog: Any = self.exog
-        values = exog.times(beta, rows) if isinstance(exog, StackedRows) else exog[rows] @ beta
+        values = exog[rows] @ beta if isinstance(exog, np.ndarray) else exog.times(beta, rows)
         return values if self.offset is None else values + self.offset[rows]
 
     def ranking(self, beta: Floats) -> Floats:
         """xβ + offset, with equal rows giving equal bits."""
+        if self.sparse:
+            return self.log_risk(beta)
         parts = map_blocks(lambda rows: linear_predictor(self.exog[rows], beta), self._blocks)
         return np.concatenate(parts) if self.offset is None else np.concatenate(parts) + self.offset
 

@@ -3,10 +3,11 @@
 import itertools
 import math
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from ...data import Column
@@ -149,6 +150,29 @@ class Exog:
         for position, recipe in enumerate(self._recipes):
             matrix[position] = self._product(recipe, pick, codes)
         return matrix.T
+
+    def entries(self) -> int:
+        """The most entries that are not zero. Of a factor's indicators, a row has only one."""
+        kinds = {tuple((k, isinstance(c, int) or id(c)) for k, c in recipe) for recipe in self._recipes}
+        return len(kinds) * self.shape[0]
+
+    def sparse(self) -> Any:
+        """The matrix as SciPy's ``csc_array``. An indicator costs only its own level's rows."""
+        from scipy.sparse import csc_array
+
+        everyone = np.arange(self.shape[0])
+        picked = everyone if self._rows is None else self._rows
+        members = cache(lambda source: pd.Series(everyone).groupby(self._sources[source][picked]).indices)
+        places, columns = [], []
+        for recipe in self._recipes:
+            levels = (members(k).get(c, everyone[:0]) for k, c in recipe if isinstance(c, int))
+            rows = min(levels, key=len, default=everyone)
+            values = np.broadcast_to(self._product(recipe, picked[rows], {}), rows.shape).astype(float)
+            held = slice(None) if rows is everyone else values != 0
+            places.append(rows[held])
+            columns.append(values[held])
+        bounds = np.cumsum([0, *map(len, places)])
+        return csc_array((np.concatenate(columns), np.concatenate(places), bounds), self.shape)
 
     def _pick(self, rows: slice) -> Ints | slice:
         return rows if self._rows is None else self._rows[rows]

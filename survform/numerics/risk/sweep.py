@@ -101,4 +101,4 @@ class _File:
         bounds = self.bounds[times.start : times.stop + 1]
         rows = self.rows[bounds[0] : bounds[-1]]
         weights = csr_array((risk.take(rows), rows, bounds - bounds[0]), (len(bounds) - 1, len(exog)))
-        return exog.summed(weights) if isinstance(exog, StackedRows) else weights @ exog
+        return weights @ exog if isinstance(exog, np.ndarray) else exog.summed(weights)
