@@ -1,4 +1,4 @@
-"""MTLR and N-MTLR with two causes: the fit, and the incidences of 1,000 rows."""
+"""MTLR and N-MTLR with two causes: the fit, its summary, and the incidences of 1,000 rows."""
 
 from functools import partial
 
@@ -11,6 +11,14 @@ TIMES = [0.1, 0.3, 0.6]
 
 def timed(model, **options):
     return Python(lambda d: model(d, d.head(1000), TIMES), lambda found: found.mean(axis=1), **options)
+
+
+def summarised(fitter):
+    def fit(formula, data):
+        str((found := fitter(formula, data)).summary())
+        return found
+
+    return partial(own, fit)
 
 
 def warmed(data):
@@ -28,7 +36,7 @@ ROWS = [
     Row(
         f"MTLR with two causes, {n:,} × 5",
         partial(lambda n, seed: competing(n, seed)[0], n),
-        {"mtlr": timed(partial(own, sf.mtlr)), "nmtlr": timed(partial(own, sf.nmtlr), setup=compiled)},
+        {"mtlr": timed(summarised(sf.mtlr)), "nmtlr": timed(summarised(sf.nmtlr), setup=compiled)},
         # Its ranking loss moves DeepHit's probabilities too far for them to be compared, and is slower.
         {"DeepHit": timed(partial(deephit, 1.0), setup=warmed)},
         tolerance=0.15,
