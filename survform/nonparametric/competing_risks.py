@@ -70,8 +70,10 @@ class CompetingRisks(AalenJohansen):
             rise = counts.take(kept) * part
             pulled = pull.take(kept) * rise
             variance = own.accumulate(rise * (2 * own.accumulate(pulled) - pulled + part))
+            by_step, moved = np.zeros(len(kept) + len(segments)), step.take(kept)
             for values, out in ((own.accumulate(rise), pstate), (np.sqrt(np.maximum(variance, 0)), std_err)):
-                np.insert(values, own.bounds[:-1], 0).take(step, out=out[:, cause], mode="clip")
+                by_step[moved] = values
+                by_step.take(step, out=out[:, cause], mode="clip")
         # A curve that ends with all in one state must give it exactly 1, with no error.
         last = segments.bounds[1:] - 1
         ends, states = np.nonzero((pstate[last] > 0) & (np.count_nonzero(pstate[last], axis=1) == 1)[:, None])

@@ -65,7 +65,8 @@ class ProductLimit:
         elif self.robust:
             survival, std_err = table.survival, table.survival * np.sqrt(self._jackknife(*self._greenwood()))
         else:
-            survival, std_err = table.survival, table.segments.accumulate(table.greenwood())
+            survival, std_err = table.survival, table.greenwood()
+            table.segments.accumulate(std_err, out=std_err)
             np.multiply(np.sqrt(std_err, out=std_err), survival, out=std_err)
             std_err[survival == 0] = np.nan
         return {"survival": survival, "std_err": std_err, "n_risk": table.n_risk, "n_event": table.n_event}

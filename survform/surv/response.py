@@ -172,7 +172,7 @@ class Surv:
         self.event_label = f"{outcome.name} == {self.event_code}"
         return outcome.values if self.event_code == 1 else outcome.values - 1
 
-    def _read_labels(self, outcome: Column, censored: Any, as_states: bool) -> Floats:
+    def _read_labels(self, outcome: Column, censored: Any, as_states: bool) -> NDArray[Any]:
         factor = censored_first(outcome, censored)
         self.censored_level, *causes = factor.levels.tolist()
         self.event_label = f"{outcome.name} is not {self.censored_level!r}"
@@ -181,7 +181,8 @@ class Surv:
             self.states, self.state = tuple(causes), np.maximum(factor.values, 0)
         elif causes:
             self.event_label = f"{outcome.name} == {causes[0]!r}"
-        return np.where(factor.values < 0, np.nan, factor.values > 0)
+        unknown, event = factor.values < 0, factor.values > 0
+        return np.where(unknown, np.nan, event) if unknown.any() else event
 
     def _read_intervals(self, upper: Floats, outcome: Column | None) -> Floats:
         self.event_label = "an exact time, or a time with an upper bound"

@@ -85,12 +85,12 @@ class RiskTable:
     def survival(self) -> Floats:
         """The Kaplan-Meier curve, S(t) = Π (1 − d / n)."""
         kept = ratio(self.n_event, self.n_risk)
-        return self.segments.accumulate(np.subtract(1, kept, out=kept), np.multiply)
+        return self.segments.accumulate(np.subtract(1, kept, out=kept), np.multiply, out=kept)
 
     def greenwood(self) -> Floats:
         """The steps d / {n (n − d)} of the variance of log S; 0 where all at risk fail."""
         left = self.n_risk - self.n_event
-        return ratio(ratio(self.n_event, self.n_risk), left, out=left)
+        return ratio(ratio(self.n_event, left, out=left), self.n_risk, out=left)
 
     @cached_property
     def censoring(self) -> Floats:

@@ -100,15 +100,25 @@ def _sorted_cells(time: Floats, label: Ints | Bools) -> tuple[Floats, Ints, Floa
     keys, decode = _keys(time, width)
     keys <<= width
     keys |= label
-    keys.sort()
-    repeats, is_last = None, np.append(keys[1:] != keys[:-1], True)
-    if 2 * np.count_nonzero(is_last) < len(keys):
-        last = np.flatnonzero(is_last)
-        keys, repeats = keys.take(last), np.diff(last, prepend=-1).astype(float)
+    keys, repeats = _in_order(keys)
     labels = keys.astype(np.min_scalar_type(-(2 << width)))
     labels &= (1 << width) - 1
     keys >>= width
     return decode(keys), labels, repeats
+
+
+def _in_order(keys: Ints) -> tuple[Ints, Floats | None]:
+    """The keys, sorted in place; or, if most are repeats, the distinct ones and their counts."""
+    if 2 * int(keys.max()) < len(keys):
+        counts = np.bincount(keys)
+        keys = np.flatnonzero(counts > 0)
+        return keys, counts.take(keys).astype(float)
+    keys.sort()
+    is_last = np.append(keys[1:] != keys[:-1], True)
+    if 2 * np.count_nonzero(is_last) >= len(keys):
+        return keys, None
+    last = np.flatnonzero(is_last)
+    return keys.take(last), np.diff(last, prepend=-1).astype(float)
 
 
 def _keys(time: Floats, spare: int) -> tuple[Ints, Callable[[Ints], Floats]]:
