@@ -133,6 +133,11 @@ class GroupInformation:
         rest = (failed * np.sqrt(np.abs(inner - slope * cross)))[self.groups.base.ties.tied]
         return np.vstack([(shares - slope * failed) * np.sqrt(square), rest])
 
+    @cached_property
+    def gram(self) -> Floats:
+        """M = F′F."""
+        return self.factor.T @ self.factor
+
     def binned(self, cuts: Ints) -> Floats:
         """Each group's expected events between the ``cuts`` of the event times, as (bins, groups)."""
         sets, risk, terms = self.groups.base.sets, self.state.weighted_risk, self.state.terms
@@ -178,10 +183,14 @@ class GroupBlock:
         self.exact = sparse or information.groups.bins is None
         self.diagonal = curvature + (information.diagonal if sparse else information.expected)
         self.scale = self.diagonal**-0.5
-        self.factor = np.zeros((0, len(curvature))) if sparse else information.factor * self.scale
+        factor = np.zeros((0, len(curvature))) if sparse else information.factor
         #: Whether the groups are the fewer; otherwise Woodbury's identity works on the side of the times.
-        self.direct = len(self.factor) >= len(curvature)
-        gram = self.factor.T @ self.factor if self.direct else self.factor @ self.factor.T
+        self.direct = len(factor) >= len(curvature)
+        if self.direct:
+            gram = information.gram * self.scale * self.scale[:, None]
+        else:
+            self.factor = factor * self.scale
+            gram = self.factor @ self.factor.T
         self.core = np.eye(len(gram)) - gram
         self.inverse = np.linalg.inv(self.core)
 

@@ -1,7 +1,6 @@
 """The coefficients and the groups' effects that maximise the penalised likelihood at one variance."""
 
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,8 +14,8 @@ from ...numerics.optimize.newton import Quadratic
 from .information import GroupBlock, GroupedLikelihood, GroupInformation
 from .laws import AdjustedGammaLaw, GammaLaw, GaussianLaw
 
-#: How far a log-risk may move before the information that guides the steps is worked out again.
-_STALE = 0.7
+#: The factor by which a risk may change before the information that guides the steps is worked out again.
+_STALE = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +82,7 @@ class Mode:
             df -= float((self.penalty @ covariance @ pulled @ covariance).trace())
         return max(df, 0.0) * bool(self.law.variance)
 
-    @property
+    @cached_property
     def shrinkage(self) -> Floats:
         """The part of `covariance` that is due to the frailty's penalty."""
         moved = self.absorbed @ self.covariance
@@ -148,8 +147,7 @@ class Climber:
 
     def __init__(self, groups: GroupedLikelihood, sparse: bool, max_iter: int, tol: float) -> None:
         self.groups, self.sparse, self.max_iter, self.tol = groups, sparse, max_iter, tol
-        self.reach = np.abs(groups.base.exog[:10_000]).max(axis=0)
-        self._guide: tuple[Floats, GroupInformation] | None = None
+        self._guide: _Guide | None = None
 
     @np.errstate(all="ignore")
     def climb(
@@ -170,24 +168,26 @@ class Climber:
                 groups, base.state_at(base.exog @ params[:p] + params[p:].take(groups.codes))
             )
             (cost, slope, _), pull = law.penalty(params[p:]), penalty @ params[:p]
-            gradient = np.append(
-                (observed - here.row_expected) @ base.exog - pull, groups.events - here.expected
+            gradient = np.concatenate(
+                [(observed - here.row_expected) @ base.exog - pull, groups.events - here.expected - slope]
             )
-            gradient[p:] -= slope
             return here.state.loglik - cost - float(params[:p] @ pull) / 2, gradient, here
 
         params = np.append(beta, effects * bool(law.variance))
         # A Gaussian likelihood has a determinant in it, which is not level at the mode.
         enough = self.tol * 1e-5 if not rough else 1e-6 if type(law) is GammaLaw else 1e-9
-        point, inverse, converged = evaluate(params), None, False
-        history: deque[tuple[Floats, Floats]] = deque(maxlen=10)
+        point, converged = evaluate(params), False
+        if law.variance and not effects.any():
+            # The effects that a gamma frailty would have if the baseline stayed as it is.
+            params[p:] = np.log((law.precision + groups.events) / (law.precision + point[2].expected))
+            point = evaluate(params)
         for steps in range(self.max_iter + 1):
-            gap = np.inf if self._guide is None else np.abs(params - self._guide[0])
-            if self._guide is None or gap[:p] @ self.reach + gap[p:].max() > _STALE:  # type: ignore[index]
-                self._guide, inverse = (params, point[2]), None
-                history.clear()
-            inverse = inverse or _newton(self._guide[1], law.penalty(params[p:])[2], penalty, free)
-            step = _two_loops(point[1], history, inverse)
+            guide = self._guide
+            if guide is None or (steps and guide.is_stale(point[2])):
+                guide = _Guide(point[2], law, params[p:], penalty, free)
+            elif not steps and not guide.suits(law, penalty, free):
+                guide = _Guide(guide.information, law, params[p:], penalty, free)
+            self._guide, step = guide, guide.step(point[1])
             gain = float(step @ point[1]) / base.unit
             if (converged := gain < enough) or steps == self.max_iter:
                 break
@@ -197,39 +197,48 @@ class Climber:
             if moved is None:
                 converged = gain < self.tol
                 break
-            if (change := moved[0] - params) @ (turn := point[1] - moved[1][1]) > 0:
-                history.append((change, turn))
+            guide.learn(moved[0] - params, point[1] - moved[1][1])
             params, point = moved
         return Mode(law, params[:p], params[p:], point[2], penalty, free, self.sparse, steps, converged)
 
 
-def _newton(
-    information: GroupInformation, curvature: Floats, penalty: Floats, free: Bools
-) -> Callable[[Floats], Floats]:
-    """What multiplies a gradient by the inverse of the whole penalised information."""
-    block, p = GroupBlock(information, curvature), len(free)
-    absorbed = block.roughly(information.cross)
-    covariance = _inverse(information.fixed[0] - information.cross.T @ absorbed, information, penalty, free)
+class _Guide:
+    """The inverse of the whole penalised information at one point, as corrected by L-BFGS (Nocedal 1980) since."""
 
-    def solve(gradient: Floats) -> Floats:
-        step = covariance @ (gradient[:p] - gradient[p:] @ absorbed)
-        return np.append(step, block.roughly(gradient[p:]) - absorbed @ step)
+    def __init__(
+        self, information: GroupInformation, law: GaussianLaw, effects: Floats, penalty: Floats, free: Bools
+    ) -> None:
+        self.information, self.law, self.penalty, self.free = information, law, penalty, free
+        self.block = GroupBlock(information, law.penalty(effects)[2])
+        self.absorbed = self.block.roughly(information.cross)
+        profile = information.fixed[0] - information.cross.T @ self.absorbed
+        self.covariance = _inverse(profile, information, penalty, free)
+        self.history: deque[tuple[Floats, Floats, float]] = deque(maxlen=10)
 
-    return solve
+    def is_stale(self, here: GroupInformation) -> bool:
+        ratio = here.state.risk / self.information.state.risk
+        return not 1 / _STALE < ratio.min() <= ratio.max() < _STALE
 
+    def suits(self, law: GaussianLaw, penalty: Floats, free: Bools) -> bool:
+        """Whether these are its own penalties, or nearly."""
+        same = type(law) is type(self.law) and penalty is self.penalty and free is self.free
+        return same and abs(law.precision / self.law.precision - 1) < 0.1
 
-def _two_loops(
-    gradient: Floats, history: deque[tuple[Floats, Floats]], inverse: Callable[[Floats], Floats]
-) -> Floats:
-    """The step of L-BFGS (Nocedal 1980)."""
-    shares = []
-    for change, turn in reversed(history):
-        shares.append(change @ gradient / (change @ turn))
-        gradient = gradient - shares[-1] * turn
-    step = inverse(gradient)
-    for (change, turn), share in zip(history, reversed(shares), strict=True):
-        step += (share - turn @ step / (change @ turn)) * change
-    return step
+    def learn(self, change: Floats, turn: Floats) -> None:
+        """Take in that a ``change`` of the parameters lowered the gradient by ``turn``."""
+        if (curvature := float(change.dot(turn))) > 0:
+            self.history.append((change, turn, curvature))
+
+    def step(self, gradient: Floats) -> Floats:
+        shares, p = [], len(self.free)
+        for change, turn, curvature in reversed(self.history):
+            shares.append(change.dot(gradient) / curvature)
+            gradient = gradient - shares[-1] * turn
+        own = self.covariance.dot(gradient[:p] - gradient[p:].dot(self.absorbed))
+        step = np.concatenate([own, self.block.roughly(gradient[p:]) - self.absorbed.dot(own)])
+        for (change, turn, curvature), share in zip(self.history, reversed(shares), strict=True):
+            step += (share - turn.dot(step) / curvature) * change
+        return step
 
 
 @dataclass

@@ -11,6 +11,7 @@ from ...errors import ConvergenceWarning, DataError, warn
 from ...formula.frame.frailty import FrailtyTerm
 from ...numerics.arrays.blocks import single_blas_thread
 from ...numerics.arrays.types import Bools, Floats
+from ...numerics.inference.covariance import invert
 from ...numerics.inference.tails import student_quantile
 from ...numerics.optimize import search
 from ...numerics.optimize.objective import Objective
@@ -55,7 +56,7 @@ class VarianceProfile:
                 start = tuple(own + share * (other - own) for own, other in pairs)  # type: ignore[assignment]
             last = self.climber.climb(self.law(theta), *start, self.matrix, self.free, rough)
             self._found[theta], self.steps = (last.beta, last.effects), self.steps + last.steps
-            self._last = self._last if rough else last
+            self._last = self._last if rough or (self._last and not theta) else last
         return last
 
     def choose(self, guess: float = 0.5) -> float:
@@ -228,7 +229,7 @@ def settle(profile: VarianceProfile) -> tuple[VarianceProfile, Mode]:
 def lost_df(mode: Mode, columns: list[int]) -> float:
     """What the frailty's penalty takes from the degrees of freedom of a term, as R counts them."""
     block = np.ix_(columns, columns)
-    return float((np.linalg.pinv(mode.covariance[block], hermitian=True) * mode.shrinkage[block]).sum())
+    return float((invert(mode.covariance[block])[0] * mode.shrinkage[block]).sum())
 
 
 def _allowing_for(mode: Mode, penalty: Penalty) -> Penalty:
