@@ -204,7 +204,7 @@ class AalenJohansen:
         vars(sample).update(source=code.take(self.source), target=code.take(self.target))
         lumped = AalenJohansen(sample, len(states) + 1, self.initial_rows)
         lumped.events = self.events
-        lumped.p0 = None if self.p0 is None else np.bincount(code, self.p0)
+        lumped.p0 = None if self.p0 is None else group_sums(code, self.p0)
         return lumped
 
     def _by_parts(self, work: Callable[["AalenJohansen"], dict[str, Floats]]) -> dict[str, Floats]:

@@ -6,18 +6,18 @@ so each k is one running sum over all risk sets at once. A backward pass gives t
 k-th chosen, and from it the derivatives as matrix products.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
 from ...errors import TooLargeError
-from ...numerics.arrays.blocks import check_memory
-from ...numerics.arrays.grouped import group_sums, order, ranks, spans
-from ...numerics.arrays.linear import scale_rows, weighted_gram
-from ...numerics.arrays.segments import Segments
-from ...numerics.arrays.types import Floats, Ints
+from ...numerics.arrays.blocks import check_memory, row_blocks, sum_blocks
+from ...numerics.arrays.grouped import order, ranks, spans
+from ...numerics.arrays.segments import LONG, Segments
+from ...numerics.arrays.types import Bools, Floats, Ints
 from ...numerics.optimize.newton import Quadratic
 from .partial import PartialLikelihood
 
@@ -29,18 +29,71 @@ _REMEDY = 'Use ties="efron".'
 
 
 @dataclass(frozen=True)
-class ExactLikelihood:
-    """Risk sets as leading stretches of lists of rows.
+class _Lists:
+    """Lists of like length side by side, as arrays of positions by lists. Those with the most tied events are first.
 
-    ``rows`` holds the ``lists`` end to end, those with the most tied events first. The risk set of an event
-    time runs from the start of its list to the position ``last``. ``depth`` is each list's greatest tie.
+    ``rows`` repeats a list's last row where it is no longer ``filled``, and ``exog`` has the columns in front.
+    Level k, from 0, is for the choice of k + 1 rows. It has the first ``widths[k]`` lists, from position k on.
+    ``times[k]`` gives the places in it where the risk sets with k + 1 events end.
     """
 
-    base: PartialLikelihood
     rows: Ints
-    lists: Segments
-    depth: Ints
-    last: Ints
+    filled: Bools
+    exog: Floats
+    widths: list[int]
+    times: list[tuple[Ints, Ints]]
+
+    def sums(self, log_risk: Floats) -> tuple[float, Floats, Floats, Floats]:
+        """Over the event times: log B, E(s), E(ss′) and E(s) E(s)′, for s the chosen rows' sum of x."""
+        listed = log_risk.take(self.rows)
+        top = listed.max(axis=0)
+        risk = np.exp(listed - top) * self.filled
+        # Each level's B is scaled to end at 1 in each list, and its rates carry that factor.
+        totals: list[Floats] = []
+        rates, log_total, log_scale = [], 0.0, np.zeros(len(top))
+        for k, (width, times) in enumerate(zip(self.widths, self.times, strict=True)):
+            own = risk[k:, :width]
+            total = _running(own * totals[-1][:-1, :width] if k else own.copy())
+            log_scale = log_scale[:width] + np.log(total[-1]) + top[:width]
+            rates.append(own / total[-1])
+            totals.append(total / total[-1])
+            log_total += np.log(totals[-1][times]).sum() + log_scale.take(times[1]).sum()
+        return log_total, *self._moments(totals, rates)
+
+    def _moments(self, totals: list[Floats], rates: list[Floats]) -> tuple[Floats, Floats, Floats]:
+        pulls = [np.zeros_like(total) for total in totals]
+        for k in reversed(range(len(pulls))):
+            pulls[k][self.times[k]] = 1 / totals[k][self.times[k]]
+            if k + 1 < len(pulls):
+                pulls[k][:-1, : self.widths[k + 1]] += pulls[k + 1]
+            _running(pulls[k][::-1])
+            pulls[k] *= rates[k]
+        expected, means, cross = pulls[0], [], np.zeros((len(self.exog),) * 2)
+        sums = self.exog * rates[0]
+        for k, (width, times) in enumerate(zip(self.widths, self.times, strict=True)):
+            if k:
+                exog, before = self.exog[:, k:, :width], totals[k - 1][:-1, :width]
+                earlier = sums[:, :-1, :width]
+                cross += _products(exog * pulls[k], earlier)
+                expected[k:, :width] += pulls[k] * before
+                sums = exog * before
+                sums += earlier
+                sums *= rates[k]
+            means.append(_running(sums)[:, *times] / totals[k][times])
+        mean = np.concatenate(means, axis=1)
+        return (
+            mean.sum(axis=1),
+            _products(self.exog * expected, self.exog) + cross + cross.T,
+            mean.dot(mean.T),
+        )
+
+
+@dataclass(frozen=True)
+class ExactLikelihood:
+    """Risk sets as leading stretches of lists of rows, which are worked on in ``blocks``."""
+
+    base: PartialLikelihood
+    blocks: list[_Lists]
 
     @classmethod
     def of(cls, base: PartialLikelihood) -> Self:
@@ -66,75 +119,41 @@ class ExactLikelihood:
             ends = np.zeros_like(length)
             ends[owner] = sets.segments.bounds[sets.segments.codes + 1]
             by_exit = order(sets.exit)
-            later = len(by_exit) - sets.exit.take(by_exit).searchsorted(ends, "right")
-            member, place = spans(later, later + length)
-            rows = by_exit[::-1].take(place)
+            rows, first = by_exit[::-1], len(by_exit) - sets.exit.take(by_exit).searchsorted(ends, "right")
         else:
             rows, member = spans(sets.first_time(), sets.exit)
-        deepest = np.argsort(-depth, kind="stable")
-        place = deepest.argsort()
-        bounds = np.concatenate([[0], length.take(deepest).cumsum()])
-        lists = Segments(bounds[: np.count_nonzero(depth) + 1])
-        last = bounds.take(place.take(owner)) + size - 1
-        return cls(base, rows.take(order(place.take(member))), lists, depth.take(deepest), last)
-
-    @cached_property
-    def _levels(self) -> list[Segments]:
-        """For k = 1, 2, …, the lists that have a time with at least k events."""
-        return [
-            Segments(self.lists.bounds[: np.count_nonzero(self.depth > k) + 1]) for k in range(self.depth[0])
-        ]
-
-    @cached_property
-    def _exog(self) -> Floats:
-        return self.base.exog.take(self.rows, axis=0)
+            rows, first = rows.take(order(member)), length.cumsum() - length
+        blocks, bounds = [], owner.searchsorted(np.arange(len(length) + 1))
+        for lists in _of_like_length(length, depth, base.exog.shape[1]):
+            position, last = np.arange(length[lists].max())[:, None], length[lists] - 1
+            listed = rows[first[lists] + np.minimum(position, last)]
+            exog = base.exog.take(listed.ravel(), axis=0).T.copy().reshape(base.exog.shape[1], *listed.shape)
+            column, time = spans(bounds[lists], bounds[lists + 1])
+            levels = [count[time] == k + 1 for k in range(depth[lists[0]])]
+            times = [(size[time[here]] - 1 - k, column[here]) for k, here in enumerate(levels)]
+            widths = [int(np.count_nonzero(depth[lists] > k)) for k in range(len(levels))]
+            blocks.append(_Lists(listed, position <= last, exog, widths, times))
+        return cls(base, blocks)
 
     def evaluate(self, beta: Floats) -> Quadratic:
         """The log-likelihood, gradient and information at ``beta``."""
-        base, count = self.base, self.base.ties.count
-        log_risk = base.log_risk(beta)
-        listed = log_risk.take(self.rows)
-        top = np.maximum.reduceat(listed, self.lists.bounds[:-1])
-        owner = self.lists.codes.take(self.last)
-        risk, exog = np.exp(listed - top.take(self.lists.codes)), self._exog
-        totals, scales = _forward(self._levels, risk)
-        # Each event time reads its denominator off the level of its own number of events.
-        log_total, log_scale = float(top.take(owner) @ count), np.zeros(len(self.lists))
-        for k, (total, scale) in enumerate(zip(totals, scales, strict=True), 1):
-            log_scale = log_scale[: len(scale)] + np.log(scale)
-            log_total += np.log(total.take(self.last[count == k])).sum() + log_scale[owner[count == k]].sum()
-        expected, products, means = self._moments(risk, totals, scales)
-        gradient = base.observed() @ base.exog - expected @ exog
-        loglik = float(base.observed() @ log_risk - log_total)
-        return Quadratic(loglik, gradient, products - means.T @ means, np.abs(products.diagonal()))
+        log_risk, observed = self.base.log_risk(beta), self.base.observed()
+        log_total, mean, products, squares = sum_blocks(lambda lists: lists.sums(log_risk), self.blocks)
+        loglik, gradient = float(observed @ log_risk - log_total), observed @ self.base.exog - mean
+        return Quadratic(loglik, gradient, products - squares, np.abs(products.diagonal()))
 
-    def _moments(
-        self, risk: Floats, totals: list[Floats], scales: list[Floats]
-    ) -> tuple[Floats, Floats, Floats]:
-        """Each listed row's expected events, Σ E(ss′) and each time's E(s), for s the chosen rows' sum of x."""
-        count, levels, exog = self.base.ties.count, self._levels, self._exog
-        pulls: list[Floats] = []
-        for k in reversed(range(len(levels))):
-            lists, seeds = levels[k], self.last[count == k + 1]
-            demand = group_sums(seeds, 1 / totals[k].take(seeds), len(totals[k]))
-            if pulls:
-                passed = pulls[-1].copy()
-                passed[levels[k + 1].bounds[:-1]] = 0
-                demand[: len(passed) - 1] += passed[1:]
-            pulls.append(lists.accumulate(demand, reverse=True) * _rate(lists, risk, scales[k]))
-        expected, means = np.zeros(len(risk)), np.empty((len(count), exog.shape[1]))
-        cross, sums = np.zeros((exog.shape[1],) * 2), exog
-        for k, (lists, pull) in enumerate(zip(levels, reversed(pulls), strict=True)):
-            rows, seeds = exog[: len(pull)], self.last[count == k + 1]
-            if k:
-                before, earlier = lists.shifted(totals[k - 1][: len(pull)], 0.0), sums[: len(pull)]
-                earlier = lists.shifted(earlier, 0.0)
-                cross += scale_rows(rows, pull).T @ earlier
-                rows, chance = scale_rows(rows, before) + earlier, pull * before
-            expected[: len(pull)] += chance if k else pull
-            sums = lists.accumulate(scale_rows(rows, _rate(lists, risk, scales[k])))
-            means[count == k + 1] = sums[seeds] / totals[k][seeds, None]
-        return expected, weighted_gram(exog, expected) + cross + cross.T, means
+
+def _of_like_length(length: Ints, depth: Ints, width: int) -> Iterator[Ints]:
+    """Cache-sized blocks of the lists with events, whose lengths are within a quarter; the deepest first."""
+    used = np.flatnonzero(depth)
+    band = (np.log(length[used]) / np.log(1.25)).astype(np.intp)
+    for each in np.flatnonzero(np.bincount(band)):
+        lists = used[band == each]
+        lists = lists[order(depth.max() - depth[lists])]
+        for block in row_blocks(len(lists), int(length[lists].max()) * (width + 1)):
+            # NumPy is slow on many rows of only a few lists.
+            alone = block.stop - block.start < 8 and length[lists[0]] > LONG
+            yield from lists[block, None] if alone else [lists[block]]
 
 
 def _shared_lists(strata: Segments, size: Ints, count: Ints) -> Ints:
@@ -148,19 +167,16 @@ def _shared_lists(strata: Segments, size: Ints, count: Ints) -> Ints:
     return ranks(strata.codes * (stretch.max() + 1) + stretch)[1]
 
 
-def _rate(lists: Segments, risk: Floats, scale: Floats) -> Floats:
-    return risk[: lists.bounds[-1]] / scale.repeat(lists.sizes)
+def _running(values: Floats) -> Floats:
+    """Running sums over the positions, in place. With many lists, adding whole rows is far quicker."""
+    if values.size < LONG * values.shape[-2]:
+        return values.cumsum(axis=-2, out=values)
+    for before, row in pairwise(np.moveaxis(values, -2, 0)):
+        row += before
+    return values
 
 
-def _forward(levels: list[Segments], risk: Floats) -> tuple[list[Floats], list[Floats]]:
-    """B(k, j) for every level, scaled to end at 1 in each list, and the factors taken out at each level."""
-    totals: list[Floats] = []
-    scales = []
-    for lists in levels:
-        terms = risk[: lists.bounds[-1]]
-        if totals:
-            terms = terms * lists.shifted(totals[-1][: len(terms)], 0.0)
-        total = lists.accumulate(terms)
-        scales.append(total.take(lists.bounds[1:] - 1))
-        totals.append(total / scales[-1].repeat(lists.sizes))
-    return totals, scales
+def _products(left: Floats, right: Floats) -> Floats:
+    """The sum over positions and lists of the product of each pair of columns."""
+    shape = len(left), left.shape[1] * left.shape[2]
+    return left.reshape(shape).dot(right.reshape(shape).T)

@@ -17,13 +17,13 @@ def daily(n, days):
 @pytest.mark.parametrize("n", [15_000, 20_000, 40_000])
 def test_the_listed_rows_stay_in_proportion_to_the_data(n):
     kernel = sf.CoxPH.from_formula("Surv(time, event) ~ x", daily(n, 200), ties="exact")._objective.likelihood
-    assert n <= len(kernel.rows) < 4 * n
+    assert n <= sum(lists.rows.size for lists in kernel.blocks) < 4 * n
 
 
 def test_risk_sets_spread_over_several_lists_keep_the_likelihood():
     data, beta = daily(1500, 4), 0.9
     model = sf.CoxPH.from_formula("Surv(time, event) ~ x + strata(s)", data, ties="exact")
-    assert len(model._objective.likelihood.lists) > 2
+    assert sum(lists.rows.shape[1] for lists in model._objective.likelihood.blocks) > 2
 
     def loglik(beta):
         total = 0.0
