@@ -118,11 +118,15 @@ def _by_log_sum_exp(coefficients: Floats, block: RowBlock) -> tuple[float, Float
 def information(coefficients: Floats, shapes: Floats, block: RowBlock) -> tuple[Floats, Floats]:
     """The Hessian of the block's loss, and the weight that the block expects in each interval.
 
-    The Hessian is the covariance of an interval's features given entry, less that given the outcome.
+    The Hessian is the covariance of an interval's features given entry, less that given the outcome,
+    which is zero if the outcome is one interval.
     """
-    expected, observed = _distributions(coefficients, block)
+    logits, wide = coefficients @ block.x, slice(len(block.cells), None)
+    expected = conditional(logits, block.coding.entry)[1]
+    observed = conditional(logits[:, wide], block.coding.outcome[wide])[1]
     x, size, n_shapes = block.x[1:], len(shapes), shapes.shape[1]
-    residual = (expected - observed) * block.weights
+    residual = expected * block.weights
+    residual[:, wide] -= observed * block.weights[wide]
     mixed = ((residual @ x.T)[:, :, None] * shapes[:, None, :]).reshape(size, -1)
     # Of the two orders of summation, take the one with the smaller intermediate.
     pairs = (shapes[:, :, None] * shapes[:, None, :]).reshape(size, -1)
@@ -134,8 +138,8 @@ def information(coefficients: Floats, shapes: Floats, block: RowBlock) -> tuple[
     hessian = np.block(
         [[np.diag(residual.sum(axis=1)), mixed], [mixed.T, square.reshape((mixed.shape[1],) * 2)]]
     )
-    for sign, distribution in ((-1, expected), (1, observed)):
-        features = _features(distribution * np.sqrt(block.weights), x, shapes)
+    for sign, distribution, rows in ((-1, expected, slice(None)), (1, observed, wide)):
+        features = _features(distribution * np.sqrt(block.weights[rows]), x[:, rows], shapes)
         hessian += sign * (features @ features.T)
     return hessian, expected @ block.weights
 
@@ -164,5 +168,8 @@ def _weighted_grams(x: Floats, weights: Floats) -> Floats:
 
 
 def _features(distribution: Floats, x: Floats, shapes: Floats) -> Floats:
-    products = x[:, None, :] * (shapes.T @ distribution)
-    return np.concatenate([distribution, products.reshape(-1, x.shape[1])])
+    (size, count), rows = shapes.shape, x.shape[1]
+    features = np.empty((size + len(x) * count, rows))
+    features[:size] = distribution
+    np.multiply(x[:, None, :], shapes.T @ distribution, out=features[size:].reshape(len(x), count, rows))
+    return features
