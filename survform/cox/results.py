@@ -1,5 +1,6 @@
 """The fitted Cox model."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Literal, TypeAlias, get_args, overload
 
@@ -7,6 +8,7 @@ import pandas as pd
 
 from ..errors import UnsupportedError, check_choice
 from ..metrics.harrell_uno import Concordance, score_pairs
+from ..numerics.arrays.types import Floats
 from ..numerics.concordance.pairs import Pairs
 from ..results.inference.penalised import PenalisedCoefficients
 from ..results.regression import SurvivalResults
@@ -39,6 +41,10 @@ class ProportionalResults(ProportionalPredictor, PartialLikelihoodResults):
 
     def _blurred(self) -> dict[str, Any]:
         return super()._blurred() | ({} if self._steps is None else blurred_baseline(self))
+
+    def _column_reader(self) -> Callable[[int], Floats]:
+        model = self.model
+        return lambda j: model._to_rows(model._likelihood.exog.take([j], axis=1).ravel()) + model._center[j]
 
     @cached_property
     def concordance(self) -> Concordance:

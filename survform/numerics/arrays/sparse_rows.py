@@ -15,7 +15,7 @@ _SPARSITY = 10
 
 def is_sparse(shape: tuple[int, ...], entries: float) -> bool:
     """Whether a matrix with so many ``entries`` that are not zero is large and empty enough for `SparseRows`."""
-    return shape[0] * shape[1] > max(BLOCK_SIZE, _SPARSITY * entries)
+    return shape[1] > _SPARSITY and shape[0] * shape[1] > max(BLOCK_SIZE, _SPARSITY * entries)
 
 
 @dataclass(frozen=True)

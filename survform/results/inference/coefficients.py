@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -112,8 +112,12 @@ class CoefficientResults(Coefficients, RegressionResults):
         """The rows and events at each level of each factor, and at 0 and 1 of each indicator."""
         frame = self.model._frame
         if not frame.design.time_terms:
-            frame = with_indicators(frame, self.model.exog.T.__getitem__)
+            frame = with_indicators(frame, self._column_reader())
         return level_counts(frame, self._record, self._information)
+
+    def _column_reader(self) -> Callable[[int], Floats]:
+        """What gives a column of the design matrix."""
+        return self.model.exog.T.__getitem__
 
     def _blurred(self) -> dict[str, Any]:
         return super()._blurred() | {"_level_counts": self._level_counts.without_cells_under(FEWEST)}

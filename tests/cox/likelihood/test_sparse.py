@@ -97,11 +97,19 @@ def test_a_level_without_events_is_named():
         sf.coxph(f"Surv(day, event & site != 7) ~ {TERMS}", DATA)
 
 
-def test_memory_does_not_grow_as_rows_times_levels():
+def test_memory_does_not_grow_as_rows_times_levels(tmp_path):
     data = draw(60_000, 300)
-    sf.coxph(f"Surv(day, event) ~ {TERMS}", DATA).summary()
+    sf.coxph(f"Surv(day, event) ~ {TERMS}", DATA).save(tmp_path / "fit")
     tracemalloc.start()
-    sf.coxph(f"Surv(day, event) ~ {TERMS}", data).summary()
+    fit = sf.coxph(f"Surv(day, event) ~ {TERMS}", data)
+    fit.summary(), fit.table(), fit.predict(data[:5]), fit.save(tmp_path / "fit")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 60_000 * 300 / 3
+
+
+def test_a_tall_fit_measures_levels_from_the_reference():
+    data = draw(270_000, 25)
+    fit = sf.coxph("Surv(day, event) ~ site", data)
+    assert fit.model._likelihood.sparse
+    same(fit.predict(data[:50]), np.append(0, fit.params)[data.site[:50].astype(int)])
