@@ -34,7 +34,7 @@ class Block:
 
     def own(self, beta: Floats) -> Floats:
         """The coefficients of the likelihood's columns."""
-        return np.append(beta, 0.0).take(self.place)
+        return np.concatenate([beta, [0.0]]).take(self.place)
 
     def widened(self, values: Floats, size: int) -> Floats:
         """Values whose last axis runs over the likelihood's columns, for all ``size`` coefficients."""
@@ -66,8 +66,8 @@ def risk_sets(
 ) -> RiskSets:
     """The risk sets of ``count`` strata, in which only the ``usable`` rows are ever at risk."""
     sets = RiskSets.of(start, stop, event if usable is None else event & usable, strata)
-    bounds = np.pad(sets.segments.bounds, (0, count - len(sets.segments)), "edge")
-    sets = replace(sets, segments=Segments(bounds))
+    if lacking := count - len(sets.segments):
+        sets = replace(sets, segments=Segments(np.pad(sets.segments.bounds, (0, lacking), "edge")))
     if usable is None:
         return sets
     return replace(sets, exit=sets.exit * usable, entry=None if sets.entry is None else sets.entry * usable)
@@ -91,11 +91,12 @@ class JointLikelihood:
 
     def total(self, parts: Iterable[Floats]) -> Floats:
         """The sum of a vector or a square matrix from each block, over all the coefficients."""
-        pairs = zip(self.blocks, parts, strict=True)
-        wide = [(block, block.widened(part, self.size)) for block, part in pairs]
-        return np.sum(
-            [part if part.ndim == 1 else block.widened(part.T, self.size).T for block, part in wide], axis=0
-        )
+        parts = list(parts)
+        # A column with no coefficient goes to a spare last place.
+        total = np.zeros((self.size + 1,) * parts[0].ndim)
+        for block, part in zip(self.blocks, parts, strict=True):
+            total[block.place if part.ndim == 1 else (block.place[:, None], block.place)] += part
+        return total[(slice(-1),) * total.ndim].copy()
 
     def states(self, beta: Floats) -> list[State]:
         """Each block's risks and baseline at ``beta``."""
@@ -111,19 +112,20 @@ class JointLikelihood:
 
         def of_rows(rows: Rows) -> Floats:
             places = np.arange(*rows.indices(n_rows)) if isinstance(rows, slice) else rows
-            result = np.zeros((self.size, len(places)))
+            result = np.zeros((self.size + 1, len(places)))
             for block, part in zip(self.blocks, parts, strict=True):
-                used, done = block.place >= 0, 0
+                done = 0
                 for _, stretch in block.members:
-                    inside = np.flatnonzero((places >= stretch.start) & (places < stretch.stop))
-                    own: Rows = places.take(inside) + (done - stretch.start)
-                    if isinstance(rows, slice) and len(inside):
-                        own = slice(*(places[inside[[0, -1]]] + (done - stretch.start) + [0, 1]).tolist())
-                    values = part(own).T[used]
-                    whole = len(inside) == len(places)
-                    result[block.place[used] if whole else np.ix_(block.place[used], inside)] += values
-                    done += stretch.stop - stretch.start
-            return result.T
+                    shift, done = done - stretch.start, done + stretch.stop - stretch.start
+                    if isinstance(rows, slice):
+                        first, last = places.searchsorted([stretch.start, stretch.stop]).tolist()
+                        shift += rows.indices(n_rows)[0]
+                        if first < last:
+                            result[block.place, first:last] += part(slice(first + shift, last + shift)).T
+                    else:
+                        inside = np.flatnonzero((places >= stretch.start) & (places < stretch.stop))
+                        result[block.place[:, None], inside] += part(places.take(inside) + shift).T
+            return result[:-1].T
 
         return of_rows
 

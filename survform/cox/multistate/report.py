@@ -6,10 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ...formula import Design
-from ...numerics.arrays.types import Floats
+from ...numerics.arrays.types import Floats, Ints
 from ...results.inference.hypotheses import Wald
 from ...results.regression import Sample
 from ...results.report.level_counts import LevelCounts, level_counts, with_indicators
@@ -19,13 +18,12 @@ from ..record import CoxRecord
 from .layout import TransitionLayout
 
 
-def transition_table(layout: TransitionLayout) -> pd.DataFrame:
-    """The events from each state to each, and the subjects who are censored in each."""
-    counts, entered = np.zeros((len(layout.states),) * 2, dtype=int), np.unique(layout.target)
+def transition_counts(layout: TransitionLayout) -> tuple[list[str], Ints]:
+    """The columns' names, and a row for each state: the events from it to each, and the subjects censored in it."""
+    counts, entered = np.zeros((len(layout.states),) * 2, dtype=int), sorted(set(layout.target.tolist()))
     counts[layout.source, layout.target] = layout.events
-    columns = pd.Index([*(layout.states[k] for k in entered), "(censored)"], name="to")
-    values = np.column_stack([counts[:, entered], layout.censored])
-    return pd.DataFrame(values, pd.Index(layout.states, name="from"), columns)
+    columns = [*(layout.states[k] for k in entered), "(censored)"]
+    return columns, np.column_stack([counts[:, entered], layout.censored])
 
 
 def own_design(design: Design, layout: TransitionLayout, transition: int) -> Design:

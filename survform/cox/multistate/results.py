@@ -15,6 +15,7 @@ from ...numerics.arrays.types import Floats
 from ...results.inference.effects import effect_along
 from ...results.inference.hypotheses import Wald, chi_squared_table
 from ...results.regression import Sample
+from ...results.report.labels import bare
 from ...results.report.level_counts import LevelCounts
 from ...results.report.publication import Line
 from ...results.report.summary import Table
@@ -57,7 +58,8 @@ class MultiStateCoxResults(MultiStatePredictor):
     @property
     def transitions(self) -> pd.DataFrame:
         """The number of events from each state to each, and of subjects who are censored in each."""
-        return report.transition_table(self._layout)
+        columns, counts = report.transition_counts(self._layout)
+        return pd.DataFrame(counts, pd.Index(self.states, name="from"), pd.Index(columns, name="to"))
 
     @property
     def params_by_transition(self) -> pd.DataFrame:
@@ -181,8 +183,10 @@ class MultiStateCoxResults(MultiStatePredictor):
         return super()._notes() + [text] * (self._record.ties == "efron")
 
     def _tables(self, alpha: float) -> list[Table]:
-        counts = self.transitions.rename_axis(columns=None)
-        return [*super()._tables(alpha), Table.from_frame(counts[counts.any(axis=1)], "Transitions")]
+        columns, counts = report.transition_counts(self._layout)
+        pairs = zip(self.states, counts.tolist(), strict=True)
+        rows = [(bare(state), *map(str, row)) for state, row in pairs if any(row)]
+        return [*super()._tables(alpha), Table(["from", *map(bare, columns)], rows, "Transitions")]
 
     def _table_lines(self, alpha: float, labels: Mapping[str, str] | None) -> tuple[list[Line], list[str]]:
         parts = self._design, self._layout, self._inference, self._level_counts, self._sample
