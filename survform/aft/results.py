@@ -115,7 +115,8 @@ class AFTResults(PenalisedCoefficients, CoefficientResults, ParametricPredictor)
         """
         if self._record.dist not in weibull.PROPORTIONAL:
             raise UnsupportedError(f'This fit has dist={self._record.dist!r}. Fit with dist="weibull".')
-        return weibull.parameters(self._record, self._design, self._inference.covariance, alpha)
+        names, values = weibull.parameters(self._record, self._design, self._inference.covariance, alpha)
+        return pd.DataFrame(values, pd.Index(names), ["estimate", "lower", "upper"])
 
     @property
     def _unbounded_note(self) -> str:
@@ -189,12 +190,10 @@ class AFTResults(PenalisedCoefficients, CoefficientResults, ParametricPredictor)
         ]
 
     def _weibull_table(self, alpha: float) -> Table:
-        frame, level = self.weibull_parameters(alpha), f"{100 * (1 - alpha):g}%"
-        frame = frame[self._record.n_scales :] if self._record.n_scales > MANY_STRATA else frame
-        rows = [
-            (bare(name), *map(number, row))
-            for name, row in zip(frame.index, frame.to_numpy().tolist(), strict=True)
-        ]
+        names, values = weibull.parameters(self._record, self._design, self._inference.covariance, alpha)
+        rows = [(bare(name), *map(number, row)) for name, row in zip(names, values.tolist(), strict=True)]
+        rows = rows[self._record.n_scales :] if self._record.n_scales > MANY_STRATA else rows
+        level = f"{100 * (1 - alpha):g}%"
         return Table(["", "estimate", f"lower {level}", f"upper {level}"], rows)
 
     @overload

@@ -1,7 +1,6 @@
 """A Weibull fit in the terms of reliability and of proportional hazards."""
 
 import numpy as np
-import pandas as pd
 
 from ..formula import Design
 from ..numerics.arrays.types import Floats
@@ -13,8 +12,10 @@ PROPORTIONAL = ("weibull", "exponential")
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def parameters(record: AFTRecord, design: Design, covariance: Floats, alpha: float) -> pd.DataFrame:
-    """See `AFTResults.weibull_parameters`. Each interval is symmetric in the logarithm."""
+def parameters(
+    record: AFTRecord, design: Design, covariance: Floats, alpha: float
+) -> tuple[list[str], Floats]:
+    """The names and rows of `AFTResults.weibull_parameters`. Each interval is symmetric in the logarithm."""
     width, first, scales = len(record.means), int(has_intercept(design)), record.scales
     variance = covariance.diagonal()
     df = np.full(len(variance), np.inf) if record.t_df is None else record.t_df
@@ -37,5 +38,4 @@ def parameters(record: AFTRecord, design: Design, covariance: Floats, alpha: flo
         names += [f"hazard ratio: {design.column_names[j]}" for j in slopes]
     estimate, variance, df = map(np.concatenate, zip(*parts, strict=True))
     margin = student_quantile(alpha, None if record.t_df is None else df) * np.sqrt(variance)
-    limits = np.column_stack([estimate, estimate - margin, estimate + margin])
-    return pd.DataFrame(np.exp(limits), pd.Index(names), ["estimate", "lower", "upper"])
+    return names, np.exp([estimate, estimate - margin, estimate + margin]).T
