@@ -42,8 +42,8 @@ ROWS = [
     flexsurv("Weibull with late entry", "weibull", "entry, time"),
     flexsurv("Generalised gamma with late entry", "gengamma", "entry, time"),
     row(
-        "survreg with 1,000 strata, 20,000 rows",
-        rows(20_000, 1000),
+        "survreg with 2,000 strata, 20,000 rows",
+        rows(20_000, 2000),
         "weibull",
         f"Surv(time, event) ~ {TERMS} + strata(site)",
         "survreg",
