@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from ..cox import coxph
+from ..data import DataTable
 from ..errors import UnsupportedError, gathered_warnings, warn
 from ..formula import as_frame, is_dask_frame
 from ..formula.frame.from_formula import FixedFormula
@@ -53,11 +55,15 @@ class Refits:
         plan.refuse_unsupported(caller, set(plan.specials) - {"tt", "list"})
         return cls(caller, model, data, options, plan)
 
+    @cached_property
+    def _table(self) -> DataTable:
+        return DataTable(self.data)
+
     @property
     def imputes(self) -> bool:
         return self.options.get("missing") == "impute"
 
-    @property
+    @cached_property
     def right(self) -> str:
         """The formula's right side, with any dot written out."""
         return without_dot(self.plan.right, self.plan.dot).text
@@ -70,8 +76,10 @@ class Refits:
         Its warnings say ``where`` they arose, unless another fit gave them.
         """
         left = "" if self.plan.response is None else self.plan.response.text
+        formula = FixedFormula(f"{left} ~ {right}", levels)
+        formula.table = self._table
         with gathered_warnings() as found:
-            fit = self.model(FixedFormula(f"{left} ~ {right}", levels), self.data, **self.options | options)
+            fit = self.model(formula, self.data, **self.options | options)
         if not isinstance(fit, CoefficientResults):
             raise UnsupportedError(
                 f"{self.caller} needs coefficients with errors, which a {type(fit).__name__} lacks. "

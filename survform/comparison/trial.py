@@ -164,7 +164,7 @@ class Trial:
         columns = next(
             list(fit._design.terms[term]) for term in factors if set(factors[term]) == {self.term, variable}
         )
-        if fit.params.iloc[columns].isna().all():
+        if not fit._estimated[columns].any():
             return math.nan
         if test == "likelihood":
             return float(anova(self._fit(right, where, rows), fit)["p"].iloc[1])

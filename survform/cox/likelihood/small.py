@@ -8,7 +8,7 @@ from .partial import SAFE_LOG_RISK, PartialLikelihood
 from .ties import fractions
 
 #: The most events × rows for which one dense matrix is quicker than running sums.
-MOST_CELLS = 100_000
+MOST_CELLS = 200_000
 
 
 class DenseLikelihood:

@@ -33,6 +33,8 @@ class FixedFormula(str):
 
     levels: Mapping[str, Levels]
     ignored: Collection[int]
+    #: The columns that other fits to the same frame have read already.
+    table: DataTable | None = None
 
     def __new__(
         cls, text: str, levels: Mapping[str, Levels] | None = None, ignored: Collection[int] = ()
@@ -113,7 +115,8 @@ def open_formula(formula: str, data: Any, **given: Any) -> tuple[FormulaPlan, Sc
     """The plan of a formula, the scope to evaluate it in, and the record of the options."""
     options = FrameOptions(**given)
     check_time_unit(options.time_unit)
-    table = DataTable(data)
+    shared = getattr(formula, "table", None)
+    table = shared if shared is not None and shared.source is data else DataTable(data)
     memory = Memory(levels=dict(formula.levels)) if isinstance(formula, FixedFormula) else None
     plan = plan_formula(formula, options.engine, table.names)
     table.read_ahead(plan.names)

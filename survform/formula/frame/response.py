@@ -131,7 +131,8 @@ def read_response(
         kind = "mstate" if kind in (None, "right", "counting") else kind
     options: dict[str, Any] = {"type": kind, "time_unit": scope.time_unit, "signed": signed}
     response = Surv(**times, event=status, censored=censored, **options)
-    if scope.memory.whole and (np.count_nonzero(response.missing) or '"' in response.event_label):
+    missing = response.missing if wanted is None else response.missing & wanted
+    if scope.memory.whole and (np.count_nonzero(missing) or '"' in response.event_label):
         response.event_label = read_outcome(node, scope, response, wanted).review()
     return response
 

@@ -127,7 +127,9 @@ def choose_rows(
             gaps[column.name] = absent | gaps[column.name] if column.name in gaps else absent
     if options.spared is not None:
         gaps = {name: rows & ~options.spared for name, rows in gaps.items()}
-    if response is not None and np.count_nonzero(response.missing):
+    if response is not None and np.count_nonzero(
+        response.missing if wanted is None else response.missing & wanted
+    ):
         gaps |= _response_gaps(plan, scope, response.missing, gaps)
     gaps = gaps if wanted is None else {name: rows & wanted for name, rows in gaps.items()}
     pick, size = _complete_rows(gaps, wanted, table.size)

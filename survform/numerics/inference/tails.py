@@ -49,7 +49,7 @@ def student_quantile(alpha: float, df: Any) -> Any:
 def student_pvalue(statistic: Any, df: Any) -> Any:
     """The two-sided p-values of t statistics on ``df`` degrees of freedom; None stands for the normal."""
     if df is None:
-        return np.vectorize(normal_pvalue, otypes=[float])(statistic)
+        return np.reshape(list(map(normal_pvalue, np.ravel(statistic).tolist())), np.shape(statistic))
     from scipy.special import stdtr
 
     return 2 * stdtr(df, -abs(statistic))
