@@ -60,10 +60,8 @@ def antolini_concordance(
     matrix, times = curves(survival, times, y)
     pairs = pairs_of(y, sampling.weights, codes("strata", strata, len(y)))
     pairs, order = replace(pairs, event=scored_events(y)), np.argsort(times)
-    risks, others = (
-        np.negative(matrix.T[order], order="C"),
-        pairs_with_competing(y, pairs) if y.states else None,
-    )
+    risks = np.negative(matrix.T[order], order="C")
+    others = pairs_with_competing(y, pairs) if y.states else None
     parts = _ByColumn(pairs, risks, observed_times(times[order], y), others)
     return warn_if_undefined(score_parts(parts, sampling))
 

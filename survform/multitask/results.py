@@ -165,10 +165,8 @@ class MTLRResults(IntervalResults):
             covariance, clusters = self._kept("effects", "intervals")[own], self._errors.n_clusters
         else:
             covariance, clusters = self._effect_covariance(at, state), self.model._units.n_clusters
-        title, values = (
-            f"Log odds ratios of {event_name(cause)}",
-            log_odds_ratios(self._record, at, state).ravel(),
-        )
+        title = f"Log odds ratios of {event_name(cause)}"
+        values = log_odds_ratios(self._record, at, state).ravel()
         covariance = self._design.reported(covariance)
         return EffectEstimates(title, self.model.endog_names, names, values, covariance, clusters)
 

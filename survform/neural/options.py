@@ -47,12 +47,10 @@ def read_options(given: Mapping[str, Any]) -> NeuralOptions:
         raise TooLargeError(f"ensemble={members} is past the limit of {MAX_MEMBERS} networks. Use fewer.")
     if l2 is not None and not 0 <= number("l2", l2) <= 1e12:
         raise DataError(f"l2={l2!r} cannot be used. Give a number from 0 to 1e12, or None.")
-    hidden, rate, batch, device = (
-        _layers(given["hidden"]),
-        given["learning_rate"],
-        given["batch_size"],
-        given["device"],
-    )
+    hidden = _layers(given["hidden"])
+    rate = given["learning_rate"]
+    batch = given["batch_size"]
+    device = given["device"]
     if not 0 < number("learning_rate", rate) <= 1:
         raise DataError(
             f"learning_rate={rate!r} cannot be used. Give a number above 0 and up to 1, such as 0.01."

@@ -161,10 +161,8 @@ def linear_trend(network: Network, null: NullModel) -> Floats:
     It is the slope of the cause's log H in the model without covariates, as a mean over the times of the events.
     """
     effects = network.arrays[1].mean(axis=0) @ network.basis
-    logits, failing = (
-        np.log(null.probabilities)[:, None],
-        null.probabilities[:-1].reshape(-1, null.n_causes, 1),
-    )
+    logits = np.log(null.probabilities)[:, None]
+    failing = null.probabilities[:-1].reshape(-1, null.n_causes, 1)
     below, above = (
         np.log(_hazards(logits + step * effects.T, null.n_causes).cumsum(axis=0)) for step in (-1e-4, 1e-4)
     )

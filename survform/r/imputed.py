@@ -27,9 +27,8 @@ def imputed_right_side(
     if design.penalties or not (changed or imputation.factors or plan.removed):
         return None
     columns: dict[str, Any] = {}
-    for name, values in list(zip(design.column_names, design.transform(table.source).exog.T, strict=True))[
-        design.coding.constant :
-    ]:
+    own, exog = slice(design.coding.constant, None), design.transform(table.source).exog
+    for name, values in zip(design.column_names[own], exog.T[own], strict=True):
         raw = table.find(name)
         unchanged = raw is not None and raw.kind == "number" and np.array_equal(raw.numbers(), values)
         while name in columns or name in constants or (name in table.labels and not unchanged):
@@ -37,6 +36,5 @@ def imputed_right_side(
         columns[name] = values
     specials = [node.text for node in (*plan.strata, *plan.offsets)]
     specials += [f"cluster({plan.cluster.text})"] if plan.cluster else []
-    return (
-        " + ".join([*map(quote_name, columns), *specials]) or "1"
-    ) + " - 1" * design.coding.full_first, columns
+    right = " + ".join([*map(quote_name, columns), *specials]) or "1"
+    return right + " - 1" * design.coding.full_first, columns

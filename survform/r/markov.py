@@ -58,11 +58,9 @@ class MarkovCall(RSource):
 
 def msm(fit: MarkovResults, data: Any) -> Counterpart:
     refuse("msm", {"sampling weights": fit._sample.weight_type == "sampling"} | learned_terms(fit._design))
-    call, structure, rounded = (
-        MarkovCall(fit, data),
-        fit._structure,
-        np.vectorize(lambda x: float(f"{x:.2g}")),
-    )
+    call = MarkovCall(fit, data)
+    structure = fit._structure
+    rounded = np.vectorize(lambda x: float(f"{x:.2g}"))
     dead = np.flatnonzero(structure.fatal) + 1
     exact_death = dead if len(dead) and not fit._sample.exact else None
     call.set({"qmatrix": rounded(fit.qmatrix()), "deathexact": exact_death, "exacttimes": fit._sample.exact})

@@ -46,13 +46,11 @@ class IncidenceResults(IncidencePredictor, RegressionResults):
             curves = self._curves(rows[block])
             if hasattr(curves, "probabilities"):
                 return (shares[block] @ curves.probabilities(times[None]),)
-            return (
-                np.stack([shares[block] @ state_probability(curves, times[None], None, k) for k in states]),
-            )
+            means = [shares[block] @ state_probability(curves, times[None], None, k) for k in states]
+            return (np.stack(means),)
 
-        return sum_blocks(part, row_blocks(len(shares), max(len(states) * len(times), self._curve_width)))[
-            0
-        ].T
+        width = max(len(states) * len(times), self._curve_width)
+        return sum_blocks(part, row_blocks(len(shares), width))[0].T
 
     def _variance_of_area(self, mixture: Mixture, origin: float, horizon: float) -> Floats:
         """The variance of a population's mean time in each state; NaN if it is not known."""

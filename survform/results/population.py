@@ -65,9 +65,8 @@ class Members:
         units[own[found]] = fitted[place[found]]
         weights = self.sampling.row_weights
         copies = self.sampling.frequencies and self.clusters is None
-        return np.where(found, fitted[place], units[own]), (
-            np.sqrt(weights) if copies else weights
-        ) / weights.sum()
+        shares = (np.sqrt(weights) if copies else weights) / weights.sum()
+        return np.where(found, fitted[place], units[own]), shares
 
 
 class Population:

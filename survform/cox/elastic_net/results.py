@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _MOST_SHOWN = 20
 _NO_TESTS = "The columns were selected and shrunk on these data, so there are no standard errors or tests."
+_INFERENCE = ("bse", "pvalues", "tvalues", "conf_int", "cov_params", "wald_test", "t_test", "anova")
 _RULES = {
     "cv": "with the least deviance in {} folds",
     "1se": "within one standard error of the best in {} folds",
@@ -128,16 +129,7 @@ class CoxnetResults(BaselinePredictor, SurvivalResults):
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any:
-            if name in (
-                "bse",
-                "pvalues",
-                "tvalues",
-                "conf_int",
-                "cov_params",
-                "wald_test",
-                "t_test",
-                "anova",
-            ):
+            if name in _INFERENCE:
                 raise AttributeError(
                     f"A coxnet fit has no {name}: its columns were selected and shrunk on these data, so the usual "
                     "errors and tests would be wrong. Test the columns with sf.coxph on other data."

@@ -139,10 +139,8 @@ class Design:
     @cached_property
     def scored_terms(self) -> tuple[str, ...]:
         """The terms that hold a factor as its levels' scores, which were learned from the outcomes."""
-        scored, terms = (
-            set(self.coding.imputation.scored if self.coding.imputation else ()),
-            self.coding.plan.terms,
-        )
+        scored = set(self.coding.imputation.scored if self.coding.imputation else ())
+        terms = self.coding.plan.terms
         return tuple(term.label for term in terms if not scored.isdisjoint(term.variables)) if scored else ()
 
     def reported(self, spread: Floats) -> Floats:

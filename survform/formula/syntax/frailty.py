@@ -28,10 +28,7 @@ def frailty_in(nodes: Sequence[Node], used: Collection[int], crossed: Collection
     """The position of the frailty term among the ``used`` variables, if there is one."""
     found = []
     for k in (k for k, node in enumerate(nodes) if node.kind != "name" and k in used):
-        if inner := next(
-            (each for arg in nodes[k].args for each in arg.walk() if is_frailty_call(each)), None
-        ):
-            raise FormulaError(f"{inner.text} must be a term of its own, but is inside {nodes[k].text}.")
+        nodes[k].refuse_within(is_frailty_call)
         if is_frailty_call(nodes[k]) or _is_random_intercept(nodes[k]):
             found.append(k)
     if len(found) > 1:

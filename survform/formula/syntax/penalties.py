@@ -33,8 +33,7 @@ def penalties_in(nodes: Sequence[Node], used: Collection[int], crossed: Collecti
     """The kinds of penalty among the ``used`` variables. One that would be lost on the way is refused."""
     kinds: dict[str, None] = {}
     for k in (k for k, node in enumerate(nodes) if node.args and k in used):
-        if inner := next((each for arg in nodes[k].args for each in arg.walk() if is_penalised(each)), None):
-            raise FormulaError(f"{inner.text} must be a term of its own, but is inside {nodes[k].text}.")
+        nodes[k].refuse_within(is_penalised)
         if is_penalised(nodes[k]):
             if k in crossed:
                 raise FormulaError(

@@ -214,6 +214,4 @@ def _check_specials(nodes: Sequence[Node], special: dict[str, list[int]], crosse
         if k in crossed and not nodes[k].calls("tt"):
             raise FormulaError(f"{nodes[k].text} cannot be part of an interaction. Add it as its own term.")
     for node in (node for node in nodes if node.args):
-        for inner in (each for arg in node.args for each in arg.walk()):
-            if inner.kind == "call" and inner.value in SPECIALS:
-                raise FormulaError(f"{inner.text} must be a term of its own, but is inside {node.text}.")
+        node.refuse_within(lambda inner: inner.kind == "call" and inner.value in SPECIALS)

@@ -2,9 +2,11 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
+
+from ...errors import FormulaError
 
 _SYNTACTIC = re.compile(r"([^\W\d_]|\.(?!\d))[\w.]*")
 _RESERVED = re.compile(
@@ -35,6 +37,11 @@ class Node:
         yield self
         for arg in self.args:
             yield from arg.walk()
+
+    def refuse_within(self, is_term: Callable[["Node"], bool]) -> None:
+        """Refuse a call below this node that has a meaning only as a term of the formula."""
+        if inner := next((each for arg in self.args for each in arg.walk() if is_term(each)), None):
+            raise FormulaError(f"{inner.text} must be a term of its own, but is inside {self.text}.")
 
     def names(self) -> list[str]:
         """The names that the expression reads, in order."""

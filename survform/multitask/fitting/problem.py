@@ -60,10 +60,8 @@ class FitPlan:
 
     def cut(self, rows: MTLRRows) -> tuple[list[RowBlock], SpanCounts, SpanCounts]:
         """The rows as blocks, and the tallies of their outcomes and entries."""
-        coding, size = (
-            code_response(rows.response, self.intervals, self.partial_credit),
-            self.intervals.n_cells,
-        )
+        coding = code_response(rows.response, self.intervals, self.partial_credit)
+        size = self.intervals.n_cells
         blocks = make_blocks(rows.columns, self.moments.mean, self.scale, coding, rows.weights, size)
         return blocks, *count_spans(coding, rows.weights, size)
 

@@ -125,10 +125,8 @@ def _fit_cause(rows: CauseRows, baseline: Floats, terms: AdditiveTerms) -> Cause
     fit = CauseFit(rows, terms, prior, baseline, np.zeros(len(prior.precision)), sums)
     pace, target = 1.0, _learned_step(fit)
     for passes in range(_MOST_PASSES):
-        baseline, effects = (
-            fit.start + pace * (target[0] - fit.start),
-            fit.effects + pace * (target[1] - fit.effects),
-        )
+        baseline = fit.start + pace * (target[0] - fit.start)
+        effects = fit.effects + pace * (target[1] - fit.effects)
         slope = prior.to_slopes.T @ fit.derivatives.score - prior.precision * fit.effects
         promised = (
             slope @ (effects - fit.effects) + fit.derivatives.baseline_score @ (baseline - fit.start)

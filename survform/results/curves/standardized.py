@@ -170,11 +170,9 @@ def standardize(fit: Any, members: Members, times: Any, **band: Any) -> Standard
     mixtures = tuple(
         Mixture.of(fit, rows, members.sampling.row_weights) for rows in members.versions.values()
     )
-    unit, states, end = (
-        fit._sample.unit,
-        (fit._entry_name, *fit._cause_names),
-        min(each.end for each in mixtures),
-    )
+    unit = fit._sample.unit
+    states = (fit._entry_name, *fit._cause_names)
+    end = min(each.end for each in mixtures)
     grid = fit._drawn_times(end)[0]
     origin = min(0.0, grid[0])
     if times is None:

@@ -132,6 +132,7 @@ class StepCurves(Steps):
         dashes : bool
             Give each curve its own line type, so that the plot can be read in greyscale.
         """
+        shown = {name: value for name, value in locals().items() if name not in ("self", "incidence")}
         from ..report.curve_figures import step_curves
 
         check_choice("scale", scale, get_args(Scale))
@@ -139,17 +140,7 @@ class StepCurves(Steps):
             raise DataError(
                 f"incidence and median are for probabilities. Leave them out, or scale={scale!r}."
             )
-        shown: dict[str, Any] = {
-            "scale": scale,
-            "pvalue": pvalue,
-            "hazard_ratio": hazard_ratio,
-            "median": median,
-            "dashes": dashes,
-        }
-        shown |= {"events": events, "censored": censored, "weighted_counts": weighted_counts}
-        return step_curves(
-            self, ax, bands, marks, at_risk, times, labels=labels, **shown | self._drawn(incidence)
-        )
+        return step_curves(self, **shown | self._drawn(incidence))
 
     def _drawn(self, incidence: bool | None) -> dict[str, Any]:
         """What `plot` shows."""

@@ -84,15 +84,8 @@ class SubgroupTable(Printable):
                 counts = [f"{line.events:,}/{line.n:,}"]
                 if self._reference:
                     counts.append(f"{place.events_reference:,}/{place.n_reference:,}")
-                yield (
-                    [
-                        2 * BLANK + name if k or several else variable,
-                        *counts,
-                        self._effects._effect(line),
-                        "",
-                    ],
-                    line,
-                )
+                label = 2 * BLANK + name if k or several else variable
+                yield [label, *counts, self._effects._effect(line), ""], line
 
     def _as_summary(self) -> Summary:
         return Summary(

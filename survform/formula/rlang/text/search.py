@@ -53,10 +53,8 @@ def _substitute(
     fixed: Column | None = None,
 ) -> Column:
     text, once = as_character(site, x), site.node.calls("sub")
-    compiled, new = (
-        _pattern(site, pattern, text, ignore_case, perl, fixed),
-        site.word(replacement, "replacement", ""),
-    )
+    compiled = _pattern(site, pattern, text, ignore_case, perl, fixed)
+    new = site.word(replacement, "replacement", "")
     check_limit(len(new), MAX_PATTERN, "characters in a replacement")
     parts = [new] if site.flag(fixed, "fixed") else _replacement(site, new, compiled)
 
