@@ -30,7 +30,8 @@ _QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0"}
 def _undisturbed() -> Iterator[None]:
     """Keras draws from Python's global generator as it loads, and TensorFlow logs unless told not to.
 
-    Garbage collection finds nothing during the import, and would take a seventh of its time.
+    Garbage collection finds nothing during the import, and would take a seventh of its time. Freezing and
+    unfreezing makes the new objects old, so that the next collections do not go through them all either.
     """
     state, unset = random.getstate(), _QUIET.keys() - os.environ.keys()
     os.environ.update({name: _QUIET[name] for name in unset})
@@ -41,6 +42,8 @@ def _undisturbed() -> Iterator[None]:
     finally:
         random.setstate(state)
         if collecting:
+            gc.freeze()
+            gc.unfreeze()
             gc.enable()
         for name in unset:
             del os.environ[name]
