@@ -7,7 +7,7 @@ import argparse
 import warnings
 
 import numpy as np
-import pandas as pd
+from tabulate import tabulate
 
 import survform as sf
 from survform.numerics.arrays.blocks import progress
@@ -85,12 +85,12 @@ def main():
     replicates = parser.parse_args().replicates
     rows = [(model, name) for model in MODELS for name in SIZES]
     cells = [
-        [cell(model, SIZES[name], column, replicates) for column in COLUMNS]
+        [f"`{model}`", name, *(cell(model, SIZES[name], column, replicates) for column in COLUMNS)]
         for model, name in progress(rows, "Designs", len(rows))
     ]
-    print(pd.DataFrame(cells, pd.MultiIndex.from_tuples(rows), list(COLUMNS)).to_string())
-    for n_clusters in (4, 30):
-        print(f"Coverage of S(0.5) with {n_clusters} clusters, and R's:", coverage(n_clusters, replicates))
+    print(tabulate(cells, ["Model", "Clusters", *map(str.title, COLUMNS)], "github"), end="\n\n")
+    bands = [[count, *map("{:.1f}%".format, coverage(count, replicates))] for count in (4, 30)]
+    print(tabulate(bands, ["Clusters", "survform", "R's variance"], "github"))
 
 
 if __name__ == "__main__":

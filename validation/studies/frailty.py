@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+from tabulate import tabulate
 
 import survform as sf
 
@@ -36,13 +37,13 @@ def sample(seed, dist, rows, groups, variance, censored, times, in_stratum=None)
     return data.assign(time=pd.qcut(data.time, times, labels=False) + 1) if times else data
 
 
-def recovery(dist, design, samples):
+def recovery(dist, design, samples, options=""):
     """Over the samples: the mean estimates, how often their intervals cover, and how often the tests reject."""
     found, variance = [], design[2]
     for seed in range(samples):
         data = sample(seed, dist, *design)
         strata = " + strata(stratum)" * ("stratum" in data)
-        fit = sf.coxph(f'Surv(time, event) ~ treated + x + frailty(group, "{dist}"){strata}', data)
+        fit = sf.coxph(f'Surv(time, event) ~ treated + x + frailty(group, "{dist}"{options}){strata}', data)
         (lower, upper), limits = fit.frailty_interval(), fit.conf_int()
         covered = (limits[0] <= COEFFICIENTS) & (limits[1] >= COEFFICIENTS)
         found.append(
@@ -62,9 +63,11 @@ def recovery(dist, design, samples):
 
 if __name__ == "__main__":
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 300
-    table = {
-        (dist, name): recovery(dist, design, count)
+    rows = [
+        {"frailty": dist.title(), "data": name, **recovery(dist, design, count)}
         for dist in ("gamma", "gaussian")
         for name, design in DESIGNS.items()
-    }
-    print(pd.DataFrame(table).T.round(3).to_string())
+    ]
+    as_in_r = recovery("gamma", DESIGNS["8 groups of 100"], count, ', method = "em"')
+    rows.append({"frailty": 'Gamma, `method = "em"`', "data": "8 groups of 100", **as_in_r})
+    print(tabulate(rows, "keys", "github", floatfmt=["", "", *[".3f", ".1%"] * 3, ".1%", ".1%"]))

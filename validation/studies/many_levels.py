@@ -58,4 +58,8 @@ if __name__ == "__main__":
             for each in SETTINGS
         }
     )
-    print(table.T.rename_axis(["rows", "levels", "spread"]).round(3).reset_index().to_markdown(index=False))
+    table = table.T.rename_axis(["rows", "levels", "spread"]).reset_index()
+    scores = ["left out", "event share", "scores", "true effects", "slope"]
+    print(table.iloc[:, :3].join(table[scores].round(3)).to_markdown(index=False))
+    rejected = (replicates * table.loc[table.spread > 0, ["beside a score", "with strata"]].sum()).round()
+    print(f"\nData sets with level effects in which the treatment was significant:\n{rejected.to_string()}")

@@ -91,7 +91,7 @@ if __name__ == "__main__":
     rng, repeats = np.random.default_rng(0), int(sys.argv[1]) if sys.argv[1:] else 300
     header = ["Data", *CURVES, "Nonlinear test", "zph", 'zph("rank")']
     show(header, [(name, splines(rng, design, repeats)) for name, design in DESIGNS.items()])
-    terms = [(2000, "pspline(x)"), (8000, "pspline(x)"), (2000, "pspline(x, 8)"), (2000, "pspline(x, 0)")]
+    terms = [(n, "pspline(x)") for n in (2000, 8000)] + [(2000, f"pspline(x, df = {df})") for df in (8, 0)]
     rows = [
         (f"`{term}`, {n:,} rows", flexible(np.random.default_rng(1), n, term, repeats)) for n, term in terms
     ]

@@ -38,9 +38,10 @@ def errors(seed, n, p, **truth):
 if __name__ == "__main__":
     settings = [(0.0, 3.0), (0.5, 3.0), (1.0, 3.0), (2.0, 3.0), (1.0, 0.25)]
     rows = {
-        (effect, follow_up): pd.DataFrame(
+        (f"{effect:g}", f"up to {follow_up:g}"): pd.DataFrame(
             [errors(seed, 200, 3000, effect=effect, follow_up=follow_up) for seed in range(5)]
         ).mean()
         for effect, follow_up in settings
     }
-    print(pd.DataFrame(rows).T.rename_axis(["effect", "follow-up"]).round(3))
+    table = pd.DataFrame(rows).T.map("{:.3f}".format).rename_axis(["effect", "follow-up"]).reset_index()
+    print(table.to_markdown(index=False, disable_numparse=True))
