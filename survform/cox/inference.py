@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from ..numerics.arrays.blocks import side_by_side
 from ..results.inference.coefficients import CoefficientResults
 from ..results.inference.hypotheses import ChiSquared, chi_squared_table
 from ..results.report.summary import Summary, Table
@@ -75,6 +76,7 @@ class PartialLikelihoodResults(CoefficientResults):
     def summary(self, alpha: float = 0.05) -> Summary:
         """The coefficients with intervals at level 1 − ``alpha``, and the fit's statistics."""
         record, notes = self._record, self._notes()
+        side_by_side(self.nobs * len(record.params), lambda: self.concordance.se, lambda: self._at_start)
         facts = [*self._facts(), ("Ties:", record.ties.capitalize()), *self._variance_facts()]
         statistics = [
             self._concordance_line(),

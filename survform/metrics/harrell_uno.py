@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from ..errors import DataError, UnsupportedError, check_choice, warn
 from ..formula import Sampling
 from ..numerics.arrays.types import Floats, Ints, locked
-from ..numerics.concordance.pairs import Pairs, count_pairs, row_pairs, simultaneous_pairs, timewt_weights
+from ..numerics.concordance.pairs import PairCounter, Pairs, simultaneous_pairs, timewt_weights
 from ..signatures import WeightType, public
 from ..surv import Surv
 from .causes import pairs_with_competing, scored_events
@@ -29,12 +29,12 @@ _KINDS_BY_TIMEWT = {
 }
 
 
-class RankedPairs(NamedTuple):
+class RankedPairs(PairCounter):
     """Pairs among some of the rows, or all if ``rows`` is None, and the risks that rank them."""
 
-    rows: Ints | None
-    pairs: Pairs
-    risk: Floats
+    def __init__(self, rows: Ints | None, pairs: Pairs, risk: Floats) -> None:
+        super().__init__(pairs, risk)
+        self.rows = rows
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,11 +72,10 @@ class Concordance:
     def influence(self) -> Floats:
         """Each row's first-order effect on the estimate: R's ``dfbeta``."""
         influence = np.full(self._sampling.size, 0 * self.estimate)
-        for rows, pairs, risk in self._scored():
-            score, total = row_pairs(pairs, risk)
-            own = (score - self.estimate * total) / self.comparable
-            influence += own if rows is None else np.bincount(rows, own, len(influence))
-        return locked(influence)
+        for part in self._scored():
+            (own,) = part.by_row((1 - self.estimate, 0.5 - self.estimate, -self.estimate))
+            influence += own if part.rows is None else np.bincount(part.rows, own, len(influence))
+        return locked(influence / self.comparable)
 
     @property
     def tied_time(self) -> float:
@@ -116,8 +115,8 @@ class Concordance:
     @cached_property
     def _simultaneous(self) -> list[float]:
         counts = (
-            np.array(simultaneous_pairs(pairs, risk, self._sampling.frequencies))
-            for _, pairs, risk in self._scored()
+            np.array(simultaneous_pairs(part.pairs, part.risk, self._sampling.frequencies))
+            for part in self._scored()
         )
         return sum(counts, np.zeros(2)).tolist()
 
@@ -217,8 +216,8 @@ def score_pairs(
 
     If the arrays reorder or repeat the rows of ``sampling``, ``rows`` gives their positions there.
     """
-    sampling = sampling or Sampling(len(risk), pairs.weights)
-    return Concordance(*count_pairs(pairs, risk), [RankedPairs(rows, pairs, risk)], sampling)
+    part = RankedPairs(rows, pairs, risk)
+    return Concordance(*part.totals(), [part], sampling or Sampling(len(risk), pairs.weights))
 
 
 def score_response(y: Surv, pairs: Pairs, risk: Floats, sampling: Sampling | None = None) -> Concordance:
@@ -233,7 +232,7 @@ def score_response(y: Surv, pairs: Pairs, risk: Floats, sampling: Sampling | Non
 
 def score_parts(parts: Iterable[RankedPairs], sampling: Sampling) -> Concordance:
     """The concordance over several sets of pairs."""
-    counts = (np.array(count_pairs(part.pairs, part.risk)) for part in parts if part.pairs.event.any())
+    counts = (np.array(part.totals()) for part in parts if part.pairs.event.any())
     concordant, discordant, tied = sum(counts, np.zeros(3)).tolist()
     return Concordance(concordant, discordant, tied, parts, sampling)
 

@@ -14,8 +14,8 @@ def linear_predictor(exog: Floats, coefficients: Floats) -> Floats:
 
 
 def scale_rows(rows: Floats, scale: Floats) -> Floats:
-    """Each row times its own factor, which for short rows is quicker than broadcasting."""
-    return np.einsum("i...,i->i...", rows, scale)
+    """Each row times its own factor."""
+    return (rows.T * scale).T
 
 
 def weighted_gram(rows: Floats, weights: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Concordant, discordant and tied pairs of rows, and each row's influence on the C-index."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -7,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays.grouped import order, ranks, sort_floats
+from ..arrays.grouped import ranks
 from ..arrays.types import Bools, Floats, Ints
 from ..risk.kaplan_meier import ratio, tabulate, time_grid
-from .wavelet import weight_below
+from .ranking import Ranking
 
 # Up to this many pairs, comparing them all is quicker than sorting.
 _FEW_PAIRS = 500_000
@@ -74,58 +75,100 @@ class _Steps:
     last: int
 
 
-def count_pairs(pairs: Pairs, risk: Floats) -> tuple[float, float, float]:
-    """The weight of the pairs whose earlier row has the higher, the lower and the same risk.
+class PairCounter:
+    """The pairs as ranked by a ``risk``. What the totals and the rows' shares have in common is worked out once."""
 
-    >>> count_pairs(Pairs(np.array([1.0, 2, 3]), np.ones(3, bool)), np.array([5.0, 1, 1]))
-    (2.0, 0.0, 1.0)
-    """
-    if _few(pairs):
-        rows, outlasts, below, above = _all_pairs(pairs, risk)
+    def __init__(self, pairs: Pairs, risk: Floats) -> None:
+        self.pairs, self.risk = pairs, risk
+        self._few = len(risk) * int(np.count_nonzero(pairs.event)) <= _FEW_PAIRS and len(risk) < 2**15
+
+    @cached_property
+    def _ranking(self) -> Ranking:
+        return Ranking(self.risk, self.pairs.strata)
+
+    @cached_property
+    def _earlier(self) -> tuple[Ints, list[Floats | Ints]]:
+        return _as_earlier(self.pairs, self._ranking)
+
+    def totals(self) -> tuple[float, float, float]:
+        """The weight of the pairs whose earlier row has the higher, the lower and the same risk.
+
+        >>> PairCounter(Pairs(np.array([1.0, 2, 3]), np.ones(3, bool)), np.array([5.0, 1, 1])).totals()
+        (2.0, 0.0, 1.0)
+        """
+        pairs = self.pairs
+        if self._few:
+            rows, outlasts, below, above = _all_pairs(pairs, self.risk)
+            if pairs.event_weights is None:
+                every, concordant, discordant = map(float, map(np.count_nonzero, (outlasts, below, above)))
+                return concordant, discordant, every - concordant - discordant
+            (first, second), same = _weights(pairs, rows), outlasts ^ below ^ above
+            return float(first @ below @ second), float(first @ above @ second), float(first @ same @ second)
+        counts = self._summed(pairs, *self._earlier)
+        if pairs.weights is not None and pairs.event_weights is not None:
+            # Differences of running sums leave round-off where there is no pair; whole numbers do not.
+            noise = 1e-12 * pairs.weights.sum() * pairs.event_weights.sum()
+            if np.any(counts[counts < noise]):
+                signs = replace(
+                    pairs, weights=np.sign(pairs.weights), time_weights=np.sign(pairs.event_weights)
+                )
+                some = self._summed(signs, *_as_earlier(signs, self._ranking)) > 0
+                counts = np.where(some, np.maximum(counts, 0), 0)
+        lower, tied, higher = counts.tolist()
+        return lower, higher, tied
+
+    def _summed(self, pairs: Pairs, places: Ints, outlasting: list[Floats | Ints]) -> Floats:
         if pairs.event_weights is None:
-            every, concordant, discordant = map(float, map(np.count_nonzero, (outlasts, below, above)))
-            return concordant, discordant, every - concordant - discordant
-        (first, second), same = _weights(pairs, rows), outlasts ^ below ^ above
-        return float(first @ below @ second), float(first @ above @ second), float(first @ same @ second)
-    ranking = _Ranking(risk, pairs.strata)
-    counts = _totals(pairs, ranking)
-    if pairs.weights is not None and pairs.event_weights is not None:
-        # Differences of running sums leave round-off where there is no pair; whole numbers do not.
-        noise = 1e-12 * pairs.weights.sum() * pairs.event_weights.sum()
-        if np.any(counts[counts < noise]):
-            signs = replace(pairs, weights=np.sign(pairs.weights), time_weights=np.sign(pairs.event_weights))
-            counts = np.where(_totals(signs, ranking) > 0, np.maximum(counts, 0), 0)
-    lower, tied, higher = counts.tolist()
-    return lower, higher, tied
+            return np.array([part.sum() for part in outlasting], float)
+        weights = pairs.event_weights.take(self._ranking.order.take(places))
+        return np.array([part @ weights for part in outlasting])
+
+    def by_row(self, *scorings: tuple[float, float, float]) -> Iterator[Floats]:
+        """For each row, the weighted sum of the scores of the pairs that it is in.
+
+        A scoring gives the score of a concordant, a tied and a discordant pair. Each pair is counted at both of
+        its rows, so the result is w ∂/∂w of the same sum over all the pairs.
+        """
+        pairs = self.pairs
+        if self._few:
+            rows, outlasts, below, above = _all_pairs(pairs, self.risk)
+            (first, second), kind = _weights(pairs, rows), 2 * outlasts.view(np.int8) - below + above
+            for scores in scorings:
+                cells = np.array([0.0, *scores]).take(kind)
+                sums = (first @ cells) * second
+                sums[rows] += first * (cells @ second)
+                yield sums
+            return
+        ranking, (places, earlier) = self._ranking, self._earlier
+        # A result keeps its counter, and has no further use for these.
+        vars(self).pop("_ranking", None), vars(self).pop("_earlier", None)
+        later, ranked = _as_later(pairs, ranking), ranking.order
+        for scores in scorings:
+            sums, own, by_row = _scored(later, scores[::-1]), _scored(earlier, scores), np.empty(len(ranked))
+            if pairs.weights is not None:
+                sums *= pairs.weights.take(ranked)
+            if pairs.event_weights is not None:
+                own *= pairs.event_weights.take(ranked.take(places))
+            sums[places] += own
+            by_row[ranked] = sums
+            yield by_row
 
 
-def row_pairs(pairs: Pairs, risk: Floats) -> tuple[Floats, Floats]:
-    """For each row, the score (1 if concordant, 1/2 if tied) and the weight of the pairs that it is in.
+def _scored(counts: list[Floats | Ints], scores: tuple[float, ...]) -> Floats:
+    total = counts[0] * float(scores[0])
+    for count, score in zip(counts[1:], scores[1:], strict=True):
+        total += count * score
+    return total
 
-    Each pair is counted at both of its rows, so these are w ∂/∂w of the C-index's two totals.
-    """
-    if _few(pairs):
-        rows, outlasts, below, above = _all_pairs(pairs, risk)
-        first, second = _weights(pairs, rows)
 
-        def at_both_rows(cells: Any) -> Floats:
-            sums = (first @ cells) * second
-            sums[rows] += first * (cells @ second)
-            return sums
+def count_pairs(pairs: Pairs, risk: Floats) -> tuple[float, float, float]:
+    """`PairCounter.totals`."""
+    return PairCounter(pairs, risk).totals()
 
-        total = at_both_rows(outlasts)
-        return (total + at_both_rows(below.view(np.int8) - above)) / 2, total
-    ranking = _Ranking(risk, pairs.strata)
-    lower, tied, higher = _as_later(pairs, ranking)
-    score, total = np.empty(len(risk)), np.empty(len(risk))
-    score[ranking.order], total[ranking.order] = higher + tied / 2, lower + tied + higher
-    if pairs.weights is not None:
-        score, total = score * pairs.weights, total * pairs.weights
-    rows, (lower, tied, higher) = _as_earlier(pairs, ranking)
-    weights = 1.0 if pairs.event_weights is None else pairs.event_weights[rows]
-    score[rows] += weights * (lower + tied / 2)
-    total[rows] += weights * (lower + tied + higher)
-    return score, total
+
+def row_pairs(pairs: Pairs, risk: Floats) -> list[Floats]:
+    """For each row, the score (1 if concordant, 1/2 if tied) and the weight of the pairs that it is in."""
+    return list(PairCounter(pairs, risk).by_row((1, 0.5, 0), (1, 1, 1)))
 
 
 def simultaneous_pairs(pairs: Pairs, risk: Floats, frequencies: bool) -> tuple[float, float]:
@@ -164,10 +207,6 @@ def timewt_weights(kind: str, pairs: Pairs) -> Floats:
     return ratio(top, bottom).take(grid.exit)
 
 
-def _few(pairs: Pairs) -> bool:
-    return len(pairs.time) * int(np.count_nonzero(pairs.event)) <= _FEW_PAIRS and len(pairs.time) < 2**15
-
-
 def _all_pairs(pairs: Pairs, risk: Floats) -> tuple[Ints, Bools, Bools, Bools]:
     """The event rows, and for each the rows that outlast it: all, and those of lower and of higher risk."""
     rows = pairs.event.nonzero()[0]
@@ -194,55 +233,8 @@ def _weights(pairs: Pairs, rows: Ints) -> tuple[Floats, Floats]:
     return first.take(rows), ones if pairs.weights is None else pairs.weights
 
 
-class _Ranking:
-    """The rows in order of stratum and risk, with the runs of each."""
-
-    def __init__(self, risk: Floats, strata: Ints | None) -> None:
-        self.order, begins = sort_floats(risk)
-        self.strata = self.runs = None
-        if strata is not None:
-            within = order(strata.take(self.order))
-            self.order = self.order.take(within)
-            sizes = np.bincount(strata)
-            self.strata, self.stratum = np.append(0, sizes.cumsum()), np.repeat(np.arange(len(sizes)), sizes)
-            if not begins.all():
-                run = begins.cumsum().take(within)
-                begins = (np.diff(run, prepend=0) | np.diff(self.stratum, prepend=0)) != 0
-        if not begins.all():
-            self.runs = np.append(np.flatnonzero(begins), len(risk)), begins.cumsum() - 1
-
-    def split(self, values: Ints, weights: Floats | None, places: Ints, limits: Ints) -> list[Floats | Ints]:
-        """The weight of the rows with a value below the limit, and a lower, the same and a higher risk.
-
-        Everything is in ranked order. Risks are compared with those at ``places``, within their strata,
-        and the row at a place must not itself be below its limit.
-        """
-        low, high, tied = places, places[:0], places[:0]
-        if self.runs is not None:
-            bounds, run = self.runs[0], self.runs[1].take(places)
-            low, high = bounds.take(run), bounds.take(run + 1)
-            tied = np.flatnonzero(high - low > 1)
-            high = high.take(tied)
-        questions = [(low, limits), (high, limits.take(tied))]
-        if self.strata is not None:
-            stratum = self.stratum.take(places)
-            questions += [(self.strata.take(stratum), limits), (self.strata.take(stratum + 1), limits)]
-        (lower, through, *edges), whole = weight_below(values, weights, questions)
-        same = np.zeros(len(lower), lower.dtype)
-        same[tied] = through - lower.take(tied)
-        higher = (edges[1] if edges else whole.take(limits)) - lower
-        higher[tied] -= same.take(tied)
-        return [lower - edges[0] if edges else lower, same, higher]
-
-
-def _totals(pairs: Pairs, ranking: _Ranking) -> Floats:
-    """The weight of the pairs whose later row has a lower, the same and a higher risk."""
-    (rows, outlasting), weights = _as_earlier(pairs, ranking), pairs.event_weights
-    return np.array([part.sum() if weights is None else part @ weights[rows] for part in outlasting], float)
-
-
-def _as_earlier(pairs: Pairs, ranking: _Ranking) -> tuple[Ints, list[Floats | Ints]]:
-    """The event rows, and the weight that outlasts each with a lower, the same and a higher risk."""
+def _as_earlier(pairs: Pairs, ranking: Ranking) -> tuple[Ints, list[Floats | Ints]]:
+    """The events' places in the ranking, and the weight that outlasts each with a lower, an equal and a higher risk."""
     steps, ranked = pairs.steps, ranking.order
     failure = steps.failure.take(ranked)
     places = np.flatnonzero(failure > 0)
@@ -252,10 +244,10 @@ def _as_earlier(pairs: Pairs, ranking: _Ranking) -> tuple[Ints, list[Floats | In
     if steps.entry is not None:
         waiting = ranking.split(steps.last - steps.entry.take(ranked), weights, places, limits)
         found = [all_ - late for all_, late in zip(found, waiting, strict=True)]
-    return ranked.take(places), found
+    return places, found
 
 
-def _as_later(pairs: Pairs, ranking: _Ranking) -> list[Floats | Ints]:
+def _as_later(pairs: Pairs, ranking: Ranking) -> list[Floats | Ints]:
     """In ranked order, the events that each row outlasts with a lower, the same and a higher risk."""
     steps, ranked = pairs.steps, ranking.order
     values = np.where(pairs.event, steps.failure - 1, steps.last).astype(steps.exit.dtype).take(ranked)

@@ -56,12 +56,14 @@ def newton(
     max_iter: int,
     tol: float,
     unit: float,
+    negligible: Callable[[Floats, float], bool] | None = None,
 ) -> NewtonPath:
     """Maximise from ``start``, where ``evaluate`` gives ``point``. The rows have the mean weight ``unit``.
 
     The fit has settled after a step that promised to gain less than ``tol`` in twice the log-likelihood,
     which is the step's squared length in standard errors. The rule is absolute, so that a rare level in a
     large sample is solved as exactly as the rest. ``evaluate`` may overflow: such a step is cut back.
+    A first step that is also ``negligible``, given ``tol``, leaves the information as it is and is not evaluated.
     """
     if not math.isfinite(point.loglik):
         raise DataError(
@@ -74,6 +76,8 @@ def newton(
         start = np.where(aliased, 0.0, start)
         return newton(evaluate, start, evaluate(start), max_iter, tol, unit)
     gain, iterations = float(first.step.dot(point.gradient)), 0
+    if max_iter and gain < tol * unit and aliased is None and negligible and negligible(first.step, tol):
+        return NewtonPath(first, previous, last, 1, settled=True, stalled=False)
     settled, cuts = int(np.count_nonzero(first.flat)) == len(start), iter(range(_MOST_CUTS))
     for _ in progress(range(0 if settled else max_iter), "Newton steps"):
         noise, tries = 1e-12 * (unit + abs(last.point.loglik)), chain([0], cuts)

@@ -109,7 +109,10 @@ class Objective:
     ) -> Optimum:
         """Run Newton's method, and look for infinite estimates. ``first`` is the value at ``start``, if known."""
         check_controls(max_iter, tol)
-        path = newton(self.evaluate, start, first or self.evaluate(start), max_iter, tol, self.unit)
+        negligible = getattr(self.likelihood, "is_negligible", None)
+        path = newton(
+            self.evaluate, start, first or self.evaluate(start), max_iter, tol, self.unit, negligible
+        )
         (params, point, covariance, step, flat), aliased = path.last, path.first.flat
         covariance, infinite = np.asarray(covariance), infinite_estimates(path, self.unit)
         if path.settled and not np.count_nonzero(infinite):

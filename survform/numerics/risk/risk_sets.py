@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays.grouped import exact_slices, group_sums, without_cancellation
+from ..arrays.grouped import SPARSE_FROM, exact_slices, group_sums, without_cancellation
 from ..arrays.linear import scale_rows
 from ..arrays.segments import Segments
 from ..arrays.types import Bools, Floats, Ints
@@ -72,7 +72,22 @@ class RiskSets:
 
     def event_totals(self, values: Floats) -> Floats:
         """At each event time, the sum of ``values`` (n,) or (n, p) over the rows that fail then."""
-        return group_sums(self.event_slot, values, len(self.time) + 1)[1:]
+        return self._by_time(values, failing=True)[1:]
+
+    @cached_property
+    def _runs(self) -> Ints | None:
+        """Where each run of rows with one exit and status begins, if the runs are long."""
+        if len(self.exit) < SPARSE_FROM or len(self.exit) < 16 * len(self.time):
+            return None
+        ends = (self.exit[1:] != self.exit[:-1]) | (self.event[1:] != self.event[:-1])
+        return np.append(0, np.flatnonzero(ends) + 1) if 8 * np.count_nonzero(ends) < len(ends) else None
+
+    def _by_time(self, values: Floats, failing: bool = False) -> Floats:
+        """The sums of ``values`` over the rows that leave, or that fail, at each time, after a first for no time."""
+        if values.ndim > 1 or (runs := self._runs) is None:
+            return group_sums(self.event_slot if failing else self.exit, values, len(self.time) + 1)
+        slot = self.exit.take(runs) * (self.event.take(runs) if failing else 1)
+        return group_sums(slot, np.add.reduceat(values, runs), len(self.time) + 1)
 
     def at_event(self, values: Floats) -> ByRows:
         """For each row, ``values`` (T,) or (T, p) at its event time, and 0 for a censored row."""
@@ -82,7 +97,7 @@ class RiskSets:
         """At each event time, the sum of ``values`` (n,) or (n, p) over the rows at risk."""
 
         def add_up(part: Floats) -> Floats:
-            change = group_sums(self.exit, part, len(self.time) + 1)
+            change = self._by_time(part)
             if self.entry is not None:
                 change -= group_sums(self.entry, part, len(self.time) + 1)
             return self.segments.accumulate(change[1:], reverse=True)
