@@ -11,9 +11,7 @@ from ..numerics.arrays.types import Floats
 from ..numerics.inference.covariance import finite_part, invert, quadratic_test, sandwich
 from ..numerics.optimize import search
 from ..numerics.optimize.objective import Objective
-from ..numerics.optimize.pilot import pilot_fit
 from ..results.inference.penalised import PenalisedRecord
-from .likelihood.partial import PartialLikelihood
 from .record import AtStart, CoxRecord
 
 Init = ArrayLike | Mapping[str, float] | None
@@ -98,22 +96,3 @@ def read_init(init: Any, names: Sequence[str]) -> Floats:
         raise DataError(f"init must give a number for each of {listed(names)}, but has {listed(values)}.")
     # An earlier fit's aliased coefficients are NaN, and stood for zero.
     return np.nan_to_num(values.astype(float))
-
-
-def starting_values(likelihood: PartialLikelihood, objective: Objective) -> Floats:
-    """Zero, or for many rows the estimate from a sample of them, which spares two Newton steps."""
-    start = np.zeros(likelihood.exog.shape[1])
-    if likelihood.sparse:
-        return start
-    general = Objective(likelihood, objective.penalty, objective.unit)
-    # Each stratum needs events in the sample, as each coefficient does.
-    needs = max(len(start), len(likelihood.sets.segments))
-    if not len(start) or not (found := pilot_fit(general, likelihood.sets.event, needs, lambda _: start)):
-        return start
-    sample, optimum = found
-    # A coefficient that the sample hardly informs, as of a rare level, starts at zero.
-    reach = np.abs(sample.exog).max(axis=0)
-    informed = optimum.covariance.diagonal() * objective.unit * reach**2 < 0.25
-    if objective.penalty is not None:
-        informed |= objective.penalty.matrix.diagonal() > 0
-    return optimum.params * informed

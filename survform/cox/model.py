@@ -27,7 +27,7 @@ from ..surv import Surv
 from . import checks
 from .checks import TieMethod
 from .diagnostics import residuals
-from .estimation import Init, estimate, read_init, starting_values
+from .estimation import Init, estimate, read_init
 from .frailty.checks import checked_frame, frailty_not_nested
 from .likelihood import small
 from .likelihood.exact import ExactLikelihood
@@ -37,6 +37,7 @@ from .likelihood.time_transform import Transform, expand, transforms_by_term
 from .matrix import centre, working_matrix
 from .record import CoxRecord
 from .results import CoxResults
+from .start import close_start
 
 
 class CoxPH(RobustModel):
@@ -179,7 +180,7 @@ class CoxPH(RobustModel):
                 return FrailtyResults._of(self, init, max_iter, tol, guess)
             # Whoever limits the steps wants to see them taken from the start.
             if guess is None and init is None and max_iter == MAX_ITER:
-                guess = starting_values(self._likelihood, self._objective)
+                guess = close_start(self._likelihood, self._objective)
             record = estimate(self, init, max_iter, tol, guess)
             record = self._jackknifed(record, partial(self._reweighted, record))
             return self._results(self, with_shrinkage(record, self._frame.design.terms))
@@ -209,7 +210,7 @@ class CoxPH(RobustModel):
     def _refit(self, columns: list[int]) -> tuple[float, float]:
         """The log-likelihood and the degrees of freedom with only some of the columns."""
         likelihood, objective = self._restricted(columns)
-        optimum = search.maximise(objective, starting_values(likelihood, objective))
+        optimum = search.maximise(objective, close_start(likelihood, objective))
         return optimum.loglik, optimum.df()
 
     def _not_nested_in(self, other: Self) -> str | None:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import survform as sf
-from survform.cox.estimation import starting_values
+from survform.cox.start import starting_values
 from survform.numerics.arrays import blocks
 from survform.numerics.risk import sweep
 

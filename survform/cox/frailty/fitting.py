@@ -10,8 +10,9 @@ from ...numerics.arrays.types import Floats
 from ...numerics.optimize import search
 from ...numerics.optimize.objective import Optimum, check_controls
 from ...results.inference.penalised import PenalisedRecord
-from ..estimation import Init, read_init, starting_values
+from ..estimation import Init, read_init
 from ..record import CoxRecord
+from ..start import starting_values
 from .information import GroupedLikelihood
 from .mode import Climber, Mode
 from .record import FrailtyRecord

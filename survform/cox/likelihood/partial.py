@@ -11,7 +11,7 @@ import numpy as np
 from ...numerics.arrays.blocks import map_blocks, row_blocks, sum_blocks
 from ...numerics.arrays.linear import linear_predictor, weighted_gram
 from ...numerics.arrays.sparse_rows import SparseRows
-from ...numerics.arrays.types import Bools, Floats, Ints
+from ...numerics.arrays.types import Bools, Floats, Ints, locked
 from ...numerics.optimize.newton import Quadratic
 from ...numerics.risk.risk_sets import ALL, ByRows, RiskSets, Rows
 from ...numerics.risk.sweep import TimeSums
@@ -156,11 +156,35 @@ class PartialLikelihood:
 
     def evaluate(self, beta: Floats) -> Quadratic:
         """The log-likelihood, gradient and information at ``beta``."""
-        state = self.state(beta)
+        return self._quadratic(self.state(beta)) if beta.any() else self._at_zero
+
+    @cached_property
+    def _at_zero(self) -> Quadratic:
+        """Where a fit may start, and what its global tests compare it with."""
+        return self._quadratic(self.state_at(np.zeros(len(self.exog))))
+
+    def _quadratic(self, state: State) -> Quadratic:
         if not math.isfinite(state.loglik):
-            return Quadratic(math.nan, beta, np.zeros((len(beta), len(beta))))
+            return Quadratic(math.nan, np.zeros(width := self.exog.shape[1]), np.zeros((width, width)))
         gradient, products, mean_products = self.derivatives(state)
-        return Quadratic(state.loglik, gradient, products - mean_products, products.diagonal())
+        return Quadratic(
+            state.loglik, locked(gradient), locked(products - mean_products), products.diagonal()
+        )
+
+    def slope(self, beta: Floats) -> tuple[float, Floats]:
+        """The log-likelihood and the gradient alone."""
+        state = self.state(beta)
+        exposure = self.exposure(state.terms.hazard, state.terms.correction)
+
+        def gradient(rows: slice) -> tuple[Floats]:
+            return ((self.observed(rows) - exposure(rows) * state.weighted_risk[rows]).dot(self.exog[rows]),)
+
+        return state.loglik, sum_blocks(gradient, row_blocks(len(self.exog), 4))[0]
+
+    def is_negligible(self, step: Floats, tol: float) -> bool:
+        """Whether a step changes no log-risk, and so no variance's logarithm, by much more than 100 ``tol``."""
+        changes = map_blocks(lambda rows: np.abs(self.exog[rows] @ step).max(), row_blocks(len(self.exog), 4))
+        return bool(max(changes) < 100 * tol)
 
     def derivatives(self, state: State, time_weights: Floats | None = None) -> tuple[Floats, Floats, Floats]:
         """The gradient, X′ diag(c) X and Σ x̄ x̄′, with each event time weighted by ``time_weights`` ≥ 0."""

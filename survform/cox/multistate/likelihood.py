@@ -16,9 +16,9 @@ from ...numerics.optimize.newton import Quadratic
 from ...numerics.optimize.objective import Objective
 from ...numerics.risk.risk_sets import ALL, ByRows, RiskSets, Rows
 from ..diagnostics import residuals
-from ..estimation import starting_values
 from ..likelihood import small
 from ..likelihood.partial import PartialLikelihood, State
+from ..start import starting_values
 
 
 @dataclass(frozen=True)

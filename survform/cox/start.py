@@ -1,0 +1,53 @@
+"""Where a Cox fit of many rows or columns begins, so that it needs the information matrix as seldom as may be."""
+
+import math
+
+import numpy as np
+
+from ..numerics.arrays.blocks import BLOCK_SIZE
+from ..numerics.arrays.types import Floats
+from ..numerics.inference.covariance import invert
+from ..numerics.optimize.approach import approach
+from ..numerics.optimize.newton import TOL
+from ..numerics.optimize.objective import Objective
+from ..numerics.optimize.pilot import THINNING, pilot_fit
+from .likelihood.partial import PartialLikelihood
+
+
+def starting_values(likelihood: PartialLikelihood, objective: Objective) -> Floats:
+    """Zero, or for many rows the estimate from a sample of them, which spares two Newton steps."""
+    return _from_sample(likelihood, objective)[0]
+
+
+def close_start(likelihood: PartialLikelihood, objective: Objective) -> Floats:
+    """The `starting_values`, brought so near the optimum by the gradient alone that one Newton step confirms it."""
+    start, inverse = _from_sample(likelihood, objective)
+    if objective.likelihood is not likelihood or objective.penalty or likelihood.exog.size <= BLOCK_SIZE:
+        return start
+    with np.errstate(all="ignore"):
+        here = likelihood.slope(start) if start.any() else (point := likelihood.evaluate(start))[:2]
+    if inverse is None:
+        if start.any() or not math.isfinite(here[0] + point.information.sum()):
+            return start
+        inverse = invert(point.information, point.magnitude)[0]
+    # A step's promised gain is about the number of events times the mean square of its change in the log-risks.
+    return approach(likelihood.slope, start, here, inverse, likelihood.ties.weight.sum() * (5 * TOL) ** 2)
+
+
+def _from_sample(likelihood: PartialLikelihood, objective: Objective) -> tuple[Floats, Floats | None]:
+    """The starting values, and the inverse information that the sample suggests, if it informs every coefficient."""
+    start = np.zeros(likelihood.exog.shape[1])
+    if likelihood.sparse:
+        return start, None
+    general = Objective(likelihood, objective.penalty, objective.unit)
+    # Each stratum needs events in the sample, as each coefficient does.
+    needs = max(len(start), len(likelihood.sets.segments))
+    if not len(start) or not (found := pilot_fit(general, likelihood.sets.event, needs, lambda _: start)):
+        return start, None
+    sample, optimum = found
+    # A coefficient that the sample hardly informs, as of a rare level, starts at zero.
+    reach = np.abs(sample.exog.T, order="C").max(axis=1)
+    informed = optimum.covariance.diagonal() * objective.unit * reach**2 < 0.25
+    if objective.penalty is not None:
+        informed |= objective.penalty.matrix.diagonal() > 0
+    return optimum.params * informed, optimum.covariance / THINNING if informed.all() else None
