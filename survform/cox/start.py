@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..numerics.arrays.blocks import BLOCK_SIZE
+from ..numerics.arrays.blocks import BLOCK_SIZE, meanwhile
 from ..numerics.arrays.types import Floats
 from ..numerics.inference.covariance import invert
 from ..numerics.optimize.approach import approach
@@ -21,9 +21,11 @@ def starting_values(likelihood: PartialLikelihood, objective: Objective) -> Floa
 
 def close_start(likelihood: PartialLikelihood, objective: Objective) -> Floats:
     """The `starting_values`, brought so near the optimum by the gradient alone that one Newton step confirms it."""
-    start, inverse = _from_sample(likelihood, objective)
     if objective.likelihood is not likelihood or objective.penalty or likelihood.exog.size <= BLOCK_SIZE:
-        return start
+        return starting_values(likelihood, objective)
+    pilot = meanwhile(lambda: _from_sample(likelihood, objective))
+    likelihood.prepare()
+    start, inverse = pilot()
     with np.errstate(all="ignore"):
         here = likelihood.slope(start) if start.any() else (point := likelihood.evaluate(start))[:2]
     if inverse is None:
@@ -31,7 +33,7 @@ def close_start(likelihood: PartialLikelihood, objective: Objective) -> Floats:
             return start
         inverse = invert(point.information, point.magnitude)[0]
     # A step's promised gain is about the number of events times the mean square of its change in the log-risks.
-    return approach(likelihood.slope, start, here, inverse, likelihood.ties.weight.sum() * (5 * TOL) ** 2)
+    return approach(likelihood.slope, start, here, inverse, likelihood.ties.weight.sum() * (3 * TOL) ** 2)
 
 
 def _from_sample(likelihood: PartialLikelihood, objective: Objective) -> tuple[Floats, Floats | None]:

@@ -10,6 +10,7 @@ import numpy as np
 from ..errors import DataError
 from ..numerics.arrays.blocks import progress
 from ..numerics.arrays.types import Floats
+from ..numerics.optimize.approach import bfgs_update
 from ..numerics.optimize.line_search import line_search
 
 #: The longest step in any parameter. Fast rates make a plateau, from which a long step would not return.
@@ -93,9 +94,8 @@ def bfgs_path(
             return
         step, (params, here) = moved[0] - params, moved
         change = gradient - here[1]
-        if (bend := step @ change) > 0:
-            turn = np.eye(len(step)) - np.outer(step, change) / bend
-            inverse = turn @ inverse @ turn.T + np.outer(step, step) / bend
+        if step @ change > 0:
+            inverse = bfgs_update(inverse, step, change)
         else:
             # The slope grew along the step, so a longer one is safe.
             inverse = inverse + np.outer(step, step) / (step @ gradient)

@@ -71,11 +71,13 @@ class Concordance:
     @cached_property
     def influence(self) -> Floats:
         """Each row's first-order effect on the estimate: R's ``dfbeta``."""
-        influence = np.full(self._sampling.size, 0 * self.estimate)
+        size = self._sampling.size
+        influence = np.zeros(size)
         for part in self._scored():
             (own,) = part.by_row((1 - self.estimate, 0.5 - self.estimate, -self.estimate))
-            influence += own if part.rows is None else np.bincount(part.rows, own, len(influence))
-        return locked(influence / self.comparable)
+            influence += own if part.rows is None else np.bincount(part.rows, own, size)
+        influence /= self.comparable or np.nan
+        return locked(influence)
 
     @property
     def tied_time(self) -> float:

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...numerics.arrays.blocks import map_blocks, row_blocks, sum_blocks
+from ...numerics.arrays.blocks import map_blocks, meanwhile, row_blocks, sum_blocks
+from ...numerics.arrays.grouped import SPARSE_FROM, group_sums
 from ...numerics.arrays.linear import linear_predictor, weighted_gram
 from ...numerics.arrays.sparse_rows import SparseRows
 from ...numerics.arrays.types import Bools, Floats, Ints, locked
@@ -127,9 +128,24 @@ class PartialLikelihood:
         if extreme:
             risk, reward, _ = self.risks(beta, shift)
         weighted = self.weighted(risk)
-        failing = self.sets.event_totals(weighted) if self.ties.efron else None
-        terms = self.ties.terms(self.sets.totals(weighted), failing)
+        terms = self.ties.terms(self.sets.totals(weighted), self._failing(weighted))
         return State(risk, weighted, 0.0 if shift is None else shift, terms, reward - terms.log_total)
+
+    @cached_property
+    def _rare_ties(self) -> Ints | None:
+        """The rows that fail at a tied time, if they are few among many."""
+        count, sets = self.ties.count, self.sets
+        if len(sets.exit) < SPARSE_FROM or 16 * (count.sum() - len(count)) > len(sets.exit):
+            return None
+        return np.flatnonzero(sets.event & np.append(False, count > 1).take(sets.exit))
+
+    def _failing(self, risk: Floats) -> Floats | None:
+        """At each tied time, the risk of the rows that fail, if Efron's rule needs it."""
+        if not self.ties.efron:
+            return None
+        if (rows := self._rare_ties) is None:
+            return self.sets.event_totals(risk)
+        return group_sums(self.sets.exit.take(rows) - 1, risk.take(rows), len(self.sets.time))
 
     def state_at(self, log_risk: Floats) -> State:
         """The `state` with these log-risks, to which the offset is added, in place of xβ."""
@@ -161,7 +177,7 @@ class PartialLikelihood:
     @cached_property
     def _at_zero(self) -> Quadratic:
         """Where a fit may start, and what its global tests compare it with."""
-        return self._quadratic(self.state_at(np.zeros(len(self.exog))))
+        return self._quadratic(self.state_at(np.broadcast_to(0.0, len(self.exog))))
 
     def _quadratic(self, state: State) -> Quadratic:
         if not math.isfinite(state.loglik):
@@ -182,22 +198,28 @@ class PartialLikelihood:
         return state.loglik, sum_blocks(gradient, row_blocks(len(self.exog), 4))[0]
 
     def is_negligible(self, step: Floats, tol: float) -> bool:
-        """Whether a step changes no log-risk, and so no variance's logarithm, by much more than 100 ``tol``."""
+        """Whether a step changes no log-risk, and so no variance's logarithm, by more than about 25 ``tol``."""
         changes = map_blocks(lambda rows: np.abs(self.exog[rows] @ step).max(), row_blocks(len(self.exog), 4))
-        return bool(max(changes) < 100 * tol)
+        return bool(max(changes) < 25 * tol)
 
     def derivatives(self, state: State, time_weights: Floats | None = None) -> tuple[Floats, Floats, Floats]:
         """The gradient, X′ diag(c) X and Σ x̄ x̄′, with each event time weighted by ``time_weights`` ≥ 0."""
         terms = state.terms
         gradient, products = self.row_sums(state.weighted_risk, terms.hazard, terms.correction, time_weights)
-        mean_products = np.zeros_like(products)
+        mean_products, waiting = np.zeros_like(products), list[Callable[[], Floats]]()
         for block in self.time_sums(state):
-            mean_products += terms.mean_products(*block, time_weights)
-        return gradient, products, mean_products
+            waiting.append(meanwhile(partial(terms.mean_products, *block, time_weights)))
+            if len(waiting) > 2:
+                mean_products += waiting.pop(0)()
+        return gradient, products, sum((last() for last in waiting), mean_products)
 
     @cached_property
     def _sweep(self) -> Callable[[Floats, Floats, Floats], Iterator[TimeSums]]:
         return self.sets.sweep(self.ties.tied)
+
+    def prepare(self) -> None:
+        """Work out now what the first evaluation would from the times, while another thread is busy."""
+        _ = self._sweep, self.ties.efron and self._rare_ties
 
     def time_sums(self, state: State) -> Iterator[TimeSums]:
         """The sums of risk × x at each event time, by blocks of times."""

@@ -239,6 +239,7 @@ def _as_earlier(pairs: Pairs, ranking: Ranking) -> tuple[Ints, list[Floats | Int
     failure = steps.failure.take(ranked)
     places = np.flatnonzero(failure > 0)
     limits = steps.last - (failure.take(places) - 1)
+    del failure
     weights = None if pairs.weights is None else pairs.weights.take(ranked)
     found = ranking.split(steps.last - steps.exit.take(ranked), weights, places, limits)
     if steps.entry is not None:

@@ -5,7 +5,8 @@ another, from the most significant. A position followed through those sorts, alo
 passes each value below the limit at exactly one level. There are O(log n) levels of O(n) work.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,53 +29,87 @@ def weight_below(
     Also returns the answer for the whole sequence at every limit. Without weights, rows are counted.
 
     >>> weight_below(np.array([3, 0, 2, 1]), None, [(np.array([2, 4]), np.array([2, 2]))])
-    ([array([1, 2])], array([0, 1, 2, 3]))
+    ([array([1, 2], dtype=int32)], array([0, 1, 2, 3], dtype=int32))
     """
     size = max(int(array.max(initial=1)) for array in (values, *(limits for _, limits in questions))) + 1
     values = values.astype(np.min_scalar_type(size), copy=False)
     # Each stretch pays for every possible limit, so it must be long beside their number.
     length = max(_STRETCH, 4 * size)
     stretches = [slice(first, first + length) for first in range(0, len(values) + 1, length)]
-    earlier = np.zeros((len(stretches) + 1, size + 1), np.intp if weights is None else np.float64)
+    earlier = np.zeros(
+        (len(stretches) + 1, size + 1), _counter(len(values)) if weights is None else np.float64
+    )
     for number, rows in enumerate(stretches):
-        histogram = np.bincount(values[rows], None if weights is None else weights[rows], size)
-        earlier[number + 1, 1:] = earlier[number, 1:] + histogram.cumsum()
-    answers = [np.empty(len(positions), earlier.dtype) for positions, _ in questions]
+        np.cumsum(
+            np.bincount(values[rows], None if weights is None else weights[rows], size),
+            out=earlier[number + 1, 1:],
+        )
+        earlier[number + 1] += earlier[number]
+    answers = [np.zeros(len(positions), earlier.dtype) for positions, _ in questions]
 
     def answer(number: int) -> None:
         rows = stretches[number]
-        levels = _levels(values[rows], None if weights is None else weights[rows], (size - 1).bit_length())
-        offsets = earlier[number, :size] - _origins(levels, size)
         batches = [
-            (positions, limits, found, slice(at, min(at + _BATCH, end)))
+            (np.subtract(positions[part], rows.start, dtype=np.intp), limits[part], found[part])
             for (positions, limits), found in zip(questions, answers, strict=True)
-            for first, end in [positions.searchsorted([rows.start, rows.stop]).tolist()]
-            for at in range(first, end, _BATCH)
+            for part in _batches(*positions.searchsorted(np.array([rows.start, rows.stop], positions.dtype)))
         ]
-
-        def follow(batch: tuple[Ints, Ints, Any, slice]) -> None:
-            positions, limits, found, part = batch
-            position, limit = positions[part] - rows.start, limits[part].astype(np.intp)
-            total = offsets.take(limit)
-            for level in levels:
-                passed, position = level.step(position, limit >> level.shift & level.radix - 1)
-                total += passed
-            found[part] = total
-
-        map_blocks(follow, batches)
+        # Position 0 is followed too, to every limit, and what it passes is taken off.
+        origins: Ints = np.zeros(1, np.intp)
+        surplus = np.zeros(1, earlier.dtype)
+        for level in _levels(
+            values[rows], None if weights is None else weights[rows], (size - 1).bit_length()
+        ):
+            map_blocks(partial(_follow, level), batches)
+            origins, surplus = _follow_origins(level, origins, surplus, size)
+            del level
+        offsets = earlier[number, :size] - surplus
+        for _, limits, found in batches:
+            found += offsets.take(limits)
 
     map_blocks(answer, range(len(stretches)))
     return answers, earlier[-1, :size]
 
 
+def _counter(most: int) -> Any:
+    """A type for the sum of one count at each level."""
+    return np.int32 if most < 2**27 else np.int64
+
+
+def _batches(first: int, end: int) -> list[slice]:
+    return [slice(at, min(at + _BATCH, end)) for at in range(first, end, _BATCH)]
+
+
+def _follow(level: "_Counts | _Weights", batch: tuple[Ints, Ints, Any]) -> None:
+    """Move a batch of positions through a level, and add what they pass to their answers."""
+    positions, limits, found = batch
+    passed, moved = level.step(positions, (limits >> level.shift & level.radix - 1).astype(np.intp))
+    found += passed
+    if level.shift:
+        positions[:] = moved
+
+
+def _follow_origins(level: "_Counts | _Weights", origins: Ints, passed: Any, size: int) -> tuple[Ints, Any]:
+    """`_follow` for position 0 and every limit below ``size``, once for all that share their digits so far."""
+    count = ((size - 1) >> level.shift) + 1
+    totals, moved = np.empty(count, passed.dtype), np.empty(count if level.shift else 0, np.intp)
+    for part in _batches(0, count):
+        prefix = np.arange(part.start, part.stop)
+        parent = prefix >> (level.radix.bit_length() - 1)
+        more, onward = level.step(origins.take(parent), prefix & level.radix - 1)
+        totals[part] = passed.take(parent) + more
+        if level.shift:
+            moved[part] = onward
+    return moved, totals
+
+
 class _Counts:
     """A level of up to 64 digits. Positions are bits, 64 to a word, and are counted by ``bitwise_count``."""
 
-    def __init__(self, values: Ints, shift: int, bits: int) -> None:
-        self.shift, self.radix, self.words = shift, 1 << bits, len(values) // 64 + 1
+    def __init__(self, digits: Ints, shift: int, bits: int) -> None:
+        self.shift, self.radix, self.words = shift, 1 << bits, len(digits) // 64 + 1
         padded = np.full(64 * self.words, self.radix - 1, np.uint8)
-        self.digits = padded[: len(values)]
-        np.bitwise_and(values >> shift, self.radix - 1, out=self.digits, casting="unsafe")
+        padded[: len(digits)] = digits
         # Row d marks the positions whose digit is below d. Each bit of the digit doubles the rows.
         marks = np.zeros((self.radix + 1, self.words), np.uint64)
         for bit in range(bits):
@@ -82,7 +117,7 @@ class _Counts:
             np.bitwise_or(marks[: 1 << bit], clear, out=marks[1 << bit : 2 << bit])
             marks[: 1 << bit] &= clear
         marks[-1] = ~marks[0]
-        before = np.zeros(marks.shape, np.int32 if len(values) < 2**31 else np.int64)
+        before = np.zeros(marks.shape, _counter(len(digits)))
         before[:, 1:] = np.bitwise_count(marks[:, :-1])
         np.cumsum(before, axis=1, out=before)
         self.first = before[:-1, -1].astype(np.intp) + np.bitwise_count(marks[:-1, -1])
@@ -107,7 +142,7 @@ class _Weights:
 
     def __init__(self, zero: Bools, shift: int, sorted_weights: Floats) -> None:
         self.shift = shift
-        self.zeros = np.zeros(len(zero) + 1, np.int32 if len(zero) < 2**31 else np.int64)
+        self.zeros = np.zeros(len(zero) + 1, _counter(len(zero)))
         np.cumsum(zero, dtype=self.zeros.dtype, out=self.zeros[1:])
         self.running = padded_cumsum(sorted_weights[: self.zeros[-1]])
 
@@ -117,31 +152,20 @@ class _Weights:
         return self.running.take(zeros * digit), zeros + digit * (position - 2 * zeros + self.zeros[-1])
 
 
-def _levels(values: Ints, weights: Floats | None, bits: int) -> list[_Counts | _Weights]:
-    levels: list[_Counts | _Weights] = []
+def _levels(values: Ints, weights: Floats | None, bits: int) -> Iterator[_Counts | _Weights]:
+    """The levels, each built when the last is done with."""
     if weights is None:
         for remaining in range(-(-bits // 6), 0, -1):
             width = bits // remaining
             bits -= width
-            levels.append(level := _Counts(values, bits, width))
+            digits = (values >> bits).astype(np.uint8) & (1 << width) - 1
+            yield _Counts(digits, bits, width)
             if bits:
-                values = values.take(level.digits.argsort(kind="stable"))
-        return levels
+                lower = (values & (1 << bits) - 1).astype(np.min_scalar_type((1 << bits) - 1), copy=False)
+                values = lower.take(digits.argsort(kind="stable"))
+        return
     for shift in range(bits - 1, -1, -1):
         zero = values & (1 << shift) == 0
         order = np.concatenate([np.flatnonzero(zero), np.flatnonzero(~zero)])
         values, weights = values.take(order), weights.take(order)
-        levels.append(_Weights(zero, shift, weights))
-    return levels
-
-
-def _origins(levels: list[_Counts | _Weights], size: int) -> Any:
-    """What position 0 passes on its way to each limit below ``size``; limits share their leading digits."""
-    position: Ints = np.zeros(1, np.intp)
-    total: Any = np.zeros(1, np.intp)
-    for level in levels:
-        prefix = np.arange(((size - 1) >> level.shift) + 1)
-        parent = prefix >> (level.radix.bit_length() - 1)
-        passed, position = level.step(position.take(parent), prefix & level.radix - 1)
-        total = total.take(parent) + passed
-    return total
+        yield _Weights(zero, shift, weights)

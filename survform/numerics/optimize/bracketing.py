@@ -51,6 +51,9 @@ def bracketed(
         tuned = replace(objective, penalty=objective.penalty and objective.penalty.at(strengths))
         return (fit := tuned.maximise(params, max_iter, tol * 1e-6)), df_at(fit, targets)
 
+    (free, most), logs = fit_at(low, start), low
+    weak, df = free, most
+
     def excess(shift: float) -> float:
         nonlocal weak, df
         fit, own = fit_at(logs + shift, weak.params)
@@ -61,7 +64,6 @@ def bracketed(
             weak, df = replace(fit, iterations=weak.iterations + fit.iterations), own
         return gap
 
-    (free, most), logs = fit_at(low, start), low
     for _ in range(1 if len(targets) == 1 else 50):
         weak, df, ends = free, most, ((low - logs).min(), (high - logs).max())
         if not (free.settled and (most > wanted).all() and excess(ends[0]) > 0 > excess(ends[1])):

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from ..arrays.grouped import group_sums
 from ..arrays.types import Floats, Ints
 from ..inference.covariance import invert
 
@@ -120,7 +121,7 @@ class TermBlocks:
         rows = covariance[self.own]
         pulled, (inverse, aliased) = rows @ matrix, invert(rows[:, self.own] * self.within)
         lost = inverse @ (pulled @ rows.T * self.within)
-        return np.bincount(self.term, ~aliased - lost.diagonal(), self.count), rows, pulled, inverse, lost
+        return group_sums(self.term, ~aliased - lost.diagonal(), self.count), rows, pulled, inverse, lost
 
     def df(self, matrix: Floats, covariance: Floats) -> Floats:
         """The terms' degrees of freedom under the penalty ``matrix``."""

@@ -139,15 +139,14 @@ class _Search:
         last_move: Floats = np.zeros(len(self.targets))
         last_gain, share = 1e-300, 1.0
         for steps in range(self.max_iter + 1):
-            previous, (logs, move, covariance) = self.penalty, self._meet_targets()
+            previous, (logs, move, last) = self.penalty, self._meet_targets()
             if steps > _PLAIN_STEPS and (change := move - last_move).any():
                 # With many columns the strengths and the estimate can swing each other to and fro: Aitken's damping.
                 share = float(np.clip(-share * (last_move @ change) / (change @ change), 0.2, 1))
                 self._set_logs(logs - (1 - share) * move)
             objective, moved = replace(self.objective, penalty=self.penalty), np.abs(move).max(initial=0)
             # After a small move the covariance from before it guides a step just as well.
-            if covariance is None or not exact or moved > 0.02:
-                covariance = self._inverse()
+            covariance = self._inverse() if last is None or not exact or moved > 0.02 else last
             here = objective.penalised(self.point, self.params)
             step, last_move = covariance @ here.gradient, move
             gain = float(step @ here.gradient) / objective.unit

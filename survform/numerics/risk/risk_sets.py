@@ -136,7 +136,10 @@ class RiskSets:
 
     def sweep(self, tied: Bools | None) -> Callable[[Floats, Floats, Floats], Iterator[TimeSums]]:
         """What gives the `TimeSums` of (x, risk, total risk). Events at the ``tied`` times are also summed apart."""
-        return partial(self._time_sums, Sweep(self.segments, self.entry, self.exit, self.event, tied))
+        sweep = Sweep(self.segments, self.entry, self.exit, self.event, tied)
+        if len(self.exit) >= SPARSE_FROM:
+            _ = sweep.files
+        return partial(self._time_sums, sweep)
 
     def _time_sums(self, sweep: Sweep, exog: Floats, risk: Floats, total: Floats) -> Iterator[TimeSums]:
         if sweep.suits(exog, risk, total):

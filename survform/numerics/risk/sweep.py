@@ -47,7 +47,7 @@ class Sweep:
     def sums(self, exog: Floats, risk: Floats) -> Iterator[TimeSums]:
         """The sums by blocks, from the last time back to the first."""
         bounds = self.segments.bounds
-        failing, leaving, entering = files = self._files
+        failing, leaving, entering = files = self.files
 
         def within_block(times: slice) -> TimeSums:
             change, failed = leaving.sums(times, exog, risk), None
@@ -71,14 +71,14 @@ class Sweep:
             yield block
 
     @cached_property
-    def _files(self) -> tuple["_File | None", "_File", "_File | None"]:
+    def files(self) -> tuple["_File | None", "_File", "_File | None"]:
         """The rows that fail at each tied time, the others that leave after each time, and those that enter."""
         size = int(self.segments.bounds[-1])
         entering = None if self.entry is None else _File.of(self.entry, size)
         if self.tied is None:
             return None, _File.of(self.exit, size), entering
-        apart = self.event & self.tied.take(self.exit - 1)
-        return _File.of(self.exit * apart, size), _File.of(self.exit * ~apart, size), entering
+        apart = self.event & np.append(False, self.tied).take(self.exit)
+        return _File.of(self.exit, size, apart), _File.of(self.exit, size, ~apart), entering
 
 
 @dataclass(frozen=True)
@@ -89,11 +89,11 @@ class _File:
     bounds: Ints
 
     @classmethod
-    def of(cls, slot: Ints, n_times: int) -> Self:
-        rows = np.flatnonzero(slot > 0)
-        slot = slot.take(rows)
-        bounds = np.bincount(slot, minlength=n_times + 1).cumsum()
-        return cls(rows.take(order(slot)).astype(np.int32), bounds.astype(np.int32))
+    def of(cls, slot: Ints, n_times: int, chosen: Bools | bool = True) -> Self:
+        chosen = (slot > 0) & chosen
+        rows, slot = np.flatnonzero(chosen).astype(np.int32), slot[chosen]
+        bounds = np.bincount(slot, minlength=n_times + 1).cumsum(dtype=np.int32)
+        return cls(rows.take(order(slot)) if (slot[1:] < slot[:-1]).any() else rows, bounds)
 
     def sums(self, times: slice, exog: Floats | StackedRows, risk: Floats) -> Floats:
         from scipy.sparse import csr_array

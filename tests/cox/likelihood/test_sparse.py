@@ -76,7 +76,9 @@ def test_fits_are_those_of_dense_columns(monkeypatch, formula, options):
 
 
 def test_diagnostics_and_refits_are_those_of_dense_columns(monkeypatch):
-    sparse, dense = sparse_and_dense(monkeypatch, f"Surv(day, event) ~ {TERMS} + strata(arm)", DATA)
+    # From one start both take the same steps.
+    formula = f"Surv(day, event) ~ {TERMS} + strata(arm)"
+    sparse, dense = sparse_and_dense(monkeypatch, formula, DATA, init=np.zeros(81))
     smaller = sf.coxph("Surv(day, event) ~ site + strata(arm)", DATA)
     for read in (
         lambda fit: fit.model.exog,
