@@ -106,8 +106,14 @@ def _scan(operation: np.ufunc, values: Floats, out: Floats) -> None:
     """``operation.accumulate`` down the rows.
 
     NumPy walks down one column at a time. For a wide sum it is three times as fast to add whole rows:
-    within runs of eight, each of which starts from the running sum of the runs before it.
+    within runs of eight, each of which starts from the running sum of the runs before it. Each step of one long
+    column waits for the last, so it goes in pairs; a value that adds nothing still changes no digit.
     """
+    if values.ndim == 1 and len(values) > 2**13:
+        out[0], pairs = values[0], operation(values[:-1:2], values[1::2], out=out[1::2])
+        operation.accumulate(pairs, out=pairs)
+        operation(pairs[: (len(values) - 1) // 2], values[2::2], out=out[2::2])
+        return
     runs = len(values) // 8
     if runs < 64 or values.ndim != 2 or values.shape[1] < 6 or operation is not np.add:
         operation.accumulate(values, out=out)

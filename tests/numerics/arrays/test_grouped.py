@@ -59,3 +59,17 @@ def test_running_sums_by_segment(sizes, shape, step):
     values = np.random.default_rng(0).uniform(size=(bounds[-1], *shape))
     expected = [part[::step].cumsum(axis=0)[::step] for part in np.split(values, bounds[1:-1])]
     assert_allclose(Segments(bounds).accumulate(values, reverse=step < 0), np.concatenate(expected))
+
+
+@pytest.mark.parametrize("n", [20_000, 20_001])
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("operation", [np.add, np.multiply])
+def test_a_long_running_total_is_flat_where_nothing_happens(n, step, operation):
+    rng = np.random.default_rng(n)
+    idle = rng.random(n) < 0.4
+    values = np.where(idle, operation.identity, 1 - rng.random(n) / n)
+    expected, whole = operation.accumulate(values[::step]), Segments(np.array([0, n]))
+    found = whole.accumulate(values, operation, reverse=step < 0)
+    assert_allclose(found[::step], expected, rtol=1e-12)
+    assert_array_equal(np.diff(found[::step]) == 0, idle[::step][1:])
+    assert_array_equal(whole.accumulate(values, operation, reverse=step < 0, out=values), found)
