@@ -161,7 +161,10 @@ class _Run:
     def linear_start(self) -> float:
         """Fit the linear path while the last layer stays at zero, and give the assessed loss."""
         batches = np.concatenate([self._shuffled() for _ in range(-(-_LINEAR_STEPS // self.steps))])
+        # A first call compiles its loop, which takes longer than most fits. So the two compile side by side.
+        compiled = meanwhile(partial(self.trainer.assess, self.trainer.average, self.assessed[:1]))
         self.trainer.train(batches[:_LINEAR_STEPS], self.linear_rates)
+        compiled()
         return self._assess()
 
     def training_loss(self, parameters: Floats) -> float:
