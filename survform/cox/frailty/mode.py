@@ -175,7 +175,7 @@ class Climber:
 
         params = np.append(beta, effects * bool(law.variance))
         # A Gaussian likelihood has a determinant in it, which is not level at the mode.
-        enough = self.tol * 1e-5 if not rough else 1e-6 if type(law) is GammaLaw else 1e-9
+        enough = self.tol * 1e-7 if not rough else 1e-6 if type(law) is GammaLaw else 1e-9
         point, converged = evaluate(params), False
         if law.variance and not effects.any():
             # The effects that a gamma frailty would have if the baseline stayed as it is.
