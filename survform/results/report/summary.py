@@ -7,12 +7,12 @@ import io
 import math
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import pandas as pd
-from tabulate import tabulate
 
 from ...signatures import public
 from .labels import bare
@@ -47,6 +47,8 @@ def number(value: float, digits: int = 4) -> str:
     >>> [number(value) for value in (0.0110668, 1.5, -12345.6, 2e-9, float("nan"))]
     ['0.01107', '1.500', '-12346', '2.000e-09', 'NA']
     """
+    if 1e-4 <= abs(value) < 99 and digits > 2:
+        return f"{value:#.{digits}g}"
     if math.isnan(value):
         return "NA"
     if value == 0 or math.isinf(value):
@@ -74,7 +76,13 @@ def rows_fact(kept: int, dropped: int, verb: str = "used") -> tuple[str, str]:
 
 
 def _one_line(text: str) -> str:
-    return re.sub(r"[\x00-\x1f\x7f\x85\u2028\u2029]", " ", text)
+    return text if text.isprintable() else re.sub(r"[\x00-\x1f\x7f\x85\u2028\u2029]", " ", text)
+
+
+def _width(text: str) -> int:
+    """The places that text takes in a terminal: two for an East Asian character, and none for an accent."""
+    visible = (sign for sign in text if unicodedata.category(sign) not in ("Mn", "Me", "Cf"))
+    return sum(1 + (unicodedata.east_asian_width(sign) in "WF") for sign in visible)
 
 
 def _in_word(text: str) -> str:
@@ -102,7 +110,7 @@ class Format(NamedTuple):
     separator: str = "\n\n"
 
 
-AS_TEXT, _AS_CSV = Format("simple", _one_line), Format("csv", lambda text: _csv([[text]]))
+AS_TEXT, _AS_CSV = Format("text", _one_line), Format("csv", lambda text: _csv([[text]]))
 _AS_HTML = Format("unsafehtml", html.escape, "<p><strong>{}</strong></p>", "<p>{}</p>", "\n")
 _AS_LATEX = Format(
     "latex_raw", lambda text: _one_line(text).translate(_LATEX), "\\textbf{{{}}}", "{}", "\n\n\\medskip\n"
@@ -192,16 +200,32 @@ class Table(Printable):
     def _written(self, form: Format) -> str:
         if form is _AS_CSV:
             return _csv([[self.title]] * bool(self.title) + self.data)
+        if form is AS_TEXT:
+            return "\n".join([_one_line(self.title)] * bool(self.title) + self._aligned())
+        from tabulate import tabulate
+
         align = ["left" if column < self.labels else "right" for column in range(len(self.header))]
         cells = [list(map(form.escape, row)) for row in self.rows]
         header = list(map(form.escape, self.header)) if any(self.header) or form is _AS_MARKDOWN else []
-        style = "plain" if form is AS_TEXT and not header else form.grid
-        grid = str(tabulate(cells, header, style, disable_numparse=True, colalign=align if cells else None))
+        grid = tabulate(cells, header, form.grid, disable_numparse=True, colalign=align if cells else None)
         if not (title := form.escape(self.title)):
             return grid
         if form is _AS_HTML:
             return grid.replace("<table>", f"<table><caption>{title}</caption>", 1)
-        return title + ("\n" if form is AS_TEXT else "\n\n") + grid
+        return f"{title}\n\n{grid}"
+
+    def _aligned(self) -> list[str]:
+        """The lines of plain text. A header has a rule under it, and two places to spare."""
+        headed, columns = any(self.header), []
+        for place, (name, *cells) in enumerate(zip(self.header, *self.rows, strict=True)):
+            plain = (whole := name + "".join(cells)).isascii() and whole.isprintable()
+            name, cells = _one_line(name), list(map(str.strip, cells if plain else map(_one_line, cells)))
+            size = len if plain else _width
+            width = max([size(name) + 2 * headed, *map(size, cells)])
+            pad = str.ljust if place < self.labels or not cells else str.rjust
+            cells = [name, "-" * width] * headed + cells
+            columns.append([pad(cell, width if plain else width + len(cell) - size(cell)) for cell in cells])
+        return ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
 
 
 @dataclass(frozen=True, repr=False)
