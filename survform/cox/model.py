@@ -193,13 +193,11 @@ class CoxPH(RobustModel):
 
     def _objective_of(self, likelihood: PartialLikelihood, penalty: Penalty | None) -> Objective:
         """What is maximised, with the kernel that suits the ties and the number of rows."""
-        count = likelihood.ties.count
-        if self.ties == "exact" and count.max() > 1:
+        if self.ties == "exact" and likelihood.ties.count.max() > 1:
             return Objective(ExactLikelihood.of(likelihood), penalty, likelihood.unit)
         if likelihood.sparse:
             return Objective(SparseLikelihood(likelihood), penalty, likelihood.unit)
-        few = type(likelihood.sets) is RiskSets and count.sum() * len(likelihood.exog) <= small.MOST_CELLS
-        return Objective(small.DenseLikelihood(likelihood) if few else likelihood, penalty, likelihood.unit)
+        return Objective(small.quickest(likelihood), penalty, likelihood.unit)
 
     def _restricted(self, columns: list[int]) -> tuple[PartialLikelihood, Objective]:
         """The likelihood and the objective with only some of the columns."""

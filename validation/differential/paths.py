@@ -190,7 +190,7 @@ _MAIN_KERNEL, _EACH_BLOCK = (
 )
 _TALLIED, _TABULATED = "numerics.risk.tally:Tally.at_risk", "numerics.risk.kaplan_meier:tabulate"
 FAULTS = [
-    Fault("cox", 2, "cox.likelihood.small:DenseLikelihood.evaluate", _wrong("information"), ("default",)),
+    Fault("cox", 2, "cox.likelihood.small:SmallLikelihood.evaluate", _wrong("information"), ("default",)),
     Fault("cox", 2, _MAIN_KERNEL, _wrong("information"), _LARGER),
     Fault("survfit", 1, _TALLIED, _wrong(), _SHORTCUTS),
     Fault("survfit", 1, _TABULATED, _wrong("n_risk"), _NO_SHORTCUTS),

@@ -35,7 +35,8 @@ def fit_modes(
     plain = search.roughly(
         objective, starting_values(likelihood, objective) if start is None else start, max_iter, tol
     )
-    groups = GroupedLikelihood(likelihood, model._from_rows(frailty.codes), len(frailty.levels))
+    codes = model._from_rows(frailty.codes)
+    groups = GroupedLikelihood(likelihood, codes, len(frailty.levels), objective.likelihood)
     climber = Climber(groups, frailty.term.sparse, 3 * max_iter, tol)
     return plain, *settle(VarianceProfile(climber, frailty.term, plain.params, plain.penalty, ~plain.aliased))
 

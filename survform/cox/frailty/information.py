@@ -19,6 +19,7 @@ from ...numerics.arrays.types import Floats, Ints
 from ...numerics.risk.risk_sets import ALL
 from ..diagnostics.residuals import risk_set_means
 from ..likelihood.partial import PartialLikelihood, State
+from ..likelihood.small import SmallLikelihood
 
 #: The multiplications that a factorisation may cost: if it is then exact, and otherwise.
 EXACT_COST, POOLED_COST = 2e8, 1e7
@@ -33,6 +34,8 @@ class GroupedLikelihood:
     base: PartialLikelihood
     codes: Ints
     count: int
+    #: What evaluates ``base`` quickest.
+    kernel: Any
 
     def sums(self, values: Floats) -> Floats:
         """The sums of the rows' values by group."""
@@ -73,16 +76,33 @@ class GroupedLikelihood:
 
 @dataclass(frozen=True, eq=False)
 class GroupInformation:
-    """The unpenalised information at one ``state``."""
+    """The unpenalised information at one ``log_risk`` for each row, which leaves the offset out."""
 
     groups: GroupedLikelihood
-    state: State
+    log_risk: Floats
 
     @cached_property
+    def state(self) -> State:
+        """The risks and the baseline."""
+        return self.groups.base.state_at(self.log_risk)
+
+    @cached_property
+    def _fitted(self) -> tuple[float, Floats]:
+        kernel, exposure = self.groups.kernel, self.groups.base.exposure
+        if isinstance(kernel, SmallLikelihood) and (found := kernel.expected_at(self.log_risk)):
+            return found
+        terms = self.state.terms
+        return self.state.loglik, self.state.weighted_risk * exposure(terms.hazard, terms.correction)(ALL)
+
+    @property
+    def loglik(self) -> float:
+        """The partial likelihood."""
+        return self._fitted[0]
+
+    @property
     def row_expected(self) -> Floats:
         """Each row's weighted expected events."""
-        terms = self.state.terms
-        return self.state.weighted_risk * self.groups.base.exposure(terms.hazard, terms.correction)(ALL)
+        return self._fitted[1]
 
     @cached_property
     def expected(self) -> Floats:

@@ -1,5 +1,6 @@
 """The coefficients and the groups' effects that maximise the penalised likelihood at one variance."""
 
+import math
 from collections import deque
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -35,7 +36,7 @@ class Mode:
     @property
     def loglik(self) -> float:
         """The partial likelihood given the effects."""
-        return self.information.state.loglik
+        return self.information.loglik
 
     @cached_property
     def block(self) -> GroupBlock:
@@ -164,14 +165,12 @@ class Climber:
         observed = base.observed()
 
         def evaluate(params: Floats) -> tuple[float, Floats, GroupInformation]:
-            here = GroupInformation(
-                groups, base.state_at(base.exog @ params[:p] + params[p:].take(groups.codes))
-            )
+            here = GroupInformation(groups, base.exog.dot(params[:p]) + params[p:].take(groups.codes))
             (cost, slope, _), pull = law.penalty(params[p:]), penalty @ params[:p]
             gradient = np.concatenate(
                 [(observed - here.row_expected) @ base.exog - pull, groups.events - here.expected - slope]
             )
-            return here.state.loglik - cost - float(params[:p] @ pull) / 2, gradient, here
+            return here.loglik - cost - float(params[:p] @ pull) / 2, gradient, here
 
         params = np.append(beta, effects * bool(law.variance))
         # A Gaussian likelihood has a determinant in it, which is not level at the mode.
@@ -216,8 +215,7 @@ class _Guide:
         self.history: deque[tuple[Floats, Floats, float]] = deque(maxlen=10)
 
     def is_stale(self, here: GroupInformation) -> bool:
-        ratio = here.state.risk / self.information.state.risk
-        return not 1 / _STALE < ratio.min() <= ratio.max() < _STALE
+        return not np.abs(here.log_risk - self.information.log_risk).max() < math.log(_STALE)
 
     def suits(self, law: GaussianLaw, penalty: Floats, free: Bools) -> bool:
         """Whether these are its own penalties, or nearly."""

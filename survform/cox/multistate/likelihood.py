@@ -49,9 +49,7 @@ class Block:
     @cached_property
     def kernel(self) -> Any:
         """What evaluates the likelihood quickest."""
-        few = self.likelihood.ties.count.sum() * len(self.likelihood.exog) <= small.MOST_CELLS
-        plain = type(self.likelihood) is PartialLikelihood and isinstance(self.likelihood.exog, np.ndarray)
-        return small.DenseLikelihood(self.likelihood) if few and plain else self.likelihood
+        return small.quickest(self.likelihood)
 
 
 def stretches(values: Any, parts: Sequence[slice]) -> Any:

@@ -11,6 +11,7 @@ from scipy.special import logsumexp, softmax
 
 from survform.cox.likelihood.exact import ExactLikelihood
 from survform.cox.likelihood.partial import PartialLikelihood
+from survform.cox.likelihood.small import quickest
 from survform.numerics.arrays import blocks
 from survform.numerics.risk import sweep
 from survform.numerics.risk.risk_sets import RiskSets
@@ -53,6 +54,18 @@ def check(seed, n, ties, late, n_strata, drift=0.0):
     expected = direct(start, stop, event, strata, x, weights, x @ beta + offset, ties)
     for ours, theirs in zip(found, expected, strict=False):
         assert_allclose(ours, theirs, rtol=1e-9, atol=1e-9)
+    if ties == "exact":
+        return
+    kernel = quickest(likelihood)
+    for at in (beta, 0 * beta):
+        expected = direct(start, stop, event, strata, x, weights, x @ at + offset, ties)
+        for ours, theirs in zip(kernel.evaluate(at), expected, strict=False):
+            assert_allclose(ours, theirs, rtol=1e-9, atol=1e-9)
+    if not drift:
+        # The gradient by a column for each row is its events less those expected.
+        loglik, residuals, _ = direct(start, stop, event, strata, np.eye(n), weights, x @ beta + offset, ties)
+        found = kernel.expected_at(x @ beta)
+        assert_allclose([found[0], *found[1]], [loglik, *(weights * event - residuals)], atol=1e-9)
 
 
 @settings(max_examples=60)
