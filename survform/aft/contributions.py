@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..numerics.arrays.types import Floats, Ints
-from .laws import Derivatives, Law
+from ..numerics.arrays.types import Bools, Floats, Ints
+from .laws import Derivatives, ExtremeValue, Law
 
 # Below this standardised width, density × width is closer to an interval's probability than the
 # difference of its two tails is; both are then right to about 1e-11.
@@ -27,6 +27,7 @@ class ScaledResponse:
     right: Ints
     left: Ints
     interval: Ints
+    is_exact: Bools
 
     @classmethod
     def from_bounds(cls, lower: Floats, upper: Floats) -> Self:
@@ -40,6 +41,7 @@ class ScaledResponse:
             right=(below & ~above).nonzero()[0],
             left=(above & ~below).nonzero()[0],
             interval=interval,
+            is_exact=exact,
         )
 
 
@@ -74,6 +76,10 @@ def contributions(law: Law, outcomes: ScaledResponse, location: Floats, log_scal
 
 def point_terms(law: Law, outcomes: ScaledResponse, z: Floats) -> Derivatives:
     """Each row's log density or log tail as a function of z = (y − η) / σ; zero for an interval."""
+    if type(law) is ExtremeValue and len(outcomes.exact) + len(outcomes.right) == len(z):
+        # The log hazard is z, which an exact time adds to the log survival.
+        tail = law.log_survival(z).value
+        return Derivatives(np.where(outcomes.is_exact, z + tail, tail), tail + outcomes.is_exact, tail)
     value, slope, curvature = np.zeros((3, len(z)))
     for rows, function in (
         (outcomes.exact, law.log_density),

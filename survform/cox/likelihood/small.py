@@ -4,7 +4,6 @@ from functools import cached_property
 
 import numpy as np
 
-from ...numerics.arrays.grouped import order
 from ...numerics.arrays.types import Floats, locked
 from ...numerics.optimize.newton import Quadratic
 from ...numerics.risk.risk_sets import RiskSets
@@ -54,25 +53,29 @@ class _Nested:
 
     def __init__(self, base: PartialLikelihood) -> None:
         sets, count = base.sets, base.ties.count
-        self.rows = order(2 * (len(count) - sets.exit) + sets.event)
+        # NumPy sorts two-byte keys by their digits, which is several times as fast.
+        key = 2 * (len(count) - sets.exit) + sets.event
+        self.rows = key.astype(np.min_scalar_type(2 * len(count))).argsort(kind="stable")
         #: Where each event's runs end, and under Efron's rule their shares.
-        self.ends = (len(self.rows) - 1 - np.bincount(sets.exit).cumsum()[:-1]).repeat(count)
+        self.ends = (len(self.rows) - 1 - np.bincount(sets.exit).cumsum()[:-1]).repeat(count)[None]
         self.shares = None
         if base.ties.efron:
-            rest, fraction = self.ends - count.repeat(count), fractions(count)
-            self.ends = np.concatenate([self.ends, np.maximum(rest, 0)])
+            rest, fraction = self.ends[0] - count.repeat(count), fractions(count)
+            self.ends = np.array([self.ends[0], np.maximum(rest, 0)])
             self.shares = np.array([1 - fraction, fraction * (rest >= 0)])
 
     def by_event(self, values: Floats) -> Floats:
-        sums = np.add.accumulate(values, axis=-1).take(self.ends, axis=-1)
-        if self.shares is None:
-            return sums
-        sums *= self.shares.ravel()
-        return sums[..., : len(self.ends) // 2] + sums[..., len(self.ends) // 2 :]
+        """The sums that each event sees of ``values``, which are overwritten."""
+        sums = np.add.accumulate(values, axis=1, out=values).take(self.ends[0], axis=1)
+        if self.shares is not None:
+            rest = values.take(self.ends[1], axis=1)
+            sums *= self.shares[0]
+            sums += np.multiply(rest, self.shares[1], out=rest)
+        return sums
 
     def by_row(self, values: Floats) -> Floats:
         values = values if self.shares is None else (self.shares * values).ravel()
-        return np.add.accumulate(np.bincount(self.ends, values, len(self.rows))[::-1])[::-1]
+        return np.add.accumulate(np.bincount(self.ends.ravel(), values, len(self.rows))[::-1])[::-1]
 
 
 class SmallLikelihood:
@@ -81,11 +84,10 @@ class SmallLikelihood:
     def __init__(self, base: PartialLikelihood, sets: _Dense | _Nested) -> None:
         self.base, self.sets, count = base, sets, base.ties.count
         self.weight, self.events = (base.ties.weight / count).repeat(count), base.observed(sets.rows)
-        self.exog = base.exog.take(sets.rows, axis=0)
         self.offset = None if base.offset is None else base.offset.take(sets.rows)
-        columns = np.empty((self.exog.shape[1] + 1, len(self.exog)))
-        columns[0], columns[1:] = 1, self.exog.T
-        self.columns, self.observed = base.weighted(columns, sets.rows), self.events.dot(self.exog)
+        self.columns = np.empty((base.exog.shape[1] + 1, len(base.exog)))
+        self.columns[0], self.columns[1:] = 1, base.exog.take(sets.rows, axis=0).T
+        self.observed = self.columns[1:].dot(self.events)
 
     def evaluate(self, beta: Floats) -> Quadratic:
         """The log-likelihood, gradient and information at ``beta``."""
@@ -97,32 +99,31 @@ class SmallLikelihood:
         return Quadratic(point.loglik, locked(point.gradient), locked(point.information), point.magnitude)
 
     def _quadratic(self, beta: Floats) -> Quadratic:
-        log_risk = self.exog.dot(beta) if self.offset is None else self.exog.dot(beta) + self.offset
-        if not log_risk.dot(log_risk) <= SAFE_LOG_RISK**2:
+        exog = self.columns[1:]
+        if (found := self._sums(beta.dot(exog), self.columns)) is None:
             return self.base.evaluate(beta)
-        scaled = self.columns * np.exp(log_risk)
-        sums = self.sets.by_event(scaled)
-        total, scaled = sums[0], scaled[1:]
-        means = sums[1:] / total
-        scaled *= self.sets.by_row(self.weight / total)
-        products = scaled.dot(self.exog)
-        return Quadratic(
-            float(self.events.dot(log_risk) - self.weight.dot(np.log(total))),
-            self.observed - means.dot(self.weight),
-            products - (means * self.weight).dot(means.T),
-            products.diagonal(),
-        )
+        loglik, expected, sums = found
+        means, products = sums[1:] / sums[0], (exog * expected).dot(exog.T)
+        gradient = self.observed - means.dot(self.weight)
+        return Quadratic(loglik, gradient, products - (means * self.weight).dot(means.T), products.diagonal())
 
     def expected_at(self, log_risk: Floats) -> tuple[float, Floats] | None:
         """The log-likelihood and each row's weighted expected events, with these log-risks in place of xβ.
 
         It is None if they are too far from zero.
         """
-        log_risk = log_risk.take(self.sets.rows)
+        if (found := self._sums(log_risk.take(self.sets.rows), self.columns[:1])) is None:
+            return None
+        expected = np.empty(len(log_risk))
+        expected[self.sets.rows] = found[1]
+        return found[0], expected
+
+    def _sums(self, log_risk: Floats, columns: Floats) -> tuple[float, Floats, Floats] | None:
+        """The log-likelihood, the rows' expected events, and each event's sums of risk × ``columns``."""
         log_risk = log_risk if self.offset is None else log_risk + self.offset
         if not log_risk.dot(log_risk) <= SAFE_LOG_RISK**2:
             return None
-        risk, expected = self.columns[0] * np.exp(log_risk), np.empty(len(log_risk))
-        total = self.sets.by_event(risk)
-        expected[self.sets.rows] = risk * self.sets.by_row(self.weight / total)
-        return float(self.events.dot(log_risk) - self.weight.dot(np.log(total))), expected
+        risk = self.base.weighted(np.exp(log_risk), self.sets.rows)
+        sums = self.sets.by_event(columns * risk)
+        loglik = float(self.events.dot(log_risk) - self.weight.dot(np.log(sums[0])))
+        return loglik, risk * self.sets.by_row(self.weight / sums[0]), sums

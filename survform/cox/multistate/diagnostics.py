@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ...formula import Sampling
-from ...metrics.harrell_uno import Concordance, RankedPairs
+from ...metrics.harrell_uno import Concordance, RankedPairs, score_parts
 from ...numerics.arrays.grouped import ranks
 from ...numerics.arrays.types import Bools, Floats, Ints
-from ...numerics.concordance.pairs import Pairs, count_pairs
+from ...numerics.concordance.pairs import Pairs
 from ...numerics.risk.risk_sets import ALL, Rows
 from ...surv import Surv
 from ..diagnostics import residuals
@@ -30,8 +30,7 @@ def concordance(model: Any, beta: Floats) -> Concordance:
         strata = sets.stratum() if len(sets.segments) > 1 else None
         pairs = Pairs(sets.exit, sets.event, sets.entry, weights=likelihood.weights, strata=strata)
         parts.append(RankedPairs(block.of_rows(model._source), pairs, likelihood.ranking(block.own(beta))))
-    counts = np.sum([count_pairs(part.pairs, part.risk) for part in parts], axis=0).tolist()
-    return Concordance(*counts, parts, model._frame.sampling)  # type: ignore[call-arg]
+    return score_parts(parts, model._frame.sampling)
 
 
 def _schoenfeld(model: Any, joint: JointLikelihood, states: list[State]) -> tuple[Ints, Ints, Floats]:

@@ -14,7 +14,7 @@ from ..risk.kaplan_meier import ratio, tabulate, time_grid
 from .ranking import Ranking
 
 # Up to this many pairs, comparing them all is quicker than sorting.
-_FEW_PAIRS = 500_000
+_FEW_PAIRS = 200_000
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,10 @@ class PairCounter:
     def _earlier(self) -> tuple[Ints, list[Floats | Ints]]:
         return _as_earlier(self.pairs, self._ranking)
 
+    @cached_property
+    def _cells(self) -> tuple[Ints, Bools, Bools, Bools]:
+        return _all_pairs(self.pairs, self.risk)
+
     def totals(self) -> tuple[float, float, float]:
         """The weight of the pairs whose earlier row has the higher, the lower and the same risk.
 
@@ -98,7 +102,7 @@ class PairCounter:
         """
         pairs = self.pairs
         if self._few:
-            rows, outlasts, below, above = _all_pairs(pairs, self.risk)
+            rows, outlasts, below, above = self._cells
             if pairs.event_weights is None:
                 every, concordant, discordant = map(float, map(np.count_nonzero, (outlasts, below, above)))
                 return concordant, discordant, every - concordant - discordant
@@ -131,13 +135,12 @@ class PairCounter:
         """
         pairs = self.pairs
         if self._few:
-            rows, outlasts, below, above = _all_pairs(pairs, self.risk)
-            (first, second), kind = _weights(pairs, rows), 2 * outlasts.view(np.int8) - below + above
-            for scores in scorings:
-                cells = np.array([0.0, *scores]).take(kind)
-                sums = (first @ cells) * second
-                sums[rows] += first * (cells @ second)
-                yield sums
+            rows, outlasts, below, above = self._cells
+            vars(self).pop("_cells", None)
+            counts = np.array(
+                [_by_row(pairs, rows, cells) for cells in (below, outlasts ^ below ^ above, above)]
+            )
+            yield from (np.dot(scores, counts) for scores in scorings)
             return
         ranking, (places, earlier) = self._ranking, self._earlier
         # A result keeps its counter, and has no further use for these.
@@ -231,6 +234,17 @@ def _weights(pairs: Pairs, rows: Ints) -> tuple[Floats, Floats]:
     ones = np.ones(len(pairs.time))
     first = ones if pairs.event_weights is None else pairs.event_weights
     return first.take(rows), ones if pairs.weights is None else pairs.weights
+
+
+def _by_row(pairs: Pairs, rows: Ints, cells: Bools) -> Floats:
+    """The weight of the marked pairs that each row is in."""
+    if pairs.event_weights is None:
+        later, earlier = (np.add.reduce(cells.view(np.uint8), axis, np.uint16) for axis in (0, 1))
+    else:
+        first, second = _weights(pairs, rows)
+        later, earlier = (first @ cells) * second, first * (cells @ second)
+    later[rows] += earlier
+    return later.astype(float)
 
 
 def _as_earlier(pairs: Pairs, ranking: Ranking) -> tuple[Ints, list[Floats | Ints]]:

@@ -31,7 +31,7 @@ def invert(information: Floats | Bordered, magnitude: Floats | None = None) -> t
     scales = scale[:, None] * scale
     unit = information * scales
     try:
-        inverse = np.linalg.inv(unit)
+        inverse = 1 / unit if unit.size == 1 and unit[0, 0] > SINGULAR else np.linalg.inv(unit)
         entries = inverse.diagonal().tolist()
         if min(entries, default=1) > 0 and sum(entries) < 0.01 / SINGULAR:
             return inverse * scales, np.zeros(len(unit), dtype=bool)

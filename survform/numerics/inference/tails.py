@@ -21,7 +21,7 @@ def check_conf_int(conf_int: float) -> None:
 
 
 def _check_level(name: str, level: Any, usual: float) -> None:
-    if not isinstance(level, Real) or not 0 < float(level) < 1:
+    if not isinstance(level, float | Real) or not 0 < float(level) < 1:
         raise DataError(f"{name}={level!r} must lie between 0 and 1; {usual} gives 95% intervals.")
 
 
@@ -49,7 +49,8 @@ def student_quantile(alpha: float, df: Any) -> Any:
 def student_pvalue(statistic: Any, df: Any) -> Any:
     """The two-sided p-values of t statistics on ``df`` degrees of freedom; None stands for the normal."""
     if df is None:
-        return np.reshape(list(map(normal_pvalue, np.ravel(statistic).tolist())), np.shape(statistic))
+        values = np.asarray(statistic)
+        return np.array(list(map(normal_pvalue, values.ravel().tolist()))).reshape(values.shape)
     from scipy.special import stdtr
 
     return 2 * stdtr(df, -abs(statistic))

@@ -239,7 +239,7 @@ class TermLines:
         if self.wald.infinite[columns].any():
             return line._replace(kind="infinite")
         value, df = float(weights @ self.wald.params[columns]), self.wald.least_df(columns)
-        error = np.sqrt(weights @ self.wald.covariance[np.ix_(columns, columns)] @ weights)
+        error = np.sqrt(weights @ self.wald.covariance[columns[:, None], columns] @ weights)
         margin, p = float(student_quantile(self.alpha, df) * error), float(student_pvalue(value / error, df))
         return line._replace(kind="estimate", estimate=value, lower=value - margin, upper=value + margin, p=p)
 
