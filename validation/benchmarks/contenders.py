@@ -66,12 +66,12 @@ def printed(fit, answer, text=str, **options):
     return Python(lambda d: (found := fit(d), text(found)), lambda pair: answer(pair[0]), **options)
 
 
-def printed_survival(fit, answer):
+def printed_survival(fit, answer, penalised=False):
     """`printed` for a ``coxph`` or ``survreg`` fit of PyPI's survival."""
     import survival.r_api as rust
 
     def text(found):
-        model = "survreg" if hasattr(found, "scale") else "coxph"
+        model = "survreg" if hasattr(found, "scale") else "coxph_penal" if penalised else "coxph"
         return str(getattr(rust, f"print_summary_{model}")(rust.model_summary(found)))
 
     return printed(fit, answer, text)

@@ -1,9 +1,10 @@
 """Shared frailties, with the summary, which in survform has the profile interval. The answers are log-likelihoods."""
 
 import numpy as np
+import survival.r_api as rust
 
 import survform as sf
-from validation.benchmarks.contenders import Row, printed, printed_r
+from validation.benchmarks.contenders import Row, printed, printed_r, printed_survival
 from validation.benchmarks.samples import formula
 
 
@@ -21,8 +22,13 @@ def grouped(n, groups, dist):
 def row(name, n, groups, dist):
     text = formula(5, f" + frailty.{dist}(group)")
     ours = printed(lambda d: sf.coxph(text, d), lambda fit: fit.llf)
-    theirs = printed_r(f"coxph({text}, d)", "result$loglik[2]")
-    return Row(name, grouped(n, groups, dist), {"coxph": ours}, {"R": theirs})
+    peers = {
+        "R": printed_r(f"coxph({text}, d)", "result$loglik[2]"),
+        "survival": printed_survival(
+            lambda d: rust.coxph(text, data=d), lambda fit: fit.loglik[1], penalised=True
+        ),
+    }
+    return Row(name, grouped(n, groups, dist), {"coxph": ours}, peers)
 
 
 ROWS = [

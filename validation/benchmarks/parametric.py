@@ -1,9 +1,10 @@
 """Parametric fits that R leaves to flexsurv, and survreg with many strata, each with its printed summary."""
 
 import numpy as np
+import survival.r_api as rust
 
 import survform as sf
-from validation.benchmarks.contenders import R, Row, printed
+from validation.benchmarks.contenders import R, Row, printed, printed_survival
 from validation.benchmarks.samples import cohort
 
 TERMS = "x1 + x2 + x3 + x4 + x5"
@@ -28,7 +29,12 @@ def row(name, data, dist, formula, peer, answer):
     theirs = R(
         f'fit <- {peer}({formula}, data = d, dist = "{dist}"); capture.output(print({shown})); fit', answer
     )
-    return Row(name, data, {"survreg": ours}, {"R": theirs})
+    peers = {"R": theirs}
+    if peer == "survreg":
+        peers["survival"] = printed_survival(
+            lambda d: rust.survreg(formula, data=d, dist=dist), lambda fit: fit.loglik[1]
+        )
+    return Row(name, data, {"survreg": ours}, peers)
 
 
 def flexsurv(name, dist, response="time"):

@@ -5,7 +5,7 @@ from functools import partial
 import survival.r_api as rust
 
 import survform as sf
-from validation.benchmarks.contenders import Row, printed, printed_r
+from validation.benchmarks.contenders import Row, printed, printed_r, printed_survival
 from validation.benchmarks.samples import cohort, names
 
 SPLINES = "Surv(time, event) ~ pspline(x1) + pspline(x2) + x3 + x4 + x5"
@@ -15,12 +15,9 @@ def row(name, n, p, function, text, in_r=None, **shape):
     ours = printed(lambda d: getattr(sf, function)(text, d), lambda fit: fit.llf)
     setup = f"d$genes <- as.matrix(d[1:{p}])" if in_r else ""
     peers = {"R": printed_r(f"{function}({in_r or text}, d)", "result$loglik[2]", setup)}
-    if function == "coxph" and not in_r:
-        peers["survival"] = printed(
-            lambda d: rust.coxph(text, data=d),
-            lambda fit: fit.loglik[1],
-            lambda fit: str(rust.print_summary_coxph_penal(rust.model_summary(fit))),
-        )
+    peers["survival"] = printed_survival(
+        lambda d: getattr(rust, function)(text, data=d), lambda fit: fit.loglik[1], penalised=True
+    )
     return Row(name, partial(cohort, n, p, **shape), {function: ours}, peers)
 
 

@@ -1,11 +1,13 @@
-"""A paper's tables. R makes the same fits and prints their effects; the answers are ratios and p-values."""
+"""A paper's tables. The peers make the same fits and print their effects; the answers are ratios and p-values."""
 
 import numpy as np
 import pandas as pd
+import survival.r_api as rust
+from scipy.stats import chi2
 
 import survform as sf
 from validation.benchmarks.contenders import Python, R, Row, printed
-from validation.benchmarks.samples import cohort, formula
+from validation.benchmarks.samples import cohort, formula, names
 
 BY = ["x2 > 0", "x3 > 0", "x4 > 0", "x5", "x6 > 0", "x10"]
 
@@ -33,6 +35,30 @@ UNIVARIABLE = f"""shown <- function(f) summary(coxph(f, d))$conf.int[, 1]
     effects <- cbind(alone, together = shown({formula(10)})); capture.output(print(effects)); effects"""
 
 
+def ratios(text, d):
+    return [row["exp(coef)"] for row in rust.model_summary(rust.coxph(text, data=d))["conf_int"]]
+
+
+def subgroups_by_hand(d):
+    text, p = "Surv(time, event) ~ arm", []
+    effects = ratios(text, d)
+    for by in BY:
+        name, _, cut = by.partition(" > ")
+        own = d[["time", "event", "arm"]].assign(g=pd.Categorical(d[name] > float(cut) if cut else d[name]))
+        for _, part in own.groupby("g", observed=True):
+            effects += ratios(text, part)
+        own.value_counts(["g", "arm", "event"])
+        fit, k = rust.coxph(f"{text} * g", data=own), len(own.g.cat.categories) - 1
+        b = np.array(fit.coefficients[-k:])
+        p.append(chi2.sf(b @ np.linalg.solve(np.array(fit.var)[-k:, -k:], b), k))
+    return [*effects, *p]
+
+
+def univariable_by_hand(d):
+    alone = [ratio for name in names(10) for ratio in ratios(f"Surv(time, event) ~ {name}", d)]
+    return [alone, ratios(formula(10), d)]
+
+
 def subgroup_answers(table):
     frame = table.to_frame()
     return [*frame.estimate, *frame.p_interaction.groupby(level=0).first()[BY]]
@@ -47,13 +73,16 @@ def rows(n):
     subgroups = printed(lambda d: sf.subgroups("Surv(time, event) ~ arm", d, "arm", BY), subgroup_answers)
     alone = printed(lambda d: sf.univariable(formula(10), d), univariable_answers)
     yield Row(
-        f"Subgroups of six variables, {n:,} rows", trial(n), {"subgroups": subgroups}, {"R": R(SUBGROUPS)}
+        f"Subgroups of six variables, {n:,} rows",
+        trial(n),
+        {"subgroups": subgroups},
+        {"R": R(SUBGROUPS), "survival": printed(subgroups_by_hand, np.array)},
     )
     yield Row(
         f"Ten covariates alone and together, {n:,} rows",
         trial(n),
         {"univariable": alone},
-        {"R": R(UNIVARIABLE)},
+        {"R": R(UNIVARIABLE), "survival": printed(univariable_by_hand, np.array)},
     )
 
 
