@@ -1,10 +1,11 @@
-"""The Cox model on a Dask frame.
+"""The Cox model on a Dask frame, whose rows are first put in order; see `partitioned.ordering`.
 
-Every partition is a `PartialLikelihood` on the event times of the whole data, and its sums over the risk sets
-add up across partitions. An iteration makes two passes: one for those sums, from which the client takes the
-baseline hazard, and one for the gradient and the information.
+An iteration makes three passes. The first sums the risks at the shared steps, from which the client takes the terms
+of the knots. In the second each partition takes the terms of its own event times, if there are any. The third gives
+the gradient and the information.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -15,22 +16,27 @@ from ..errors import DataWarning, UnsupportedError, warn
 from ..formula import ModelFrame
 from ..formula.frame.sampling import declared_weight_type
 from ..formula.frame.subjects import FEW_CLUSTERS
-from ..numerics.arrays.grouped import group_sums, order
-from ..numerics.arrays.types import Bools, Floats, Ints
+from ..numerics.arrays.blocks import row_blocks
+from ..numerics.arrays.grouped import group_sums
+from ..numerics.arrays.types import Floats, Ints
+from ..numerics.inference.covariance import check_clusters
 from ..numerics.optimize.newton import Quadratic
 from ..numerics.optimize.objective import Objective
-from ..numerics.risk.kaplan_meier import time_grid
 from ..numerics.risk.sweep import TimeSums
-from ..partitioned import Dataset, concordance_of
-from ..partitioned.times import TimeAxis
+from ..partitioned import Dataset, Ordered, Parts, TimeAxis, concordance_of
+from ..partitioned.ordering import OrderedRows
+from ..partitioned.tables import unit_products
 from . import checks
 from .curves.baseline import Baseline
-from .diagnostics import residuals
+from .diagnostics.residuals import Means, means_from
 from .estimation import estimate, tests_at_start
-from .likelihood.partial import PartialLikelihood, safe_shift
+from .likelihood.ordered import Point, Share
+from .likelihood.partial import safe_shift
 from .likelihood.ties import Ties, TimeTerms
 from .record import Reference
 from .results import CoxResults
+
+_SUPPORTS = {"right", "counting", "strata", "offset", "cluster"}
 
 
 class PartitionedCox:
@@ -40,29 +46,35 @@ class PartitionedCox:
         checks.check_options(ties, robust)
         if ties == "exact":
             raise UnsupportedError('ties="exact" is not available on a Dask frame. Use ties="efron".')
-        options["weight_type"] = declared_weight_type(options["weight_type"], options["weights"], robust)
-        self.data = Dataset.read(formula, data, "coxph", {"right", "counting", "strata", "offset"}, **options)
-        design, frames = self.data.design, self.data.frames
-        self.ties, self.exog_names = ties, list(design.column_names)
-        self.axis = axis = TimeAxis.of(frames, len(self.exog_names) + 1)
-        if robust is None and (sentence := axis.recurrences()):
-            warn(
-                f"{sentence} If so, the variance is too small. Fit to a frame in memory, with id=.",
-                DataWarning,
-            )
-        count = axis.sets.event_totals(axis.counts["failures"]).astype(np.intp)
-        efron = ties == "efron" and bool(count.max() > 1)
-        self.events = Ties(count, axis.sets.event_totals(axis.counts["weight"]), efron)
-        *sums, units = frames.sum(partial(_describe, max(design.n_strata, 1), robust))
-        self.totals = _Totals(*sums)
-        self._n_clusters = units or None
-        if 0 < units < FEW_CLUSTERS:
+        if options["id"] is not None:
             raise UnsupportedError(
-                f"A robust variance of {units} rows needs the jackknife. Fit to data.compute()."
+                "coxph on a Dask frame has no option 'id'. For a robust variance, use cluster=."
             )
-        self.frequencies = self.data.sample.weight_type == "frequency"
-        self.center = self.totals.means(weighted=not self.data.level_counts.start_stop)
-        self.parts = self.data.keep(frames.map(partial(_prepare, axis, self.center)))
+        options["weight_type"] = declared_weight_type(options["weight_type"], options["weights"], robust)
+        data = Dataset.read(formula, data, "coxph", _SUPPORTS, **options)
+        self.ties, self.exog_names = ties, list(data.design.column_names)
+        *sums, units = data.frames.sum(partial(_describe, max(data.design.n_strata, 1), robust))
+        units = units and (data.n_clusters or units)
+        if 0 < units < FEW_CLUSTERS:
+            check_clusters(np.arange(units))
+            kind = "clusters" if data.n_clusters else "rows"
+            raise UnsupportedError(
+                f"A robust variance of {units} {kind} needs the jackknife, which a fit to a Dask frame lacks. "
+                "Fit to data.compute()."
+            )
+        self.totals, self._n_clusters = _Totals(*sums), units or None
+        self.center = self.totals.means(weighted=not data.level_counts.start_stop)
+        self.axis = axis = TimeAxis.of(data.frames)
+        self.ordered = Ordered.of(data, axis, partial(_centred, self.center), len(self.exog_names))
+        # Without the frames, a cluster can let go of the rows in their first order.
+        self.data = data = replace(data, frames=Parts([]))
+        self.last_stretch = axis.last_stretch()
+        if robust is None and not data.n_clusters and (sentence := axis.recurrences()):
+            warn(f"{sentence} If so, the variance is too small. Pass cluster=.", DataWarning)
+        count, weight, inside = self.ordered.parts.sum(_events)
+        #: The steps that are knots with events, and those events.
+        self.knots, self.has_event = np.flatnonzero(count), count + inside > 0
+        self.events = Ties(count[self.knots], weight[self.knots], ties == "efron" and bool(count.max() > 1))
 
     @property
     def _objective(self) -> Objective:
@@ -71,33 +83,59 @@ class PartitionedCox:
     def fit(self, init: Any, max_iter: int, tol: float) -> CoxResults:
         """Fit, and take from the partitions all that the result will need."""
         record = estimate(self, init, max_iter, tol)
-        beta, data, axis = np.nan_to_num(record.params), self.data, self.axis
-        ends = axis.counts["stops"] > 0
-        grid = time_grid(axis.merged[ends], groups=axis.counts.segments.codes[ends])
-        hazard, sums = np.zeros(len(grid.time)), self._gather(beta)
-        hazard[grid.leaving(axis.counts["failures"][ends]) > 0] = sums.terms.hazard
-        anchor = np.full(len(grid.segments), self.center @ np.append(beta, 1))
-        anchor += 0 if sums.shift is None else sums.shift
+        beta, data = np.nan_to_num(record.params), self.data
         return CoxResults._without_rows(
             _design=data.design,
             _record=record,
             _sample=data.sample,
             _level_counts=data.level_counts,
-            concordance=concordance_of(self.parts.map(partial(_scored, beta)), data.sample),
-            _steps=Baseline(grid.time, grid.segments.bounds, hazard, anchor),
+            concordance=concordance_of(data, self.ordered, beta),
+            _steps=self._baseline(beta),
             _reference=self.totals.reference(self.center, beta, bool(data.design.n_strata)),
-            _last_stretch=axis.last_stretch,
+            _last_stretch=self.last_stretch,
             _at_start=tests_at_start(self, record),
         )
 
+    def _baseline(self, beta: Floats) -> Baseline:
+        (point, _, terms, _), axis, ordered = self._gather(beta), self.axis, self.ordered
+        hazard, inside = np.zeros(len(axis.has_event)), axis.has_event.copy()
+        inside[ordered.places] = False
+        hazard[ordered.places[self.knots // ordered.knots.stride]] = terms.hazard
+        if inside.any():
+            hazard[inside] = np.concatenate(ordered.parts.collect(_at(point, Share.own_hazard)))
+        ends = np.flatnonzero(axis.counts["stops"])
+        time, strata = axis.only(ends)
+        anchor = np.full(len(strata), self.center @ np.append(beta, 1))
+        return Baseline(
+            time, strata.bounds, hazard[ends], anchor if point.shift is None else anchor + point.shift
+        )
+
     def _gather(self, beta: Floats, shift: Floats | None = None) -> "_Sums":
-        efron, work = self.events.efron, partial(_risk_set_sums, beta, shift, self.events.tied)
-        reward, extreme, total, sums, *failing = self.parts.sum(work)
+        efron, knots, parts = self.events.efron, self.knots, self.ordered.parts
+        point = Point(beta, self.ties == "efron", self.has_event, self._on_steps(self.events.tied), shift)
+        reward, extreme, total, failing, sums = parts.sum(_at(point, Share.step_sums))
         if extreme and shift is None:
-            highest = self.parts.reduce(partial(PartialLikelihood.highest, beta=beta), np.maximum)
-            return self._gather(beta, safe_shift(highest))
-        terms = self.events.terms(total, failing[0] if efron else None)
-        return _Sums(float(reward) - terms.log_total, terms, sums, failing[1] if efron else None, shift)
+            return self._gather(beta, safe_shift(parts.reduce(_at(point, Share.highest), np.maximum)))
+        if self.ordered.knots.stride > 1:
+            point = point._replace(total=total, sums=sums[0])
+        terms = self.events.terms(total[knots], failing[knots] if efron else None)
+        return _Sums(
+            point,
+            float(reward),
+            terms,
+            TimeSums(slice(None), sums[0, knots], sums[1, knots] if efron else None),
+        )
+
+    def _on_steps(self, values: Any) -> Any:
+        """Values at the knots with events, or None, with zeros at the other steps."""
+        if values is None:
+            return None
+        result = np.zeros((len(self.has_event), *values.shape[1:]), values.dtype)
+        result[self.knots] = values
+        return result
+
+    def _over_own_times(self, point: Point, method: Callable[..., Any]) -> list[Any]:
+        return [0.0] * 3 if point.total is None else self.ordered.parts.sum(_at(point, method))
 
     def evaluate(self, beta: Floats) -> Quadratic:
         """The log-likelihood, gradient and information at ``beta``."""
@@ -109,26 +147,33 @@ class PartitionedCox:
         return self._evaluate(np.zeros(len(self.exog_names)))
 
     def _evaluate(self, beta: Floats) -> Quadratic:
-        loglik, terms, sums, failed, shift = self._gather(beta)
-        gradient, products = self.parts.sum(partial(_row_sums, beta, shift, terms.hazard, terms.correction))
-        information = products - terms.mean_products(slice(None), sums, failed)
-        return Quadratic(loglik, gradient, information, products.diagonal())
+        point, reward, terms, sums = self._gather(beta)
+        log_total, mean_products, hazard = self._over_own_times(point, Share.own_sums)
+        baseline = self._on_steps(terms.hazard) + hazard, self._on_steps(terms.correction)
+        gradient, products = self.ordered.parts.sum(_at(point, Share.row_sums, *baseline))
+        information = products - mean_products - terms.mean_products(*sums)
+        return Quadratic(reward - terms.log_total - log_total, gradient, information, products.diagonal())
 
     def _score_variance(self, beta: Floats) -> Floats:
-        """The middle of the sandwich, with every row its own cluster."""
-        _, terms, sums, failed, shift = self._gather(beta)
-        means = residuals.means_from(self.events, terms, [TimeSums(slice(None), sums, failed)], len(beta))
-        return self.parts.sum(partial(_score_products, self.frequencies, beta, shift, terms, means))[0]
+        """The middle of the sandwich."""
+        point, _, terms, sums = self._gather(beta)
+        hazard, moments, *_ = self._over_own_times(point, Share.own_means)
+        means = Means(*map(self._on_steps, means_from(self.events, terms, [sums], len(beta))))
+        terms = terms._replace(
+            hazard=self._on_steps(terms.hazard) + hazard, correction=self._on_steps(terms.correction)
+        )
+        copies = self.data.sample.weight_type == "frequency" and not self.data.n_clusters
+        scores = _at(point, Share.scores, terms, means._replace(hazard=means.hazard + moments), copies)
+        return unit_products(self.ordered.parts, scores, self.ordered.by_unit)
 
 
 class _Sums(NamedTuple):
-    """The first pass: each time's terms, and its sums of risk × x in all and in the failing rows."""
+    """The first pass: the sum of the events' log-risks, and the terms and sums at the knots."""
 
-    loglik: float
+    point: Point
+    reward: float
     terms: TimeTerms
-    sums: Floats
-    failed: Floats | None
-    shift: Floats | None
+    sums: TimeSums
 
 
 @dataclass(frozen=True)
@@ -158,56 +203,37 @@ def _describe(n_strata: int, robust: bool | None, frame: ModelFrame) -> list[Any
     plain, weighted, not_signs = np.zeros(p + 1), np.zeros((n_strata, p + 1)), np.zeros(p, dtype=np.intp)
     for j in range(p + (frame.offset is not None)):
         column: Any = frame.exog.column(j) if j < p else frame.offset
-        plain[j], weighted[:, j] = column.sum(), group_sums(strata, column * weights, n_strata)
-        not_signs[j : j + 1] = (column != np.sign(column)).any()
+        plain[j] = column.sum()
+        weighted[:, j] = (
+            column @ weights if frame.strata is None else group_sums(strata, column * weights, n_strata)
+        )
+        not_signs[j : j + 1] = any((part != np.sign(part)).any() for part in (column[:1], column))
     # The independent rows behind a robust variance; none if the variance is the model's.
     units = int(np.rint(np.maximum(frame.sampling.counts, 1)).sum()) * checks.is_robust(frame, robust)
     return [n, plain, group_sums(strata, weights, n_strata), weighted, not_signs, units]
 
 
-def _prepare(axis: TimeAxis, center: Floats, frame: ModelFrame) -> PartialLikelihood:
-    sets = axis.risk_sets(frame)
-    rows = order(2 * sets.exit + sets.event)
-    exog = np.subtract(frame.exog.dense(), center[:-1], order="C").take(rows, axis=0)
-    weights = None if frame.sampling.weights is None else frame.sampling.weights.take(rows)
-    offset = None if frame.offset is None else frame.offset.take(rows) - center[-1]
-    return PartialLikelihood(sets.take(rows), exog, weights, offset, efron=False)
+def _centred(center: Floats, frame: ModelFrame) -> tuple[Floats, Floats | None]:
+    exog = np.empty(frame.exog.shape)
+    for rows in row_blocks(*exog.shape):
+        np.subtract(frame.exog.dense(rows), center[:-1], out=exog[rows])
+    return exog, None if frame.offset is None else frame.offset - center[-1]
 
 
-def _risk_set_sums(
-    beta: Floats, shift: Floats | None, tied: Bools | None, part: PartialLikelihood
-) -> list[Any]:
-    # A copy, so that what it caches does not swell the partition behind the scheduler's back.
-    part = replace(part, sets=replace(part.sets))
-    efron = tied is not None
-    risk, reward, extreme = part.risks(beta, shift)
-    risk = part.weighted(risk)
-    total = part.sets.totals(risk)
-    sums = np.zeros((1 + efron, len(total), len(beta)))
-    for times, at_risk, failed in part.sets.sweep(tied)(part.exog, risk, total):
-        sums[0, times] = at_risk
-        if failed is not None:
-            sums[1, times] = failed
-    return [reward, int(extreme), total, sums[0], *([part.sets.event_totals(risk), sums[1]] if efron else [])]
+def _events(rows: OrderedRows) -> list[Any]:
+    """At each step, the number and the weight of the events at a knot, and whether an interval has events."""
+    sets, ones = rows.shared, np.ones(len(rows.exog))
+    inside = (np.arange(len(sets.time)) == rows.step) * int(rows.tail is not None)
+    weights = ones if rows.weights is None else rows.weights
+    return [sets.event_totals(ones).astype(np.intp), sets.event_totals(weights), inside]
 
 
-def _row_sums(
-    beta: Floats, shift: Floats | None, hazard: Floats, correction: Floats | None, part: PartialLikelihood
-) -> list[Floats]:
-    return part.row_sums(part.weighted(part.risks(beta, shift)[0]), hazard, correction)
+def _at(point: Point, method: Callable[..., Any], *arguments: Any) -> Callable[[OrderedRows], Any]:
+    """A method of `Share`, as work on a partition."""
 
+    def work(rows: OrderedRows) -> Any:
+        # The client's error state does not reach the workers, and a trial step may overflow.
+        with np.errstate(all="ignore"):
+            return method(Share(point, rows), *arguments)
 
-def _score_products(
-    frequencies: bool,
-    beta: Floats,
-    shift: Floats | None,
-    terms: TimeTerms,
-    means: residuals.Means,
-    part: PartialLikelihood,
-) -> list[Floats]:
-    scores = residuals.score_from(part, part.risks(beta, shift)[0], terms, means)
-    return [residuals.score_variance(part, scores, None, part.weights if frequencies else None)]
-
-
-def _scored(beta: Floats, part: PartialLikelihood) -> tuple[Any, Floats, Floats | None]:
-    return part.sets, part.ranking(beta), part.weights
+    return work

@@ -12,10 +12,11 @@ from ..formula import ModelFrame
 from ..formula.frame.sampling import effective_unit, event_sums
 from ..numerics.arrays.blocks import sum_blocks
 from ..numerics.arrays.types import Floats
-from ..numerics.risk.risk_sets import RiskSets
-from ..partitioned import Dataset, Parts, concordance_of
-from ..partitioned.times import TimeAxis
+from ..partitioned import Dataset, Ordered, Parts, TimeAxis, concordance_of
+from ..partitioned.times import RoundOff, gather_counts
 from ..surv import Surv
+from .discrete.counts import ResponseCounts, count_response
+from .discrete.moments import column_moments
 from .discrete.spells import join_spells
 from .fitting.estimation import MTLRRecord, estimate
 from .fitting.kernel import RowBlock
@@ -24,9 +25,6 @@ from .inference.sandwich import Units
 from .inference.term_tests import term_tests
 from .options import MTLROptions
 from .results import MTLRResults, StandardErrors
-
-#: About how many numbers the tallies and the concordance hold for each distinct time.
-_PER_TIME = 16
 
 
 def fit_partitions(formula: str, data: Any, options: MTLROptions, **reading: Any) -> MTLRResults:
@@ -37,11 +35,14 @@ def fit_partitions(formula: str, data: Any, options: MTLROptions, **reading: Any
         )
     dataset = Dataset.read(formula, data, "mtlr on a Dask frame", {"right", "counting"}, **reading)
     design, frames, sample = dataset.design, dataset.frames, dataset.sample
-    axis = TimeAxis.of(frames, _PER_TIME)
+    axis = TimeAxis.of(frames)
     frequencies = sample.weight_type != "sampling"
-    unit = 1.0 if frequencies else effective_unit(*frames.map(partial(_rows, axis, 1.0)).sum(_event_sums))
-    rows = frames.map(partial(_rows, axis, unit))
-    counts, moments = rows.sum(MTLRRows.describe)
+    rows_of = partial(_rows, axis.round_off)
+    unit = 1.0 if frequencies else effective_unit(*frames.map(partial(rows_of, 1.0)).sum(_event_sums))
+    rows = frames.map(partial(rows_of, unit))
+    tallies = gather_counts(rows, lambda part: count_response(part.response, part.weights))
+    counts = ResponseCounts(**vars(tallies), end=float(tallies.time[-1]), bounded=False)
+    [moments] = rows.sum(lambda part: [column_moments(part.columns, part.weights)])
     plan = make_plan(counts, moments, options)
     problem = _problem(dataset, rows, plan)
     record = estimate(plan, problem, options, design.column_names, unit)
@@ -54,10 +55,12 @@ def fit_partitions(formula: str, data: Any, options: MTLROptions, **reading: Any
         _design=design,
         _record=record,
         _sample=sample,
-        _last_stretch=axis.last_stretch,
+        _last_stretch=axis.last_stretch(),
         _errors=StandardErrors(),
         _tests=term_tests(plan, problem_of, Units(frequencies), design.terms, [events]),
-        concordance=concordance_of(frames.map(partial(_scored, axis, record)), sample),
+        concordance=concordance_of(
+            dataset, Ordered.of(dataset, axis, partial(_risks, record), 1), np.ones(1)
+        ),
     )
 
 
@@ -65,15 +68,10 @@ def _event_sums(rows: MTLRRows) -> tuple[float, float]:
     return event_sums(rows.weights, rows.response)
 
 
-def _rows(axis: TimeAxis, unit: float, frame: ModelFrame) -> MTLRRows:
+def _rows(round_off: RoundOff, unit: float, frame: ModelFrame) -> MTLRRows:
     """A partition's rows, with times that differ by round-off merged as over the whole data."""
-    y = frame.response
-    if y.start is not None:
-        axis.risk_sets(frame)  # Refuses a row that merging would leave with no length.
-    times = [
-        axis.merged[axis.counts.time.searchsorted(part)] for part in (y.start, y.time) if part is not None
-    ]
-    response = Surv(times[0], None if y.start is None else times[1], y.event)
+    (start, stop), event = round_off.times(frame), frame.response.event
+    response = Surv(stop, None, event) if start is None else Surv(start, stop, event)
     if not frame.sampling.row_weights.all():
         raise UnsupportedError(
             "mtlr on a Dask frame takes no weights of 0. Leave those rows out with subset=."
@@ -96,5 +94,5 @@ def _sum_kernel(
         return sum_blocks(kernel, cut[0])
 
 
-def _scored(axis: TimeAxis, record: MTLRRecord, frame: ModelFrame) -> tuple[RiskSets, Floats, Floats | None]:
-    return axis.risk_sets(frame), record.risks(frame.exog.dense().T), frame.sampling.weights
+def _risks(record: MTLRRecord, frame: ModelFrame) -> tuple[Floats, None]:
+    return record.risks(frame.exog.dense().T)[:, None], None

@@ -1,7 +1,9 @@
-"""What fits on a Dask frame share. Rows stay on the workers, and only sums travel."""
+"""What fits on a Dask frame share. Rows stay on the workers, and only sums come to the client."""
 
 from .concordance import concordance_of
 from .dataset import Dataset
+from .ordering import Ordered
 from .parts import Parts
+from .times import TimeAxis
 
-__all__ = ["Dataset", "Parts", "concordance_of"]
+__all__ = ["Dataset", "Ordered", "Parts", "TimeAxis", "concordance_of"]

@@ -1,26 +1,29 @@
 """A Dask frame read through a formula: one design, and a model frame in each partition."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pandas.util import hash_pandas_object
 
-from ..errors import DataError, UnsupportedError, needs_extra
+from ..errors import DataError, UnsupportedError
 from ..formula import Design, ModelFrame
-from ..numerics.arrays.blocks import free_memory
+from ..numerics.arrays.types import Floats, Ints
 from ..results.regression import Sample
 from ..results.report.level_counts import LevelCounts, with_indicators
 from .design import columns_read, learn_partitions
-from .parts import Parts
+from .parts import Parts, Store
+from .tables import row_hashes, unit_sums
 
 _OPTIONS = ("weights", "weight_type", "subset", "missing", "engine", "context", "time_unit")
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """``frames`` holds a `ModelFrame` for each partition that has complete rows; it is read anew at each use.
+    """``frames`` holds a `ModelFrame` for each partition that has complete rows.
 
     Each reads its weights as those of all the rows are read, which ``sample.weight_type`` gives.
     """
@@ -29,20 +32,26 @@ class Dataset:
     frames: Parts
     sample: Sample
     level_counts: LevelCounts
+    #: 0 if the rows have no clusters.
+    n_clusters: int
+    keep: Store
 
     @classmethod
     def read(cls, formula: str, data: Any, model: str, supports: Collection[str], **options: Any) -> Self:
         """Learn the levels over all partitions, and count the rows."""
+        known = {*_OPTIONS, *{"cluster"}.intersection(supports)}
         for name, value in options.items():
-            if name not in _OPTIONS and value is not None:
+            if name not in known and value is not None:
                 raise UnsupportedError(
                     f"{model} on a Dask frame has no option {name!r}. Leave it out, or fit to data.compute()."
                 )
-        options = {name: options[name] for name in _OPTIONS if name in options}
+        options = {name: options[name] for name in known if name in options}
         columns = columns_read(formula, list(data.columns), options)
-        source = _Source(data[columns])
+        keep = Store()
+        source = _read_once(data[columns], keep)
         whole = learn_partitions(formula, columns, source.collect, model=model, supports=supports, **options)
-        frames = source.parts.map(whole.frame)
+        frames = keep(source.map(whole.frame))
+        del source
         counted = frames.collect(_count)
         used = Parts([part for part, counts in zip(frames.delayed, counted, strict=True) if counts])
         samples, levels = zip(*filter(None, counted), strict=True)
@@ -52,55 +61,58 @@ class Dataset:
         rows = {term: np.sum([part.rows[term] for part in levels], 0).tolist() for term in shared}
         events = {term: np.sum([part.events[term] for part in levels], 0).tolist() for term in rows}
         sample = replace(samples[0], total_weight=weight, event_label=whole.event_label, **totals)
-        return cls(whole.design, used, sample, replace(levels[0], rows=rows, events=events).rounded())
-
-    def keep(self, parts: Parts) -> Parts:
-        """Hold what a fit passes over many times.
-
-        A cluster can spill it. The local scheduler cannot, so there it is held only if it fits in a quarter
-        of the free memory, and is otherwise rebuilt from the source at every pass.
-        """
-        size = 8 * self.sample.nobs * (len(self.design.column_names) + 6)
-        return parts.persist() if size < free_memory() / 4 or _on_cluster() else parts
+        clusters = 0
+        if "cluster" in sample.arguments or whole.design.coding.plan.cluster is not None:
+            [clusters] = unit_sums(used, _clusters).sum(lambda sums: [len(sums)])
+        return cls(
+            whole.design, used, sample, replace(levels[0], rows=rows, events=events).rounded(), clusters, keep
+        )
 
 
-class _Source:
-    """A fit passes over ``parts`` many times. After the first, reading one fails if its rows have changed."""
-
-    def __init__(self, data: Any) -> None:
-        self.parts, self._marked = Parts(data.to_delayed()), False
-
-    def collect(self, work: Callable[[pd.DataFrame], Any]) -> Sequence[Any]:
-        """``work`` on each partition."""
-        if self._marked:
-            return self.parts.collect(work)
-        results, marks = zip(*self.parts.collect(lambda rows: (work(rows), _fingerprint(rows))), strict=True)
-        self.parts, self._marked = self.parts.map(_unchanged, Parts(marks)), True
-        return results
+def _read_once(data: Any, keep: Store) -> Parts:
+    """The partitions, held. One that is lost with its worker is read again, and refused if its rows have changed."""
+    held = keep(Parts(data.to_delayed()).map(lambda rows: (rows, _fingerprint(rows))))
+    return held.map(_unchanged, Parts(held.collect(itemgetter(1))))
 
 
 def _fingerprint(partition: pd.DataFrame) -> int:
+    columns = (
+        column.to_numpy()
+        if column.dtype in (np.float64, np.int64)
+        else hash_pandas_object(column, index=False).to_numpy()
+        for _, column in partition.items()
+    )
     # A sum, since a merge or a shuffle gives a partition's rows in any order, which changes no fit.
-    return int(pd.util.hash_pandas_object(partition, index=False).to_numpy().sum())
+    return int(row_hashes(columns, len(partition)).sum())
 
 
-def _unchanged(partition: pd.DataFrame, fingerprint: int) -> pd.DataFrame:
-    if _fingerprint(partition) != fingerprint:
+def _unchanged(held: tuple[pd.DataFrame, int], fingerprint: int) -> pd.DataFrame:
+    if held[1] != fingerprint:
         raise DataError(
-            "A partition of the Dask frame gave other rows when it was read again, and a fit reads it several "
-            "times. Does it draw random numbers without a seed, or read a table that is being written to? "
-            "Pass data.persist(), or write it to Parquet and read that."
+            "A partition of the Dask frame was lost with its worker, and gave other rows when it was read again. "
+            "Does it draw random numbers without a seed, or read a table that is being written to? "
+            "Write it to Parquet and read that."
         )
-    return partition
+    return held[0]
 
 
-def _on_cluster() -> bool:
-    """Whether work goes to a cluster. There are many ways to choose a scheduler, so a trial task finds out."""
-    with needs_extra("dask", "A fit to this many rows"):
-        import dask
-        from distributed import futures_of
+def cluster_keys(frame: ModelFrame) -> Ints:
+    """For each row, a number that its cluster has in every partition."""
+    labels, codes = frame.sampling.cluster_labels, frame.sampling.cluster
+    assert labels is not None and codes is not None
+    if labels.dtype.kind == "f":
+        # A partition with a missing value may hold as floats what the others hold as integers.
+        whole = (labels == np.rint(labels)) & (np.abs(labels) < 2**63)
+        keys = np.where(
+            whole, np.where(whole, labels, 0).astype(np.int64), labels.astype(float).view(np.int64)
+        )
+    else:
+        keys = labels if labels.dtype.kind in "iub" else pd.util.hash_array(labels.astype(object))
+    return keys.astype(np.int64).take(codes)
 
-    return bool(futures_of(dask.delayed(int)().persist()))
+
+def _clusters(frame: ModelFrame) -> tuple[Floats, Ints]:
+    return np.ones(len(frame.response)), cluster_keys(frame)
 
 
 def _count(frame: ModelFrame) -> tuple[Sample, LevelCounts] | None:

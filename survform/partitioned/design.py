@@ -1,7 +1,7 @@
 """One design for data that lies in many partitions, learned without bringing their rows together."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
@@ -18,8 +18,11 @@ from ..formula.rlang.calls import Memory
 from ..formula.rlang.evaluate import CONSTANTS
 from ..formula.syntax.parser import parse_expression
 from ..formula.syntax.plan import plan_formula
-from .reader import MapPartitions, PartitionReader, learn_levels
+from ..formula.syntax.tree import Node, name_node
+from .reader import MapPartitions, PartitionReader, learn_levels, refuse_codes
 from .surveys import give_warnings, merge_inputs, merge_strata, merge_variable, survey_partition
+
+_ROW_OPTIONS = ("weights", "subset", "cluster")
 
 
 @dataclass(frozen=True)
@@ -53,17 +56,20 @@ class Partitioned:
 
 
 def columns_read(formula: str, columns: Sequence[Any], options: Mapping[str, Any]) -> list[Any]:
-    """Those ``columns`` that a formula and its ``weights`` and ``subset`` read.
+    """Those ``columns`` that a formula and its ``weights``, ``subset`` and ``cluster`` read.
 
     If they name something that is nowhere to be found, it is all of them, so that the error can offer the nearest.
     """
     known = {str(column) for column in columns}
     names = set(plan_formula(formula, options.get("engine", "r"), columns).names)
-    for text in (options.get("weights"), options.get("subset")):
-        if isinstance(text, str):
-            names.update([text] if text in known else parse_expression(text).names())
+    names.update(name for node in _row_options(options, known) for name in node.names())
     unknown = names.difference(known, options.get("context") or (), CONSTANTS)
     return [column for column in columns if unknown or str(column) in names]
+
+
+def _row_options(options: Mapping[str, Any], columns: Collection[str]) -> list[Node]:
+    texts = [text for text in map(options.get, _ROW_OPTIONS) if isinstance(text, str)]
+    return [name_node(text) if text in columns else parse_expression(text) for text in texts]
 
 
 def learn_partitions(
@@ -91,11 +97,12 @@ def learn_partitions(
             "Partitioned data cannot honour missing='impute'. Fill the cells in first, or fit a sample in memory: "
             "its predictions take a Dask frame."
         )
-    for name in ("weights", "subset"):
+    for name in _ROW_OPTIONS:
         if not isinstance(given.get(name), str | None):
             raise UnsupportedError(f"With partitioned data, {name} must name a column or be an expression.")
     plan = plan_formula(formula, "r", columns)
-    options = options._replace(supports=set(options.supports) - {"cluster", "tt", "multistate", "frailty"})
+    refuse_codes([plan.cluster, *_row_options(given, [*map(str, columns)])])
+    options = options._replace(supports=set(options.supports) - {"tt", "multistate", "frailty"})
     plan.refuse_unsupported(f"{options.model} on partitioned data", options.supports)
     reader = learn_levels(PartitionReader(plan, options, Memory()), map_partitions)
     surveys = map_partitions(partial(survey_partition, reader))

@@ -2,12 +2,16 @@
 
 import operator
 import pickle
+import shutil
+import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
+from tempfile import NamedTemporaryFile, mkdtemp
 from typing import Any
 
-from ..numerics.arrays.blocks import single_blas_thread, single_thread
+from ..errors import needs_extra
+from ..numerics.arrays.blocks import free_memory, single_blas_thread, single_thread
 
 #: Partial results that one task merges.
 _FAN_IN = 4
@@ -52,6 +56,40 @@ class Parts:
         return list(self.reduce(work, lambda first, second: list(map(operator.add, first, second))))
 
 
+class Store:
+    """Computes and holds what a fit passes over several times.
+
+    A cluster spills it to disk as needed. The local scheduler cannot, so there a value that is over its share of an
+    eighth of the free memory goes to a temporary file, which lasts as long as the store.
+    """
+
+    def __init__(self) -> None:
+        self._folder = None if on_cluster() else mkdtemp(prefix="survform")
+        if self._folder:
+            weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+
+    def __call__(self, parts: Parts) -> Parts:
+        if self._folder is None:
+            return parts.persist()
+        room = free_memory() / 8 / len(parts.delayed)
+        return parts.map(partial(_stored, self._folder, room)).persist().map(operator.call)
+
+
+def _stored(folder: str, room: float, value: Any) -> Callable[[], Any]:
+    import cloudpickle
+
+    if _Held(value).__sizeof__() <= room:
+        return lambda: value
+    with NamedTemporaryFile(dir=folder, delete=False) as file:
+        cloudpickle.dump(value, file, 5)
+    return partial(_load, file.name)
+
+
+def _load(path: str) -> Any:
+    with open(path, "rb") as file:
+        return pickle.load(file)
+
+
 @dataclass(frozen=True)
 class _Held:
     """A kept value that tells its size, without which a worker would not spill it until memory ran short."""
@@ -59,9 +97,20 @@ class _Held:
     value: Any
 
     def __sizeof__(self) -> int:
+        import cloudpickle
+
         arrays: list[pickle.PickleBuffer] = []
-        rest = pickle.dumps(self.value, 5, buffer_callback=arrays.append)
+        rest = cloudpickle.dumps(self.value, 5, buffer_callback=arrays.append)
         return len(rest) + sum(array.raw().nbytes for array in arrays)
+
+
+def on_cluster() -> bool:
+    """Whether work goes to a cluster. There are many ways to choose a scheduler, so a trial task finds out."""
+    with needs_extra("dask", "A fit to a Dask frame"):
+        import dask
+        from distributed import futures_of
+
+    return bool(futures_of(dask.delayed(int)().persist()))
 
 
 def _compute(delayed: Sequence[Any]) -> list[Any]:

@@ -88,6 +88,18 @@ def learn_levels(reader: PartitionReader, map_partitions: MapPartitions) -> Part
             return reader
 
 
+def refuse_codes(nodes: Sequence[Node | None]) -> None:
+    """Refuse a function of a factor in the options. Its levels are not learned, so its codes differ by partition."""
+    for call in (node for root in filter(None, nodes) for node in root.walk() if node.kind == "call"):
+        if call.value not in _LEVEL_ARGUMENTS and any(
+            inner.kind == "call" and inner.value in _LEVEL_ARGUMENTS for inner in call.walk()
+        ):
+            raise UnsupportedError(
+                f"With partitioned data, {call.text} would number the levels of each partition by itself. "
+                "Use the column as it is, or add the result to the frame."
+            )
+
+
 def _level_arguments(node: Node) -> dict[str, Node]:
     if node.kind != "call" or node.value not in _LEVEL_ARGUMENTS:
         return {}

@@ -1,99 +1,156 @@
-"""The `TimeCounts` and `RiskSets` of all partitions together, on which each places its own rows."""
+"""The counts at the distinct times of all partitions. They stay on the client."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
-from ..errors import DataError, TooLargeError, listed
+from ..errors import DataError, listed
 from ..formula import ModelFrame
 from ..formula.frame.subjects import recurrences_among
 from ..numerics.arrays.segments import Segments
-from ..numerics.arrays.types import Floats, Ints
-from ..numerics.risk.risk_sets import RiskSets
+from ..numerics.arrays.types import Bools, Floats, Ints
 from ..numerics.risk.ties import merge_round_off
 from ..numerics.risk.time_counts import Amounts, TimeCounts, count_by_time
 from ..results.prediction.extension import LastStretch
 from .parts import Parts
 
-#: The most distinct times, counted by stratum, times the numbers that a partition reports for each.
-MOST_SUMS = 2**24
+#: The partitions whose counts the client holds at once.
+_BATCH = 128
+#: The sums of a risk table, and the counts that they are without weights.
+_TABLE = {"exits": "stops", "events": "failures", "entries": "starts"}
+
+
+class RoundOff(NamedTuple):
+    """The times that differ from a smaller one only by round-off, and what each becomes."""
+
+    old: Floats
+    new: Floats
+
+    def times(self, frame: ModelFrame) -> tuple[Floats | None, Floats]:
+        """A partition's start and stop times, merged as over the whole data."""
+        y = frame.response
+        start, stop = None if y.start is None else self.merged(y.start), self.merged(y.time)
+        if start is not None and (empty := start == stop).any():
+            raise DataError(
+                f"The row(s) {listed(frame.index[empty], 5)} start and stop at one time, but for round-off. "
+                "Leave them out."
+            )
+        return start, stop
+
+    def merged(self, times: Floats) -> Floats:
+        if not len(self.old):
+            return times
+        place = pd.Index(self.old).get_indexer(pd.Index(times))
+        return np.where(place < 0, times, self.new.take(place))
 
 
 @dataclass(frozen=True)
 class TimeAxis:
-    """The counts at the distinct start and stop times of each stratum, and the risk sets with a row for each time.
+    """The rows that begin ("starts"), end ("stops") and fail ("failures") at the distinct times of each stratum.
 
-    Besides the sums of a risk table, ``counts`` has the rows that begin ("starts"), end ("stops") and fail
-    ("failures"), and the "weight" of the last. ``merged`` is its times without round-off.
+    With frequency weights, ``counts`` also has the sums of a risk table.
     """
 
     counts: TimeCounts
-    merged: Floats
-    sets: RiskSets
+    round_off: RoundOff
 
     @classmethod
-    def of(cls, frames: Parts, width: int) -> Self:
-        """Gather the times of right-censored or start-stop rows, for a fit that sums ``width`` numbers at each."""
-        counts = frames.reduce(
-            lambda rows: _checked(width, _count(rows)), lambda a, b: _checked(width, a + b)
-        )
+    def of(cls, frames: Parts) -> Self:
+        """Gather the times of right-censored or start-stop rows."""
+        counts = gather_counts(frames, _count)
         merged = merge_round_off(counts.time)
-        return cls(counts, merged, RiskSets.of(None, merged, counts["failures"] > 0, counts.segments.codes))
+        moved = np.flatnonzero(merged != counts.time)
+        old, first = np.unique(counts.time[moved], return_index=True)
+        if len(moved):
+            # Merging keeps the order, so the times that it has made equal are neighbours.
+            opens = counts.segments.shifted(merged, np.nan) != merged
+            kept = np.flatnonzero(opens)
+            sums = {name: np.add.reduceat(values, kept) for name, values in counts.sums.items()}
+            counts = TimeCounts(merged[kept], Segments(kept.searchsorted(counts.segments.bounds)), sums)
+        return cls(counts, RoundOff(old, merged[moved[first]]))
 
-    @property
+    @cached_property
+    def has_event(self) -> Bools:
+        """Which are the event times."""
+        return self.counts["failures"] > 0
+
+    def only(self, places: Ints) -> tuple[Floats, Segments]:
+        """The times at some rising places, and their strata."""
+        return self.counts.time.take(places), Segments(places.searchsorted(self.counts.segments.bounds))
+
     def last_stretch(self) -> LastStretch:
         """What ``extend="hazard"`` continues."""
-        counts = count_by_time((self.merged, self.counts.segments.codes, self.counts.sums))
-        table, ends, bounds = counts.risk_table(), np.flatnonzero(counts["stops"]), counts.segments.bounds
+        counts, first = self.counts, self.counts.segments.bounds[:-1]
+        rows = {name: counts[unweighted] for name, unweighted in _TABLE.items() if unweighted in counts.sums}
+        table = TimeCounts(counts.time, counts.segments, rows | counts.sums).risk_table()
+        if "starts" not in counts.sums:
+            return LastStretch.of(table.time, table.segments, table.n_risk, table.n_event)
         # A stratum of start-stop rows opens with a time at which no row stops.
-        origin = np.where(counts["stops"][bounds[:-1]], 0, table.time[bounds[:-1]])
-        segments = Segments(ends.searchsorted(bounds))
-        return LastStretch.of(table.time[ends], segments, table.n_risk[ends], table.n_event[ends], origin)
+        ends = np.flatnonzero(counts["stops"])
+        return LastStretch.of(*self.only(ends), table.n_risk[ends], table.n_event[ends], table.time[first])
 
     def recurrences(self) -> str | None:
         """If the rows look like recurrent events, a sentence that says so."""
         if "starts" not in self.counts.sums:
             return None
-        pooled = count_by_time((self.merged, None, self.counts.sums))
+        pooled = self.counts
+        if len(pooled.segments) > 1:
+            pooled = count_by_time((pooled.time, None, pooled.sums))
         time, entering, failing = pooled.time, pooled["starts"].astype(int), pooled["failures"].astype(int)
         return recurrences_among(
             time[entering > 0], entering[entering > 0], time[failing > 0], failing[failing > 0]
         )
 
-    def risk_sets(self, frame: ModelFrame) -> RiskSets:
-        """A partition's rows among the event times of the whole data."""
-        response, strata = frame.response, 0 if frame.strata is None else frame.strata
 
-        def place(times: Floats) -> Ints:
-            return self.counts.segments.search(self.counts.time, times, strata, "left")
+def gather_counts(parts: Parts, count: Callable[[Any], TimeCounts]) -> TimeCounts:
+    """The sum of each partition's ``count``. The client adds them, as they may be too many for a worker."""
 
-        stop, entry = place(response.time), None
-        if response.start is not None:
-            start = place(response.start)
-            if (empty := self.merged.take(start) == self.merged.take(stop)).any():
-                raise DataError(
-                    f"The row(s) {listed(frame.index[empty], 5)} start and stop at one time, but for round-off. "
-                    "Leave them out."
-                )
-            entry = self.sets.exit.take(start)
-        return replace(self.sets, entry=entry, exit=self.sets.exit.take(stop), event=response.event)
+    def compact(part: Any) -> Amounts:
+        time, groups, sums = _amounts(count(part))
+        return time, groups, {name: _narrowed(values) for name, values in sums.items()}
+
+    found: list[Amounts] = []
+    for first in range(0, len(parts.delayed), _BATCH):
+        found += Parts(parts.delayed[first : first + _BATCH]).collect(compact)
+        total = count_by_time(_end_to_end(found))
+        found = [_amounts(total)]
+    return total
+
+
+def _narrowed(values: Any) -> Any:
+    """Counts as single bytes if that loses nothing, as with untied times."""
+    small = np.minimum(values, 255).astype(np.uint8)
+    return small if (small == values).all() else values
+
+
+def _amounts(counts: TimeCounts) -> Amounts:
+    return counts.time, counts.segments.codes if len(counts.segments) > 1 else None, counts.sums
+
+
+def _end_to_end(found: list[Amounts]) -> Amounts:
+    times, groups, sums = zip(*found, strict=True)
+
+    def filled(parts: Any) -> Any:
+        pairs = zip(parts, times, strict=True)
+        return np.concatenate(
+            [np.zeros(len(time), np.uint8) if part is None else part for part, time in pairs]
+        )
+
+    names = dict.fromkeys(name for each in sums for name in each)
+    codes = None if all(each is None for each in groups) else filled(groups)
+    return np.concatenate(times), codes, {name: filled([each.get(name) for each in sums]) for name in names}
 
 
 def _count(frame: ModelFrame) -> TimeCounts:
-    y, counts, rows = frame.response, frame.sampling.counts, np.ones(len(frame.response))
-    ends = {"stops": rows, "failures": y.event * rows, "weight": y.event * frame.sampling.row_weights}
-    parts: list[Amounts] = [(y.time, frame.strata, {"exits": counts, "events": counts * y.event, **ends})]
-    if y.start is not None:
-        parts.append((y.start, frame.strata, {"starts": rows, "entries": counts}))
-    return count_by_time(*parts)
-
-
-def _checked(width: int, table: TimeCounts) -> TimeCounts:
-    if len(table.time) * width > MOST_SUMS:
-        raise TooLargeError(
-            f"The Dask frame has over {len(table.time):,} distinct times (counted by stratum), and this fit takes at "
-            f"most {MOST_SUMS // width:,}, since every partition reports {width} sums at each. Round the times, "
-            "as in Surv(ceiling(time), event), use fewer strata, or fit in memory."
-        )
-    return table
+    y, sampling = frame.response, frame.sampling
+    rows: Floats = np.ones(len(y))
+    ends, starts = {"stops": rows, "failures": y.event * rows}, {"starts": rows}
+    if sampling.weights is not None:
+        ends |= {"exits": sampling.counts, "events": sampling.counts * y.event}
+        starts |= {"entries": sampling.counts}
+    parts: list[Amounts] = [(y.time, frame.strata, ends)]
+    return count_by_time(*parts, *([] if y.start is None else [(y.start, frame.strata, starts)]))

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from survform.partitioned import concordance, ordering
+
 
 @pytest.fixture(scope="package")
 def frame():
@@ -16,7 +18,21 @@ def frame():
     extra = {"s": rng.integers(0, 4, n), "z": rng.integers(0, 2, n), "w": rng.uniform(0.5, 2, n)}
     data = pd.DataFrame(columns | {"x": x, "group": group, "fine": rng.exponential(size=n)} | extra)
     data.loc[::2, "stop"] = stop[::2] / 10  # The same times, but for round-off.
-    return data
+    return data.assign(site=rng.integers(0, 40, n))
+
+
+@pytest.fixture
+def shuffled(monkeypatch):
+    """Several ranges of time and bands of risk, even in a few thousand rows."""
+    monkeypatch.setattr(ordering, "MOST_KNOTS", 0)
+    monkeypatch.setattr(ordering, "RANGE_ROWS", 700)
+    monkeypatch.setattr(concordance, "BAND_ROWS", 700)
+
+
+@pytest.fixture(params=[0, 10_000], ids=["shuffled", "in place"])
+def small_ranges(request, monkeypatch, shuffled):
+    """The same, and then with few enough event times for the rows to stay where they are."""
+    monkeypatch.setattr(ordering, "MOST_KNOTS", request.param)
 
 
 @pytest.fixture(scope="package")

@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose
 
 import survform as sf
 from survform.cox.partitioned import PartitionedCox
-from survform.partitioned import concordance, times
 
 FULL = "Surv(start, stop, status) ~ x + group + z + strata(s) + offset(w + 500)"
 
@@ -35,10 +34,11 @@ def assert_same(found, expected, frame):
         ("Surv(stop, status) ~ z + strata(group)", {"ties": "breslow", "subset": "s > 0", "weights": "w"}),
         ("Surv(stop, status) ~ I(x + 1000 * s) + strata(s)", {"robust": True}),
         (FULL, {"weights": "w"}),
+        (FULL + " + cluster(site)", {}),
+        ("Surv(fine, status) ~ x + z", {"cluster": "paste0('site ', site)", "weights": "s + 1"}),
     ],
 )
-def test_local_scheduler(frame, parquet, monkeypatch, formula, options):
-    monkeypatch.setattr(concordance, "BAND_ROWS", 700)
+def test_local_scheduler(frame, parquet, small_ranges, formula, options):
     assert_same(sf.coxph(formula, parquet, **options), sf.coxph(formula, frame, **options), frame)
 
 
@@ -78,6 +78,15 @@ def test_a_robust_variance_has_the_guards_of_the_fit_in_memory(frame, parquet):
     assert declared._sample.weight_type == "sampling"
     with pytest.raises(sf.UnsupportedError, match="9 rows needs the jackknife"):
         sf.coxph("Surv(stop, status) ~ x", dd.from_pandas(frame[-9:], npartitions=2), weights="w")
+    with pytest.raises(sf.DataError, match="All rows are in one cluster"):
+        sf.coxph("Surv(stop, status) ~ z", parquet, cluster="site", subset="site == 3")
+
+
+def test_a_saved_fit_of_shuffled_rows_equals_that_of_the_fit_in_memory(frame, parquet, shuffled, tmp_path):
+    formula = "Surv(fine, status) ~ x + group + strata(s) + cluster(site)"
+    for name, rows in (("dask", parquet), ("memory", frame)):
+        sf.coxph(formula, rows).save(tmp_path / name, exact=True)
+    assert_same(sf.load(tmp_path / "dask"), sf.load(tmp_path / "memory"), frame)
 
 
 def test_cdiscs_flag_is_refused(parquet):
@@ -100,7 +109,9 @@ def test_recurrent_events_are_noticed_across_partitions():
         sf.coxph("Surv(tstart, tstop, status) ~ treat", dd.from_pandas(cgd, npartitions=3, sort=False))
 
 
-def test_a_cluster_fits_and_predicts_and_survives_losing_a_worker(frame, parquet, client, monkeypatch):
+def test_a_cluster_fits_and_predicts_and_survives_losing_a_worker(
+    frame, parquet, client, monkeypatch, shuffled
+):
     evaluate, calls = PartitionedCox.evaluate, []
 
     def losing_a_worker(self, beta):
@@ -112,7 +123,7 @@ def test_a_cluster_fits_and_predicts_and_survives_losing_a_worker(frame, parquet
         return evaluate(self, beta)
 
     monkeypatch.setattr(PartitionedCox, "evaluate", losing_a_worker)
-    fit, expected = sf.coxph(FULL, parquet, weights="w"), sf.coxph(FULL, frame, weights="w")
+    fit, expected = (sf.coxph(FULL, rows, weights="w", cluster="site") for rows in (parquet, frame))
     assert len(calls) > 2
     assert_same(fit, expected, frame)
     curves = fit.predict_survival(parquet, [1, 3], given="start")
@@ -136,7 +147,9 @@ def test_a_fit_in_memory_predicts_lazily(frame, parquet):
     [
         ("x", {"ties": "exact"}, "exact"),
         ("x", {"id": "s"}, "'id'"),
-        ("x + cluster(s)", {}, "cluster"),
+        ("x + cluster(s)", {}, "4 clusters needs the jackknife"),
+        ("x + cluster(as.integer(factor(site)))", {}, "levels of each partition"),
+        ("x", {"weights": "1 + as.numeric(factor(group))"}, "levels of each partition"),
         ("ns(x, 3)", {}, "knots"),
         ("x", {"engine": "patsy"}, "engine"),
     ],
@@ -144,12 +157,6 @@ def test_a_fit_in_memory_predicts_lazily(frame, parquet):
 def test_what_is_not_supported_is_refused_by_name(parquet, side, options, message):
     with pytest.raises(sf.UnsupportedError, match=message):
         sf.coxph(f"Surv(stop, status) ~ {side}", parquet, **options)
-
-
-def test_too_many_distinct_times_are_refused(parquet, monkeypatch):
-    monkeypatch.setattr(times, "MOST_SUMS", 1000)
-    with pytest.raises(sf.TooLargeError, match=r"at most 500.*Round the times"):
-        sf.coxph("Surv(fine, status) ~ x", parquet)
 
 
 def test_other_functions_do_not_collect_a_dask_frame(parquet):

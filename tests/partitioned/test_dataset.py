@@ -1,64 +1,56 @@
 """What a fit reads, and what it holds between its passes."""
 
-from itertools import count
-from types import SimpleNamespace
+import gc
+import os
+import tempfile
 
-import dask
 import dask.dataframe as dd
 import numpy as np
-import psutil
 import pytest
 
 import survform as sf
+from survform.partitioned import parts
 from survform.partitioned.dataset import Dataset
 
 
-def test_rows_that_do_not_fit_in_memory_are_held_only_by_a_cluster(parquet, client, monkeypatch):
-    with dask.config.set(scheduler="sync"):
-        data = Dataset.read("Surv(stop, status) ~ z", parquet, "coxph", ["right"])
-        rows = data.frames.map(bool)
-        assert data.keep(rows) is not rows
-        monkeypatch.setattr("survform.partitioned.dataset.Parts.persist", lambda _: "held")
-        monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=1000))
-        assert data.keep(rows) is rows
-    assert data.keep(rows) == "held"
-    with dask.config.set(scheduler=client):
-        assert data.keep(rows) == "held"
-
-
-def changing(frame, change, after):
-    """A Dask frame of one partition, which ``change`` alters once it has been read ``after`` times."""
-    reads = count()
-
-    def read(_):
-        return frame if (seed := next(reads)) < after else change(frame, np.random.default_rng(seed))
-
-    return dd.from_map(read, [0], meta=frame.iloc[:0])
+def test_the_local_scheduler_holds_in_files_what_does_not_fit_in_memory(
+    frame, parquet, shuffled, monkeypatch, tmp_path
+):
+    formula = "Surv(start, stop, status) ~ x + group"
+    expected = sf.coxph(formula, frame)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    data = Dataset.read(formula, parquet, "coxph", ["counting"])
+    assert not list(tmp_path.glob("survform*/*"))
+    monkeypatch.setattr(parts, "free_memory", lambda: 1000)
+    data = Dataset.read(formula, parquet, "coxph", ["counting"])
+    assert list(tmp_path.glob("survform*/*"))
+    assert str(sf.coxph(formula, parquet)) == str(expected)
+    del data
+    gc.collect()
+    assert not list(tmp_path.glob("survform*"))
 
 
 @pytest.mark.parametrize("model", [sf.coxph, sf.mtlr])
-@pytest.mark.parametrize("after", [1, 3, 5])
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda rows, rng: rows.sample(frac=1, replace=True, random_state=rng),
-        lambda rows, rng: rows.assign(z=rng.permutation(rows["z"])),
-    ],
-)
-def test_a_source_that_changes_between_reads_is_refused(frame, model, change, after):
-    with pytest.raises(sf.DataError, match=r"other rows.*persist\(\)"):
-        model("Surv(stop, status) ~ z", changing(frame, change, after))
+def test_the_source_is_read_once(frame, model):
+    reads = []
+    rows = dd.from_map(lambda _: reads.append(1) or frame, [0], meta=frame.iloc[:0])
+    assert model("Surv(stop, status) ~ z", rows).nobs == len(frame) and len(reads) == 1
 
 
-def test_the_order_of_rows_and_unused_columns_may_change_and_a_persisted_source_is_read_once(frame):
-    formula = "Surv(stop, status) ~ z + group"
-    expected = sf.coxph(formula, frame).params.tolist()
-    shuffled = changing(
-        frame, lambda rows, rng: rows.sample(frac=1, random_state=rng).assign(w=rng.random()), 1
-    )
-    assert sf.coxph(formula, shuffled).params.tolist() == pytest.approx(expected)
-    held = changing(frame, lambda rows, rng: rows.sample(frac=0.5, random_state=rng), 1).persist()
-    assert sf.coxph(formula, held).params.tolist() == pytest.approx(expected)
+def test_a_lost_partition_may_come_back_in_another_order_but_not_with_other_rows(frame, client):
+    def read(change):
+        rows = dd.from_map(lambda _: change(frame, np.random.default_rng()), [0], meta=frame.iloc[:0])
+        return Dataset.read("Surv(stop, status) ~ z + group", rows, "coxph", ["right"]).frames
+
+    reordered = read(lambda rows, rng: rows.sample(frac=1, random_state=rng).assign(w=rng.random()))
+    resampled = read(lambda rows, rng: rows.sample(frac=1, replace=True, random_state=rng))
+    relabelled = read(lambda rows, rng: rows.assign(z=rng.permutation(rows["z"])))
+    for process in client.run(os.getpid).values():
+        os.kill(process, 9)
+    assert reordered.collect(lambda part: len(part.response)) == [3000]
+    for frames in (resampled, relabelled):
+        with pytest.raises(sf.DataError, match="other rows"):
+            frames.collect(lambda part: len(part.response))
 
 
 def test_only_the_formulas_columns_of_a_wide_file_are_read(frame, tmp_path, monkeypatch):
@@ -77,7 +69,7 @@ def test_only_the_formulas_columns_of_a_wide_file_are_read(frame, tmp_path, monk
     options = {"weights": "w", "subset": "s > least", "context": {"least": 0}}
     formula = "Surv(stop, status) ~ z + v7 + strata(group)"
     fit = sf.coxph(formula, rows, **options)
-    assert wide.shape[1] == 102 and seen == {"stop", "status", "z", "v7", "group", "w", "s"}
+    assert wide.shape[1] == 103 and seen == {"stop", "status", "z", "v7", "group", "w", "s"}
     assert fit.params.tolist() == pytest.approx(sf.coxph(formula, wide, **options).params.tolist())
     seen.clear()
     fit.predict_survival(rows, [1], given="start").compute()

@@ -7,9 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import survform as sf
-from survform.multitask import partitioned
 from survform.multitask.fitting import solver
-from survform.partitioned import times
 
 LATE = "Surv(start, stop, status) ~ x + group + z"
 
@@ -38,7 +36,7 @@ def assert_same(found, expected, frame):
         (LATE, {"nintervals": 8}),
     ],
 )
-def test_local_scheduler(frame, parquet, formula, options):
+def test_local_scheduler(frame, parquet, small_ranges, formula, options):
     assert_same(sf.mtlr(formula, parquet, **options), sf.mtlr(formula, frame, **options), frame)
 
 
@@ -88,9 +86,3 @@ def test_a_cluster_fits_and_predicts_and_survives_losing_a_worker(
 def test_what_it_cannot_do_is_refused_by_name(parquet, formula, options, message):
     with pytest.raises(sf.UnsupportedError, match=message):
         sf.mtlr(formula, parquet, **options)
-
-
-def test_too_many_distinct_times_are_refused(parquet, monkeypatch):
-    monkeypatch.setattr(times, "MOST_SUMS", 500 * partitioned._PER_TIME)
-    with pytest.raises(sf.TooLargeError, match="distinct times"):
-        sf.mtlr("Surv(fine, status) ~ x", parquet)
