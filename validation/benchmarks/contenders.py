@@ -139,13 +139,14 @@ class Script:
 
     def measure(self, data, rscript):
         command = [rscript, "-e"] if self.language == "R" else [sys.executable, "-c"]
-        times = []
+        # The first run leaves the byte code that pip writes when it installs a package.
+        times, settings = [], {"env": os.environ | {"PYTHONDONTWRITEBYTECODE": ""}, "check": True}
         with tempfile.TemporaryDirectory() as folder:
             data.to_csv(Path(folder) / "data.csv", index=False)
             for _ in range(6):
                 began = time.perf_counter()
                 done = subprocess.run(
-                    [*command, self.source], cwd=folder, capture_output=True, text=True, check=True
+                    [*command, self.source], cwd=folder, capture_output=True, text=True, **settings
                 )
                 times.append(time.perf_counter() - began)
         found = re.search(rf"^{self.line}\s+(\S+)", done.stdout, re.MULTILINE)
