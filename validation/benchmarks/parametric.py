@@ -48,8 +48,8 @@ ROWS = [
     flexsurv("Weibull with late entry", "weibull", "entry, time"),
     flexsurv("Generalised gamma with late entry", "gengamma", "entry, time"),
     row(
-        "survreg with 2,000 strata, 20,000 rows",
-        rows(20_000, 2000),
+        "survreg with 2,000 strata, 40,000 rows",
+        rows(40_000, 2000),
         "weibull",
         f"Surv(time, event) ~ {TERMS} + strata(site)",
         "survreg",
