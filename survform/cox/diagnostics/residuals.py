@@ -36,17 +36,22 @@ def means_from(ties: Ties, terms: TimeTerms, sweep: Iterable[TimeSums], width: i
     """The means from the sums that `PartialLikelihood.time_sums` gives."""
     shape = (len(terms.total), width)
     means = Means(np.empty(shape), np.empty(shape), np.zeros(shape) if ties.efron else None)
-    for times, sums, failed in sweep:
-        total, hazard, correction, square, cross, inner = terms.at(times)
-        whole = sums / total
-        if failed is None or means.correction is None:
-            means.mean[times], means.hazard[times] = whole, whole * hazard
-            continue
-        part = failed / total
-        means.mean[times] = (whole * hazard - part * correction) * (total / ties.weight[times, None])
-        means.hazard[times] = (whole * square - part * cross) / total
-        means.correction[times] = (whole * cross - part * inner) / total
+    for block in sweep:
+        for whole, part in zip(means, means_at(ties, terms, block), strict=True):
+            if whole is not None and part is not None:
+                whole[block.times] = part
     return means
+
+
+def means_at(ties: Ties, terms: TimeTerms, block: TimeSums) -> Means:
+    """The means at one block's times. It has no ``correction`` if none of them is tied."""
+    total, hazard, correction, square, cross, inner = terms.at(block.times)
+    whole = block.sums / total
+    if block.failed is None or not ties.efron:
+        return Means(whole, whole * hazard, None)
+    part = block.failed / total
+    mean = (whole * hazard - part * correction) * (total / ties.weight[block.times, None])
+    return Means(mean, (whole * square - part * cross) / total, (whole * cross - part * inner) / total)
 
 
 def expected_events(likelihood: PartialLikelihood, state: State) -> Floats:
@@ -80,24 +85,33 @@ def score_from(
     met = likelihood.exposure(*parts[3:])
     observed = likelihood.sets.event if g is None else likelihood.sets.at_event(g)(ALL)
 
-    def of_rows(rows: Rows) -> Floats:
-        values = scale_rows(met(rows), risk[rows])
-        values += scale_rows(likelihood.exog[rows], observed[rows] - risk[rows] * exposure(rows))
-        return np.subtract(values, own(rows), out=values)
+    return lambda rows: score_of(
+        likelihood.exog[rows], observed[rows], risk[rows], exposure(rows), met(rows), own(rows)
+    )
 
-    return of_rows
+
+def score_of(exog: Floats, observed: Any, risk: Floats, exposure: Floats, met: Floats, own: Floats) -> Floats:
+    """The score residuals, given each row's sum of the hazard, and of x̄ against it, and x̄ at its ``own`` event."""
+    values = scale_rows(met, risk)
+    values += scale_rows(exog, observed - risk * exposure)
+    return np.subtract(values, own, out=values)
 
 
 def score_variance(
     likelihood: PartialLikelihood, scores: ByRows, cluster: Ints | None, copies: Floats | None = None
 ) -> Floats:
-    """The cross-product of the weighted scores summed by cluster, where a row's cluster has so many ``copies``."""
+    """The cross-product of the `weighted_scores` summed by cluster."""
+    return covariance.score_variance(
+        lambda rows: weighted_scores(likelihood, scores(rows), rows, copies), likelihood.exog.shape, cluster
+    )
 
-    def weighted(rows: Rows) -> Floats:
-        values = likelihood.weighted(scores(rows).T, rows)
-        return (values if copies is None else values / np.sqrt(copies[rows])).T
 
-    return covariance.score_variance(weighted, likelihood.exog.shape, cluster)
+def weighted_scores(
+    likelihood: PartialLikelihood, scores: Floats, rows: Rows, copies: Floats | None
+) -> Floats:
+    """The ``scores`` of some rows times their weights, where a row's cluster has so many independent ``copies``."""
+    values = likelihood.weighted(scores.T, rows)
+    return (values if copies is None else values / np.sqrt(copies[rows])).T
 
 
 def of_kind(fit: FittedRows, kind: str, weighted: bool) -> pd.Series | pd.DataFrame:

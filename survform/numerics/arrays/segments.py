@@ -13,6 +13,7 @@ from .types import Floats, Ints
 # From this length on, one NumPy call for a segment costs less than its share of a joint pass.
 LONG = 256
 FEW = 16
+_RUN = 32
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,17 @@ class Segments:
     def codes(self) -> Ints:
         """The segment of each position."""
         return np.repeat(np.arange(len(self)), self.sizes)
+
+    def start_of(self, position: int) -> int:
+        """Where the segment of a position begins; the end of the array stands for itself."""
+        return int(self.bounds[self.bounds.searchsorted(position, "right") - 1])
+
+    def within(self, part: slice) -> "Segments":
+        """The segments of a part of the array."""
+        inner = self.bounds[
+            self.bounds.searchsorted(part.start, "right") : self.bounds.searchsorted(part.stop)
+        ]
+        return Segments(np.concatenate([[part.start], inner, [part.stop]]) - part.start)
 
     def accumulate(
         self,
@@ -105,8 +117,8 @@ class Segments:
 def _scan(operation: np.ufunc, values: Floats, out: Floats) -> None:
     """``operation.accumulate`` down the rows.
 
-    NumPy walks down one column at a time. For a wide sum it is three times as fast to add whole rows:
-    within runs of eight, each of which starts from the running sum of the runs before it. Each step of one long
+    NumPy walks down one column at a time. For a wide sum it is four times as fast to add whole rows:
+    within short runs, each of which starts from the running sum of the runs before it. Each step of one long
     column waits for the last, so it goes in pairs; a value that adds nothing still changes no digit.
     """
     if values.ndim == 1 and len(values) > 2**13:
@@ -114,14 +126,16 @@ def _scan(operation: np.ufunc, values: Floats, out: Floats) -> None:
         operation.accumulate(pairs, out=pairs)
         operation(pairs[: (len(values) - 1) // 2], values[2::2], out=out[2::2])
         return
-    runs = len(values) // 8
-    if runs < 64 or values.ndim != 2 or values.shape[1] < 6 or operation is not np.add:
+    runs, wide = len(values) // _RUN, values.ndim == 2 and values.shape[1] > 3 and values.dtype == out.dtype
+    if runs < 16 or not wide or operation is not np.add or not values.strides[1] == out.strides[1] == 8:
         operation.accumulate(values, out=out)
         return
-    source, target = (part[: 8 * runs].reshape(runs, 8, -1) for part in (values, out))
-    running = np.zeros_like(source[:, 0], order="C")
-    _scan(operation, np.einsum("rkp->rp", source[:-1]), running[1:])
-    for k in range(8):
-        running += source[:, k]
-        target[:, k] = running
-    out[8 * runs :] = values[8 * runs :].cumsum(axis=0) + running[-1]
+    # A row is moved as one item, so that the k-th rows of all runs come to lie side by side.
+    item, whole = f"V{8 * values.shape[1]}", _RUN * runs
+    source, target = (part[:whole].view(item).reshape(runs, _RUN).T for part in (values, out))
+    work = (moved := source.copy()).view(values.dtype).reshape(_RUN, runs, -1)
+    for k in range(1, _RUN):
+        work[k] += work[k - 1]
+    work[:, 1:] += work[-1, :-1].cumsum(axis=0)
+    target[...] = moved
+    out[whole:] = values[whole:].cumsum(axis=0) + work[-1, -1]

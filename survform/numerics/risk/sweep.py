@@ -46,7 +46,6 @@ class Sweep:
 
     def sums(self, exog: Floats, risk: Floats) -> Iterator[TimeSums]:
         """The sums by blocks, from the last time back to the first."""
-        bounds = self.segments.bounds
         failing, leaving, entering = files = self.files
 
         def within_block(times: slice) -> TimeSums:
@@ -56,16 +55,16 @@ class Sweep:
                 change += failed
             if entering is not None:
                 change -= entering.sums(times, exog, risk)
-            inner = bounds[bounds.searchsorted(times.start, "right") : bounds.searchsorted(times.stop)]
-            local = Segments(np.concatenate([[times.start], inner, [times.stop]]) - times.start)
-            return TimeSums(times, local.accumulate(change, reverse=True), failed)
+            return TimeSums(
+                times, self.segments.within(times).accumulate(change, reverse=True, out=change), failed
+            )
 
         # A block's sums fit the cache, and a block with few times and many rows is still one thread's share.
-        cost = sum(file.bounds for file in files if file) // 8 + np.arange(bounds[-1] + 1)
+        cost = sum(file.bounds for file in files if file) // 8 + np.arange(len(leaving.bounds))
         carry = np.zeros(exog.shape[1])
         for block in each_block(within_block, costed_blocks(cost, exog.shape[1])[::-1], batch=1):
             # The stratum that runs on into the later block takes the sum that it had reached there.
-            begins = bounds[bounds.searchsorted(block.times.stop, "right") - 1]
+            begins = self.segments.start_of(block.times.stop)
             add_to_rows(block.sums[max(begins - block.times.start, 0) :], carry)
             carry = block.sums[0].copy()
             yield block
