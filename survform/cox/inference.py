@@ -76,7 +76,9 @@ class PartialLikelihoodResults(CoefficientResults):
     def summary(self, alpha: float = 0.05) -> Summary:
         """The coefficients with intervals at level 1 − ``alpha``, and the fit's statistics."""
         record, notes = self._record, self._notes()
-        side_by_side(self.nobs * len(record.params), lambda: self.concordance.se, lambda: self._at_start)
+        # A robust score test and the concordance would together hold more than the design matrix does.
+        if not self._robust:
+            side_by_side(self.nobs * len(record.params), lambda: self.concordance.se, lambda: self._at_start)
         facts = [*self._facts(), ("Ties:", record.ties.capitalize()), *self._variance_facts()]
         statistics = [
             self._concordance_line(),

@@ -26,7 +26,7 @@ from ..signatures import Context, Data, Engine, Missing, RowValues, TimeUnit, We
 from ..surv import Surv
 from . import checks
 from .checks import TieMethod
-from .diagnostics import residuals
+from .diagnostics import sandwich
 from .estimation import Init, estimate, read_init
 from .frailty.checks import checked_frame, frailty_not_nested
 from .likelihood import small
@@ -34,7 +34,7 @@ from .likelihood.exact import ExactLikelihood
 from .likelihood.partial import PartialLikelihood
 from .likelihood.sparse import SparseLikelihood
 from .likelihood.time_transform import Transform, expand, transforms_by_term
-from .matrix import centre, working_matrix
+from .matrix import centre, centred_matrix, working_matrix
 from .record import CoxRecord
 from .results import CoxResults
 from .start import close_start
@@ -106,15 +106,20 @@ class CoxPH(RobustModel):
             # In time order every pass reads memory in sequence, which is several times as fast.
             self._source = order(2 * sets.exit + sets.event)
             sets = sets.take(self._source)
-        plain = type(sets) is RiskSets and ties != "exact" and frame.frailty is None
-        matrix = working_matrix(frame, self._source, may_be_sparse=plain)
+        # R weights the means except on start-stop rows.
+        counted = frame.sampling.weights if frame.response.start is None else None
         if transforms:
-            sets, matrix, self._source, design = expand(sets, matrix, frame.design, transforms)
-            self._frame = replace(self._frame, design=design)
+            sets, matrix, self._source, design = expand(sets, working_matrix(frame), frame.design, transforms)
+            self._frame, center = (
+                replace(self._frame, design=design),
+                centre(matrix, self._from_rows(counted)),
+            )
+        else:
+            plain = type(sets) is RiskSets and ties != "exact" and frame.frailty is None
+            matrix, center = centred_matrix(frame, self._source, counted, may_be_sparse=plain)
+        #: What was subtracted from each column, to keep the sums of squares small: its mean.
+        self._center = center
         weights, offset = self._from_rows(frame.sampling.weights), self._from_rows(frame.offset)
-        #: What was subtracted from each column, to keep the sums of squares small: its mean, which R weights
-        #: except on start-stop rows.
-        self._center = centre(matrix, weights if frame.response.start is None else None)
         self._likelihood = PartialLikelihood(sets, matrix, weights, offset, ties == "efron")
         penalty = self._penalty(self._frame.design.terms, matrix.shape[1])
         checks.check_penalty(penalty, ties)
@@ -234,6 +239,7 @@ class CoxPH(RobustModel):
         """The middle of the sandwich."""
         likelihood = self._likelihood
         by_row = self._cluster is None and self._frame.design.time_terms
-        scores = residuals.score(likelihood, likelihood.state(beta))
         cluster = self._source if by_row else self._from_rows(self._cluster)
-        return residuals.score_variance(likelihood, scores, cluster, self._from_rows(self._row_copies))
+        return sandwich.score_variance(
+            likelihood, likelihood.state(beta), cluster, self._from_rows(self._row_copies)
+        )

@@ -54,9 +54,7 @@ class ProportionalResults(ProportionalPredictor, PartialLikelihoodResults):
         risk = likelihood.ranking(self._coefficients)
         # Under tt() a row's risk changes, so each risk set is compared within itself.
         strata = sets.exit - 1 if self._design.time_terms else model._from_rows(frame.strata)
-        # The event times' numbers order the rows as the times do, and are already ranks.
-        pairs = Pairs(sets.exit, sets.event, sets.entry, weights=likelihood.weights, strata=strata)
-        return score_pairs(pairs, risk, frame.sampling, model._source)
+        return score_pairs(Pairs.of(sets, likelihood.weights, strata), risk, frame.sampling, model._source)
 
     @overload
     def residuals(self, kind: ByRow = ..., *, weighted: bool | None = ...) -> pd.Series: ...

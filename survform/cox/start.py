@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..numerics.arrays.blocks import BLOCK_SIZE, meanwhile
+from ..numerics.arrays.blocks import BLOCK_SIZE, meanwhile, row_blocks
 from ..numerics.arrays.types import Floats
 from ..numerics.inference.covariance import invert
 from ..numerics.optimize.approach import approach
@@ -33,7 +33,7 @@ def close_start(likelihood: PartialLikelihood, objective: Objective) -> Floats:
             return start
         inverse = invert(point.information, point.magnitude)[0]
     # A step's promised gain is about the number of events times the mean square of its change in the log-risks.
-    return approach(likelihood.slope, start, here, inverse, likelihood.ties.weight.sum() * (3 * TOL) ** 2)
+    return approach(likelihood.slope, start, here, inverse, likelihood.ties.weight.sum() * (12 * TOL) ** 2)
 
 
 def _from_sample(likelihood: PartialLikelihood, objective: Objective) -> tuple[Floats, Floats | None]:
@@ -48,7 +48,13 @@ def _from_sample(likelihood: PartialLikelihood, objective: Objective) -> tuple[F
         return start, None
     sample, optimum = found
     # A coefficient that the sample hardly informs, as of a rare level, starts at zero.
-    reach = np.abs(sample.exog.T, order="C").max(axis=1)
+    reach = np.max(
+        [
+            np.abs(sample.exog[rows].T, order="C").max(axis=1)
+            for rows in row_blocks(len(sample.exog), 8 * len(start))
+        ],
+        axis=0,
+    )
     informed = optimum.covariance.diagonal() * objective.unit * reach**2 < 0.25
     if objective.penalty is not None:
         informed |= objective.penalty.matrix.diagonal() > 0

@@ -7,8 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...numerics.arrays.blocks import costed_blocks, sum_blocks
+from ...numerics.arrays.grouped import SPARSE_FROM, spans
 from ...numerics.arrays.linear import scale_rows, scaled_gram
 from ...numerics.arrays.types import Bools, Floats, Ints
+
+#: The most that a risk set may shrink over a run of tied events. Gauss's rule is then right to 14 digits.
+_MOST_CHANGE = 0.01
 
 
 class TimeTerms(NamedTuple):
@@ -71,14 +75,27 @@ class Ties:
         return self._counted > 1 if self.efron else None
 
     @cached_property
-    def _blocks(self) -> list[tuple[Ints, Ints, Floats]]:
-        """Blocks of tied times, each with where its times' events begin and their fractions."""
+    def _tied(self) -> tuple[Ints, Ints]:
+        """The tied times, and the number of events before each and in all."""
         times = np.flatnonzero(self._counted > 1)
-        bounds = np.append(0, self._counted.take(times).cumsum())
+        return times, np.append(0, self._counted.take(times).cumsum())
+
+    @cached_property
+    def _every_event(self) -> list["_Nodes"]:
+        times, bounds = self._tied
         return [
-            (times[block], bounds[block] - bounds[block.start], fractions(self._counted[times[block]]))
+            _Nodes(times[block], bounds[block] - bounds[block.start], fractions(self._counted[times[block]]))
             for block in costed_blocks(bounds, 8)
         ]
+
+    def _nodes(self, total: Floats, failing: Floats) -> list["_Nodes"]:
+        """Blocks of the fractions to sum over: those of all events, or far fewer that give the same sums."""
+        times, bounds = self._tied
+        if bounds[-1] < max(SPARSE_FROM, 6 * len(times)):
+            return self._every_event
+        count, odds = self._counted[times], failing[times] / np.maximum(total - failing, 1e-300)[times]
+        runs = np.fmin(np.ceil(odds / _MOST_CHANGE), np.ceil(count / 3)).clip(1).astype(np.intp)
+        return [_gauss_rule(times, count, runs)] if 6 * runs.sum() < bounds[-1] else self._every_event
 
     def terms(self, total: Floats, failing: Floats | None) -> TimeTerms:
         """The terms, from each time's risk in all and, for Efron's rule, in the failing rows."""
@@ -89,22 +106,54 @@ class Ties:
             return TimeTerms(total, log_total, hazard, None, self.weight, None, None)
         square, (correction, cross, inner) = self.weight.copy(), np.zeros((3, len(total)))
 
-        def correct(block: tuple[Ints, Ints, Floats]) -> tuple[float]:
-            times, first, fraction = block
+        def correct(block: _Nodes) -> tuple[float]:
+            times, first, fraction, weight = block
             count, whole, work = self._counted[times], total[times], np.empty((6, len(fraction)))
-            left = np.subtract(1, fraction * (failing[times] / whole).repeat(count), out=work[0])
+            sizes = count if weight is None else np.diff(first, append=len(fraction))
+            left = np.subtract(1, fraction * (failing[times] / whole).repeat(sizes), out=work[0])
             np.reciprocal(left, out=work[1])
             np.multiply(work[1], fraction, out=work[2])
             np.multiply(work[1], work[1:3], out=work[3:5])
             np.square(work[2], out=work[5])
             np.log(left, out=left)
+            if weight is not None:
+                work *= weight
             sums = np.add.reduceat(work, first, axis=1) * (self.weight[times] / count)
             hazard[times], correction[times] = sums[1:3] / whole
             square[times], cross[times], inner[times] = sums[3:]
             return (float(sums[0].sum()),)
 
-        log_total += sum_blocks(correct, self._blocks)[0]
+        log_total += sum_blocks(correct, self._nodes(total, failing))[0]
         return TimeTerms(total, log_total, hazard, correction, square, cross, inner)
+
+
+class _Nodes(NamedTuple):
+    """Values of Efron's f at some ``times``, where each time's begin, and how many events each stands for."""
+
+    times: Ints
+    first: Ints
+    fraction: Floats
+    weight: Floats | None = None
+
+
+def _gauss_rule(times: Ints, count: Ints, runs: Ints) -> _Nodes:
+    """Gauss's three-point rule for sums over consecutive whole numbers, on each of so many ``runs`` of a time's events.
+
+    It is exact for polynomials of degree five, and for runs of up to three events.
+
+    >>> _, _, fraction, weight = _gauss_rule(np.array([0]), np.array([10]), np.array([1]))
+    >>> round(float(weight @ (10 * fraction) ** 5)), sum(k**5 for k in range(10))
+    (120825, 120825)
+    """
+    time, run = spans(np.zeros_like(runs), runs)
+    count, each = count.take(time), runs.take(time)
+    low = run * count // each
+    size = ((run + 1) * count // each - low).astype(float)
+    square = (3 * size**2 - 7) / 20
+    middle, reach, side = low + (size - 1) / 2, np.sqrt(square), size * (size**2 - 1) / (24 * square)
+    fraction = np.column_stack([place / count for place in (middle - reach, middle, middle + reach)])
+    weight = np.column_stack([side, size - 2 * side, side])
+    return _Nodes(times, 3 * (runs.cumsum() - runs), fraction.ravel(), weight.ravel())
 
 
 def fractions(count: Ints) -> Floats:

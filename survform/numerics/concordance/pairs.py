@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from ..arrays.grouped import ranks
 from ..arrays.types import Bools, Floats, Ints
 from ..risk.kaplan_meier import ratio, tabulate, time_grid
+from ..risk.risk_sets import RiskSets
 from .ranking import Ranking
+from .wavelet import counter_type
 
 # Up to this many pairs, comparing them all is quicker than sorting.
 _FEW_PAIRS = 200_000
@@ -33,6 +35,17 @@ class Pairs:
     weights: Floats | None = None
     time_weights: Floats | None = None
     strata: Ints | None = None
+
+    @classmethod
+    def of(cls, sets: RiskSets, weights: Floats | None, strata: Ints | None) -> "Pairs":
+        """The pairs of risk sets, whose numbers of the event times are the `steps` already."""
+        pairs, kind = (
+            cls(sets.exit, sets.event, sets.entry, None, weights, None, strata),
+            np.min_scalar_type(len(sets.time)),
+        )
+        own, entry = sets.exit.astype(kind), None if sets.entry is None else sets.entry.astype(kind)
+        vars(pairs)["steps"] = _Steps(own * sets.event, own - sets.event, entry, len(sets.time))
+        return pairs
 
     @cached_property
     def exact(self) -> Bools:
@@ -257,19 +270,23 @@ def _as_earlier(pairs: Pairs, ranking: Ranking) -> tuple[Ints, list[Floats | Int
     weights = None if pairs.weights is None else pairs.weights.take(ranked)
     found = ranking.split(steps.last - steps.exit.take(ranked), weights, places, limits)
     if steps.entry is not None:
-        waiting = ranking.split(steps.last - steps.entry.take(ranked), weights, places, limits)
-        found = [all_ - late for all_, late in zip(found, waiting, strict=True)]
+        _take_off(found, ranking.split(steps.last - steps.entry.take(ranked), weights, places, limits))
     return places, found
 
 
 def _as_later(pairs: Pairs, ranking: Ranking) -> list[Floats | Ints]:
     """In ranked order, the events that each row outlasts with a lower, the same and a higher risk."""
     steps, ranked = pairs.steps, ranking.order
-    values = np.where(pairs.event, steps.failure - 1, steps.last).astype(steps.exit.dtype).take(ranked)
+    # The steps are unsigned, so a row without an event wraps round to the last.
+    values = np.minimum(steps.failure - 1, steps.last).take(ranked)
     weights = None if pairs.event_weights is None else pairs.event_weights.take(ranked)
-    places = np.arange(len(ranked))
+    places = np.arange(len(ranked), dtype=counter_type(len(ranked)))
     found = ranking.split(values, weights, places, steps.exit.take(ranked))
     if steps.entry is not None:
-        missed = ranking.split(values, weights, places, steps.entry.take(ranked))
-        found = [all_ - early for all_, early in zip(found, missed, strict=True)]
+        _take_off(found, ranking.split(values, weights, places, steps.entry.take(ranked)))
     return found
+
+
+def _take_off(counts: list[Any], surplus: list[Any]) -> None:
+    for count, extra in zip(counts, surplus, strict=True):
+        count -= extra

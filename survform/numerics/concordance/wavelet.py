@@ -37,7 +37,7 @@ def weight_below(
     length = max(_STRETCH, 4 * size)
     stretches = [slice(first, first + length) for first in range(0, len(values) + 1, length)]
     earlier = np.zeros(
-        (len(stretches) + 1, size + 1), _counter(len(values)) if weights is None else np.float64
+        (len(stretches) + 1, size + 1), counter_type(len(values)) if weights is None else np.float64
     )
     for number, rows in enumerate(stretches):
         np.cumsum(
@@ -71,7 +71,7 @@ def weight_below(
     return answers, earlier[-1, :size]
 
 
-def _counter(most: int) -> Any:
+def counter_type(most: int) -> Any:
     """A type for the sum of one count at each level."""
     return np.int32 if most < 2**27 else np.int64
 
@@ -117,7 +117,7 @@ class _Counts:
             np.bitwise_or(marks[: 1 << bit], clear, out=marks[1 << bit : 2 << bit])
             marks[: 1 << bit] &= clear
         marks[-1] = ~marks[0]
-        before = np.zeros(marks.shape, _counter(len(digits)))
+        before = np.zeros(marks.shape, counter_type(len(digits)))
         before[:, 1:] = np.bitwise_count(marks[:, :-1])
         np.cumsum(before, axis=1, out=before)
         self.first = before[:-1, -1].astype(np.intp) + np.bitwise_count(marks[:-1, -1])
@@ -142,7 +142,7 @@ class _Weights:
 
     def __init__(self, zero: Bools, shift: int, sorted_weights: Floats) -> None:
         self.shift = shift
-        self.zeros = np.zeros(len(zero) + 1, _counter(len(zero)))
+        self.zeros = np.zeros(len(zero) + 1, counter_type(len(zero)))
         np.cumsum(zero, dtype=self.zeros.dtype, out=self.zeros[1:])
         self.running = padded_cumsum(sorted_weights[: self.zeros[-1]])
 
