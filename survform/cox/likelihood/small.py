@@ -66,12 +66,8 @@ class _Nested:
 
     def by_event(self, values: Floats) -> Floats:
         """The sums that each event sees of ``values``, which are overwritten."""
-        sums = np.add.accumulate(values, axis=1, out=values).take(self.ends[0], axis=1)
-        if self.shares is not None:
-            rest = values.take(self.ends[1], axis=1)
-            sums *= self.shares[0]
-            sums += np.multiply(rest, self.shares[1], out=rest)
-        return sums
+        sums = np.add.accumulate(values, axis=1, out=values).take(self.ends, axis=1)
+        return sums[:, 0] if self.shares is None else np.einsum("kje,je->ke", sums, self.shares)
 
     def by_row(self, values: Floats) -> Floats:
         values = values if self.shares is None else (self.shares * values).ravel()

@@ -225,19 +225,15 @@ def timewt_weights(kind: str, pairs: Pairs) -> Floats:
 
 def _all_pairs(pairs: Pairs, risk: Floats) -> tuple[Ints, Bools, Bools, Bools]:
     """The event rows, and for each the rows that outlast it: all, and those of lower and of higher risk."""
-    rows = pairs.event.nonzero()[0]
-    survived = pairs.time if pairs.lower is None else pairs.lower
-    survived = np.where(pairs.exact, survived, np.nextafter(survived, np.inf))
-    # Comparing two-byte ranks is several times quicker than comparing floats.
-    failure = pairs.time.take(rows)
-    event_times = np.sort(failure)
-    step = event_times.searchsorted(failure).astype(np.int16)[:, None]
-    outlasts = event_times.searchsorted(survived).astype(np.int16) > step
-    if pairs.start is not None:
-        outlasts &= event_times.searchsorted(pairs.start, "right").astype(np.int16) <= step
+    rows, steps = pairs.event.nonzero()[0], pairs.steps
+    step = steps.failure.take(rows)[:, None]
+    outlasts = steps.exit >= step
+    if steps.entry is not None:
+        outlasts &= steps.entry < step
     if pairs.strata is not None:
         outlasts &= pairs.strata == pairs.strata.take(rows)[:, None]
-    rank = np.sort(risk).searchsorted(risk).astype(np.int16)
+    # Comparing ranks of one or two bytes is several times quicker than comparing floats.
+    rank = np.sort(risk).searchsorted(risk).astype(np.min_scalar_type(len(risk)))
     own = rank.take(rows)[:, None]
     return rows, outlasts, (rank < own) & outlasts, (rank > own) & outlasts
 
