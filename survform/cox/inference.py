@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ..numerics.arrays.blocks import side_by_side
+from ..numerics.arrays.blocks import meanwhile, shared_threads
 from ..results.inference.coefficients import CoefficientResults
 from ..results.inference.hypotheses import ChiSquared, chi_squared_table
 from ..results.report.summary import Summary, Table
@@ -76,9 +76,10 @@ class PartialLikelihoodResults(CoefficientResults):
     def summary(self, alpha: float = 0.05) -> Summary:
         """The coefficients with intervals at level 1 − ``alpha``, and the fit's statistics."""
         record, notes = self._record, self._notes()
-        # A robust score test and the concordance would together hold more than the design matrix does.
-        if not self._robust:
-            side_by_side(self.nobs * len(record.params), lambda: self.concordance.se, lambda: self._at_start)
+        with shared_threads(self.nobs * len(record.params)):
+            # A robust score test beside the concordance would hold more than the design matrix does.
+            tests = (lambda: self._at_start) if self._robust else meanwhile(lambda: self._at_start)
+            _ = self.concordance.se, tests()
         facts = [*self._facts(), ("Ties:", record.ties.capitalize()), *self._variance_facts()]
         statistics = [
             self._concordance_line(),

@@ -32,8 +32,8 @@ class ModelFrame:
     offset: Floats | None
     #: Codes from 0, with none unused.
     strata: Ints | None
-    #: The positions of the rows in the data; ``index`` has their labels.
-    rows: Ints
+    #: The `rows`, or None if they are all of the data's.
+    picked: Ints | None
     #: Incomplete rows, not counting those outside ``subset``.
     n_dropped: int
     design: Design
@@ -45,9 +45,14 @@ class ModelFrame:
     frailty: FrailtyGroups | None = field(default=None, kw_only=True)
 
     @cached_property
+    def rows(self) -> Ints:
+        """The positions of the rows used in the data."""
+        return np.arange(len(self.data_index)) if self.picked is None else self.picked
+
+    @cached_property
     def index(self) -> pd.Index:
         """The labels of the rows used."""
-        return self.data_index if len(self.rows) == len(self.data_index) else self.data_index[self.rows]
+        return self.data_index if self.picked is None else self.data_index[self.picked]
 
     def without_exog(self) -> "ModelFrame":
         """The frame with no reference to the user's columns."""
@@ -73,7 +78,7 @@ def assemble(
         sampling=sampling or read_sampling(rows, options),
         offset=rows.offset,
         strata=strata,
-        rows=np.arange(rows.size) if some is None else some,
+        picked=some,
         n_dropped=rows.n_dropped,
         design=design,
         arguments=options.given(),

@@ -136,18 +136,6 @@ def meanwhile(work: Callable[[], Value]) -> Callable[[], Value]:
         return pool.submit(contextvars.copy_context().run, work).result
 
 
-def side_by_side(size: float, first: Callable[[], object], second: Callable[[], object]) -> None:
-    """Run two jobs on ``size`` numbers at once, so that each fills the cores while the other cannot."""
-    with shared_threads(size):
-        if _pool.get() is None or threads() == 1 or _in_worker.get():
-            first(), second()
-            return
-        with ThreadPoolExecutor(1) as aside:
-            other = aside.submit(contextvars.copy_context().run, first)
-            second()
-            other.result()
-
-
 @contextmanager
 def single_thread() -> Iterator[None]:
     """Start no threads within, for work that is itself one of several in parallel."""

@@ -158,7 +158,7 @@ class PairCounter:
         ranking, (places, earlier) = self._ranking, self._earlier
         # A result keeps its counter, and has no further use for these.
         vars(self).pop("_ranking", None), vars(self).pop("_earlier", None)
-        later, ranked = _as_later(pairs, ranking), ranking.order
+        later, ranked = _as_later(pairs, ranking, places), ranking.order
         for scores in scorings:
             sums, own, by_row = _scored(later, scores[::-1]), _scored(earlier, scores), np.empty(len(ranked))
             if pairs.weights is not None:
@@ -270,16 +270,20 @@ def _as_earlier(pairs: Pairs, ranking: Ranking) -> tuple[Ints, list[Floats | Int
     return places, found
 
 
-def _as_later(pairs: Pairs, ranking: Ranking) -> list[Floats | Ints]:
+def _as_later(pairs: Pairs, ranking: Ranking, events: Ints) -> list[Floats | Ints]:
     """In ranked order, the events that each row outlasts with a lower, the same and a higher risk."""
     steps, ranked = pairs.steps, ranking.order
-    # The steps are unsigned, so a row without an event wraps round to the last.
-    values = np.minimum(steps.failure - 1, steps.last).take(ranked)
-    weights = None if pairs.event_weights is None else pairs.event_weights.take(ranked)
+    rows = ranked.take(events)
+    values = steps.failure.take(rows) - 1
+    weights = None if pairs.event_weights is None else pairs.event_weights.take(rows)
+    del rows
     places = np.arange(len(ranked), dtype=counter_type(len(ranked)))
-    found = ranking.split(values, weights, places, steps.exit.take(ranked))
+    before = np.zeros(len(ranked) + 1, places.dtype)
+    before[1:][events] = 1
+    before.cumsum(out=before)
+    found = ranking.split(values, weights, places, steps.exit.take(ranked), before)
     if steps.entry is not None:
-        _take_off(found, ranking.split(values, weights, places, steps.entry.take(ranked)))
+        _take_off(found, ranking.split(values, weights, places, steps.entry.take(ranked), before))
     return found
 
 

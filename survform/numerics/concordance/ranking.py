@@ -24,11 +24,14 @@ class Ranking:
         if not begins.all():
             self.runs = np.append(np.flatnonzero(begins), len(risk)), begins.cumsum() - 1
 
-    def split(self, values: Ints, weights: Floats | None, places: Ints, limits: Ints) -> list[Floats | Ints]:
+    def split(
+        self, values: Ints, weights: Floats | None, places: Ints, limits: Ints, before: Ints | None = None
+    ) -> list[Floats | Ints]:
         """The weight of the rows with a value below the limit, and a lower, the same and a higher risk.
 
         Everything is in ranked order. Risks are compared with those at ``places``, within their strata,
-        and the row at a place must not itself be below its limit.
+        and the row at a place must not itself be below its limit. If only some rows have values and weights,
+        ``before`` counts those before each place.
         """
         low, high, tied = places, places[:0], places[:0]
         if self.runs is not None:
@@ -40,6 +43,8 @@ class Ranking:
         if self.strata is not None:
             stratum = self.stratum.take(places)
             questions += [(self.strata.take(stratum), limits), (self.strata.take(stratum + 1), limits)]
+        if before is not None:
+            questions = [(before.take(at), limit) for at, limit in questions]
         (lower, through, *edges), whole = weight_below(values, weights, questions)
         same = np.zeros(len(lower), lower.dtype)
         same[tied] = through - lower.take(tied)

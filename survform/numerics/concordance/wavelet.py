@@ -6,18 +6,19 @@ passes each value below the limit at exactly one level. There are O(log n) level
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..arrays.blocks import map_blocks
+from ..arrays.blocks import map_blocks, single_thread
 from ..arrays.grouped import padded_cumsum
 from ..arrays.types import Bools, Floats, Ints
 
 # A stretch of this many values, and a batch of this many questions, fit in the processor's cache.
 _STRETCH = 2**16
-_BATCH = 2**15
+_BATCH = 2**16
 
 
 def weight_below(
@@ -67,7 +68,9 @@ def weight_below(
         for _, limits, found in batches:
             found += offsets.take(limits)
 
-    map_blocks(answer, range(len(stretches)))
+    # The steps are short, so threads repay their hand-overs only on a long sequence.
+    with single_thread() if len(values) < 4 * _STRETCH else nullcontext():
+        map_blocks(answer, range(len(stretches)))
     return answers, earlier[-1, :size]
 
 
