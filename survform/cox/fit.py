@@ -137,4 +137,5 @@ def coxph(
                 "coxph with several states cannot honour tt=. Cut follow-up with sf.survsplit."
             )
         model = MultiStateCox(state_rows(text, plan, scope, options, response, wanted, istate), ties, robust)
+    del response  # The model has its own copy of the times.
     return model.fit(init, max_iter, tol)

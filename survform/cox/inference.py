@@ -77,8 +77,9 @@ class PartialLikelihoodResults(CoefficientResults):
         """The coefficients with intervals at level 1 − ``alpha``, and the fit's statistics."""
         record, notes = self._record, self._notes()
         with shared_threads(self.nobs * len(record.params)):
-            # A robust score test beside the concordance would hold more than the design matrix does.
-            tests = (lambda: self._at_start) if self._robust else meanwhile(lambda: self._at_start)
+            # A robust score test goes first: beside the concordance it would hold more than the design matrix does.
+            _ = self._robust and self._at_start
+            tests = meanwhile(lambda: self._at_start)
             _ = self.concordance.se, tests()
         facts = [*self._facts(), ("Ties:", record.ties.capitalize()), *self._variance_facts()]
         statistics = [

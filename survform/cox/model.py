@@ -13,7 +13,7 @@ from ..formula import ModelFrame
 from ..formula.syntax.penalties import PENALTIES
 from ..numerics.arrays.blocks import row_blocks, shared_threads
 from ..numerics.arrays.grouped import group_sums, order
-from ..numerics.arrays.types import Floats, Ints
+from ..numerics.arrays.types import Floats, Ints, counter_type
 from ..numerics.optimize import search
 from ..numerics.optimize.newton import MAX_ITER, TOL, Quadratic
 from ..numerics.optimize.objective import Objective
@@ -117,6 +117,8 @@ class CoxPH(RobustModel):
         else:
             plain = type(sets) is RiskSets and ties != "exact" and frame.frailty is None
             matrix, center = centred_matrix(frame, self._source, counted, may_be_sparse=plain)
+            if self._source is not None:
+                self._source = self._source.astype(counter_type(len(self._source)))
         #: What was subtracted from each column, to keep the sums of squares small: its mean.
         self._center = center
         weights, offset = self._from_rows(frame.sampling.weights), self._from_rows(frame.offset)
@@ -240,6 +242,7 @@ class CoxPH(RobustModel):
         likelihood = self._likelihood
         by_row = self._cluster is None and self._frame.design.time_terms
         cluster = self._source if by_row else self._from_rows(self._cluster)
+        cluster = None if cluster is None else cluster.astype(counter_type(len(cluster)))
         return sandwich.score_variance(
             likelihood, likelihood.state(beta), cluster, self._from_rows(self._row_copies)
         )

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import DataError, UnsupportedError, check_choice, warn
 from ..formula import Sampling
+from ..numerics.arrays.grouped import group_sums
 from ..numerics.arrays.types import Floats, Ints, locked
 from ..numerics.concordance.pairs import PairCounter, Pairs, simultaneous_pairs, timewt_weights
 from ..signatures import WeightType, public
@@ -72,12 +73,13 @@ class Concordance:
     def influence(self) -> Floats:
         """Each row's first-order effect on the estimate: R's ``dfbeta``."""
         size = self._sampling.size
-        influence = np.zeros(size)
+        # These zeros take no memory while the pairs are counted.
+        influence = np.broadcast_to(0.0, size)
         for part in self._scored():
             (own,) = part.by_row((1 - self.estimate, 0.5 - self.estimate, -self.estimate))
-            influence += own if part.rows is None else np.bincount(part.rows, own, size)
-        influence /= self.comparable or np.nan
-        return locked(influence)
+            own = own if part.rows is None else group_sums(part.rows, own, size)
+            influence = np.add(influence, own, out=own)
+        return locked(influence / (self.comparable or np.nan))
 
     @property
     def tied_time(self) -> float:

@@ -29,7 +29,7 @@ def compared_rows(frame: GroupFrame, options: Mapping[str, Any], origin: float, 
     if used.all():
         return frame
     rows = np.flatnonzero(used)
-    parts = {"response": frame.response[used], "groups": frame.groups[rows], "rows": frame.rows[rows]}
+    parts = {"response": frame.response[used], "groups": frame.groups[rows], "picked": frame.rows[rows]}
     return replace(frame, sampling=frame.sampling.take(rows), **parts)  # type: ignore[arg-type]
 
 

@@ -32,9 +32,7 @@ def test_efrons_terms_are_the_sums_over_every_event(seed):
         left = 1 - f * (share * total / total)[time]
         logs += math.fsum(np.log(left * total[time]))
         sums = [1 / left / total[time], f / left / total[time], left**-2, f / left**2, f**2 / left**2]
-        found = [
-            term[time] for term in (terms.hazard, terms.correction, terms.square, terms.cross, terms.inner)
-        ]
+        found = [term[time] for term in (terms.hazard, terms.correction, *terms.squares())]
         # The terms in f are multiplied by the failing rows' sums, so they count in proportion to the share.
         errors = np.array(found) - [math.fsum(part) for part in sums]
         scale = np.array([found[0]] * 2 + [found[2]] * 3) / share[time] ** np.array([0, 1, 0, 1, 2])

@@ -54,8 +54,9 @@ class Influence:
         self.weights = likelihood.weighted(np.ones(len(risk)) if copies is None else copies**-0.5)
         # The hazard's derivative by a row's weight: for its event, and per unit of risk, less Efron's correction.
         self.own = terms.hazard / likelihood.ties.weight
-        self.shared = terms.square / terms.total / terms.total
-        self.spared = (0 if terms.cross is None else terms.cross) / terms.total / terms.total
+        square, cross, _ = terms.squares()
+        self.shared = square / terms.total / terms.total
+        self.spared = (0 if cross is None else cross) / terms.total / terms.total
         inverse = finite_part(fit.record.model_covariance)
         self.dfbeta = dfbeta = self._by_unit(residuals.score(likelihood, fit.state)(ALL)) @ inverse
         scale = np.where(inverse.diagonal() > 0, inverse.diagonal() * likelihood.unit, np.inf) ** -0.5
@@ -162,7 +163,7 @@ class BaselineVariance:
         terms = self.fit.state.terms
         # Under an infinite estimate the variance can be infinite.
         with np.errstate(over="ignore", divide="ignore"):
-            return self.fit.spread(terms.square / terms.total**2)
+            return self.fit.spread(terms.squares()[0] / terms.total**2)
 
     def steps_after(self, time: float) -> Floats:
         """What each step after ``time`` adds to the variance of H₀ − H₀(``time``)."""

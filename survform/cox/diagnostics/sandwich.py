@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...numerics.arrays.blocks import BLOCK_SIZE
+from ...numerics.arrays.blocks import BLOCK_SIZE, row_blocks
 from ...numerics.arrays.grouped import group_sums, order, ranks
 from ...numerics.arrays.linear import scale_rows
 from ...numerics.arrays.types import Floats, Ints
@@ -67,13 +67,15 @@ def _score_parts(likelihood: PartialLikelihood, state: State) -> Iterator[tuple[
     for times, (mean, hazard, correction) in blocks():
         hazard[0] += accrued[times.start]
         running, ends = sets.segments.within(times).accumulate(hazard), [times.start, times.stop]
-        rows = slice(*sets.exit.searchsorted(ends, "right"))
-        at, event = sets.exit[rows] - 1 - times.start, sets.event[rows].astype(float)
-        met = running.take(at, axis=0)
-        if correction is not None:
-            met -= scale_rows(correction.take(at, axis=0), event)
-        own = scale_rows(mean.take(at, axis=0), event)
-        yield rows, residuals.score_of(likelihood.exog[rows], event, risk[rows], exposure(rows), met, own)
+        first, end = sets.exit.searchsorted(ends, "right")
+        for block in row_blocks(end - first, 4 * running.shape[1]):
+            rows = slice(first + block.start, first + block.stop)
+            at, event = sets.exit[rows] - 1 - times.start, sets.event[rows].astype(float)
+            met = running.take(at, axis=0)
+            if correction is not None:
+                met -= scale_rows(correction.take(at, axis=0), event)
+            own = scale_rows(mean.take(at, axis=0), event)
+            yield rows, residuals.score_of(likelihood.exog[rows], event, risk[rows], exposure(rows), met, own)
         if sets.entry is not None and by_entry is not None:
             late = by_entry[slice(*sets.entry.searchsorted(ends, "right", by_entry))]
             yield late, scale_rows(running.take(sets.entry[late] - 1 - times.start, axis=0), -risk[late])

@@ -185,13 +185,12 @@ class GroupInformation:
         group, position = np.divmod(keys, size)
         chains = Segments(group.searchsorted(np.arange(self.groups.count + 1)))
         held = chains.accumulate(group_sums(key, np.append(risk, -risk)), reverse=True)
-        passed = padded_cumsum(terms.square / terms.total**2).take(position)
+        square, cross, inner = terms.squares()
+        passed = padded_cumsum(square / terms.total**2).take(position)
         lost = held**2 * np.diff(passed, prepend=0) * (np.diff(group, prepend=-1) == 0)
-        if terms.cross is not None and terms.inner is not None:
+        if cross is not None:
             failed, time = group_sums(key[: len(risk)], risk * sets.event, len(keys)), position - 1
-            lost += (
-                failed * (failed * terms.inner[time] - 2 * held * terms.cross[time]) / terms.total[time] ** 2
-            )
+            lost += failed * (failed * inner[time] - 2 * held * cross[time]) / terms.total[time] ** 2
         return self.expected - group_sums(group, lost)
 
 

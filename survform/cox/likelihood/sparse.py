@@ -51,18 +51,19 @@ class SparseLikelihood:
         change, scale = self._by_time(sets.exit, risk), 1 / terms.total
         if sets.entry is not None:
             change = change - self._by_time(sets.entry, risk)
-        failed = None if terms.cross is None else self._by_time(sets.event_slot, risk)
+        square, cross, inner = terms.squares()
+        failed = None if cross is None else self._by_time(sets.event_slot, risk)
         result = np.zeros((change.shape[0],) * 2)
 
         def fill(block: slice) -> None:
             """These columns from the diagonal down, and their mirror image."""
             later, sums = slice(block.start, None), change[block].T.toarray(order="C")
             means = scale_rows(sets.segments.accumulate(sums, reverse=True), scale)
-            pull = scale_rows(means, terms.square * scale)
-            if failed is not None and terms.cross is not None and terms.inner is not None:
+            pull = scale_rows(means, square * scale)
+            if failed is not None:
                 own = scale_rows(failed[block].T.toarray(order="C"), scale)
-                pull -= scale_rows(own, terms.cross * scale)
-                spared = scale_rows(own, terms.inner * scale) - scale_rows(means, terms.cross * scale)
+                pull -= scale_rows(own, cross * scale)
+                spared = scale_rows(own, inner * scale) - scale_rows(means, cross * scale)
                 result[later, block] = failed[later] @ spared
             result[later, block] += change[later] @ sets.segments.accumulate(pull)
             result[block, block.stop :] = result[block.stop :, block].T

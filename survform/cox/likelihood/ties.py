@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...numerics.arrays.blocks import costed_blocks, sum_blocks
+from ...numerics.arrays.blocks import costed_blocks, map_blocks
 from ...numerics.arrays.grouped import SPARSE_FROM, spans
 from ...numerics.arrays.linear import scale_rows, scaled_gram
 from ...numerics.arrays.types import Bools, Floats, Ints
@@ -28,15 +28,26 @@ class TimeTerms(NamedTuple):
     #: Σ 1 / (u · total), the baseline hazard; and Σ f / (u · total), which a failing row is spared.
     hazard: Floats
     correction: Floats | None
-    #: Σ 1 / u², Σ f / u² and Σ f² / u².
-    square: Floats
-    cross: Floats | None
-    inner: Floats | None
+    #: The weight of the events; the times that are tied; and the `squares` at those alone, as they may be very few.
+    weight: Floats
+    tied: Ints | None = None
+    tied_squares: Floats | None = None
+
+    def squares(self, times: slice = slice(None)) -> tuple[Floats, Any, Any]:
+        """Σ 1 / u², Σ f / u² and Σ f² / u² at some times."""
+        weight = self.weight[times]
+        if self.tied is None or self.tied_squares is None:
+            return weight, None, None
+        first = times.start or 0
+        some, terms = slice(*self.tied.searchsorted([first, first + len(weight)])), np.zeros((3, len(weight)))
+        terms[0] = weight
+        terms[:, self.tied[some] - first] = self.tied_squares[:, some]
+        return terms[0], terms[1], terms[2]
 
     def at(self, times: slice) -> list[Any]:
-        """``total``, ``hazard``, ``correction``, ``square``, ``cross`` and ``inner`` at some times, as columns."""
-        terms = (self.total, self.hazard, self.correction, self.square, self.cross, self.inner)
-        return [None if term is None else term[times, None] for term in terms]
+        """``total``, ``hazard``, ``correction`` and the three `squares` at some times, as columns."""
+        terms = [None if term is None else term[times] for term in (self.total, self.hazard, self.correction)]
+        return [None if term is None else term[:, None] for term in (*terms, *self.squares(times))]
 
     def mean_products(
         self, times: slice, sums: Floats, failed: Floats | None, time_weights: Floats | None = None
@@ -46,11 +57,11 @@ class TimeTerms(NamedTuple):
         Completing the square makes two Gram matrices of it, each with one row per time.
         """
         scale = (1 if time_weights is None else np.sqrt(time_weights[times])) / self.total[times]
-        square = self.square[times]
-        if failed is None or self.cross is None or self.inner is None:
+        square, cross, inner = self.squares(times)
+        if failed is None or cross is None:
             return scaled_gram(sums, np.sqrt(square) * scale)
-        slope = self.cross[times] / square
-        rest = np.sqrt(np.abs(self.inner[times] - slope * self.cross[times]))
+        slope = cross / square
+        rest = np.sqrt(np.abs(inner - slope * cross))
         centred = sums - scale_rows(failed, slope)
         return scaled_gram(centred, np.sqrt(square) * scale) + scaled_gram(failed, rest * scale)
 
@@ -103,10 +114,10 @@ class Ties:
         log_total = float(self.weight @ np.log(total)) if total.min() > 1e-250 else np.nan
         hazard = self.weight / total
         if failing is None:
-            return TimeTerms(total, log_total, hazard, None, self.weight, None, None)
-        square, (correction, cross, inner) = self.weight.copy(), np.zeros((3, len(total)))
+            return TimeTerms(total, log_total, hazard, None, self.weight)
+        correction = np.zeros(len(total))
 
-        def correct(block: _Nodes) -> tuple[float]:
+        def correct(block: _Nodes) -> Floats:
             times, first, fraction, weight = block
             count, whole, work = self._counted[times], total[times], np.empty((6, len(fraction)))
             sizes = count if weight is None else np.diff(first, append=len(fraction))
@@ -120,11 +131,11 @@ class Ties:
                 work *= weight
             sums = np.add.reduceat(work, first, axis=1) * (self.weight[times] / count)
             hazard[times], correction[times] = sums[1:3] / whole
-            square[times], cross[times], inner[times] = sums[3:]
-            return (float(sums[0].sum()),)
+            return sums
 
-        log_total += sum_blocks(correct, self._nodes(total, failing))[0]
-        return TimeTerms(total, log_total, hazard, correction, square, cross, inner)
+        sums = np.concatenate(map_blocks(correct, self._nodes(total, failing)), axis=1)
+        log_total += float(sums[0].sum())
+        return TimeTerms(total, log_total, hazard, correction, self.weight, self._tied[0], sums[3:])
 
 
 class _Nodes(NamedTuple):

@@ -167,11 +167,12 @@ class BlockSteps:
         self.state = self._all.state(block.own(beta))
         terms, moves = self.state.terms, self._all.ties.weight
         self.hazard, spent = terms.hazard * self.events / moves, terms.hazard * terms.total
+        square, cross, _ = terms.squares()
         #: A unit of risk in the risk set takes 1 / ``total`` from the log of the step.
-        self.total = terms.total * spent / terms.square
+        self.total = terms.total * spent / square
         #: The variance of the log of each step if the rows are independent.
-        self.variance = 1 / self.events - 1 / moves + terms.square / spent**2
-        self._spared = 0 * spent if terms.cross is None else terms.cross / spent / terms.total
+        self.variance = 1 / self.events - 1 / moves + square / spent**2
+        self._spared = 0 * spent if cross is None else cross / spent / terms.total
 
     @cached_property
     def own(self) -> Floats:

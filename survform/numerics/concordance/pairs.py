@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays.grouped import ranks
-from ..arrays.types import Bools, Floats, Ints
+from ..arrays.types import Bools, Floats, Ints, counter_type
 from ..risk.kaplan_meier import ratio, tabulate, time_grid
 from ..risk.risk_sets import RiskSets
 from .ranking import Ranking
-from .wavelet import counter_type
 
 # Up to this many pairs, comparing them all is quicker than sorting.
 _FEW_PAIRS = 200_000
@@ -159,13 +158,15 @@ class PairCounter:
         # A result keeps its counter, and has no further use for these.
         vars(self).pop("_ranking", None), vars(self).pop("_earlier", None)
         later, ranked = _as_later(pairs, ranking, places), ranking.order
-        for scores in scorings:
-            sums, own, by_row = _scored(later, scores[::-1]), _scored(earlier, scores), np.empty(len(ranked))
+        scored = [(_scored(later, scores[::-1]), _scored(earlier, scores)) for scores in scorings]
+        del later, earlier
+        for sums, own in scored:
             if pairs.weights is not None:
                 sums *= pairs.weights.take(ranked)
             if pairs.event_weights is not None:
                 own *= pairs.event_weights.take(ranked.take(places))
             sums[places] += own
+            by_row = np.empty(len(ranked))
             by_row[ranked] = sums
             yield by_row
 
@@ -277,8 +278,7 @@ def _as_later(pairs: Pairs, ranking: Ranking, events: Ints) -> list[Floats | Int
     values = steps.failure.take(rows) - 1
     weights = None if pairs.event_weights is None else pairs.event_weights.take(rows)
     del rows
-    places = np.arange(len(ranked), dtype=counter_type(len(ranked)))
-    before = np.zeros(len(ranked) + 1, places.dtype)
+    places, before = slice(len(ranked)), np.zeros(len(ranked) + 1, counter_type(len(ranked)))
     before[1:][events] = 1
     before.cumsum(out=before)
     found = ranking.split(values, weights, places, steps.exit.take(ranked), before)

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..arrays.blocks import map_blocks, single_thread
 from ..arrays.grouped import padded_cumsum
-from ..arrays.types import Bools, Floats, Ints
+from ..arrays.types import Bools, Floats, Ints, counter_type
 
 # A stretch of this many values, and a batch of this many questions, fit in the processor's cache.
 _STRETCH = 2**16
@@ -51,7 +51,7 @@ def weight_below(
     def answer(number: int) -> None:
         rows = stretches[number]
         batches = [
-            (np.subtract(positions[part], rows.start, dtype=np.intp), limits[part], found[part])
+            ((positions[part] - rows.start).astype(counter_type(length)), limits[part], found[part])
             for (positions, limits), found in zip(questions, answers, strict=True)
             for part in _batches(*positions.searchsorted(np.array([rows.start, rows.stop], positions.dtype)))
         ]
@@ -74,11 +74,6 @@ def weight_below(
     return answers, earlier[-1, :size]
 
 
-def counter_type(most: int) -> Any:
-    """A type for the sum of one count at each level."""
-    return np.int32 if most < 2**27 else np.int64
-
-
 def _batches(first: int, end: int) -> list[slice]:
     return [slice(at, min(at + _BATCH, end)) for at in range(first, end, _BATCH)]
 
@@ -86,7 +81,9 @@ def _batches(first: int, end: int) -> list[slice]:
 def _follow(level: "_Counts | _Weights", batch: tuple[Ints, Ints, Any]) -> None:
     """Move a batch of positions through a level, and add what they pass to their answers."""
     positions, limits, found = batch
-    passed, moved = level.step(positions, (limits >> level.shift & level.radix - 1).astype(np.intp))
+    passed, moved = level.step(
+        positions.astype(np.intp), (limits >> level.shift & level.radix - 1).astype(np.intp)
+    )
     found += passed
     if level.shift:
         positions[:] = moved

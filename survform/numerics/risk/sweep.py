@@ -61,8 +61,9 @@ class Sweep:
 
         # A block's sums fit the cache, and a block with few times and many rows is still one thread's share.
         cost = sum(file.bounds for file in files if file) // 8 + np.arange(len(leaving.bounds))
-        carry = np.zeros(exog.shape[1])
-        for block in each_block(within_block, costed_blocks(cost, exog.shape[1])[::-1], batch=1):
+        blocks, carry = costed_blocks(cost, exog.shape[1])[::-1], np.zeros(exog.shape[1])
+        del cost
+        for block in each_block(within_block, blocks, batch=1):
             # The stratum that runs on into the later block takes the sum that it had reached there.
             begins = self.segments.start_of(block.times.stop)
             add_to_rows(block.sums[max(begins - block.times.start, 0) :], carry)
