@@ -55,10 +55,21 @@ class Definition:
         return weight, top + np.log(total), mean
 
     def _add_exact(self, at_risk: np.ndarray, dying: np.ndarray) -> None:
-        sums = np.r_[0.0, np.full(dying.sum(), -np.inf)]
-        for score in self.scores[at_risk]:
-            sums[1:] = np.logaddexp(sums[1:], sums[:-1] + score)
+        """For each size of choice among the rows so far: its log total, and the mean and variance of its sum of x."""
+        size, width = dying.sum() + 1, self.x.shape[1]
+        sums = np.r_[0.0, np.full(size - 1, -np.inf)]
+        mean, variance = np.zeros((size, width)), np.zeros((size, width, width))
+        for score, x in zip(self.scores[at_risk], self.x[at_risk], strict=True):
+            chosen = sums[:-1] + score
+            sums[1:] = np.logaddexp(sums[1:], chosen)
+            share = np.exp(chosen - np.nan_to_num(sums[1:]))[:, None, None]
+            apart = mean[:-1] + x - mean[1:]
+            between = apart[:, :, None] * apart[:, None]
+            variance[1:] = share * variance[:-1] + (1 - share) * (variance[1:] + share * between)
+            mean[1:] += share[:, 0] * apart
         self.loglik -= sums[-1]
+        self.slopes.append(self.x[dying].sum(axis=0) - mean[-1])
+        self.curvatures.append(variance[-1])
 
     def is_monotone(self) -> bool:
         """Whether some direction lifts every event to the top of its risk set, so that there is no maximum."""
@@ -123,10 +134,14 @@ class Definition:
         naive, variance = self.variances()
         martingale, change = self.event - self.expected, self.w[:, None] * self.residuals @ naive
         deviance = -2 * (martingale + np.log(np.where(self.event, self.expected, 1)))
-        return {
-            "zph": self.zph(),
+        errors = {
             "se": [np.where(self.known, np.sqrt(variance.diagonal()), np.nan)],
             "wald": self.beta @ _inverse(variance) @ self.beta,
+        }
+        if self.sides.fit._record.ties == "exact":
+            return errors
+        return errors | {
+            "zph": self.zph(),
             "expected": self.expected,
             "martingale": martingale[:, None],
             "deviance": np.sign(martingale) * deviance,
@@ -248,13 +263,14 @@ def one_cluster(sides: Sides) -> bool:
 
 
 def r_overflows(sides: Sides) -> bool:
-    """R gives up if exp(xβ) overflows. By the definition, our estimate has no slope and the errors we report."""
-    if (
-        sides.fit is None
-        or "rows" not in sides.theirs
-        or not sides.r("overflowed")
-        or not sides.fit.converged
-    ):
+    """R gives up if exp(xβ) overflows. By the definition, our estimate has no slope and the errors we report.
+
+    With exact ties R raises no error, and returns NA for every coefficient.
+    """
+    if sides.fit is None or "rows" not in sides.theirs or not sides.fit.converged:
+        return False
+    emptied = sides.fit._record.ties == "exact" and np.isnan(sides.r("beta")).all()
+    if not (sides.r("overflowed") or (emptied and sides.fit.params.notna().any())):
         return False
     definition = Definition(sides, sides.fit.params.to_numpy())
     slope = np.sum(definition.slopes, axis=0)

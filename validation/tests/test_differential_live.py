@@ -49,6 +49,15 @@ def test_wrong_numbers_are_not_excused_where_r_stops_short(name):
     assert wrong.judge(answers).problems
 
 
+def test_wrong_numbers_are_not_excused_where_rs_exact_fit_overflows():
+    trial = cox.trial(7013)
+    answers = harness.r_answers(trial.case)
+    assert trial.judge(answers)[:3] == (["R's iterations overflow"], {}, [])
+    for name in ("loglik", "coef", "se", "wald"):
+        assert name in spoiled(trial, name).judge(answers).problems
+    assert with_record(trial, params=trial.fit()._record.params * 1.0001).judge(answers).problems
+
+
 @pytest.mark.parametrize(("family", "seed"), [(cox, 7), (survreg, 0)])
 def test_calling_a_finite_estimate_infinite_is_a_mismatch(family, seed):
     trial = family.trial(seed)
