@@ -6,7 +6,9 @@ so each k is one running sum over all risk sets at once. A backward pass gives t
 k-th chosen, and from it the derivatives as matrix products.
 """
 
+import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
@@ -25,6 +27,8 @@ from .partial import PartialLikelihood
 MOST_TIED = 900
 #: The most by which the log of the number of choices falls along one list, which keeps its sums in range.
 _MOST_FALL = 100.0
+#: Log-risks further than this from zero come of a step that overshoots, and are not worth more lists.
+_WILD = 750.0
 _REMEDY = 'Use ties="efron".'
 
 
@@ -96,8 +100,11 @@ class ExactLikelihood:
     blocks: list[_Lists]
 
     @classmethod
-    def of(cls, base: PartialLikelihood) -> Self:
-        """Arrange the risk sets of ``base``: a few lists a stratum where they nest, and one a time otherwise."""
+    def of(cls, base: PartialLikelihood, log_risk: Floats | None = None) -> Self:
+        """Arrange the risk sets of ``base``: a few lists a stratum where they nest, and one a time otherwise.
+
+        Given the rows' ``log_risk``, a list also ends where the risks have fallen far.
+        """
         sets, count = base.sets, base.ties.count
         if count.max() > MOST_TIED:
             raise TooLargeError(
@@ -105,7 +112,8 @@ class ExactLikelihood:
             )
         size = np.rint(sets.totals(np.ones(len(sets.exit)))).astype(np.intp)
         nested = sets.entry is None
-        owner = _shared_lists(sets.segments, size, count) if nested else np.arange(len(count))
+        level = np.zeros(len(count)) if log_risk is None else sets.event_totals(log_risk) / count
+        owner = _shared_lists(sets.segments, size, count, level) if nested else np.arange(len(count))
         depth, length = np.zeros((2, owner[-1] + 1), dtype=np.intp)
         np.maximum.at(depth, owner, count)
         np.maximum.at(length, owner, size)
@@ -137,7 +145,17 @@ class ExactLikelihood:
 
     def evaluate(self, beta: Floats) -> Quadratic:
         """The log-likelihood, gradient and information at ``beta``."""
-        log_risk, observed = self.base.log_risk(beta), self.base.observed()
+        point = self._quadratic(log_risk := self.base.log_risk(beta))
+        if math.isfinite(point.loglik + point.information.sum()) or self.base.sets.entry is not None:
+            return point
+        # The risks fall so far along a list that its shorter risk sets have vanished.
+        if np.abs(log_risk).max() < _WILD:
+            with suppress(TooLargeError):
+                return self.of(self.base, log_risk)._quadratic(log_risk)
+        return point
+
+    def _quadratic(self, log_risk: Floats) -> Quadratic:
+        observed = self.base.observed()
         log_total, mean, products, squares = sum_blocks(lambda lists: lists.sums(log_risk), self.blocks)
         loglik, gradient = float(observed @ log_risk - log_total), observed @ self.base.exog - mean
         return Quadratic(loglik, gradient, products - squares, np.abs(products.diagonal()))
@@ -156,13 +174,18 @@ def _of_like_length(length: Ints, depth: Ints, width: int) -> Iterator[Ints]:
             yield from lists[block, None] if alone else [lists[block]]
 
 
-def _shared_lists(strata: Segments, size: Ints, count: Ints) -> Ints:
-    """A list for each time. A risk set shares that of a larger one until it offers far fewer choices of its events."""
+def _shared_lists(strata: Segments, size: Ints, count: Ints, level: Floats) -> Ints:
+    """A list for each time, whose events have the mean log-risk ``level``.
+
+    A risk set shares the list of a larger one until its choices of events are far fewer, or have far less risk.
+    """
     from scipy.special import gammaln
 
     depth = strata.accumulate(count.astype(float), np.maximum, reverse=True)
     before = strata.shifted(size.astype(float), np.nan)
     fall = gammaln(before + 1) - gammaln(before - depth + 1) - gammaln(size + 1) + gammaln(size - depth + 1)
+    highest = strata.accumulate(level, np.maximum, reverse=True)
+    fall += depth * (strata.shifted(highest, np.nan) - highest)
     stretch = (strata.accumulate(np.fmax(fall, 0)) // _MOST_FALL).astype(np.intp)
     return ranks(strata.codes * (stretch.max() + 1) + stretch)[1]
 

@@ -42,3 +42,18 @@ def test_risk_sets_spread_over_several_lists_keep_the_likelihood():
     assert_allclose(found.loglik, middle, rtol=1e-11)
     assert_allclose(found.gradient, (high - low) / 2e-3, rtol=1e-5)
     assert_allclose(found.information, (2 * middle - low - high) / 1e-6, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("n", "tied", "noise", "from_r"),
+    [
+        (200, 5, 0.01, [174.333789142, 17.484858992, -87.579555471]),
+        (400, 40, 0.06, [27.4004212884, 1.6750776109, -327.7495980641]),
+    ],
+)
+def test_a_covariate_may_nearly_order_the_times(n, tied, noise, from_r):
+    rng = np.random.default_rng(n + tied)
+    x = np.linspace(0.5, -0.5, n) + noise * rng.normal(size=n)
+    data = {"time": np.arange(n) // tied + 1, "event": np.ones(n), "x": x, "z": rng.normal(size=n)}
+    fit = sf.coxph("Surv(time, event) ~ x + z", data, ties="exact")
+    assert_allclose([fit.params["x"], fit.bse["x"], fit.llf], from_r, rtol=1e-8)
