@@ -40,6 +40,12 @@ def test_efrons_terms_are_the_sums_over_every_event(seed):
     assert_allclose(terms.log_total, logs, rtol=1e-14)
 
 
+def test_a_large_risk_set_may_fail_whole():
+    count, total = np.array([20_000, 3]), np.array([1e12, 1e9])
+    terms = Ties(count, count * 1.0, True).terms(total, np.array([1e9, 1e9]))
+    assert_allclose(terms.hazard[1], (1 + 3 / 2 + 3) / 1e9)
+
+
 def draw(n=600, p=3):
     rng = np.random.default_rng(n)
     x = rng.normal(size=(p, n))

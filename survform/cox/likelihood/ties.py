@@ -104,7 +104,8 @@ class Ties:
         times, bounds = self._tied
         if bounds[-1] < max(SPARSE_FROM, 6 * len(times)):
             return self._every_event
-        count, odds = self._counted[times], failing[times] / np.maximum(total - failing, 1e-300)[times]
+        count, failing = self._counted[times], failing[times]
+        odds = failing / np.maximum(total[times] - failing, 1e-16 * failing + 1e-300)
         runs = np.fmin(np.ceil(odds / _MOST_CHANGE), np.ceil(count / 3)).clip(1).astype(np.intp)
         return [_gauss_rule(times, count, runs)] if 6 * runs.sum() < bounds[-1] else self._every_event
 
