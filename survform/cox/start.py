@@ -13,10 +13,15 @@ from ..numerics.optimize.objective import Objective
 from ..numerics.optimize.pilot import THINNING, pilot_fit
 from .likelihood.partial import PartialLikelihood
 
+#: A start that gives some row a greater risk is dropped: the sample has missed an outlier, whose log-risk each
+#: Newton step would lower by only about one.
+_WILD_RISK = math.exp(30)
+
 
 def starting_values(likelihood: PartialLikelihood, objective: Objective) -> Floats:
     """Zero, or for many rows the estimate from a sample of them, which spares two Newton steps."""
-    return _from_sample(likelihood, objective)[0]
+    start = _from_sample(likelihood, objective)[0]
+    return 0 * start if start.any() and likelihood.risks(start)[0].max() > _WILD_RISK else start
 
 
 def close_start(likelihood: PartialLikelihood, objective: Objective) -> Floats:
@@ -27,7 +32,12 @@ def close_start(likelihood: PartialLikelihood, objective: Objective) -> Floats:
     likelihood.prepare()
     start, inverse = pilot()
     with np.errstate(all="ignore"):
-        here = likelihood.slope(start) if start.any() else (point := likelihood.evaluate(start))[:2]
+        if start.any() and (state := likelihood.state(start)).risk.max() <= _WILD_RISK:
+            here = likelihood.slope_of(state)
+            del state
+        else:
+            start, inverse = np.zeros_like(start), None
+            here = (point := likelihood.evaluate(start))[:2]
     if inverse is None:
         if start.any() or not math.isfinite(here[0] + point.information.sum()):
             return start

@@ -71,6 +71,18 @@ def test_an_infinite_estimate_is_still_found():
         sf.coxph(f"Surv(day, event) ~ {TERMS} + safe", data)
 
 
+@pytest.mark.parametrize("terms", ["x0", TERMS, "x0 + ridge(x1, theta=1)"])
+def test_an_outlier_that_the_sample_misses_does_not_spoil_the_start(terms):
+    data, formula = DATA.assign(x0=DATA["x0"].mask(DATA.index == 3, 99_999)), f"Surv(day, event) ~ {terms}"
+    fit = sf.coxph(formula, data)
+    assert_allclose(fit.params, sf.coxph(formula, data, init=0 * fit.params).params, rtol=1e-7)
+
+
+def test_dropping_an_aliased_column_from_the_start_cannot_overflow():
+    formula, data = "Surv(day, event) ~ x0 + I(2 * x0)", DATA[:300]
+    assert_allclose(sf.coxph(formula, data, init=[2000, -1000]).params, sf.coxph(formula, data).params)
+
+
 def test_the_approach_reaches_the_top_of_a_quadratic_from_a_rough_inverse():
     information, top = np.array([[4.0, 1], [1, 3]]), np.array([1.0, -2])
 

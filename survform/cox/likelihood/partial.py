@@ -189,7 +189,10 @@ class PartialLikelihood:
 
     def slope(self, beta: Floats) -> tuple[float, Floats]:
         """The log-likelihood and the gradient alone."""
-        state = self.state(beta)
+        return self.slope_of(self.state(beta))
+
+    def slope_of(self, state: State) -> tuple[float, Floats]:
+        """The `slope` where the ``state`` is known."""
         exposure = self.exposure(state.terms.hazard, state.terms.correction)
 
         def gradient(rows: slice) -> tuple[Floats]:

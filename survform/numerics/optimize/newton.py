@@ -74,7 +74,10 @@ def newton(
     aliased = first.flat if np.count_nonzero(first.flat) else None
     if aliased is not None and start[aliased].any():
         start = np.where(aliased, 0.0, start)
-        return newton(evaluate, start, evaluate(start), max_iter, tol, unit)
+        # The other estimates may be huge ones that only the aliased column kept in balance.
+        if not math.isfinite((point := evaluate(start)).loglik) and max_iter:
+            point = evaluate(start := np.zeros_like(start))
+        return newton(evaluate, start, point, max_iter, tol, unit)
     gain, iterations = float(first.step.dot(point.gradient)), 0
     if max_iter and gain < tol * unit and aliased is None and negligible and negligible(first.step, tol):
         return NewtonPath(first, previous, last, 1, settled=True, stalled=False)
