@@ -29,6 +29,8 @@ MOST_TIED = 900
 _MOST_FALL = 100.0
 #: Log-risks further than this from zero come of a step that overshoots, and are not worth more lists.
 _WILD = 750.0
+#: A factor on the risks, so that a sum which is too small overflows the derivatives before it silently loses digits.
+_LIFT = 2.0**800
 _REMEDY = 'Use ties="efron".'
 
 
@@ -51,14 +53,14 @@ class _Lists:
         """Over the event times: log B, E(s), E(ss′) and E(s) E(s)′, for s the chosen rows' sum of x."""
         listed = log_risk.take(self.rows)
         top = listed.max(axis=0)
-        risk = np.exp(listed - top) * self.filled
+        risk = np.exp(listed - top) * self.filled * _LIFT
         # Each level's B is scaled to end at 1 in each list, and its rates carry that factor.
         totals: list[Floats] = []
         rates, log_total, log_scale = [], 0.0, np.zeros(len(top))
         for k, (width, times) in enumerate(zip(self.widths, self.times, strict=True)):
             own = risk[k:, :width]
             total = _running(own * totals[-1][:-1, :width] if k else own.copy())
-            log_scale = log_scale[:width] + np.log(total[-1]) + top[:width]
+            log_scale = log_scale[:width] + np.log(total[-1] / _LIFT) + top[:width]
             rates.append(own / total[-1])
             totals.append(total / total[-1])
             log_total += np.log(totals[-1][times]).sum() + log_scale.take(times[1]).sum()

@@ -57,3 +57,14 @@ def test_a_covariate_may_nearly_order_the_times(n, tied, noise, from_r):
     data = {"time": np.arange(n) // tied + 1, "event": np.ones(n), "x": x, "z": rng.normal(size=n)}
     fit = sf.coxph("Surv(time, event) ~ x + z", data, ties="exact")
     assert_allclose([fit.params["x"], fit.bse["x"], fit.llf], from_r, rtol=1e-8)
+
+
+def test_the_likelihood_is_right_or_refused_at_the_end_of_its_range():
+    x = np.linspace(1, 0, 41)
+    data = {"time": np.ones(41), "event": x > 0, "x": x}
+    objective = sf.CoxPH.from_formula("Surv(time, event) ~ x", data, ties="exact")._objective
+    with np.errstate(all="ignore"):
+        for beta in np.arange(68, 73, 0.25):
+            # To choose all rows but one is to choose that one.
+            found = objective.evaluate(np.array([beta])).loglik
+            assert not abs(found + np.logaddexp.reduce(-beta * x)) > 1e-10
