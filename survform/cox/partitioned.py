@@ -97,7 +97,7 @@ class PartitionedCox:
         )
 
     def _baseline(self, beta: Floats) -> Baseline:
-        (point, _, terms, _), axis, ordered = self._gather(beta), self.axis, self.ordered
+        (point, _, terms, _), axis, ordered = self._gather(beta, columns=False), self.axis, self.ordered
         hazard, inside = np.zeros(len(axis.has_event)), axis.has_event.copy()
         inside[ordered.places] = False
         hazard[ordered.places[self.knots // ordered.knots.stride]] = terms.hazard
@@ -110,12 +110,15 @@ class PartitionedCox:
             time, strata.bounds, hazard[ends], anchor if point.shift is None else anchor + point.shift
         )
 
-    def _gather(self, beta: Floats, shift: Floats | None = None) -> "_Sums":
+    def _gather(self, beta: Floats, shift: Floats | None = None, columns: bool = True) -> "_Sums":
+        """The first pass. The hazard alone needs no sums of the ``columns``."""
         efron, knots, parts = self.events.efron, self.knots, self.ordered.parts
         point = Point(beta, self.ties == "efron", self.has_event, self._on_steps(self.events.tied), shift)
-        reward, extreme, total, failing, sums = parts.sum(_at(point, Share.step_sums))
+        reward, extreme, total, failing, sums = parts.sum(_at(point, Share.step_sums, columns))
         if extreme and shift is None:
-            return self._gather(beta, safe_shift(parts.reduce(_at(point, Share.highest), np.maximum)))
+            return self._gather(
+                beta, safe_shift(parts.reduce(_at(point, Share.highest), np.maximum)), columns
+            )
         if self.ordered.knots.stride > 1:
             point = point._replace(total=total, sums=sums[0])
         terms = self.events.terms(total[knots], failing[knots] if efron else None)

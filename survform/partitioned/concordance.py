@@ -20,7 +20,6 @@ from ..numerics.concordance.pairs import PairCounter, Pairs
 from ..numerics.risk.kaplan_meier import time_grid
 from .dataset import Dataset
 from .ordering import Ordered, OrderedRows
-from .parts import Parts
 from .tables import Table, between, shuffled, take, unit_products
 
 #: The rows that a band should hold.
@@ -57,7 +56,7 @@ def concordance_of(data: Dataset, ordered: Ordered, beta: Floats) -> Concordance
         tied, both = tied + 4 * half[0] @ half[1], both + 4 * half[0, at_knots] @ half[0, at_knots]
     together += whole[0, at_knots] @ whole[0, at_knots]
 
-    credits = Parts([{number: credit[number] for number in own} for own, _ in found])
+    credits = [{number: credit[number] for number in own} for own, _ in found]
     pairs = data.keep(bands.map(partial(_row_pairs, whole), credits))
     score, total = pairs.sum(lambda table: table["pairs"].sum(axis=0))
     se = np.nan

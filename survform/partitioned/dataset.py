@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from itertools import compress
 from operator import itemgetter
 from typing import Any, Self
 
@@ -53,7 +54,7 @@ class Dataset:
         frames = keep(source.map(whole.frame))
         del source
         counted = frames.collect(_count)
-        used = Parts([part for part, counts in zip(frames.delayed, counted, strict=True) if counts])
+        used = replace(frames, sources=list(compress(frames.sources, counted)))
         samples, levels = zip(*filter(None, counted), strict=True)
         weight = None if samples[0].total_weight is None else sum(sample.total_weight for sample in samples)
         totals = {"nobs": whole.nobs, "nevents": whole.nevents, "n_dropped": whole.n_dropped}
@@ -72,7 +73,7 @@ class Dataset:
 def _read_once(data: Any, keep: Store) -> Parts:
     """The partitions, held. One that is lost with its worker is read again, and refused if its rows have changed."""
     held = keep(Parts(data.to_delayed()).map(lambda rows: (rows, _fingerprint(rows))))
-    return held.map(_unchanged, Parts(held.collect(itemgetter(1))))
+    return held.map(_unchanged, held.collect(itemgetter(1)))
 
 
 def _fingerprint(partition: pd.DataFrame) -> int:

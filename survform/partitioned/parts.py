@@ -6,30 +6,45 @@ import shutil
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from tempfile import NamedTemporaryFile, mkdtemp
 from typing import Any
 
 from ..errors import needs_extra
 from ..numerics.arrays.blocks import free_memory, single_blas_thread, single_thread
+from .allocator import reusing_memory
 
 #: Partial results that one task merges.
-_FAN_IN = 4
+_FAN_IN = 16
 
 
 @dataclass(frozen=True)
 class Parts:
     """One lazy value for each partition. Every step is a task, so the scheduler can redo a lost worker's."""
 
-    delayed: Sequence[Any]
+    sources: Sequence[Any]
+    #: What is still to be done to each source, in one task: functions, each with the columns of its other arguments.
+    steps: tuple[tuple[Callable[..., Any], list[Sequence[Any]]], ...] = ()
 
-    def map(self, work: Callable[..., Any], *others: "Parts") -> "Parts":
-        """``work`` on each value, with the matching value of any ``others``. It is sent to each worker once."""
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def map(self, work: Callable[..., Any], *others: Sequence[Any]) -> "Parts":
+        """``work`` on each value, with the matching item of any ``others``. It is sent to each worker once."""
+        return Parts(self.sources, (*self.steps, (work, list(others))))
+
+    @cached_property
+    def delayed(self) -> Sequence[Any]:
+        """The values as Dask's tasks."""
         import dask
 
-        function, run = dask.delayed([work], traverse=False), dask.delayed(_run)
-        columns = [parts.delayed for parts in (self, *others)]
-        return Parts([run(function, *values) for values in zip(*columns, strict=True)])
+        if not self.steps:
+            return self.sources
+        functions, run = dask.delayed([work for work, _ in self.steps], traverse=False), dask.delayed(_run)
+        return [
+            run(functions, source, [[column[k] for column in others] for _, others in self.steps])
+            for k, source in enumerate(self.sources)
+        ]
 
     def persist(self) -> "Parts":
         """Compute the values and keep them; a cluster's workers spill them to disk as needed."""
@@ -38,9 +53,9 @@ class Parts:
         with single_blas_thread():
             return Parts(dask.persist(*self.map(_Held).delayed))
 
-    def collect(self, work: Callable[[Any], Any]) -> list[Any]:
-        """``work`` on each value, brought back as a list."""
-        return _compute(self.map(work).delayed)
+    def collect(self, work: Callable[[Any], Any] | None = None) -> list[Any]:
+        """The values, or ``work`` on each, brought back as a list."""
+        return _compute((self.map(work) if work else self).delayed)
 
     def reduce(self, work: Callable[[Any], Any], merge: Callable[[Any, Any], Any]) -> Any:
         """``work`` on each value, merged in a fixed tree on the workers, so that one result comes back."""
@@ -71,7 +86,7 @@ class Store:
     def __call__(self, parts: Parts) -> Parts:
         if self._folder is None:
             return parts.persist()
-        room = free_memory() / 8 / len(parts.delayed)
+        room = free_memory() / 8 / len(parts)
         return parts.map(partial(_stored, self._folder, room)).persist().map(operator.call)
 
 
@@ -121,7 +136,10 @@ def _compute(delayed: Sequence[Any]) -> list[Any]:
         return list(dask.compute(*delayed))
 
 
-def _run(function: list[Callable[..., Any]], *values: Any) -> Any:
+def _run(functions: list[Callable[..., Any]], value: Any, others: list[list[Any]]) -> Any:
+    value = value.value if isinstance(value, _Held) else value
     # The scheduler already runs one task on each core.
-    with single_thread(), single_blas_thread():
-        return function[0](*(value.value if isinstance(value, _Held) else value for value in values))
+    with single_thread(), single_blas_thread(), reusing_memory():
+        for function, arguments in zip(functions, others, strict=True):
+            value = function(value, *arguments)
+    return value

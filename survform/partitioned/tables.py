@@ -54,7 +54,7 @@ def shuffled(parts: Parts, count: int, route: Callable[[Any, int], tuple[Table, 
     """
     import dask.dataframe as dd
 
-    parcels = parts.map(partial(_packed, count, route), Parts(range(len(parts.delayed))))
+    parcels = parts.map(partial(_packed, count, route), range(len(parts)))
     meta = _parcels(np.empty(0), np.zeros(1, np.int64), 0)
     frame = dd.from_delayed(list(parcels.delayed), meta=meta, verify_meta=False)
     method = "p2p" if on_cluster() else "disk"
@@ -104,7 +104,7 @@ def unit_products(parts: Parts, work: Callable[[Any], tuple[Floats, Ints | None]
 
 def unit_sums(parts: Parts, work: Callable[[Any], tuple[Floats, Any]]) -> Parts:
     """A row for each unit, with the sum of the rows that ``work`` gives it in any partition."""
-    count = len(parts.delayed)
+    count = len(parts)
 
     def route(part: Any, _: int) -> tuple[Table, Ints]:
         table = _by_unit(*work(part))

@@ -113,9 +113,10 @@ def gather_counts(parts: Parts, count: Callable[[Any], TimeCounts]) -> TimeCount
         time, groups, sums = _amounts(count(part))
         return time, groups, {name: _narrowed(values) for name, values in sums.items()}
 
+    tasks = parts.map(compact).delayed
     found: list[Amounts] = []
-    for first in range(0, len(parts.delayed), _BATCH):
-        found += Parts(parts.delayed[first : first + _BATCH]).collect(compact)
+    for first in range(0, len(parts), _BATCH):
+        found += Parts(tasks[first : first + _BATCH]).collect()
         total = count_by_time(_end_to_end(found))
         found = [_amounts(total)]
     return total

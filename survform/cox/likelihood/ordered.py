@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...numerics.arrays.blocks import row_blocks
-from ...numerics.arrays.linear import add_to_rows
+from ...numerics.arrays.blocks import row_blocks, sum_blocks
+from ...numerics.arrays.linear import add_to_rows, weighted_gram
 from ...numerics.arrays.types import Bools, Floats, Ints
 from ...numerics.risk.risk_sets import ALL
 from ...numerics.risk.sweep import TimeSums
@@ -73,12 +74,12 @@ class Share:
         np.maximum.at(highest, self._strata()[counted], self.log_risk[counted])
         return highest
 
-    def step_sums(self) -> list[Any]:
+    def step_sums(self, columns: bool) -> list[Any]:
         """The events' log-risks, whether any risk is out of range, and the sums at each step: in all and failing."""
         sets, risk, exog = self.shared.sets, self.weighted, self.rows.exog
         total = sets.totals(risk)
-        sums = np.zeros((1 + (self.point.tied is not None), len(total), exog.shape[1]))
-        for times, at_risk, failed in self.sweeps[0](exog, risk, total) if len(risk) else ():
+        sums = np.zeros((1 + (self.point.tied is not None), len(total), exog.shape[1] * columns))
+        for times, at_risk, failed in self.sweeps[0](exog, risk, total) if len(risk) and columns else ():
             sums[0, times] = at_risk
             if failed is not None:
                 sums[1, times] = failed
@@ -139,23 +140,23 @@ class Share:
             terms = self._own_terms(self.own)[0]
             exposure += self.own.exposure(terms.hazard, terms.correction)(ALL)
         exposure *= self.weighted
-        gradient = (self.observed - exposure) @ exog
-        root = np.sqrt(np.abs(exposure, out=exposure), out=exposure)
-        # One buffer for all blocks: a Dask worker gives freed memory back at once, and pays to take it again.
-        blocks = row_blocks(*exog.shape)
-        products, buffer = np.zeros((exog.shape[1],) * 2), np.empty_like(exog[blocks[0]])
-        for rows in blocks:
-            scaled = np.einsum("ij,i->ij", exog[rows], root[rows], out=buffer[: rows.stop - rows.start])
-            products += scaled.T @ scaled
-        return [gradient, products]
+
+        def products(rows: slice) -> tuple[Floats, Floats]:
+            expected = exposure[rows]
+            return (self.observed[rows] - expected) @ exog[rows], weighted_gram(exog[rows], np.abs(expected))
+
+        return sum_blocks(products, row_blocks(*exog.shape))
 
     def scores(self, terms: TimeTerms, means: Means, copies: bool) -> tuple[Floats, Ints | None]:
         """The rows' weighted score residuals and their units. A weight may count so many independent ``copies``."""
-        scores, weights = score_from(self.shared, self.risk, terms, means)(ALL), self.rows.weights
+        shares, weights = [score_from(self.shared, self.risk, terms, means)], self.rows.weights
         if self.own is not None:
             terms, sweep = self._own_terms(self.own)
             means = means_from(self.own.ties, terms, sweep, len(self.point.beta))
-            scores += score_from(self.own, self.risk, terms, means)(ALL)
+            shares.append(score_from(self.own, self.risk, terms, means))
+        scores = np.zeros(self.rows.exog.shape)
+        for rows, share in product(row_blocks(len(scores), 8 * len(self.point.beta)), shares):
+            scores[rows] += share(rows)
         if weights is not None:
             scores *= (np.sqrt(weights) if copies else weights)[:, None]
         return scores, self.rows.unit
