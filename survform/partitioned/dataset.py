@@ -12,7 +12,7 @@ from pandas.util import hash_pandas_object
 
 from ..errors import DataError, UnsupportedError
 from ..formula import Design, ModelFrame
-from ..numerics.arrays.types import Floats, Ints
+from ..numerics.arrays.types import Ints
 from ..results.regression import Sample
 from ..results.report.level_counts import LevelCounts, with_indicators
 from .design import columns_read, learn_partitions
@@ -64,7 +64,7 @@ class Dataset:
         sample = replace(samples[0], total_weight=weight, event_label=whole.event_label, **totals)
         clusters = 0
         if "cluster" in sample.arguments or whole.design.coding.plan.cluster is not None:
-            [clusters] = unit_sums(used, _clusters).sum(lambda sums: [len(sums)])
+            clusters = _count_clusters(used)
         return cls(
             whole.design, used, sample, replace(levels[0], rows=rows, events=events).rounded(), clusters, keep
         )
@@ -112,8 +112,14 @@ def cluster_keys(frame: ModelFrame) -> Ints:
     return keys.astype(np.int64).take(codes)
 
 
-def _clusters(frame: ModelFrame) -> tuple[Floats, Ints]:
-    return np.ones(len(frame.response)), cluster_keys(frame)
+def _count_clusters(frames: Parts) -> int:
+    if len(set(frames.collect(lambda frame: frame.sampling.cluster_labels.dtype == object))) > 1:
+        raise DataError(
+            "The cluster holds numbers in some partitions, and text or integers of over 64 bits in others, so its "
+            "labels cannot be matched. Make it text in all of them, with astype(str)."
+        )
+    sums = unit_sums(frames, lambda frame: (np.ones(len(frame.response)), cluster_keys(frame)))
+    return int(sums.sum(lambda part: [len(part)])[0])
 
 
 def _count(frame: ModelFrame) -> tuple[Sample, LevelCounts] | None:

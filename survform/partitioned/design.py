@@ -19,8 +19,15 @@ from ..formula.rlang.evaluate import CONSTANTS
 from ..formula.syntax.parser import parse_expression
 from ..formula.syntax.plan import plan_formula
 from ..formula.syntax.tree import Node, name_node
-from .reader import MapPartitions, PartitionReader, learn_levels, refuse_codes
-from .surveys import give_warnings, merge_inputs, merge_strata, merge_variable, survey_partition
+from .reader import MapPartitions, PartitionReader, learn_levels, numbered_arguments
+from .surveys import (
+    check_numbering,
+    give_warnings,
+    merge_inputs,
+    merge_strata,
+    merge_variable,
+    survey_partition,
+)
 
 _ROW_OPTIONS = ("weights", "subset", "cluster")
 
@@ -101,12 +108,13 @@ def learn_partitions(
         if not isinstance(given.get(name), str | None):
             raise UnsupportedError(f"With partitioned data, {name} must name a column or be an expression.")
     plan = plan_formula(formula, "r", columns)
-    refuse_codes([plan.cluster, *_row_options(given, [*map(str, columns)])])
+    numbered = numbered_arguments([plan.cluster, *_row_options(given, [*map(str, columns)])])
     options = options._replace(supports=set(options.supports) - {"tt", "multistate", "frailty"})
     plan.refuse_unsupported(f"{options.model} on partitioned data", options.supports)
-    reader = learn_levels(PartitionReader(plan, options, Memory()), map_partitions)
+    reader = learn_levels(PartitionReader(plan, options, Memory(), numbered), map_partitions)
     surveys = map_partitions(partial(survey_partition, reader))
     nobs, nevents, n_dropped = np.sum([survey.totals for survey in surveys], axis=0).tolist()
+    check_numbering(surveys)
     give_warnings(surveys)
     outcome = reduce(Outcome.plus, [survey.outcome for survey in surveys])
     event_label = outcome.review()

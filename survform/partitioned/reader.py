@@ -16,7 +16,7 @@ from ..formula.frame.rows import ChosenRows, FrameOptions, choose_rows
 from ..formula.guards.spellings import check_spellings
 from ..formula.levels import Levels, as_factor, drop_unused, level_counts, union
 from ..formula.rlang.calls import VOUCHING, Memory, level_key
-from ..formula.rlang.evaluate import Scope
+from ..formula.rlang.evaluate import BUILT_IN, Scope
 from ..formula.syntax.plan import FormulaPlan
 from ..formula.syntax.tree import Node
 from ..numerics.arrays.types import Bools
@@ -30,6 +30,7 @@ _DROPPING = ("factor", "ordered", "as.ordered", "droplevels")
 _LEVEL_ARGUMENTS = dict.fromkeys((*_DROPPING, "as.factor", "addNA", "relevel", "fct_relevel"), 1) | {
     "interaction": None
 }
+_NUMBERING = ("as.numeric", "as.double", "as.integer")
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class PartitionReader:
     plan: FormulaPlan
     options: FrameOptions
     memory: Memory
+    #: The `numbered_arguments` of the options.
+    numbered: Sequence[Node]
     event_code: int | None = None
 
     def scope(self, partition: Any) -> Scope:
@@ -88,16 +91,24 @@ def learn_levels(reader: PartitionReader, map_partitions: MapPartitions) -> Part
             return reader
 
 
-def refuse_codes(nodes: Sequence[Node | None]) -> None:
-    """Refuse a function of a factor in the options. Its levels are not learned, so its codes differ by partition."""
-    for call in (node for root in filter(None, nodes) for node in root.walk() if node.kind == "call"):
-        if call.value not in _LEVEL_ARGUMENTS and any(
-            inner.kind == "call" and inner.value in _LEVEL_ARGUMENTS for inner in call.walk()
-        ):
+def numbered_arguments(nodes: Sequence[Node | None]) -> list[Node]:
+    """What the options may take the codes of, if it is a factor. Every partition must then give it the same levels.
+
+    Levels are not learned in the options, so a function of ``factor(x)``, and labels for it, are refused.
+    """
+    calls = [node for root in filter(None, nodes) for node in root.walk() if node.kind == "call"]
+    for call in calls:
+        if call.value in _LEVEL_ARGUMENTS:
+            by_position = "labels" in call.tags and "levels" not in call.tags and call.tags.count("") < 2
+        else:
+            by_position = any(each.kind == "call" and each.value in _LEVEL_ARGUMENTS for each in call.walk())
+        if by_position:
             raise UnsupportedError(
                 f"With partitioned data, {call.text} would number the levels of each partition by itself. "
                 "Use the column as it is, or add the result to the frame."
             )
+    numbering = [call for call in calls if call.value in _NUMBERING or call.value not in BUILT_IN]
+    return [arg for call in numbering for arg in call.args]
 
 
 def _level_arguments(node: Node) -> dict[str, Node]:

@@ -16,7 +16,7 @@ from ..formula.frame.sampling import Sampling
 from ..formula.guards.covariates import check_text_covariate
 from ..formula.guards.follow_up import Outcome
 from ..formula.guards.spellings import check_spellings
-from ..formula.levels import as_factor, find_levels, level_counts, text_levels, union
+from ..formula.levels import Levels, as_factor, find_levels, level_counts, text_levels, union
 from ..formula.rlang.calls import Memory
 from ..formula.rlang.strata import Grouping, combine, group_rows
 from ..formula.syntax.plan import FormulaPlan
@@ -39,6 +39,8 @@ class Survey(NamedTuple):
     memory: Memory
     functions: dict[str, Any]
     warnings: list[SurvformWarning]
+    #: The levels of the factors whose codes the options take.
+    numbered: dict[str, Levels]
 
 
 def survey_partition(reader: PartitionReader, partition: Any) -> Survey:
@@ -47,6 +49,8 @@ def survey_partition(reader: PartitionReader, partition: Any) -> Survey:
     with gathered_warnings() as warnings:
         response, wanted = reader.response(scope)
         rows, columns, strata, styles = reader.rows(scope, response, wanted)
+    with gathered_warnings():  # They are among those above.
+        numbered = {node.text: scope.aside().evaluate(node) for node in reader.numbered if scope.table.size}
     assert rows.response is not None
     return Survey(
         totals=(rows.size, int(np.count_nonzero(rows.response.status)), rows.n_dropped),
@@ -62,7 +66,14 @@ def survey_partition(reader: PartitionReader, partition: Any) -> Survey:
         memory=Memory(inputs=scope.memory.inputs, constants=scope.memory.constants),
         functions=scope.functions,
         warnings=warnings,
+        numbered={text: each.levels for text, each in numbered.items() if each.kind == "factor"},
     )
+
+
+def check_numbering(surveys: Sequence[Survey]) -> None:
+    """Refuse the codes of a factor in the options, if they would differ by partition."""
+    for text in dict.fromkeys(text for survey in surveys for text in survey.numbered):
+        same_levels([survey.numbered[text] for survey in surveys if text in survey.numbered], text)
 
 
 def give_warnings(surveys: Sequence[Survey]) -> None:

@@ -150,6 +150,7 @@ def test_a_fit_in_memory_predicts_lazily(frame, parquet):
         ("x + cluster(s)", {}, "4 clusters needs the jackknife"),
         ("x + cluster(as.integer(factor(site)))", {}, "levels of each partition"),
         ("x", {"weights": "1 + as.numeric(factor(group))"}, "levels of each partition"),
+        ("x", {"cluster": "factor(site, labels = 'site')"}, "levels of each partition"),
         ("ns(x, 3)", {}, "knots"),
         ("x", {"engine": "patsy"}, "engine"),
     ],
@@ -157,6 +158,19 @@ def test_a_fit_in_memory_predicts_lazily(frame, parquet):
 def test_what_is_not_supported_is_refused_by_name(parquet, side, options, message):
     with pytest.raises(sf.UnsupportedError, match=message):
         sf.coxph(f"Surv(stop, status) ~ {side}", parquet, **options)
+
+
+def test_the_options_take_a_factors_codes_only_if_all_partitions_have_the_same_categories(frame):
+    data, formula = frame.sort_values("site"), "Surv(stop, status) ~ z"
+    rows, whole = (
+        each.astype({"site": "category"}) for each in (dd.from_pandas(data, npartitions=3, sort=False), data)
+    )
+    for option in ("cluster", "weights", "subset"):
+        options = {option: "as.integer(site)" + " > 3" * (option == "subset")}
+        with pytest.raises(sf.DataError, match="categories of 'site' differ"):
+            sf.coxph(formula, rows, **options)
+    for each, cluster in ((rows, "as.numeric(as.character(site))"), (rows.categorize(), "as.integer(site)")):
+        assert_same(sf.coxph(formula, each, cluster=cluster), sf.coxph(formula, whole, cluster=cluster), data)
 
 
 def test_other_functions_do_not_collect_a_dask_frame(parquet):

@@ -122,3 +122,11 @@ def test_a_cluster_is_one_whether_a_partition_holds_it_as_integers_or_as_floats(
     rows = dd.from_map(lambda k: pieces[k], [0, 1], meta=data[:0], enforce_metadata=False)
     found, expected = (sf.coxph("Surv(stop, event) ~ x", each, cluster="site") for each in (rows, data))
     assert str(found) == str(expected)
+
+
+@pytest.mark.parametrize("label", ["other", 10**25])
+def test_a_cluster_is_refused_if_only_some_partitions_hold_it_as_numbers(label):
+    data = simulated(1, "coarse").astype({"site": object})
+    data.loc[0, "site"] = label
+    with dask.config.set({"dataframe.convert-string": False}), pytest.raises(sf.DataError, match="astype"):
+        sf.coxph("Surv(stop, event) ~ x", split(data, [100]), cluster="site")
