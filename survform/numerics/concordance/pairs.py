@@ -178,16 +178,6 @@ def _scored(counts: list[Floats | Ints], scores: tuple[float, ...]) -> Floats:
     return total
 
 
-def count_pairs(pairs: Pairs, risk: Floats) -> tuple[float, float, float]:
-    """`PairCounter.totals`."""
-    return PairCounter(pairs, risk).totals()
-
-
-def row_pairs(pairs: Pairs, risk: Floats) -> list[Floats]:
-    """For each row, the score (1 if concordant, 1/2 if tied) and the weight of the pairs that it is in."""
-    return list(PairCounter(pairs, risk).by_row((1, 0.5, 0), (1, 1, 1)))
-
-
 def simultaneous_pairs(pairs: Pairs, risk: Floats, frequencies: bool) -> tuple[float, float]:
     """The weight of the pairs of events at one time, with different risks and with the same risk.
 
