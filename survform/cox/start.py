@@ -43,7 +43,7 @@ def close_start(likelihood: PartialLikelihood, objective: Objective) -> Floats:
             return start
         inverse = invert(point.information, point.magnitude)[0]
     # A step's promised gain is about the number of events times the mean square of its change in the log-risks.
-    return approach(likelihood.slope, start, here, inverse, likelihood.ties.weight.sum() * (12 * TOL) ** 2)
+    return approach(likelihood.slope, start, here, inverse, likelihood.ties.weight.sum() * (1.2 * TOL) ** 2)
 
 
 def _from_sample(likelihood: PartialLikelihood, objective: Objective) -> tuple[Floats, Floats | None]:

@@ -48,9 +48,9 @@ def test_the_fit_is_that_of_newtons_method_on_plain_sums(monkeypatch, formula, o
         monkeypatch.setattr(f"survform.{module}.SPARSE_FROM", np.inf)
     plain = sf.coxph(formula, DATA, init=np.zeros(len(quick.params)), **options)
     assert_allclose(quick.params, plain.params, rtol=1e-9, atol=1e-12)
-    assert_allclose(quick.bse, plain.bse, rtol=2e-8)
+    assert_allclose(quick.bse, plain.bse, rtol=2e-9)
     assert_allclose(quick.llf, plain.llf, rtol=1e-13)
-    assert_allclose(tests, plain.tests["chisq"], rtol=5e-8)
+    assert_allclose(tests, plain.tests["chisq"], rtol=5e-9)
 
 
 @pytest.mark.parametrize("time", ["day", "time"])

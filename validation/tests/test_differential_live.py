@@ -49,6 +49,12 @@ def test_wrong_numbers_are_not_excused_where_r_stops_short(name):
     assert wrong.judge(answers).problems
 
 
+@pytest.mark.parametrize("seed", [95, 629, 928])
+def test_a_close_start_leaves_the_digits_that_scaled_residuals_need(seed):
+    trial = cox.trial(seed)
+    assert not trial.judge_along(harness.r_answers(trial.case), ["blocks"]).problems
+
+
 def test_wrong_numbers_are_not_excused_where_rs_exact_fit_overflows():
     trial = cox.trial(7013)
     answers = harness.r_answers(trial.case)

@@ -201,9 +201,9 @@ class PartialLikelihood:
         return state.loglik, sum_blocks(gradient, row_blocks(len(self.exog), 4))[0]
 
     def is_negligible(self, step: Floats, tol: float) -> bool:
-        """Whether a step changes no log-risk, and so no variance's logarithm, by more than about 100 ``tol``."""
+        """Whether a step changes no log-risk, and so no variance's logarithm, by more than about 10 ``tol``."""
         changes = map_blocks(lambda rows: np.abs(self.exog[rows] @ step).max(), row_blocks(len(self.exog), 4))
-        return bool(max(changes) < 100 * tol)
+        return bool(max(changes) < 10 * tol)
 
     def derivatives(self, state: State, time_weights: Floats | None = None) -> tuple[Floats, Floats, Floats]:
         """The gradient, X′ diag(c) X and Σ x̄ x̄′, with each event time weighted by ``time_weights`` ≥ 0."""
