@@ -9,7 +9,10 @@ import sys
 import numpy as np
 
 from validation import benchmarks
-from validation.benchmarks.contenders import Timing, isolated
+from validation.benchmarks.contenders import SLOW, Timing, isolated
+
+#: How often we and the fastest peer take turns, unless it is SLOW: other work on a host comes in bursts.
+TURNS = 3
 
 
 def duration(seconds):
@@ -37,6 +40,10 @@ def lines(row, options):
         if name in row.ours and name not in timings:
             raise SystemExit(f"{row.name}: {name} gave no right answer.")
     best = min(timings.keys() & peers, key=lambda name: timings[name].seconds, default=None)
+    if best is None or timings[best].seconds < SLOW:
+        for name in [*row.ours, *filter(None, [best])] * (TURNS - 1):
+            again = isolated((row.ours | peers)[name], data, options.rscript, options.patience)
+            timings[name] = min(timings[name], again, key=lambda timing: timing.seconds)
     for position, name in enumerate(row.ours):
         ours = timings[name]
         cells = [
@@ -78,4 +85,5 @@ def main():
                 print(f"| {' | '.join(cells)} |", flush=True)
 
 
-main()
+if __name__ == "__main__":
+    main()
