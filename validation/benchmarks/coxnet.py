@@ -1,8 +1,8 @@
 """The lasso with ten folds. Every peer is given our penalties and folds, so each fits the same eleven paths."""
 
 from functools import partial
+from importlib import import_module
 
-import adelie
 import numpy as np
 from sksurv.linear_model import CoxnetSurvivalAnalysis
 
@@ -49,7 +49,15 @@ def by_sksurv(x, y, penalties):
     return CoxnetSurvivalAnalysis(alphas=penalties, l1_ratio=1.0).fit(x, y).coef_
 
 
+def with_adelie(d):
+    """Importing adelie binds a process, and all that it starts, to one core. So only its own process does."""
+    import_module("adelie")
+    return d
+
+
 def by_adelie(x, y, penalties):
+    import adelie
+
     family = adelie.glm.cox(np.zeros(len(y)), y["time"].astype(float), y["event"].astype(float))
     state = adelie.grpnet(
         x, family, lmda_path=penalties, intercept=False, progress_bar=False, early_exit=False
@@ -71,8 +79,8 @@ def row(n, p):
         "suppressMessages(library(glmnet))",
     )
     peers = {
-        name: Python(partial(cross_validated, path), lambda found: np.abs(found[0][:, 14]).sum())
-        for name, path in {"scikit-survival": by_sksurv, "adelie": by_adelie}.items()
+        name: Python(partial(cross_validated, path), lambda found: np.abs(found[0][:, 14]).sum(), *setup)
+        for name, path, *setup in [("scikit-survival", by_sksurv), ("adelie", by_adelie, with_adelie)]
     }
     timed = Python(ours, our_answer, lambda d: d.drop(columns="penalties"))
     name = f"coxnet {n:,} × {p:,}, ten folds"
