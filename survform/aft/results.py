@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from ..errors import UnsupportedError, check_choice
 from ..formula import Covariates
 from ..model import Model
+from ..numerics.arrays.blocks import meanwhile, shared_threads
 from ..numerics.arrays.types import Floats
 from ..numerics.optimize.objective import Optimum
 from ..results.inference.coefficients import CoefficientResults
@@ -149,8 +150,12 @@ class AFTResults(PenalisedCoefficients, CoefficientResults, ParametricPredictor)
             right, exact, left, interval = (f"{count:,}" for count in record.status_counts)
             times = f"{exact} exact; censored: {right} right, {left} left, {interval} interval"
             facts.append(("Times:", times))
-        loglik = f"{self.llf:.2f} (null {self.llnull:.2f})"
-        statistics = [self._concordance_line(), ("Log-likelihood:", loglik)]
+        with shared_threads(self.nobs * self._width):
+            null = meanwhile(lambda: self.llnull)
+            statistics = [
+                self._concordance_line(),
+                ("Log-likelihood:", f"{self.llf:.2f} (null {null():.2f})"),
+            ]
         if record.fixed_scale is not None:
             facts.append(("Scale:", f"fixed at {record.fixed_scale:g}"))
         elif record.n_scales == 1 and record.dist != "gompertz":

@@ -115,6 +115,7 @@ def test_pilot_blocks_and_threads_change_nothing(dist, monkeypatch):
     data.loc[4, ["lower", "upper"]] = 1e9 if dist == "weibull" else 5.0
     formula = BOUNDED + " + rare + twice"
     fit = sf.survreg(formula, data, dist=dist)
+    printed = str(fit.summary())
     monkeypatch.setattr(pilot, "FEWEST_ROWS", 10**9)
     monkeypatch.setattr(blocks, "BLOCK_SIZE", 2**14)
     monkeypatch.setenv("SURVFORM_THREADS", "3")
@@ -122,6 +123,7 @@ def test_pilot_blocks_and_threads_change_nothing(dist, monkeypatch):
     assert fit.converged
     assert list(fit.params.index[fit.params.isna()]) == ["twice"]
     np.testing.assert_allclose([fit.params, fit.bse], [other.params, other.bse], rtol=1e-7, atol=1e-9)
+    assert str(other.summary()) == printed
 
 
 def test_a_fixed_scale_far_below_the_spread_of_the_data():
