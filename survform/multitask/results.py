@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..errors import UnsupportedError
 from ..formula import Covariates
+from ..numerics.arrays.blocks import shared_threads
 from ..numerics.arrays.types import Floats, Ints
 from ..numerics.risk.ties import tie_to
 from ..results.inference.estimates import EffectEstimates
@@ -264,10 +265,11 @@ class MTLRResults(IntervalResults):
         if not self._testable:
             return TermTests.none(len(terms) * (1 + len(grid.causes)))
         events = np.bincount(y.status > 0 if y.state is None else y.state, rows.weights, 1 + grid.n_causes)
-        joint = term_tests(
-            self._plan, lambda plan: plan.in_memory(rows), model._units, terms, events[1:].tolist()
-        )
-        return sum(tests_by_cause(self._plan, rows, model._spells.sampling, model._options, terms), joint)
+        with shared_threads(np.inf):
+            joint = term_tests(
+                self._plan, lambda plan: plan.in_memory(rows), model._units, terms, events[1:].tolist()
+            )
+            return sum(tests_by_cause(self._plan, rows, model._spells.sampling, model._options, terms), joint)
 
     def _linear_part(self) -> LinearPart:
         record = self._record

@@ -48,7 +48,10 @@ def _strongest_table(fit: Any, cause: str | None) -> Table:
 def _effect_table(fit: Any, cause: str | None) -> Table:
     with np.errstate(over="ignore"):
         ratios = np.exp(fit.effects(cause=cause))
-    cells = [[name, *map(number, row), "", "", ""] for name, *row in ratios.itertuples()]
+    cells = [
+        [name, *map(number, row), "", "", ""]
+        for name, row in zip(ratios.index, ratios.to_numpy().tolist(), strict=True)
+    ]
     tests = fit.wald_test_terms(cause=cause).to_numpy()
     for columns, (chisq, df, p) in zip(fit._design.terms.values(), tests, strict=True):
         if columns:
