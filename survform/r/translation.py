@@ -58,7 +58,7 @@ class RSource:
         called = (node.value for side in sides for node in side.walk() if node.kind == "call")
         others = [_PACKAGE_OF[name] for name in called if name in _PACKAGE_OF]
         self.function, self.packages = function, list(dict.fromkeys(["survival", *others, package]))
-        self._frame_name = coding.plan.frame()
+        self._frame_name = coding.plan.frame
         self.options: dict[str, str] = {}
         self.notes: list[str] = []
         self._table = DataTable(as_frame(data))

@@ -16,7 +16,7 @@ _REMEDY = "Put all the columns in the data, and name them alone."
 def check_frame_names(plan: FormulaPlan, texts: list[str], context: Mapping[str, Any], data: Any) -> None:
     """``texts`` are the expressions of options such as ``subset``. Only the response shows the data's name."""
     nodes = (node for text in texts if _INDEXED.search(text) for node in parse_expression(text).walk())
-    names = list(dict.fromkeys(filter(None, [plan.frame(), *map(frame_of, nodes)])))
+    names = list(dict.fromkeys(filter(None, [plan.frame, *map(frame_of, nodes)])))
     if len(names) > 1:
         raise FormulaError(f"{names[0]} and {names[1]} cannot both be the data. {_REMEDY}")
     for name in names:

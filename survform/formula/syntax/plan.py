@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -59,6 +59,7 @@ class FormulaPlan:
     #: The part of the right side that is left for formulaic or patsy.
     python: str | None
 
+    @cached_property
     def frame(self) -> str | None:
         """The name by which the formula refers to the data, as in ``d$x``."""
         nodes = (node for side in (self.response, self.right) if side for node in side.walk())
